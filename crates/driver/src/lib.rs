@@ -1,0 +1,1 @@
+//! A Level Zero driver for CPUs and NVIDIA GPUs.

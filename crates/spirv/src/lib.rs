@@ -1,0 +1,1 @@
+//! Reads kernel SPIR-V and translates it to C and CUDA source.
