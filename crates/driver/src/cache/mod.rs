@@ -1,0 +1,166 @@
+//! Compiled kernels on disk, per user, named by a hash of all that went into them.
+//!
+//! The cache only ever saves time: whatever goes wrong with it, the caller gets freshly built bytes.
+//! An entry appears by rename, so processes can share the folder, and ends with a checksum, so a
+//! damaged one is rebuilt. It is read only if it and its folder belong to this user and nobody else
+//! can write to either, judged on the open file so that nothing can be swapped in between.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+
+/// Past this many bytes the entries that were used longest ago are removed.
+const CAPACITY: u64 = 512 << 20;
+
+/// The name of an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    /// Hashes everything that decides the output: source, compiler, flags and processor.
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let mut hash = Sha256::new();
+        for part in parts {
+            hash.update((part.len() as u64).to_le_bytes());
+            hash.update(part);
+        }
+        Self(hash.finalize().into())
+    }
+
+    fn file_name(&self) -> String {
+        let hex: String = self.0.iter().map(|byte| format!("{byte:02x}")).collect();
+        hex + ".bin"
+    }
+
+    /// Covers the key too, so that an entry under the wrong name is not believed.
+    fn checksum(&self, payload: &[u8]) -> [u8; 32] {
+        Self::of(&[&self.0, payload]).0
+    }
+}
+
+/// A folder of entries, or no cache at all.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: Option<PathBuf>,
+    capacity: u64,
+}
+
+impl Cache {
+    /// The cache that `ASYNC_ZE_CACHE` names (a folder, or `off`), else `async-ze` in the user's.
+    pub fn from_env() -> Self {
+        let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let folder = match set("ASYNC_ZE_CACHE") {
+            Some(value) if value.to_string_lossy().trim().eq_ignore_ascii_case("off") => None,
+            Some(value) => Some(value.into()),
+            None => set("XDG_CACHE_HOME")
+                .or_else(|| set("LOCALAPPDATA"))
+                .map(PathBuf::from)
+                .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+                .map(|base| base.join("async-ze")),
+        };
+        Self {
+            folder,
+            capacity: CAPACITY,
+        }
+    }
+
+    /// Returns the entry for `key`, building and storing it first if need be.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `build`, which are not stored.
+    pub fn get_or_build<E>(
+        &self,
+        key: Key,
+        build: impl FnOnce() -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
+        let Some(folder) = self.folder.as_deref().filter(|path| is_usable(path)) else {
+            return build();
+        };
+        if let Ok(Some(payload)) = read(folder, key) {
+            return Ok(payload);
+        }
+        let payload = build()?;
+        // A full or read-only disk only costs the next process a compile.
+        let _ = write(folder, key, &payload).and_then(|()| trim(folder, self.capacity));
+        Ok(payload)
+    }
+}
+
+fn is_usable(folder: &Path) -> bool {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).is_ok()
+        && fs::metadata(folder).is_ok_and(|metadata| is_private(&metadata))
+}
+
+#[cfg(unix)]
+fn is_private(metadata: &fs::Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    // SAFETY: `geteuid` has no preconditions.
+    metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0
+}
+
+/// Without a way to tell who can write a file, none is trusted.
+#[cfg(not(unix))]
+fn is_private(_: &fs::Metadata) -> bool {
+    false
+}
+
+fn read(folder: &Path, key: Key) -> io::Result<Option<Vec<u8>>> {
+    let mut file = File::open(folder.join(key.file_name()))?;
+    if !is_private(&file.metadata()?) {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    match bytes.split_last_chunk() {
+        Some((payload, checksum)) if *checksum == key.checksum(payload) => {
+            // The time only decides what `trim` removes first.
+            let _ = file.set_modified(SystemTime::now());
+            bytes.truncate(payload.len());
+            Ok(Some(bytes))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn write(folder: &Path, key: Key, payload: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(payload)?;
+    file.write_all(&key.checksum(payload))?;
+    file.persist(folder.join(key.file_name()))?;
+    Ok(())
+}
+
+/// The folder may be one that the user keeps other files in, so only entries' names are touched.
+fn trim(folder: &Path, capacity: u64) -> io::Result<()> {
+    let is_entry = |name: &str| {
+        name.strip_suffix(".bin")
+            .is_some_and(|hex| hex.len() == 64 && hex.bytes().all(|c| c.is_ascii_hexdigit()))
+    };
+    let mut entries: Vec<_> = fs::read_dir(folder)?
+        .flatten()
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_entry))
+        .filter_map(|entry| {
+            let metadata = entry.metadata().ok()?;
+            Some((metadata.modified().ok()?, metadata.len(), entry.path()))
+        })
+        .collect();
+    entries.sort();
+    let mut kept = 0;
+    for (_, len, path) in entries.into_iter().rev() {
+        kept += len;
+        if kept > capacity {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(all(test, unix))]
+mod tests;

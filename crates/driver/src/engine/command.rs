@@ -1,0 +1,129 @@
+//! The work that an engine runs. Every value here is checked, and none is empty.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Function;
+
+/// An address in the space that the host and all devices share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address(pub usize);
+
+impl Address {
+    /// The address `bytes` further on.
+    pub fn offset(self, bytes: usize) -> Self {
+        Self(self.0.wrapping_add(bytes))
+    }
+
+    /// The address as a pointer, which the host may follow only into memory that it can reach.
+    pub fn pointer<T>(self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.0)
+    }
+}
+
+impl<T> From<*const T> for Address {
+    fn from(pointer: *const T) -> Self {
+        Self(pointer.expose_provenance())
+    }
+}
+
+impl<T> From<*mut T> for Address {
+    fn from(pointer: *mut T) -> Self {
+        pointer.cast_const().into()
+    }
+}
+
+/// One run of a kernel, within the device's and the function's limits.
+#[derive(Clone)]
+pub struct Launch {
+    /// The kernel.
+    pub function: Arc<dyn Function>,
+    /// The argument block, laid out as the translator's launch ABI says.
+    pub arguments: SmallVec<[u8; 128]>,
+    /// Bytes of local memory that the arguments ask for, beyond the kernel's own.
+    pub dynamic_local: u32,
+    /// Groups in each dimension.
+    pub groups: [u32; 3],
+    /// Work-items in a group, in each dimension.
+    pub group_size: [u32; 3],
+    /// The first global id in each dimension.
+    pub offset: [u32; 3],
+}
+
+impl fmt::Debug for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch")
+            .field("groups", &self.groups)
+            .field("group_size", &self.group_size)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The bytes that a fill repeats: a power of two of them, at most 128.
+pub type Pattern = SmallVec<[u8; 16]>;
+
+/// A copy or fill. An address is in an allocation of any kind and any device, in a program-scope
+/// variable, or in pageable host memory. Sources are read when the stream gets there.
+#[derive(Clone, Debug)]
+pub enum Transfer {
+    /// Copies `len` bytes.
+    Copy {
+        /// The destination.
+        to: Address,
+        /// The source.
+        from: Address,
+        /// How many bytes.
+        len: usize,
+    },
+    /// Copies a box of bytes. Images are linear memory, and are copied this way too.
+    CopyRegion {
+        /// The destination.
+        to: Pitched,
+        /// The source.
+        from: Pitched,
+        /// Bytes in a row, rows in a slice, and slices.
+        extent: [usize; 3],
+    },
+    /// Repeats a pattern. `to` need not be aligned, and the last repetition may be cut short.
+    Fill {
+        /// The destination.
+        to: Address,
+        /// How many bytes.
+        len: usize,
+        /// What to repeat.
+        pattern: Pattern,
+    },
+}
+
+/// One side of a region copy.
+#[derive(Clone, Copy, Debug)]
+pub struct Pitched {
+    /// The region's first byte.
+    pub start: Address,
+    /// Bytes from one row to the next: at least a row.
+    pub row_pitch: usize,
+    /// Bytes from one slice to the next: at least a slice, but not always a whole number of rows.
+    pub slice_pitch: usize,
+}
+
+/// What a node of a graph does.
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// Runs a kernel.
+    Launch(Launch),
+    /// Copies or fills.
+    Transfer(Transfer),
+    /// Nothing: it only joins its dependencies.
+    Join,
+}
+
+/// One step of a graph. Running the nodes one after another, as listed, is always right.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// What it does.
+    pub command: Command,
+    /// The positions of the earlier nodes that it waits for, each named once.
+    pub after: SmallVec<[usize; 2]>,
+}
