@@ -4,6 +4,42 @@
 macro_rules! declare {
     ($($(#[$doc:meta])* $kind:ident $name:ident $(: $tag:ident)? { $($body:tt)* })*) => {
         $(item! { $kind $(#[$doc])* $name $(: $tag)? { $($body)* } })*
+
+        #[cfg(test)]
+        pub(crate) fn describe(checks: &mut crate::header_test::Checks) {
+            $(describe! { checks $kind $name { $($body)* } })*
+        }
+    };
+}
+
+/// Tells the header test what one item claims.
+#[cfg(test)]
+macro_rules! describe {
+    ($checks:ident handle $name:ident {}) => {
+        $checks.layout::<$name>(stringify!($name));
+    };
+    ($checks:ident enum $name:ident { $($constant:ident = $value:expr,)* }) => {
+        $checks.layout::<$name>(stringify!($name));
+        $($checks.constant(stringify!($constant), $constant.0.into());)*
+    };
+    ($checks:ident flags $name:ident { $($constant:ident = $value:expr,)* }) => {
+        $checks.layout::<$name>(stringify!($name));
+        $($checks.constant(stringify!($constant), $constant.into());)*
+    };
+    ($checks:ident const $type:ident { $($constant:ident = $value:expr,)* }) => {
+        $($checks.constant(stringify!($constant), $constant as u64);)*
+    };
+    ($checks:ident names $group:ident { $($constant:ident = $value:expr,)* }) => {
+        $($checks.text(stringify!($constant), $constant);)*
+    };
+    ($checks:ident struct $name:ident { $($field:ident: $type:ty,)* }) => {
+        $checks.layout::<$name>(stringify!($name));
+        $($checks.field(
+            stringify!($name),
+            stringify!($field),
+            stringify!($type),
+            std::mem::offset_of!($name, $field),
+        );)*
     };
 }
 

@@ -22,6 +22,8 @@ mod driver;
 mod event;
 mod extension;
 mod functions;
+#[cfg(test)]
+mod header_test;
 mod image;
 mod memory;
 mod module;
