@@ -1,1 +1,26 @@
 //! Reads kernel SPIR-V and translates it to C and CUDA source.
+//!
+//! [`Module::parse`] gives the signatures of a module's kernels and what it asks of a device. The
+//! feature `translate` adds the module of that name, which makes source for the embedded driver's
+//! engines and defines how they launch it.
+//!
+//! A module is untrusted bytes: whatever they are, the answer is a result or an [`Error`], in time
+//! and memory that [`limits`] bounds.
+
+mod binary;
+mod error;
+pub mod limits;
+mod module;
+// The reader keeps details that only the translator looks at.
+#[allow(dead_code)]
+mod read;
+mod signature;
+#[cfg(feature = "translate")]
+pub mod translate;
+
+pub use error::{Error, ErrorKind};
+pub use module::Module;
+pub use signature::{
+    AddressSpace, ImageAccess, ImageDimension, ImageType, Kernel, Parameter, ParameterKind,
+    Requirements, Scalar, SpecConstant, Type, Variable,
+};

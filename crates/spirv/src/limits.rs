@@ -1,0 +1,39 @@
+//! The limits past which a module is refused as [`Unsupported`](crate::ErrorKind::Unsupported).
+
+use std::cell::Cell;
+
+use crate::error::{Result, unsupported};
+
+/// Bytes in a module.
+pub const MODULE_BYTES: usize = 64 << 20;
+/// Depth of nested types, of nested constants and of calls.
+pub const NESTING: usize = 64;
+/// Bytes in one type.
+pub const TYPE_BYTES: u64 = 1 << 32;
+/// Bytes in a name.
+pub const NAME_BYTES: usize = 4096;
+/// Kernels in a module.
+pub const KERNELS: usize = 4096;
+/// Parameters of a kernel.
+pub const PARAMETERS: usize = 256;
+/// Steps of analysis in reading a module, and again in translating it. Whatever can grow faster
+/// than the module counts against this.
+pub const STEPS: u64 = 1 << 28;
+
+/// What is left of [`STEPS`].
+#[derive(Debug)]
+pub(crate) struct Budget(Cell<u64>);
+
+impl Budget {
+    pub(crate) fn new() -> Self {
+        Self(Cell::new(STEPS))
+    }
+
+    pub(crate) fn spend(&self, steps: usize) -> Result<()> {
+        let left = self.0.get().checked_sub(steps as u64).ok_or_else(|| {
+            unsupported!("the module is too complex: its analysis takes more than {STEPS} steps")
+        })?;
+        self.0.set(left);
+        Ok(())
+    }
+}

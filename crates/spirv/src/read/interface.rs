@@ -1,0 +1,193 @@
+//! Derives what the host sees of a module from its declarations.
+
+use std::collections::HashSet;
+
+use spirv::{Op, StorageClass};
+
+use super::calls::CallGraph;
+use super::mangled::Mangled;
+use super::types::{Layout, Shape};
+use super::{Declarations, GroupSize};
+use crate::binary::Id;
+use crate::error::{Result, invalid, unsupported};
+use crate::limits::{self, Budget};
+use crate::{AddressSpace, Kernel, Parameter, ParameterKind, Type, Variable};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Interface {
+    /// One for each entry point, in order.
+    pub kernels: Vec<Kernel>,
+    pub variables: Vec<Variable>,
+    pub imports: Vec<String>,
+    pub exports: Vec<String>,
+}
+
+pub(crate) fn interface(module: &Declarations) -> Result<Interface> {
+    let budget = Budget::new();
+    let calls = CallGraph::new(module, &budget)?;
+    let mut interface = Interface::default();
+    let mut names = HashSet::new();
+    for (name, function) in &module.entry_points {
+        if !names.insert(name) {
+            return Err(invalid!("two kernels are named {name:?}"));
+        }
+        let kernel = kernel(module, name, *function, &calls, &budget)
+            .map_err(|error| error.within(format_args!("kernel {name:?}")))?;
+        interface.kernels.push(kernel);
+    }
+    for &id in module.functions.keys().chain(module.variables.keys()) {
+        let decorations = module.decorations(id);
+        budget.spend(4 * module.name(id).map_or(0, str::len))?;
+        interface
+            .exports
+            .extend(decorations.export().map(String::from));
+        if let Some(name) = decorations.import() {
+            if decorations.built_in.is_none() && Mangled::recognize(name).is_none() {
+                interface.imports.push(name.into());
+            }
+        } else if let (Some(variable), Some(name)) = (module.variables.get(&id), module.name(id)) {
+            let constant = variable.class == StorageClass::UniformConstant;
+            if constant || variable.class == StorageClass::CrossWorkgroup {
+                let size = module.types.get(variable.pointee)?.size;
+                interface.variables.push(Variable {
+                    name: name.into(),
+                    size,
+                    constant,
+                });
+            }
+        }
+    }
+    if interface.kernels.is_empty() && interface.exports.is_empty() && module.functions.is_empty() {
+        return Err(invalid!(
+            "the module has no kernel and exports nothing; it may be truncated"
+        ));
+    }
+    Ok(interface)
+}
+
+fn kernel(
+    module: &Declarations,
+    name: &str,
+    id: Id,
+    calls: &CallGraph,
+    budget: &Budget,
+) -> Result<Kernel> {
+    let function = module.function(id)?;
+    if function.body.is_empty() {
+        return Err(invalid!("it has no body"));
+    }
+    if function.parameters.len() > limits::PARAMETERS {
+        return Err(unsupported!(
+            "it has more than {} parameters",
+            limits::PARAMETERS
+        ));
+    }
+    budget.spend(2 * function.body.len())?;
+    let indexed: HashSet<Id> = module
+        .body(function)
+        .filter(|inst| {
+            matches!(
+                inst.op(),
+                Ok(Op::PtrAccessChain | Op::InBoundsPtrAccessChain)
+            )
+        })
+        .filter_map(|inst| inst.word(2).ok())
+        .collect();
+    let mut parameters = Vec::new();
+    for (index, &(id, ty)) in function.parameters.iter().enumerate() {
+        let kind = parameter(module, id, ty, indexed.contains(&id))
+            .map_err(|error| error.within(format_args!("parameter {index}")))?;
+        let name = module
+            .names
+            .get(&id)
+            .filter(|name| !name.is_empty())
+            .cloned();
+        budget.spend(4 * name.as_ref().map_or(0, String::len))?;
+        parameters.push(Parameter { name, kind });
+    }
+    let uses = calls.reach(id, budget)?;
+    let mut local_bytes = 0u64;
+    for &variable in &uses.local_variables {
+        let (size, align) = module.storage(variable, module.variables[&variable].pointee)?;
+        local_bytes = local_bytes.next_multiple_of(align) + size;
+    }
+    Ok(Kernel {
+        name: name.into(),
+        parameters,
+        required_group_size: group_size(module, id)?,
+        required_sub_group_size: module.sub_group_sizes.get(&id).copied(),
+        local_bytes,
+        prints: uses.prints,
+    })
+}
+
+fn group_size(module: &Declarations, function: Id) -> Result<Option<[u32; 3]>> {
+    let size = match module.group_sizes.get(&function) {
+        None => return Ok(None),
+        Some(GroupSize::Literal(size)) => *size,
+        Some(GroupSize::Constants(ids)) => ids.map(|id| {
+            let bits = module.constants.get(&id).and_then(|constant| constant.bits);
+            bits.and_then(|bits| bits.try_into().ok()).unwrap_or(0)
+        }),
+    };
+    if size.contains(&0) {
+        return Err(invalid!(
+            "its required group size is not three positive constants"
+        ));
+    }
+    Ok(Some(size))
+}
+
+fn parameter(module: &Declarations, id: Id, ty: Id, indexed: bool) -> Result<ParameterKind> {
+    let layout = module.types.get(ty)?;
+    let value = |layout| {
+        host_type(module, layout)
+            .map(ParameterKind::Value)
+            .ok_or_else(|| invalid!("a host cannot pass a value of its type, such as a boolean"))
+    };
+    let (class, pointee) = match layout.shape {
+        Shape::Image(image) => return Ok(ParameterKind::Image(image)),
+        Shape::Sampler => return Ok(ParameterKind::Sampler),
+        Shape::Pointer { class, pointee } => (class, module.types.get(pointee)?),
+        _ => return value(layout),
+    };
+    let decorations = module.decorations(id);
+    let space = match class {
+        StorageClass::CrossWorkgroup => AddressSpace::Global,
+        StorageClass::UniformConstant => AddressSpace::Constant,
+        StorageClass::Workgroup => AddressSpace::Local,
+        StorageClass::Function if decorations.by_value => return value(pointee),
+        _ => {
+            return Err(invalid!(
+                "it points to {class:?}, not global, constant or local memory"
+            ));
+        }
+    };
+    let alignment = decorations.alignment;
+    let guessed = module.is_from_llvm_backend();
+    let trusted = match alignment {
+        Some(bytes) => u64::from(bytes) == pointee.align && (indexed || !guessed),
+        // Every producer spells `void*` as a pointer to bytes.
+        None => !guessed && pointee.size > 1,
+    };
+    let pointee = host_type(module, pointee).filter(|_| trusted);
+    Ok(ParameterKind::Pointer {
+        space,
+        pointee,
+        alignment,
+    })
+}
+
+fn host_type(module: &Declarations, layout: &Layout) -> Option<Type> {
+    match layout.shape {
+        Shape::Number(scalar) => Some(Type::Scalar(scalar)),
+        Shape::Vector { element, lanes } => match module.types.get(element).ok()?.shape {
+            Shape::Number(scalar) => Some(Type::Vector(scalar, lanes as usize)),
+            _ => None,
+        },
+        Shape::Array { .. } | Shape::Struct(_) | Shape::Pointer { .. } => Some(Type::Aggregate {
+            size: layout.size as usize,
+        }),
+        _ => None,
+    }
+}

@@ -1,0 +1,11 @@
+//! The reader: one pass indexes a module's declarations, a second derives what the host sees.
+
+mod calls;
+mod declarations;
+mod decorations;
+mod interface;
+pub(crate) mod mangled;
+pub(crate) mod types;
+
+pub(crate) use declarations::*;
+pub(crate) use interface::{Interface, interface};

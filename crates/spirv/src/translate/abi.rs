@@ -1,0 +1,365 @@
+//! The argument block and the shape of a launch: all that an engine and generated code agree on.
+
+use crate::error::{Result, invalid, unsupported};
+use crate::read::types::{IMAGE_BYTES, SAMPLER_BYTES};
+use crate::{AddressSpace, Kernel, ParameterKind};
+
+/// The most work-items in a group, in all and along each axis.
+pub const MAX_GROUP_SIZE: u32 = 1024;
+/// The most bytes in an argument block, its header included.
+pub const MAX_BLOCK_BYTES: usize = 4096;
+/// The size of sub-groups, unless a kernel requires another of [`SUB_GROUP_SIZES`].
+pub const SUB_GROUP_SIZE: u32 = 32;
+/// The sub-group sizes that a kernel may require.
+pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
+/// The alignment of a worker's scratch memory and of the memory for [`Globals`](super::Globals).
+pub const ALIGNMENT: usize = 128;
+
+/// The offsets of the fields at the start of every block.
+pub(super) mod header {
+    /// `u64`s.
+    pub const GLOBALS: u32 = 0;
+    pub const PRINTF: u32 = 8;
+    /// Three `u64`s.
+    pub const GLOBAL_SIZE: u32 = 16;
+    /// Three `u32`s each.
+    pub const GLOBAL_OFFSET: u32 = 40;
+    pub const GROUP_SIZE: u32 = 52;
+    pub const GROUP_COUNT: u32 = 64;
+    /// `u8`s. A folded CUDA grid numbers the groups in a row, whatever their shape.
+    pub const DIMENSIONS: u32 = 76;
+    pub const FOLDED: u32 = 77;
+    pub const BYTES: usize = 80;
+}
+
+/// Where a kernel's arguments lie in its block. It is the same in both dialects.
+///
+/// | Parameter | Its slot holds, in the host's byte order |
+/// | --- | --- |
+/// | value | the value |
+/// | global or constant pointer | the device's address, a `u64` |
+/// | local pointer | the number of bytes wanted, a `u64` |
+/// | image | [`Image::to_bytes`](super::Image::to_bytes) |
+/// | sampler | [`Sampler::to_bytes`](super::Sampler::to_bytes) |
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockLayout {
+    size: usize,
+    slots: Vec<Slot>,
+    pub(super) local_slots: Vec<usize>,
+}
+
+/// The bytes of one argument within a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Slot {
+    pub offset: usize,
+    pub size: usize,
+}
+
+impl BlockLayout {
+    /// Lays out the block of `kernel`.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` if it would exceed [`MAX_BLOCK_BYTES`].
+    pub fn of(kernel: &Kernel) -> Result<Self> {
+        let mut end = header::BYTES;
+        let (mut slots, mut local_slots) = (Vec::new(), Vec::new());
+        for parameter in &kernel.parameters {
+            let size = match parameter.kind {
+                ParameterKind::Value(ty) => ty.size(),
+                ParameterKind::Pointer { .. } => 8,
+                ParameterKind::Image(_) => IMAGE_BYTES as usize,
+                ParameterKind::Sampler => SAMPLER_BYTES as usize,
+            };
+            let offset = end.next_multiple_of(size.next_power_of_two().min(8));
+            if let ParameterKind::Pointer {
+                space: AddressSpace::Local,
+                ..
+            } = parameter.kind
+            {
+                local_slots.push(offset);
+            }
+            slots.push(Slot { offset, size });
+            end = offset + size;
+        }
+        if end > MAX_BLOCK_BYTES {
+            return Err(unsupported!(
+                "the arguments take {} bytes; the limit is {}",
+                end - header::BYTES,
+                MAX_BLOCK_BYTES - header::BYTES
+            ));
+        }
+        Ok(Self {
+            size: end.next_multiple_of(8),
+            slots,
+            local_slots,
+        })
+    }
+
+    /// The size of the block: a multiple of 8.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// One slot for each parameter, in order.
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+}
+
+/// What a launch needs beside its arguments.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    /// The work-items in a group.
+    pub group_size: [u32; 3],
+    /// The number of groups.
+    pub group_count: [u32; 3],
+    /// What is added to every global id.
+    pub global_offset: [u32; 3],
+    /// The device's address of the program's [`Globals`](super::Globals), or 0 if they are empty.
+    pub globals: u64,
+    /// The device's address of a [`Printf`](super::Printf) buffer. With 0, `printf` returns -1.
+    pub printf: u64,
+}
+
+/// The C dialect's entry point. It runs units `first..last` of a launch on the calling thread.
+///
+/// `block` needs no alignment and is only read. `scratch` has [`CpuDispatch::scratch_bytes`] bytes,
+/// aligned to [`ALIGNMENT`], holding anything, that no other running call uses.
+pub type CpuEntry = unsafe extern "C" fn(block: *const u8, scratch: *mut u8, first: u64, last: u64);
+
+/// How to run a launch in the C dialect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CpuDispatch {
+    /// The units of work, which any threads may run in any ranges, each once. They are work-items
+    /// if the kernel [is regroupable](Entry::is_regroupable), and groups otherwise.
+    pub units: u64,
+    /// The work-items in a unit. Ranges of a multiple of 64 work-items vectorise best.
+    pub items_per_unit: u32,
+    /// The scratch memory that each worker needs, local memory included.
+    pub scratch_bytes: usize,
+}
+
+/// The arguments of `cuLaunchKernel`. The kernel's one parameter is the block, by value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CudaDispatch {
+    /// The blocks in the grid, within CUDA's limits. With a 0 in it there is nothing to launch.
+    pub grid: [u32; 3],
+    /// The threads in a block: those of the launch's group, or at most 256 if it was regrouped.
+    pub block: [u32; 3],
+    /// Dynamic shared memory: all of the kernel's local memory. Above 47 KiB the function's
+    /// `MAX_DYNAMIC_SHARED_SIZE_BYTES` must allow it; up to 1 KiB more may be static.
+    pub shared_bytes: u32,
+}
+
+/// One kernel of a [`Program`](super::Program).
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub(super) module: usize,
+    pub(super) kernel: Kernel,
+    pub(super) symbol: String,
+    pub(super) layout: BlockLayout,
+    pub(super) regroupable: bool,
+    pub(super) private_bytes: u64,
+    /// The C dialect's scratch memory before the local memory.
+    pub(super) state_bytes: usize,
+}
+
+const CUDA_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
+const CUDA_BLOCK_DEPTH: u32 = 64;
+
+impl Entry {
+    /// The index of the input that it came from.
+    pub fn module(&self) -> usize {
+        self.module
+    }
+
+    /// Its signature, specialised and linked: `local_bytes` and `prints` cover other modules too.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
+    /// The name of its function in the source: an identifier that owes nothing to the module.
+    pub fn symbol(&self) -> &str {
+        &self.symbol
+    }
+
+    /// Where its arguments go.
+    pub fn layout(&self) -> &BlockLayout {
+        &self.layout
+    }
+
+    /// Whether it cannot observe how work-items are grouped, so that dispatch regroups them.
+    pub fn is_regroupable(&self) -> bool {
+        self.regroupable
+    }
+
+    /// The memory that each work-item needs for arrays and other variables with an address.
+    pub fn private_bytes(&self) -> u64 {
+        self.private_bytes
+    }
+
+    /// The local memory of a launch with these arguments, static and dynamic, with padding (C33).
+    ///
+    /// # Panics
+    ///
+    /// If `block` is shorter than the layout's size.
+    pub fn local_bytes(&self, block: &[u8]) -> u64 {
+        self.layout
+            .local_slots
+            .iter()
+            .fold(self.kernel.local_bytes, |end, &offset| {
+                let mut size = [0; 8];
+                size.copy_from_slice(&block[offset..offset + 8]);
+                let start = end
+                    .checked_next_multiple_of(ALIGNMENT as u64)
+                    .unwrap_or(u64::MAX);
+                start.saturating_add(u64::from_ne_bytes(size))
+            })
+    }
+
+    /// Completes a block whose slots are filled, for the C dialect.
+    ///
+    /// # Errors
+    ///
+    /// `Invalid` for a block of the wrong size or a group that is empty, too large or not the
+    /// required one; `Unsupported` for 2^63 work-items or 4 GiB of local memory.
+    pub fn dispatch_cpu(&self, block: &mut [u8], launch: &Launch) -> Result<CpuDispatch> {
+        let (items, local_bytes) = self.check(block, launch)?;
+        write_header(block, launch, false);
+        let items_per_unit = if self.regroupable {
+            1
+        } else {
+            launch.group_size.iter().product()
+        };
+        Ok(CpuDispatch {
+            units: items / u64::from(items_per_unit),
+            items_per_unit,
+            scratch_bytes: self.state_bytes + local_bytes as usize,
+        })
+    }
+
+    /// Completes a block whose slots are filled, for the CUDA dialect.
+    ///
+    /// # Errors
+    ///
+    /// As [`dispatch_cpu`](Self::dispatch_cpu), and `Unsupported` for a group deeper than 64 that
+    /// cannot be regrouped, or more groups than CUDA can number.
+    pub fn dispatch_cuda(&self, block: &mut [u8], launch: &Launch) -> Result<CudaDispatch> {
+        let (items, shared_bytes) = self.check(block, launch)?;
+        let size = global_size(launch);
+        let mut threads = launch.group_size;
+        let full_warps = threads.iter().product::<u32>().is_multiple_of(64) && threads[0] >= 8;
+        if self.regroupable && (!full_warps || threads[2] > CUDA_BLOCK_DEPTH) {
+            let mut room = 256;
+            threads = size.map(|extent| {
+                let along = extent.min(room).next_power_of_two();
+                room /= along;
+                along as u32
+            });
+            threads[2] = threads[2].min(CUDA_BLOCK_DEPTH);
+        }
+        if threads[2] > CUDA_BLOCK_DEPTH {
+            return Err(unsupported!(
+                "CUDA's groups are at most {CUDA_BLOCK_DEPTH} deep"
+            ));
+        }
+        let mut grid = [0, 1, 2].map(|axis| size[axis].div_ceil(threads[axis].into()));
+        let folded = items > 0
+            && grid
+                .iter()
+                .zip(CUDA_GRID)
+                .any(|(&count, limit)| count > limit);
+        if folded {
+            let groups: u64 = grid.iter().product();
+            let rows = groups.div_ceil(CUDA_GRID[0]);
+            if rows > CUDA_GRID[1] {
+                return Err(unsupported!(
+                    "{groups} groups are more than CUDA can launch"
+                ));
+            }
+            grid = [groups.div_ceil(rows), rows, 1];
+        }
+        write_header(block, launch, folded);
+        let grid = if items == 0 {
+            [0; 3]
+        } else {
+            grid.map(|count| count as u32)
+        };
+        Ok(CudaDispatch {
+            grid,
+            block: threads,
+            shared_bytes,
+        })
+    }
+
+    /// The work-items and the local bytes of a launch that generated code can run.
+    fn check(&self, block: &[u8], launch: &Launch) -> Result<(u64, u32)> {
+        if block.len() != self.layout.size {
+            return Err(invalid!(
+                "the block has {} bytes, not {}",
+                block.len(),
+                self.layout.size
+            ));
+        }
+        let size = launch.group_size;
+        let group = size
+            .iter()
+            .fold(1u32, |all, &along| all.saturating_mul(along));
+        if !(1..=MAX_GROUP_SIZE).contains(&group) {
+            return Err(invalid!(
+                "a group of {size:?} is not 1 to {MAX_GROUP_SIZE} work-items"
+            ));
+        }
+        if let Some(required) = self.kernel.required_group_size.filter(|&only| only != size) {
+            return Err(invalid!(
+                "the kernel requires groups of {required:?}, not {size:?}"
+            ));
+        }
+        let items = global_size(launch)
+            .iter()
+            .fold(1u64, |all, &along| all.saturating_mul(along));
+        if items > i64::MAX as u64 {
+            return Err(unsupported!("the launch has 2^63 work-items or more"));
+        }
+        let local_bytes = u32::try_from(self.local_bytes(block))
+            .map_err(|_| unsupported!("the launch needs 4 GiB of local memory or more"))?;
+        Ok((items, local_bytes))
+    }
+}
+
+fn global_size(launch: &Launch) -> [u64; 3] {
+    [0, 1, 2].map(|axis| u64::from(launch.group_size[axis]) * u64::from(launch.group_count[axis]))
+}
+
+fn write_header(block: &mut [u8], launch: &Launch, folded: bool) {
+    let mut put = |offset: u32, bytes: &[u8]| {
+        block[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+    };
+    let size = global_size(launch);
+    put(header::GLOBALS, &launch.globals.to_ne_bytes());
+    put(header::PRINTF, &launch.printf.to_ne_bytes());
+    put(
+        header::GLOBAL_SIZE,
+        size.map(u64::to_ne_bytes).as_flattened(),
+    );
+    put(
+        header::GLOBAL_OFFSET,
+        launch.global_offset.map(u32::to_ne_bytes).as_flattened(),
+    );
+    put(
+        header::GROUP_SIZE,
+        launch.group_size.map(u32::to_ne_bytes).as_flattened(),
+    );
+    put(
+        header::GROUP_COUNT,
+        launch.group_count.map(u32::to_ne_bytes).as_flattened(),
+    );
+    // Level Zero has no number of dimensions; like Intel's driver, take the last that is used.
+    put(
+        header::DIMENSIONS,
+        &[size.iter().rposition(|&extent| extent > 1).unwrap_or(0) as u8 + 1],
+    );
+    put(header::FOLDED, &[folded.into()]);
+}
