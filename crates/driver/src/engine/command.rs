@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use async_ze_spirv::translate;
 use smallvec::SmallVec;
 
 use super::Function;
@@ -40,24 +41,18 @@ impl<T> From<*mut T> for Address {
 pub struct Launch {
     /// The kernel.
     pub function: Arc<dyn Function>,
-    /// The argument block, laid out as the translator's launch ABI says.
-    pub arguments: SmallVec<[u8; 128]>,
-    /// Bytes of local memory that the arguments ask for, beyond the kernel's own.
-    pub dynamic_local: u32,
-    /// Groups in each dimension.
-    pub groups: [u32; 3],
-    /// Work-items in a group, in each dimension.
-    pub group_size: [u32; 3],
-    /// The first global id in each dimension.
-    pub offset: [u32; 3],
+    /// The argument block with its slots filled. Dispatching completes a copy of it.
+    pub arguments: Block,
+    /// The grid, and the addresses of the program's variables and `printf` buffer.
+    pub shape: translate::Launch,
 }
+
+/// An argument block, which needs no heap unless it is unusually large.
+pub type Block = SmallVec<[u8; 256]>;
 
 impl fmt::Debug for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Launch")
-            .field("groups", &self.groups)
-            .field("group_size", &self.group_size)
-            .finish_non_exhaustive()
+        self.shape.fmt(f)
     }
 }
 
@@ -110,6 +105,7 @@ pub struct Pitched {
 
 /// What a node of a graph does.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "most nodes are launches")]
 pub enum Command {
     /// Runs a kernel.
     Launch(Launch),

@@ -29,6 +29,15 @@ pub enum Error {
     Other(String),
 }
 
+impl From<async_ze_spirv::Error> for Error {
+    fn from(error: async_ze_spirv::Error) -> Self {
+        match error.kind() {
+            async_ze_spirv::ErrorKind::Invalid => Self::InvalidArgument(error.to_string()),
+            async_ze_spirv::ErrorKind::Unsupported => Self::Unsupported(error.to_string()),
+        }
+    }
+}
+
 /// Why an engine did not start.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

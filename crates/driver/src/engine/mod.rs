@@ -18,7 +18,9 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use command::{Address, Command, Launch, Node, Pattern, Pitched, Transfer};
+use async_ze_spirv::translate::{Dialect, Program};
+
+pub use command::{Address, Block, Command, Launch, Node, Pattern, Pitched, Transfer};
 pub use device::{DeviceIndex, DeviceInfo, DeviceKind, PciAddress};
 pub use error::{Error, OpenError, Result};
 
@@ -46,13 +48,17 @@ pub trait Engine: Send + Sync {
         align: usize,
     ) -> Result<Box<dyn Allocation>>;
 
-    /// Translates, compiles and loads a module that is already specialised and linked.
+    /// The language that [`build`](Self::build) compiles.
+    fn dialect(&self) -> Dialect;
+
+    /// Compiles and loads a program, and returns one function for each of its entries, in order.
+    /// The code stays loaded while any of them lives.
     fn build(
         &self,
         device: DeviceIndex,
-        module: &[u8],
+        program: &Program,
         options: &BuildOptions,
-    ) -> Result<Box<dyn Program>>;
+    ) -> Result<Vec<Arc<dyn Function>>>;
 
     /// Opens a stream. It runs concurrently with all others.
     fn stream(&self, device: DeviceIndex, priority: Priority) -> Result<Box<dyn Stream>>;
@@ -110,22 +116,10 @@ pub trait Allocation: Send + Sync {
     fn address(&self) -> Address;
 }
 
-/// A compiled and loaded module.
-pub trait Program: Send + Sync {
-    /// The kernel at this position in the module's list. It keeps the program's code loaded.
-    fn function(&self, kernel: usize) -> Result<Arc<dyn Function>>;
-
-    /// The address of the program-scope variable at this position in the module's list.
-    fn global(&self, variable: usize) -> Result<Address>;
-}
-
 /// One kernel of a [`Program`].
 pub trait Function: Any + Send + Sync {
     /// The most work-items in a group, which may be fewer than the device allows.
     fn max_group_size(&self) -> u32;
-
-    /// Bytes of private memory for each work-item.
-    fn private_size(&self) -> u32;
 }
 
 /// Recovers an engine's own type from a [`Mark`], [`Graph`] or [`Function`].
@@ -184,8 +178,6 @@ pub enum Priority {
 pub struct BuildOptions {
     /// Compile without optimisation.
     pub unoptimised: bool,
-    /// Allow floating-point results outside IEEE 754's rules.
-    pub fast_math: bool,
     /// Keep debugging information.
     pub debug: bool,
 }
