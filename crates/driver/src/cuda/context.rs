@@ -1,0 +1,172 @@
+//! A GPU's primary context, and the streams and events in it.
+//!
+//! The primary context is the one that other CUDA libraries in the process use too. It is never
+//! released.
+
+use std::ffi::c_int;
+
+use cudarc::driver::sys::{CUcontext, CUevent, CUevent_flags, CUstream, CUstream_flags};
+use parking_lot::Mutex;
+
+use super::device::Device;
+use super::library::{self, Handle, ask, call};
+use crate::engine::{Priority, Result, Timing};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Context(pub Handle<CUcontext>);
+
+impl Context {
+    pub fn retain(device: Device) -> Result<Self> {
+        // SAFETY: it only writes its answer.
+        unsafe { ask!(cuDevicePrimaryCtxRetain(_, device.0)) }.map(|raw| Self(Handle(raw)))
+    }
+
+    /// Makes this the calling thread's context. If the thread had another, the guard restores it.
+    #[inline]
+    pub fn enter(self) -> Result<Entered> {
+        // SAFETY: it only writes its answer.
+        let former = unsafe { ask!(cuCtxGetCurrent(_)) }?;
+        if former == self.0.0 {
+            return Ok(Entered(std::ptr::null_mut()));
+        }
+        // SAFETY: the context lives for ever.
+        unsafe { call!(cuCtxSetCurrent(self.0.0)) }?;
+        Ok(Entered(former))
+    }
+
+    /// Releases an object. That fails only once CUDA is lost or shut down, when it is gone anyway.
+    pub fn release(self, release: impl FnOnce() -> Result<()>) {
+        let _ = self.enter().and_then(|_entered| release());
+    }
+}
+
+/// Holds the context to go back to, or null.
+pub(super) struct Entered(CUcontext);
+
+impl Drop for Entered {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: the context was this thread's a moment ago.
+            let _ = unsafe { call!(cuCtxSetCurrent(self.0)) };
+        }
+    }
+}
+
+/// Every live [`RawStream`], of all devices.
+static STREAMS: Mutex<Vec<(Context, Handle<CUstream>)>> = Mutex::new(Vec::new());
+
+/// Whether no stream of the engine has work in flight just now.
+pub(super) fn all_streams_idle() -> bool {
+    STREAMS.lock().iter().all(|(context, stream)| {
+        // SAFETY: a stream leaves the list before it is destroyed.
+        let query = || unsafe { (library::get().cuStreamQuery)(stream.0) }.ready("cuStreamQuery");
+        context.enter().and_then(|_entered| query()).unwrap_or(true)
+    })
+}
+
+/// An owned stream that never synchronises with CUDA's default one.
+pub(super) struct RawStream {
+    context: Context,
+    handle: Handle<CUstream>,
+}
+
+impl RawStream {
+    pub fn new(context: Context, priority: Priority) -> Result<Self> {
+        let _entered = context.enter()?;
+        let (mut least, mut greatest): (c_int, c_int) = (0, 0);
+        // SAFETY: it only writes its answers.
+        unsafe { call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest)) }?;
+        // CUDA's own default is its lowest, which would leave nothing for `Low` to yield to.
+        let priority = match priority {
+            Priority::Low => least,
+            Priority::Normal => least.midpoint(greatest),
+            Priority::High => greatest,
+        };
+        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: it only writes its answer.
+        let handle = Handle(unsafe { ask!(cuStreamCreateWithPriority(_, flags, priority)) }?);
+        STREAMS.lock().push((context, handle));
+        Ok(Self { context, handle })
+    }
+
+    pub fn raw(&self) -> CUstream {
+        self.handle.0
+    }
+
+    /// Whether all its work has ended. It fails once the GPU has faulted.
+    pub fn is_idle(&self) -> Result<bool> {
+        let _entered = self.context.enter()?;
+        // SAFETY: the stream is live.
+        unsafe { (library::get().cuStreamQuery)(self.raw()) }.ready("cuStreamQuery")
+    }
+}
+
+impl Drop for RawStream {
+    fn drop(&mut self) {
+        STREAMS.lock().retain(|(_, stream)| *stream != self.handle);
+        // SAFETY: nothing else has the handle now, and CUDA lets pending work finish.
+        let destroy = || unsafe { call!(cuStreamDestroy_v2(self.raw())) };
+        self.context.release(destroy);
+    }
+}
+
+/// An owned event. Its methods work whichever context is current.
+pub(super) struct RawEvent {
+    context: Context,
+    handle: Handle<CUevent>,
+}
+
+impl RawEvent {
+    pub fn new(context: Context, timing: Timing) -> Result<Self> {
+        let flags = match timing {
+            Timing::Off => CUevent_flags::CU_EVENT_DISABLE_TIMING,
+            Timing::On => CUevent_flags::CU_EVENT_DEFAULT,
+        };
+        let _entered = context.enter()?;
+        // SAFETY: it only writes its answer.
+        let handle = Handle(unsafe { ask!(cuEventCreate(_, flags as u32)) }?);
+        Ok(Self { context, handle })
+    }
+
+    pub fn raw(&self) -> CUevent {
+        self.handle.0
+    }
+
+    /// Moves the event to the end of `stream`, which is of the same context.
+    #[inline]
+    pub fn record(&self, stream: &RawStream) -> Result<()> {
+        let _entered = self.context.enter()?;
+        // SAFETY: both are live.
+        unsafe { call!(cuEventRecord(self.raw(), stream.raw())) }
+    }
+
+    #[inline]
+    pub fn query(&self) -> Result<bool> {
+        let _entered = self.context.enter()?;
+        // SAFETY: the event is live.
+        unsafe { (library::get().cuEventQuery)(self.raw()) }.ready("cuEventQuery")
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        let _entered = self.context.enter()?;
+        // SAFETY: the event is live.
+        unsafe { call!(cuEventSynchronize(self.raw())) }
+    }
+
+    /// Nanoseconds since `earlier`, negative if that came later. Both are timed and passed.
+    pub fn since(&self, earlier: &Self) -> Result<i64> {
+        let _entered = self.context.enter()?;
+        // SAFETY: both are live.
+        let milliseconds = unsafe { ask!(cuEventElapsedTime(_, earlier.raw(), self.raw())) }?;
+        Ok((f64::from(milliseconds) * 1e6).round() as i64)
+    }
+}
+
+impl Drop for RawEvent {
+    fn drop(&mut self) {
+        // SAFETY: nothing else has the handle, and CUDA keeps a pending event until it is passed.
+        let destroy = || unsafe { call!(cuEventDestroy_v2(self.raw())) };
+        self.context.release(destroy);
+    }
+}

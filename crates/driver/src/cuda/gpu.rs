@@ -1,0 +1,39 @@
+//! What the engine keeps for a GPU that is in use.
+
+use super::context::Context;
+use super::device::Device;
+use super::exit;
+use super::memory::Heap;
+use super::module::Module;
+use super::nvrtc::Nvrtc;
+use super::operation::{MOVERS_SOURCE, Movers};
+use crate::engine::Result;
+
+/// It lasts as long as the process, so nothing is released while CUDA shuts down.
+pub(super) struct Gpu {
+    pub device: Device,
+    pub context: Context,
+    pub heap: Heap,
+    pub movers: Movers,
+    _movers_code: Module,
+}
+
+impl Gpu {
+    /// Starts the context, which takes a good part of a second.
+    pub fn start(device: Device, nvrtc: &Nvrtc) -> Result<Self> {
+        let image = nvrtc.image(MOVERS_SOURCE, device.architecture()?, &[])?;
+        let _exit = exit::postpone()?;
+        let context = Context::retain(device)?;
+        let code = Module::load(context, &image)?;
+        Ok(Self {
+            device,
+            context,
+            heap: Heap::new(context, device)?,
+            movers: Movers {
+                fill: code.function("fill")?,
+                copy: code.function("copy")?,
+            },
+            _movers_code: code,
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Graphs as instantiated CUDA graphs.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode};
+use smallvec::{SmallVec, smallvec};
+
+use super::context::RawStream;
+use super::gpu::Gpu;
+use super::library::{Handle, ask, call};
+use super::operation::{self, KernelCall, Operation};
+use super::program;
+use crate::engine::{Command, Function, Graph, Launch, Node, Result};
+
+pub(super) struct CudaGraph {
+    gpu: &'static Gpu,
+    /// Outlives instantiation because updates name its nodes.
+    template: Handle<CUgraph>,
+    /// Null only while the graph is being built.
+    executable: Handle<CUgraphExec>,
+    /// One for each [`Node`].
+    steps: Vec<Step>,
+}
+
+struct Step {
+    /// The CUDA node with which the step ends. A join of nothing has none.
+    last: Option<Handle<CUgraphNode>>,
+    /// Keeps a launch's code loaded.
+    _function: Option<Arc<dyn Function>>,
+}
+
+type Dependencies = SmallVec<[CUgraphNode; 4]>;
+
+impl CudaGraph {
+    pub fn new(gpu: &'static Gpu, nodes: &[Node]) -> Result<Self> {
+        let _entered = gpu.context.enter()?;
+        let mut graph = Self {
+            gpu,
+            // SAFETY: it only writes its answer.
+            template: Handle(unsafe { ask!(cuGraphCreate(_, 0)) }?),
+            executable: Handle(null_mut()),
+            steps: Vec::with_capacity(nodes.len()),
+        };
+        for node in nodes {
+            graph.push(node)?;
+        }
+        // SAFETY: the template is live.
+        graph.executable.0 = unsafe { ask!(cuGraphInstantiateWithFlags(_, graph.template.0, 0)) }?;
+        Ok(graph)
+    }
+
+    fn push(&mut self, node: &Node) -> Result<()> {
+        let mut after: Dependencies = (node.after.iter())
+            .filter_map(|&earlier| Some(self.steps[earlier].last?.0))
+            .collect();
+        // Two steps end with the same node where a join was left out, and CUDA refuses repeats.
+        after.sort_unstable();
+        after.dedup();
+        let mut function = None;
+        match &node.command {
+            Command::Launch(launch) => {
+                let add = |kernel: KernelCall<'_>| self.add(&after, Operation::Kernel(kernel));
+                after = smallvec![program::dispatch(launch, add)?];
+                function = Some(Arc::clone(&launch.function));
+            }
+            Command::Transfer(transfer) => {
+                operation::lower(&self.gpu.movers, transfer, |operation| {
+                    after = smallvec![self.add(&after, operation)?];
+                    Ok(())
+                })?;
+            }
+            // An empty node costs time in every replay, so a join that has nothing to join gets none.
+            Command::Join if after.len() <= 1 => {}
+            Command::Join => {
+                let (graph, count) = (self.template.0, after.len());
+                // SAFETY: the dependencies are nodes of this graph.
+                let join = unsafe { ask!(cuGraphAddEmptyNode(_, graph, after.as_ptr(), count)) }?;
+                after = smallvec![join];
+            }
+        }
+        self.steps.push(Step {
+            last: after.first().copied().map(Handle),
+            _function: function,
+        });
+        Ok(())
+    }
+
+    fn add(&self, after: &[CUgraphNode], operation: Operation<'_>) -> Result<CUgraphNode> {
+        let (graph, context) = (self.template.0, self.gpu.context.0.0);
+        let (after, count) = (after.as_ptr(), after.len());
+        let region = match operation {
+            Operation::Kernel(kernel) => {
+                // SAFETY: the dependencies are nodes of this graph, and CUDA copies the parameters.
+                return with_node_parameters(&kernel, |node| unsafe {
+                    ask!(cuGraphAddKernelNode_v2(_, graph, after, count, node))
+                });
+            }
+            Operation::Copy { to, from, len } => operation::single_row(to, from, len),
+            Operation::Region(region) => region,
+        };
+        // SAFETY: as for a kernel. The layer above checked both ranges.
+        unsafe {
+            ask!(cuGraphAddMemcpyNode(
+                _,
+                graph,
+                after,
+                count,
+                &region,
+                context
+            ))
+        }
+    }
+
+    pub fn launch(&self, stream: &RawStream) -> Result<()> {
+        let _entered = self.gpu.context.enter()?;
+        // SAFETY: both are live, and the layer above never submits one list twice at once (C18).
+        unsafe { call!(cuGraphLaunch(self.executable.0, stream.raw())) }
+    }
+}
+
+impl Graph for CudaGraph {
+    fn update(&mut self, node: usize, launch: &Launch) -> Result<()> {
+        let step = &mut self.steps[node];
+        let (executable, node) = (
+            self.executable.0,
+            step.last.map_or(null_mut(), |last| last.0),
+        );
+        let _entered = self.gpu.context.enter()?;
+        program::dispatch(launch, |kernel| {
+            // SAFETY: CUDA checks that the node is a kernel of this graph, and copies the parameters.
+            with_node_parameters(&kernel, |parameters| unsafe {
+                call!(cuGraphExecKernelNodeSetParams_v2(
+                    executable, node, parameters
+                ))
+            })
+        })?;
+        step._function = Some(Arc::clone(&launch.function));
+        Ok(())
+    }
+}
+
+impl Drop for CudaGraph {
+    fn drop(&mut self) {
+        // SAFETY: nothing else has the handles, and CUDA lets runs in flight finish.
+        self.gpu.context.release(|| unsafe {
+            if !self.executable.0.is_null() {
+                call!(cuGraphExecDestroy(self.executable.0))?;
+            }
+            call!(cuGraphDestroy(self.template.0))
+        });
+    }
+}
+
+fn with_node_parameters<T>(
+    kernel: &KernelCall<'_>,
+    body: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> T,
+) -> T {
+    let mut parameters = kernel.parameters();
+    body(&CUDA_KERNEL_NODE_PARAMS {
+        func: kernel.function,
+        gridDimX: kernel.groups[0],
+        gridDimY: kernel.groups[1],
+        gridDimZ: kernel.groups[2],
+        blockDimX: kernel.group_size[0],
+        blockDimY: kernel.group_size[1],
+        blockDimZ: kernel.group_size[2],
+        sharedMemBytes: kernel.dynamic_local,
+        kernelParams: parameters.as_mut_ptr(),
+        extra: null_mut(),
+        kern: null_mut(),
+        ctx: null_mut(),
+    })
+}

@@ -1,0 +1,258 @@
+//! NVIDIA's driver library: the functions that the engine calls, and what their results mean.
+//!
+//! `cudarc` supplies the types and finds the library. Its own wrappers panic on a missing symbol
+//! and return a closed enumeration that a newer driver's code would overflow, so the functions are
+//! resolved here, all at once, and checked against its signatures at compile time.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+
+use cudarc::driver::sys::{self, *};
+
+use crate::engine::{Error, OpenError, Result};
+
+/// A `CUresult`, as an open integer.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub(super) struct Code(u32);
+
+macro_rules! functions {
+    ($($name:ident($($type:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        pub(super) struct Library {
+            $(pub $name: unsafe extern "C" fn($($type),*) -> Code,)*
+        }
+
+        $(const _: unsafe fn($($type),*) -> CUresult = sys::$name;)*
+
+        /// Fails with the name of the first function that the library lacks.
+        fn resolve() -> Result<Library, &'static str> {
+            // SAFETY: the caller saw that the library opens, and `cudarc` never closes it.
+            let library = unsafe { culib() };
+            Ok(Library {
+                // SAFETY: the signature is `cudarc`'s, as the constants above prove.
+                $($name: *unsafe { library.get(stringify!($name)) }
+                    .map_err(|_| stringify!($name))?,)*
+            })
+        }
+    };
+}
+
+functions! {
+    cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
+    cuGetErrorString(CUresult, *mut *const c_char);
+
+    cuDeviceGetCount(*mut c_int);
+    cuDeviceGet(*mut CUdevice, c_int);
+    cuDeviceGetName(*mut c_char, c_int, CUdevice);
+    cuDeviceGetUuid_v2(*mut CUuuid, CUdevice);
+    cuDeviceTotalMem_v2(*mut usize, CUdevice);
+    cuDeviceGetAttribute(*mut c_int, CUdevice_attribute, CUdevice);
+    cuDeviceCanAccessPeer(*mut c_int, CUdevice, CUdevice);
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
+
+    cuCtxGetCurrent(*mut CUcontext);
+    cuCtxSetCurrent(CUcontext);
+    cuCtxGetStreamPriorityRange(*mut c_int, *mut c_int);
+
+    cuStreamCreateWithPriority(*mut CUstream, c_uint, c_int);
+    cuStreamDestroy_v2(CUstream);
+    cuStreamQuery(CUstream);
+    cuStreamSynchronize(CUstream);
+    cuStreamWaitEvent(CUstream, CUevent, c_uint);
+
+    cuEventCreate(*mut CUevent, c_uint);
+    cuEventDestroy_v2(CUevent);
+    cuEventRecord(CUevent, CUstream);
+    cuEventQuery(CUevent);
+    cuEventSynchronize(CUevent);
+    cuEventElapsedTime(*mut f32, CUevent, CUevent);
+
+    cuMemGetInfo_v2(*mut usize, *mut usize);
+    cuMemAlloc_v2(*mut CUdeviceptr, usize);
+    cuMemAllocManaged(*mut CUdeviceptr, usize, c_uint);
+    cuMemFree_v2(CUdeviceptr);
+    cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
+    cuMemFreeHost(*mut c_void);
+    cuMemPoolCreate(*mut CUmemoryPool, *const CUmemPoolProps);
+    cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, *mut c_void);
+    cuMemPoolSetAccess(CUmemoryPool, *const CUmemAccessDesc, usize);
+    cuMemPoolTrimTo(CUmemoryPool, usize);
+    cuMemAllocFromPoolAsync(*mut CUdeviceptr, usize, CUmemoryPool, CUstream);
+    cuMemFreeAsync(CUdeviceptr, CUstream);
+    cuPointerGetAttributes(c_uint, *mut CUpointer_attribute, *mut *mut c_void, CUdeviceptr);
+
+    cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, CUstream);
+    cuMemcpy3DAsync_v2(*const CUDA_MEMCPY3D, CUstream);
+
+    cuModuleLoadData(*mut CUmodule, *const c_void);
+    cuModuleUnload(CUmodule);
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuFuncGetAttribute(*mut c_int, CUfunction_attribute, CUfunction);
+    cuFuncSetAttribute(CUfunction, CUfunction_attribute, c_int);
+    cuLaunchKernel(
+        CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream,
+        *mut *mut c_void, *mut *mut c_void
+    );
+
+    cuGraphCreate(*mut CUgraph, c_uint);
+    cuGraphDestroy(CUgraph);
+    cuGraphAddEmptyNode(*mut CUgraphNode, CUgraph, *const CUgraphNode, usize);
+    cuGraphAddKernelNode_v2(
+        *mut CUgraphNode, CUgraph, *const CUgraphNode, usize, *const CUDA_KERNEL_NODE_PARAMS
+    );
+    cuGraphAddMemcpyNode(
+        *mut CUgraphNode, CUgraph, *const CUgraphNode, usize, *const CUDA_MEMCPY3D, CUcontext
+    );
+    cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64);
+    cuGraphExecKernelNodeSetParams_v2(CUgraphExec, CUgraphNode, *const CUDA_KERNEL_NODE_PARAMS);
+    cuGraphExecDestroy(CUgraphExec);
+    cuGraphLaunch(CUgraphExec, CUstream);
+}
+
+static LIBRARY: OnceLock<Library> = OnceLock::new();
+
+/// The text of the fault that ended CUDA for this process.
+static FAULT: OnceLock<String> = OnceLock::new();
+
+/// Calls a function of the library, giving `Result<()>`.
+macro_rules! call {
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        ($crate::cuda::library::get().$name)($($argument),*).check(stringify!($name))
+    };
+}
+
+/// Calls a function whose first parameter receives its answer, giving `Result<answer>`.
+macro_rules! ask {
+    ($name:ident(_ $(, $argument:expr)* $(,)?)) => {{
+        let mut answer = std::mem::MaybeUninit::zeroed();
+        $crate::cuda::library::call!($name(answer.as_mut_ptr() $(, $argument)*))
+            .map(|()| answer.assume_init())
+    }};
+}
+
+pub(super) use {ask, call};
+
+/// Opens and initialises the library, and returns the major version of CUDA that it supports.
+pub(super) fn open() -> Result<u32, OpenError> {
+    // SAFETY: NVIDIA's library is sound to load.
+    if !unsafe { is_culib_present() } {
+        let text = "NVIDIA's driver library (libcuda) is not installed";
+        return Err(OpenError::Absent(text.into()));
+    }
+    let library = resolve().map_err(|name| {
+        OpenError::Absent(format!(
+            "NVIDIA's driver lacks {name}: the engine needs one for CUDA 12 or later (version 525)"
+        ))
+    })?;
+    let library = LIBRARY.get_or_init(|| library);
+    // SAFETY: the flags must be zero, and are.
+    let code = unsafe { (library.cuInit)(0) };
+    if code.is(CUresult::CUDA_ERROR_NO_DEVICE) || code.is(CUresult::CUDA_ERROR_STUB_LIBRARY) {
+        return Err(OpenError::Absent("NVIDIA's driver finds no GPU".into()));
+    }
+    code.check("cuInit")
+        // SAFETY: it only writes the answer.
+        .and_then(|()| unsafe { ask!(cuDriverGetVersion(_)) })
+        .map(|version| version as u32 / 1000)
+        .map_err(|error| OpenError::Failed(error.to_string()))
+}
+
+#[inline]
+pub(super) fn get() -> &'static Library {
+    LIBRARY.get().expect("CUDA objects exist only after `open`")
+}
+
+/// Fails if a call has already met a fault.
+pub(super) fn healthy() -> Result<()> {
+    match FAULT.get() {
+        Some(text) => Err(Error::DeviceLost(text.clone())),
+        None => Ok(()),
+    }
+}
+
+impl Code {
+    fn is(self, result: CUresult) -> bool {
+        self.0 == result as u32
+    }
+
+    #[inline]
+    pub(super) fn check(self, call: &'static str) -> Result<()> {
+        match self {
+            Self(0) => Ok(()),
+            _ => Err(self.error(call)),
+        }
+    }
+
+    /// The answer of a query: whether the work has ended.
+    #[inline]
+    pub(super) fn ready(self, call: &'static str) -> Result<bool> {
+        if self.is(CUresult::CUDA_ERROR_NOT_READY) {
+            return Ok(false);
+        }
+        self.check(call).map(|()| true)
+    }
+
+    #[cold]
+    fn error(self, call: &'static str) -> Error {
+        use CUresult::*;
+        const FAULTS: [CUresult; 11] = [
+            CUDA_ERROR_ECC_UNCORRECTABLE,
+            CUDA_ERROR_NVLINK_UNCORRECTABLE,
+            CUDA_ERROR_ILLEGAL_ADDRESS,
+            CUDA_ERROR_LAUNCH_TIMEOUT,
+            CUDA_ERROR_ASSERT,
+            CUDA_ERROR_HARDWARE_STACK_ERROR,
+            CUDA_ERROR_ILLEGAL_INSTRUCTION,
+            CUDA_ERROR_MISALIGNED_ADDRESS,
+            CUDA_ERROR_INVALID_ADDRESS_SPACE,
+            CUDA_ERROR_INVALID_PC,
+            CUDA_ERROR_LAUNCH_FAILED,
+        ];
+        let cause = format!("{} (CUDA error {})", self.description(), self.0);
+        if FAULTS.into_iter().any(|fault| self.is(fault)) {
+            let text = format!(
+                "the GPU faulted: {cause}. CUDA cannot recover from that: restart the process"
+            );
+            return Error::DeviceLost(FAULT.get_or_init(|| text).clone());
+        }
+        let text = format!("{call}: {cause}");
+        if self.is(CUDA_ERROR_DEINITIALIZED) || self.is(CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+            Error::DeviceLost(text)
+        } else if self.is(CUDA_ERROR_OUT_OF_MEMORY) || self.is(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) {
+            Error::OutOfDeviceMemory(text)
+        } else if self.is(CUDA_ERROR_INVALID_VALUE) {
+            Error::InvalidArgument(text)
+        } else if self.is(CUDA_ERROR_NOT_SUPPORTED) {
+            Error::Unsupported(text)
+        } else {
+            Error::Other(text)
+        }
+    }
+
+    fn description(self) -> String {
+        type Open = unsafe extern "C" fn(Code, *mut *const c_char) -> Code;
+        type Closed = unsafe extern "C" fn(CUresult, *mut *const c_char) -> Code;
+        let mut text = std::ptr::null();
+        // SAFETY: both parameter types are a `u32` in C. The text is static, or left null.
+        unsafe {
+            let describe = std::mem::transmute::<Closed, Open>(get().cuGetErrorString);
+            if describe(self, &mut text) != Self(0) || text.is_null() {
+                return "an unknown error".into();
+            }
+            CStr::from_ptr(text).to_string_lossy().into_owned()
+        }
+    }
+}
+
+/// One of CUDA's handles, which any thread may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Handle<T>(pub T);
+
+// SAFETY: CUDA's objects belong to no thread. Graphs, the only ones that need exclusion, are
+// changed through `&mut` alone.
+unsafe impl<T> Send for Handle<*mut T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T> Sync for Handle<*mut T> {}

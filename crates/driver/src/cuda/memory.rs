@@ -1,0 +1,191 @@
+//! Device, pinned and managed memory, taken and returned without stalling other threads where
+//! CUDA allows: device memory from a pool in stream order, the rest through [`deferred`].
+
+use std::ptr::{from_mut, null_mut};
+
+use cudarc::driver::sys::*;
+
+use super::context::{Context, RawStream};
+use super::deferred::{self, Kind, Resource};
+use super::device::Device;
+use super::library::{Handle, ask, call};
+use crate::engine::{Address, Allocation, Error, MemoryKind, Priority, Result};
+
+/// What CUDA aligns every allocation to.
+const ALIGNMENT: usize = 256;
+
+/// The allocator of one GPU.
+pub(super) struct Heap {
+    context: Context,
+    pool: Option<Handle<CUmemoryPool>>,
+    /// Orders the pool's allocations and frees. It never has work that the GPU must run.
+    pub stream: RawStream,
+}
+
+impl Heap {
+    /// A heap on `device` whose memory its peers can reach.
+    pub fn new(context: Context, device: Device) -> Result<Self> {
+        let _entered = context.enter()?;
+        Ok(Self {
+            context,
+            pool: device.has_pools().then(|| pool(device)).transpose()?,
+            stream: RawStream::new(context, Priority::High)?,
+        })
+    }
+
+    pub fn allocate(&'static self, kind: MemoryKind, size: usize, align: usize) -> Result<Block> {
+        let padding = if align > ALIGNMENT { align } else { 0 };
+        let size = match (size.checked_add(padding)).filter(|&size| size <= isize::MAX as usize) {
+            Some(size) if kind == MemoryKind::Host => size_class(size),
+            Some(size) => size,
+            None => return Err(exhausted(kind, size)),
+        };
+        let _entered = self.context.enter()?;
+        let base = match self.take(kind, size) {
+            Err(Error::OutOfDeviceMemory(_)) => {
+                self.give_back().and_then(|()| self.take(kind, size))
+            }
+            other => other,
+        };
+        match base {
+            Ok(base) => Ok(Block {
+                heap: self,
+                kind,
+                base,
+                size,
+                align,
+            }),
+            Err(Error::OutOfDeviceMemory(_)) => Err(exhausted(kind, size)),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn take(&self, kind: MemoryKind, size: usize) -> Result<Address> {
+        let address = |pointer: CUdeviceptr| Address(pointer as usize);
+        // SAFETY: each call only writes its answers, and the pool and the stream are live.
+        unsafe {
+            match (kind, self.pool) {
+                (MemoryKind::Device, Some(pool)) => {
+                    let pointer =
+                        ask!(cuMemAllocFromPoolAsync(_, size, pool.0, self.stream.raw()))?;
+                    // From here on every stream may use it.
+                    call!(cuStreamSynchronize(self.stream.raw()))?;
+                    Ok(address(pointer))
+                }
+                (MemoryKind::Device, None) => ask!(cuMemAlloc_v2(_, size)).map(address),
+                (MemoryKind::Host, _) => match deferred::reuse_pinned(size) {
+                    Some(block) => Ok(block),
+                    None => {
+                        let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+                        ask!(cuMemHostAlloc(_, size, flags)).map(Address::from)
+                    }
+                },
+                (MemoryKind::Shared, _) => {
+                    // CUDA would promise more than there is, and the GPU can hang when it is touched.
+                    let (mut free, mut total) = (0, 0);
+                    call!(cuMemGetInfo_v2(&mut free, &mut total))?;
+                    if size > free {
+                        return Err(exhausted(kind, size));
+                    }
+                    let flags = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+                    ask!(cuMemAllocManaged(_, size, flags)).map(address)
+                }
+            }
+        }
+    }
+
+    /// Returns to the system all that is only kept for later.
+    fn give_back(&self) -> Result<()> {
+        deferred::release_all();
+        // SAFETY: the pool and the stream are live.
+        self.pool.map_or(Ok(()), |pool| unsafe {
+            call!(cuStreamSynchronize(self.stream.raw()))?;
+            call!(cuMemPoolTrimTo(pool.0, 0))
+        })
+    }
+}
+
+fn pool(device: Device) -> Result<Handle<CUmemoryPool>> {
+    let location = |device: Device| CUmemLocation {
+        type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+        id: device.0,
+    };
+    let properties = CUmemPoolProps {
+        allocType: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+        handleTypes: CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+        location: location(device),
+        win32SecurityAttributes: null_mut(),
+        reserved: [0; 64],
+    };
+    let peers: Vec<_> = (Device::all()?.into_iter())
+        .filter(|&peer| peer != device && peer.can_access(device))
+        .map(|peer| CUmemAccessDesc {
+            location: location(peer),
+            flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        })
+        .collect();
+    // With CUDA's default of nothing, every synchronize would unmap what was just freed.
+    let mut kept = device.memory()? as u64 / 32;
+    let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    // SAFETY: the structures outlive the calls, and the threshold is a `u64`.
+    unsafe {
+        let pool = ask!(cuMemPoolCreate(_, &properties))?;
+        call!(cuMemPoolSetAttribute(
+            pool,
+            threshold,
+            from_mut(&mut kept).cast()
+        ))?;
+        if !peers.is_empty() {
+            call!(cuMemPoolSetAccess(pool, peers.as_ptr(), peers.len()))?;
+        }
+        Ok(Handle(pool))
+    }
+}
+
+/// Rounds up by at most an eighth, or to a page, so that pinned blocks can be reused.
+fn size_class(size: usize) -> usize {
+    size.next_multiple_of((1 << size.ilog2() >> 3).max(4096))
+}
+
+fn exhausted(kind: MemoryKind, size: usize) -> Error {
+    match kind {
+        MemoryKind::Host => Error::OutOfHostMemory(format!("cannot pin {size} more bytes")),
+        _ => Error::OutOfDeviceMemory(format!("the GPU has no room for {size} more bytes")),
+    }
+}
+
+pub(super) struct Block {
+    heap: &'static Heap,
+    kind: MemoryKind,
+    /// What CUDA returned, and for how many bytes.
+    base: Address,
+    size: usize,
+    align: usize,
+}
+
+impl Allocation for Block {
+    fn address(&self) -> Address {
+        Address(self.base.0.next_multiple_of(self.align))
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let (context, size) = (self.heap.context, self.size);
+        let kind = match self.kind {
+            MemoryKind::Device if self.heap.pool.is_some() => {
+                let stream = self.heap.stream.raw();
+                // SAFETY: no stream uses the memory any more.
+                return context
+                    .release(|| unsafe { call!(cuMemFreeAsync(self.base.0 as u64, stream)) });
+            }
+            MemoryKind::Device | MemoryKind::Shared => Kind::Unpooled(self.base),
+            MemoryKind::Host => Kind::Pinned(self.base),
+        };
+        deferred::release(Resource {
+            context,
+            kind,
+            size,
+        });
+    }
+}

@@ -1,0 +1,49 @@
+//! A loaded CUDA module.
+
+use std::ffi::CString;
+
+use cudarc::driver::sys::{CUfunction, CUmodule};
+
+use super::context::Context;
+use super::deferred::{self, Kind, Resource};
+use super::exit;
+use super::library::{Handle, ask};
+use crate::engine::{Error, Result};
+
+pub(super) struct Module {
+    context: Context,
+    handle: Handle<CUmodule>,
+    size: usize,
+}
+
+impl Module {
+    /// Loads an image from NVRTC. CUDA makes that wait for all running kernels.
+    pub fn load(context: Context, image: &[u8]) -> Result<Self> {
+        let _exit = exit::postpone()?;
+        let _entered = context.enter()?;
+        Ok(Self {
+            context,
+            // SAFETY: the image is a whole cubin, or PTX that ends with a zero.
+            handle: Handle(unsafe { ask!(cuModuleLoadData(_, image.as_ptr().cast())) }?),
+            size: image.len(),
+        })
+    }
+
+    /// Finds a function and loads its code, which CUDA would otherwise leave to a launch.
+    pub fn function(&self, symbol: &str) -> Result<Handle<CUfunction>> {
+        let symbol = CString::new(symbol).map_err(|error| Error::Build(error.to_string()))?;
+        let _entered = self.context.enter()?;
+        // SAFETY: the module is live.
+        unsafe { ask!(cuModuleGetFunction(_, self.handle.0, symbol.as_ptr())) }.map(Handle)
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        deferred::release(Resource {
+            context: self.context,
+            kind: Kind::Module(self.handle),
+            size: self.size,
+        });
+    }
+}

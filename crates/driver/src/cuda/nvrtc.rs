@@ -1,0 +1,249 @@
+//! NVRTC, NVIDIA's run-time compiler: CUDA source in, a loadable image out.
+//!
+//! `cudarc` looks for this library only on the system's path, so it is bound here instead.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::Path;
+use std::ptr::{null, null_mut};
+use std::sync::Once;
+
+use libloading::Library;
+
+use super::{exit, locate};
+use crate::cache::{Cache, Key};
+use crate::engine::{Error, OpenError, Result};
+
+type Program = *mut c_void;
+type Size = unsafe extern "C" fn(Program, *mut usize) -> c_int;
+type Bytes = unsafe extern "C" fn(Program, *mut u8) -> c_int;
+type Strings = *const *const c_char;
+
+pub(super) struct Nvrtc {
+    version: (c_int, c_int),
+    /// The compute capabilities that it compiles for, ascending.
+    architectures: Vec<c_int>,
+    cache: Cache,
+    create: unsafe extern "C" fn(
+        *mut Program,
+        *const c_char,
+        *const c_char,
+        c_int,
+        Strings,
+        Strings,
+    ) -> c_int,
+    compile: unsafe extern "C" fn(Program, c_int, Strings) -> c_int,
+    destroy: unsafe extern "C" fn(*mut Program) -> c_int,
+    describe: unsafe extern "C" fn(c_int) -> *const c_char,
+    log: (Size, Bytes),
+    cubin: (Size, Bytes),
+    ptx: (Size, Bytes),
+}
+
+impl Nvrtc {
+    /// Finds a compiler whose output a driver for CUDA `newest` can run.
+    pub fn open(newest: u32) -> Result<Self, OpenError> {
+        Self::search(newest, &|name| {
+            std::env::var_os(name).filter(|value| !value.is_empty())
+        })
+    }
+
+    fn search(newest: u32, variables: locate::Variables<'_>) -> Result<Self, OpenError> {
+        let mut cause = "the folder holds none that this driver can use".to_owned();
+        for path in locate::candidates(newest, variables) {
+            // SAFETY: a library under NVRTC's name, or named by the user, is taken to be NVRTC.
+            match unsafe { Self::load(&path) } {
+                Ok(nvrtc) => return Ok(nvrtc),
+                Err(error) => {
+                    cause = std::error::Error::source(&error)
+                        .unwrap_or(&error)
+                        .to_string()
+                }
+            }
+        }
+        let variable = locate::VARIABLE;
+        if let Some(value) = variables(variable) {
+            return Err(OpenError::BadSetting(format!(
+                "{variable}={value:?} must be NVRTC's library or its folder: {cause}"
+            )));
+        }
+        let wheel = match newest {
+            ..=12 => "nvidia-cuda-nvrtc-cu12".to_owned(),
+            _ => format!("'nvidia-cuda-nvrtc=={newest}.*'"),
+        };
+        Err(OpenError::CompilerMissing(format!(
+            "there is an NVIDIA GPU, but NVRTC, which compiles kernels for it, was not found. \
+             Run `pip install {wheel}`, install the CUDA {newest} toolkit, or set {variable} to \
+             the library's path"
+        )))
+    }
+
+    /// # Safety
+    ///
+    /// `path` is sound to load, and its `nvrtc*` symbols are NVRTC's.
+    unsafe fn load(path: &Path) -> Result<Self, libloading::Error> {
+        // SAFETY: the signatures are those of `nvrtc.h`, and the library is never closed.
+        unsafe {
+            let library = &*Box::leak(Box::new(Library::new(path)?));
+            type Numbers = unsafe extern "C" fn(*mut c_int) -> c_int;
+            type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+            let (mut version, mut count) = ((0, 0), 0);
+            library.get::<Version>("nvrtcVersion")?(&mut version.0, &mut version.1);
+            library.get::<Numbers>("nvrtcGetNumSupportedArchs")?(&mut count);
+            let mut architectures = vec![0; count as usize];
+            library.get::<Numbers>("nvrtcGetSupportedArchs")?(architectures.as_mut_ptr());
+            // NVRTC asks the system for this by name, which finds it outside the system's path only
+            // if it is already loaded. If it is absent, the first build log says so.
+            let builtins = path.with_file_name(locate::builtins_name(version));
+            std::mem::forget(Library::new(builtins));
+            let pair = |name: &str| -> Result<(Size, Bytes), libloading::Error> {
+                Ok((*library.get(format!("{name}Size"))?, *library.get(name)?))
+            };
+            Ok(Self {
+                version,
+                architectures,
+                cache: Cache::from_env(),
+                create: *library.get("nvrtcCreateProgram")?,
+                compile: *library.get("nvrtcCompileProgram")?,
+                destroy: *library.get("nvrtcDestroyProgram")?,
+                describe: *library.get("nvrtcGetErrorString")?,
+                log: pair("nvrtcGetProgramLog")?,
+                cubin: pair("nvrtcGetCUBIN")?,
+                ptx: pair("nvrtcGetPTX")?,
+            })
+        }
+    }
+
+    /// An image of `source` for a GPU of this compute capability, from the cache if it is there.
+    ///
+    /// It is machine code, or PTX for the driver to finish if the GPU is newer than the compiler.
+    pub fn image(&self, source: &str, architecture: u32, flags: &[&str]) -> Result<Vec<u8>> {
+        let (major, minor) = self.version;
+        let nearest = (self.architectures.iter())
+            .rfind(|&&known| known as u32 <= architecture)
+            .ok_or_else(|| {
+                Error::Unsupported(format!(
+                    "NVRTC {major}.{minor} no longer compiles for sm_{architecture}: set {} to an \
+                     older one",
+                    locate::VARIABLE
+                ))
+            })?;
+        let (target, output) = if *nearest as u32 == architecture {
+            (format!("--gpu-architecture=sm_{nearest}"), self.cubin)
+        } else {
+            (format!("--gpu-architecture=compute_{nearest}"), self.ptx)
+        };
+        let flags = [flags, &[&target]].concat();
+        let compiler = format!("NVRTC {major}.{minor} {}", flags.join(" "));
+        let key = Key::of(&[compiler.as_bytes(), source.as_bytes()]);
+        self.cache.get_or_build(key, || {
+            // NVRTC registers most of its destructors during its first compile.
+            static WARM_UP: Once = Once::new();
+            WARM_UP.call_once(|| {
+                let _ = self.run("__global__ void k() {}", &[&target], output);
+                exit::outlast_destructors();
+            });
+            self.run(source, &flags, output)
+        })
+    }
+
+    fn run(&self, source: &str, flags: &[&str], output: (Size, Bytes)) -> Result<Vec<u8>> {
+        let _exit = exit::postpone()?;
+        let text = |text: &str| CString::new(text).map_err(|error| Error::Build(error.to_string()));
+        let source = text(source)?;
+        let flags: Vec<_> = flags.iter().map(|flag| text(flag)).collect::<Result<_>>()?;
+        let flags: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
+        let mut program = null_mut();
+        // SAFETY: the strings outlive the calls, and the program is destroyed once, at the end.
+        unsafe {
+            let name = c"module.cu".as_ptr();
+            self.check((self.create)(
+                &mut program,
+                source.as_ptr(),
+                name,
+                0,
+                null(),
+                null(),
+            ))?;
+            let compiled = (self.compile)(program, flags.len() as c_int, flags.as_ptr());
+            let result = match self.check(compiled) {
+                Ok(()) => self.read(program, output),
+                Err(error) => self.read(program, self.log).and_then(|log| {
+                    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
+                    Err(Error::Build(format!("{error}\n{}", log.to_string_lossy())))
+                }),
+            };
+            (self.destroy)(&mut program);
+            result
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `program` is live.
+    unsafe fn read(&self, program: Program, (size, get): (Size, Bytes)) -> Result<Vec<u8>> {
+        let mut len = 0;
+        // SAFETY: the buffer has the size that NVRTC asked for.
+        unsafe {
+            self.check(size(program, &mut len))?;
+            let mut bytes = vec![0; len];
+            self.check(get(program, bytes.as_mut_ptr()))?;
+            Ok(bytes)
+        }
+    }
+
+    fn check(&self, code: c_int) -> Result<()> {
+        if code == 0 {
+            return Ok(());
+        }
+        // SAFETY: it returns a static string for any code.
+        let name = unsafe { CStr::from_ptr((self.describe)(code)) };
+        Err(Error::Build(name.to_string_lossy().into_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cuda::operation::MOVERS_SOURCE;
+
+    #[test]
+    fn a_wrong_path_is_a_bad_setting_that_names_it() {
+        let only = |name: &str| (name == locate::VARIABLE).then(|| "/no/such/nvrtc".into());
+        let Err(OpenError::BadSetting(text)) = Nvrtc::search(13, &only) else {
+            panic!("the setting was accepted");
+        };
+        assert!(
+            text.contains(r#"ASYNC_ZE_NVRTC="/no/such/nvrtc""#),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn a_missing_compiler_says_how_to_get_it() {
+        // No version is both old enough for this driver and new enough for the translator.
+        let Err(OpenError::CompilerMissing(text)) = Nvrtc::search(11, &|_| None) else {
+            panic!("a compiler was found");
+        };
+        assert!(text.contains("pip install nvidia-cuda-nvrtc"), "{text}");
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn a_known_gpu_gets_machine_code_and_a_newer_one_ptx() {
+        let nvrtc = Nvrtc::open(13).unwrap();
+        let cubin = nvrtc.image(MOVERS_SOURCE, 90, &[]).unwrap();
+        assert!(cubin.starts_with(b"\x7fELF"));
+        let ptx = nvrtc.image(MOVERS_SOURCE, 990, &[]).unwrap();
+        let ptx = CStr::from_bytes_with_nul(&ptx).unwrap().to_string_lossy();
+        assert!(ptx.contains(".entry fill"), "{ptx}");
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn a_failed_compile_carries_its_log() {
+        let result = Nvrtc::open(13)
+            .unwrap()
+            .image("int x = unheard_of;", 90, &[]);
+        assert!(matches!(&result, Err(Error::Build(log)) if log.contains("unheard_of")));
+    }
+}

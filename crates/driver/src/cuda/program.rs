@@ -1,0 +1,85 @@
+//! Translated programs as CUDA modules, and their kernels.
+
+use std::sync::Arc;
+
+use async_ze_spirv::translate::{Dialect, Entry, Program};
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+use cudarc::driver::sys::CUfunction;
+use cudarc::driver::sys::CUfunction_attribute::*;
+
+use super::gpu::Gpu;
+use super::library::{Handle, ask, call};
+use super::module::Module;
+use super::nvrtc::Nvrtc;
+use super::operation::KernelCall;
+use crate::engine::{Block, BuildOptions, Function, Launch, Result, downcast};
+
+pub(super) fn build(
+    gpu: &Gpu,
+    nvrtc: &Nvrtc,
+    program: &Program,
+    options: &BuildOptions,
+) -> Result<Vec<Arc<dyn Function>>> {
+    let mut flags = Dialect::Cuda.flags().to_vec();
+    flags.extend(options.unoptimised.then_some("--ptxas-options=-O0"));
+    flags.extend(options.debug.then_some("--generate-line-info"));
+    let image = nvrtc.image(program.source(), gpu.device.architecture()?, &flags)?;
+    let module = Arc::new(Module::load(gpu.context, &image)?);
+    let function = |entry| Ok(Arc::new(CudaFunction::new(gpu, &module, entry)?) as _);
+    program.entries().iter().map(function).collect()
+}
+
+struct CudaFunction {
+    handle: Handle<CUfunction>,
+    entry: Entry,
+    max_group_size: u32,
+    _module: Arc<Module>,
+}
+
+impl CudaFunction {
+    fn new(gpu: &Gpu, module: &Arc<Module>, entry: &Entry) -> Result<Self> {
+        let handle = module.function(entry.symbol())?;
+        let shared =
+            (gpu.device).attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let _entered = gpu.context.enter()?;
+        // SAFETY: the function is live, and a query only writes its answer.
+        let max_group_size = unsafe {
+            let get = |attribute| ask!(cuFuncGetAttribute(_, attribute, handle.0));
+            // Without this a launch gets at most 48 KiB of local memory.
+            let dynamic = shared as i32 - get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            call!(cuFuncSetAttribute(handle.0, limit, dynamic))?;
+            get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32
+        };
+        Ok(Self {
+            handle,
+            entry: entry.clone(),
+            max_group_size,
+            _module: Arc::clone(module),
+        })
+    }
+}
+
+impl Function for CudaFunction {
+    fn max_group_size(&self) -> u32 {
+        self.max_group_size
+    }
+}
+
+/// Completes a copy of the launch's argument block, and hands `body` the call that runs it.
+#[inline]
+pub(super) fn dispatch<T>(
+    launch: &Launch,
+    body: impl FnOnce(KernelCall<'_>) -> Result<T>,
+) -> Result<T> {
+    let function: &CudaFunction = downcast(&*launch.function);
+    let mut block = Block::from_slice(&launch.arguments);
+    let shape = function.entry.dispatch_cuda(&mut block, &launch.shape)?;
+    body(KernelCall {
+        function: function.handle.0,
+        groups: shape.grid,
+        group_size: shape.block,
+        dynamic_local: shape.shared_bytes,
+        values: [block.as_slice().into(), (&()).into()],
+    })
+}

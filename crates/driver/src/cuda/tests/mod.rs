@@ -1,0 +1,124 @@
+//! What is particular to CUDA, tested on the engine itself. The driver's own tests cover the rest.
+
+mod streams;
+mod transfers;
+
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use async_ze_spirv::Module;
+use async_ze_spirv::translate::{self, Program, translate};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::engine::*;
+
+const GPU: DeviceIndex = DeviceIndex(0);
+
+static ENGINE: LazyLock<Box<dyn Engine>> = LazyLock::new(|| super::open().unwrap());
+
+/// A stream, and the GPU to itself: one test's held kernel would stall another's module load.
+struct Rig {
+    stream: Box<dyn Stream>,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Rig {
+    fn new() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        Self {
+            _turn: TURN.lock(),
+            stream: ENGINE.stream(GPU, Priority::Normal).unwrap(),
+        }
+    }
+
+    fn mark(&mut self) -> Arc<dyn Mark> {
+        let mark = ENGINE.mark(GPU, Timing::Off).unwrap();
+        self.stream.record(&*mark).unwrap();
+        mark
+    }
+
+    fn finish(&mut self) {
+        assert!(self.mark().wait(None).unwrap());
+    }
+
+    fn copy(&mut self, to: Address, from: Address, len: usize) {
+        self.stream
+            .transfer(&Transfer::Copy { to, from, len })
+            .unwrap();
+        self.finish();
+    }
+
+    fn read(&mut self, from: Address, len: usize) -> Vec<u8> {
+        let mut bytes = vec![0; len];
+        self.copy(bytes.as_mut_ptr().into(), from, len);
+        bytes
+    }
+
+    fn read_number(&mut self, from: &dyn Allocation) -> u32 {
+        u32::from_ne_bytes(self.read(from.address(), 4).try_into().unwrap())
+    }
+
+    /// An allocation that holds `bytes`.
+    fn holding(&mut self, kind: MemoryKind, bytes: &[u8]) -> Box<dyn Allocation> {
+        let memory = allocate(kind, bytes.len());
+        self.copy(memory.address(), bytes.as_ptr().into(), bytes.len());
+        memory
+    }
+}
+
+fn allocate(kind: MemoryKind, size: usize) -> Box<dyn Allocation> {
+    ENGINE.allocate(GPU, kind, size, 1).unwrap()
+}
+
+fn node(command: Command, after: &[usize]) -> Node {
+    let after = after.into();
+    Node { command, after }
+}
+
+/// One group of `items` work-items of a kernel in `kernels.cl`.
+fn launch(name: &str, items: u32, values: &[usize]) -> Launch {
+    static BUILT: LazyLock<(Program, Vec<Arc<dyn Function>>)> = LazyLock::new(|| {
+        let module = Module::parse(include_bytes!("kernels.spv")).unwrap();
+        let program = translate(&[(&module).into()], ENGINE.dialect()).unwrap();
+        let functions = ENGINE.build(GPU, &program, &BuildOptions::default());
+        (program, functions.unwrap())
+    });
+    let mut kernels = BUILT.0.entries().iter().zip(&BUILT.1);
+    let (entry, function) = kernels
+        .find(|(entry, _)| entry.kernel().name == name)
+        .unwrap();
+    let mut arguments = Block::from_elem(0, entry.layout().size());
+    for (slot, value) in entry.layout().slots().iter().zip(values) {
+        arguments[slot.offset..][..slot.size].copy_from_slice(&value.to_le_bytes()[..slot.size]);
+    }
+    let shape = translate::Launch {
+        group_size: [items, 1, 1],
+        group_count: [1; 3],
+        ..Default::default()
+    };
+    let function = Arc::clone(function);
+    Launch {
+        function,
+        arguments,
+        shape,
+    }
+}
+
+/// Holds a stream until it is dropped.
+struct Gate(Address);
+
+impl Gate {
+    fn before(rig: &mut Rig) -> Self {
+        // Leaked, since the kernel reads it for a moment after the gate has gone.
+        let flag = Box::leak(rig.holding(MemoryKind::Host, &[0; 4])).address();
+        rig.stream.launch(&launch("hold", 1, &[flag.0])).unwrap();
+        Self(flag)
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        // SAFETY: the flag is aligned host memory that is never freed.
+        unsafe { AtomicI32::from_ptr(self.0.pointer()) }.store(1, Ordering::Release);
+    }
+}
