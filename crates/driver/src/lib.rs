@@ -1,7 +1,56 @@
 //! A Level Zero driver for CPUs and NVIDIA GPUs.
+//!
+//! It is called like any other, through a table of C functions: [`api`]. [`open`] starts one engine
+//! and returns its driver; `zeInitDrivers` and `zeDriverGet` list one for each engine that starts.
+//!
+//! | Module | Its job |
+//! | --- | --- |
+//! | `api` | The C entry points: arguments, handles and results. |
+//! | `model` | Level Zero's objects and rules, and strict mode, for any engine. |
+//! | `engine` | What a machine has to offer: memory, programs, in-order streams and marks. |
+//! | `cpu`, `cuda` | The two engines. |
+//!
+//! `docs/driver.md` describes its settings, and `docs/level-zero.md` the rules C1 to C44.
 
-pub mod cache;
+#![cfg_attr(
+    not(all(feature = "cpu", feature = "cuda")),
+    allow(dead_code, unused_imports)
+)]
+
+mod api;
+mod cache;
+mod clock;
+#[cfg(feature = "cpu")]
+mod cpu;
 #[cfg(feature = "cuda")]
-#[allow(dead_code)]
 mod cuda;
-pub mod engine;
+mod engine;
+mod model;
+mod open;
+mod settings;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+use level_zero_sys::{Api, ze_driver_handle_t};
+
+pub use engine::{EngineKind, OpenError};
+
+/// The driver's functions. All are present, and serve every driver of this crate.
+pub fn api() -> &'static Api {
+    &api::API
+}
+
+/// Starts one engine, if it has not started yet, and returns its driver. This counts as `zeInit`.
+///
+/// # Errors
+///
+/// If the hardware or its compiler is missing, or a setting has a value that it does not accept.
+pub fn open(engine: EngineKind) -> Result<ze_driver_handle_t, OpenError> {
+    open::driver(engine).map(|driver| api::Object::handle(&driver))
+}
+
+/// Makes the drivers that are opened from now on call every device a GPU. It is for a library that
+/// offers them to Intel's loader, whose clients ignore other devices.
+pub fn present_as_gpu() {
+    open::AS_GPU.store(true, std::sync::atomic::Ordering::Relaxed);
+}

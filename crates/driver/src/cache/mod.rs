@@ -30,6 +30,11 @@ impl Key {
         Self(hash.finalize().into())
     }
 
+    /// The hash itself.
+    pub fn bytes(&self) -> [u8; 32] {
+        self.0
+    }
+
     fn file_name(&self) -> String {
         let hex: String = self.0.iter().map(|byte| format!("{byte:02x}")).collect();
         hex + ".bin"

@@ -103,6 +103,13 @@ pub struct Pitched {
     pub slice_pitch: usize,
 }
 
+impl Pitched {
+    /// The start of a row, counted through all slices of `rows` rows each.
+    pub fn row(&self, index: usize, rows: usize) -> Address {
+        (self.start).offset(index / rows * self.slice_pitch + index % rows * self.row_pitch)
+    }
+}
+
 /// What a node of a graph does.
 #[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant, reason = "most nodes are launches")]

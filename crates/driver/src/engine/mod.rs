@@ -12,7 +12,9 @@
 
 mod command;
 mod device;
+mod dry_run;
 mod error;
+mod kind;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -22,7 +24,9 @@ use async_ze_spirv::translate::{Dialect, Program};
 
 pub use command::{Address, Block, Command, Launch, Node, Pattern, Pitched, Transfer};
 pub use device::{DeviceIndex, DeviceInfo, DeviceKind, PciAddress};
+pub use dry_run::DryRun;
 pub use error::{Error, OpenError, Result};
+pub use kind::EngineKind;
 
 /// One kind of machine, opened once per process.
 pub trait Engine: Send + Sync {

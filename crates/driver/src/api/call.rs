@@ -1,0 +1,142 @@
+//! What surrounds every call: no unwinding, a test's faults, and the report of a failure.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CString, c_char};
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use level_zero_sys::{ZE_RESULT_NOT_READY, ZE_RESULT_SUCCESS, ze_result_t};
+
+use super::version;
+use crate::model::context::{Loss, lose};
+use crate::model::controls::{Effect, Function, Violation};
+use crate::model::instance::{Instance, Strictness};
+use crate::model::{Error, Result, code, error, require};
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+/// One call under way.
+pub struct Call {
+    function: Function,
+    pub instance: Option<&'static Instance>,
+    /// The latest count among its arguments, which is the length of the arrays that follow.
+    pub count: Cell<usize>,
+}
+
+/// What a function that succeeds can answer.
+pub trait Outcome {
+    fn code(self) -> ze_result_t;
+}
+
+impl Outcome for () {
+    fn code(self) -> ze_result_t {
+        ZE_RESULT_SUCCESS
+    }
+}
+
+/// Whether what was asked about has happened.
+impl Outcome for bool {
+    fn code(self) -> ze_result_t {
+        if self {
+            ZE_RESULT_SUCCESS
+        } else {
+            ZE_RESULT_NOT_READY
+        }
+    }
+}
+
+#[inline]
+pub fn enter(
+    function: Function,
+    instance: Option<&'static Instance>,
+    body: impl FnOnce(&Call) -> Result<ze_result_t>,
+) -> ze_result_t {
+    let call = Call {
+        function,
+        instance,
+        count: Cell::new(0),
+    };
+    let run = || {
+        require!(!crate::open::is_forked(); UNINITIALIZED,
+            "the driver's threads and devices do not survive a fork (C1)");
+        body(&call)
+    };
+    match catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Ok(code)) => code,
+        Ok(Err(error)) => call.fail(error),
+        Err(_) => call.fail(error!(UNKNOWN, "the driver panicked")),
+    }
+}
+
+impl Call {
+    #[inline]
+    pub fn strict(&self) -> bool {
+        self.instance.is_some_and(Instance::strict)
+    }
+
+    /// Lets the call go ahead, unless the instance hides the function or a test has other plans.
+    #[inline]
+    pub fn admit(&self) -> Result {
+        match self.instance {
+            Some(instance) if instance.controls.is_some() => self.admit_in_test(instance),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn admit_in_test(&self, instance: &Instance) -> Result {
+        let controls = instance.controls.as_ref();
+        match controls.and_then(|controls| controls.count(self.function)) {
+            Some(Effect::Fail(code)) => {
+                if code == code::DEVICE_LOST {
+                    lose(instance, None, Loss::Loud);
+                }
+                return Err(Error::new(
+                    code,
+                    None,
+                    format_args!("a test made this call fail"),
+                ));
+            }
+            Some(Effect::Hang) => lose(instance, None, Loss::Silent),
+            Some(Effect::Pause(pause)) => pause.enter(),
+            None => {}
+        }
+        version::check(&instance.profile, self.function)
+    }
+
+    #[cold]
+    fn fail(&self, Error(failure): Error) -> ze_result_t {
+        let (function, mut text) = (self.function, failure.text);
+        if let (Some(rule), Some(instance)) = (failure.rule, self.instance)
+            && instance.strict()
+        {
+            let violation = Violation {
+                rule,
+                function,
+                text,
+            };
+            text = violation.to_string();
+            if let Some(controls) = &instance.controls {
+                controls.log.lock().violations.push(violation);
+            }
+            if instance.controls.is_none() || instance.strictness == Strictness::Abort {
+                // A closed standard error must not turn the report into a panic.
+                let _ = writeln!(std::io::stderr(), "async-ze strict mode: {text}");
+            }
+            if instance.strictness == Strictness::Abort {
+                std::process::abort();
+            }
+        }
+        let text = CString::new(text.replace('\0', "")).unwrap_or_default();
+        // A thread that is ending has nowhere to keep it.
+        let _ = LAST_ERROR.try_with(|last| last.replace(text));
+        failure.code
+    }
+}
+
+/// The description of this thread's latest failure, valid until its next.
+pub fn last_error() -> *const c_char {
+    (LAST_ERROR.try_with(|last| last.borrow().as_ptr())).unwrap_or(c"".as_ptr())
+}

@@ -1,0 +1,96 @@
+//! Initialisation and drivers.
+
+use super::prelude::*;
+use super::{call, version};
+use crate::open;
+
+pub fn zeInit(flags: u32) -> Result {
+    check_flags(flags, ZE_INIT_FLAG_VPU_ONLY)?;
+    require!(flags != ZE_INIT_FLAG_VPU_ONLY; UNINITIALIZED, "the driver has no VPU");
+    open::all().map(drop)
+}
+
+pub fn zeInitDrivers(
+    room: Room,
+    drivers: Items<ze_driver_handle_t>,
+    desc: Desc<ze_init_driver_type_desc_t>,
+) -> Result {
+    require!(desc.flags != 0; C1: INVALID_ENUMERATION, "no kind of driver is asked for");
+    require!(desc.flags & ZE_INIT_DRIVER_TYPE_FLAG_GPU != 0; UNINITIALIZED, "the driver has no NPU");
+    drivers.set(room, open::all()?.iter().map(Driver::handle))
+}
+
+pub fn zeDriverGet(room: Room, drivers: Items<ze_driver_handle_t>) -> Result {
+    require!(open::is_initialised(); C1: UNINITIALIZED, "zeInit was not called");
+    drivers.set(room, open::all()?.iter().map(Driver::handle))
+}
+
+pub fn zeDriverGetApiVersion(driver: Shared<Driver>, version: Out<ze_api_version_t>) -> Result {
+    version.set(driver.header.instance.profile.api_version)
+}
+
+pub fn zeDriverGetProperties(
+    driver: Shared<Driver>,
+    out: Properties<ze_driver_properties_t>,
+) -> Result {
+    let part = |text: &str| text.parse().unwrap_or(0);
+    let version: [u8; 4] = [
+        part(env!("CARGO_PKG_VERSION_MAJOR")),
+        part(env!("CARGO_PKG_VERSION_MINOR")),
+        0,
+        part(env!("CARGO_PKG_VERSION_PATCH")),
+    ];
+    out.fill(ze_driver_properties_t {
+        uuid: ze_driver_uuid_t { id: driver.uuid },
+        driverVersion: u32::from_be_bytes(version),
+        ..Default::default()
+    })
+    .extend(ze_driver_memory_free_ext_properties_t {
+        freePolicies: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE
+            | ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE,
+        ..Default::default()
+    });
+    Ok(())
+}
+
+pub fn zeDriverGetIpcProperties(
+    _: Shared<Driver>,
+    out: Properties<ze_driver_ipc_properties_t>,
+) -> Result {
+    out.fill(Default::default());
+    Ok(())
+}
+
+pub fn zeDriverGetExtensionProperties(
+    driver: Shared<Driver>,
+    room: Room,
+    extensions: Items<ze_driver_extension_properties_t>,
+) -> Result {
+    let profile = &driver.header.instance.profile;
+    let offered = Extension::ALL
+        .iter()
+        .filter(|(extension, ..)| profile.offers(*extension));
+    let describe =
+        |&(_, name, version): &(_, &std::ffi::CStr, _)| ze_driver_extension_properties_t {
+            name: fixed_text(name.to_bytes()),
+            version,
+        };
+    extensions.set(room, offered.map(describe))
+}
+
+pub fn zeDriverGetExtensionFunctionAddress(
+    driver: Shared<Driver>,
+    Text(name): Text,
+    out: Out<*mut c_void>,
+) -> Result {
+    let profile = &driver.header.instance.profile;
+    let found =
+        super::address_of(&name).filter(|(function, _)| version::check(profile, *function).is_ok());
+    out.set(found.map_or(std::ptr::null_mut(), |(_, address)| address))?;
+    require!(found.is_some(); INVALID_ARGUMENT, "the driver has no function {name:?}");
+    Ok(())
+}
+
+pub fn zeDriverGetLastErrorDescription(_: Shared<Driver>, text: Out<*const c_char>) -> Result {
+    text.set(call::last_error())
+}

@@ -1,0 +1,282 @@
+//! Handles as arguments, and the claims that calls have on them (C4).
+//!
+//! A handle is an `Arc` of its object, turned into a pointer, so it points at the object's
+//! [`Header`]. Strict mode keeps the headers of the latest destroyed objects readable.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::sync::{Arc, Weak};
+
+use level_zero_sys::*;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::argument::{Argument, Array, Out};
+use super::call::Call;
+use crate::model::context::Context;
+use crate::model::device::{Device, Driver};
+use crate::model::event::{Event, EventPool};
+use crate::model::image::{Image, Sampler};
+use crate::model::instance::{Header, Instance, Kind};
+use crate::model::kernel::Kernel;
+use crate::model::list::List;
+use crate::model::module::{BuildLog, Module};
+use crate::model::queue::{Fence, Queue};
+use crate::model::{Result, require};
+
+/// How many destroyed objects strict mode can still recognise.
+const TOMBSTONES: usize = 4096;
+
+/// An object that has a handle.
+///
+/// # Safety
+///
+/// It starts with a [`Header`] that was made for `KIND`.
+pub unsafe trait Object: Any + Send + Sync + Sized {
+    type Handle: Copy + Default;
+    const KIND: Kind;
+
+    fn header(&self) -> &Header;
+    fn pointer(handle: Self::Handle) -> *mut c_void;
+    /// The object's handle, for a caller that has been given it before.
+    fn handle(this: &Arc<Self>) -> Self::Handle;
+}
+
+macro_rules! objects {
+    ($($object:ident: $handle:ident,)*) => {$(
+        const _: () = assert!(std::mem::offset_of!($object, header) == 0);
+
+        // SAFETY: the offset is asserted above, and each constructor names its own kind.
+        unsafe impl Object for $object {
+            type Handle = $handle;
+            const KIND: Kind = Kind::$object;
+
+            fn header(&self) -> &Header {
+                &self.header
+            }
+
+            fn pointer(handle: $handle) -> *mut c_void {
+                handle.0
+            }
+
+            fn handle(this: &Arc<Self>) -> $handle {
+                $handle(Arc::as_ptr(this).cast_mut().cast())
+            }
+        }
+    )*};
+}
+
+objects! {
+    Driver: ze_driver_handle_t,
+    Device: ze_device_handle_t,
+    Context: ze_context_handle_t,
+    Queue: ze_command_queue_handle_t,
+    Fence: ze_fence_handle_t,
+    List: ze_command_list_handle_t,
+    EventPool: ze_event_pool_handle_t,
+    Event: ze_event_handle_t,
+    Image: ze_image_handle_t,
+    Sampler: ze_sampler_handle_t,
+    Module: ze_module_handle_t,
+    BuildLog: ze_module_build_log_handle_t,
+    Kernel: ze_kernel_handle_t,
+}
+
+/// Hands a new object to the caller, whose handle owns it until it is destroyed.
+pub fn publish<T: Object>(object: Arc<T>, out: Out<T::Handle>) -> Result {
+    object.header().instance.created(T::KIND);
+    out.set(T::handle(&ManuallyDrop::new(object)))
+}
+
+/// # Safety
+///
+/// The pointer is null or a handle of this driver.
+#[inline]
+pub unsafe fn instance(handle: *mut c_void) -> Option<&'static Instance> {
+    // SAFETY: every handle points at a header.
+    let header = unsafe { handle.cast::<Header>().as_ref() }?;
+    // Something else in a handle's place has no instance to follow.
+    (header.tag.load(Relaxed) | 0xff == Header::DESTROYED).then_some(header.instance)
+}
+
+/// A handle that the caller keeps alive during the call.
+#[repr(transparent)]
+pub struct Live<T>(ManuallyDrop<Arc<T>>);
+
+impl<T: Object> Live<T> {
+    /// # Safety
+    ///
+    /// The handle is null or one of this driver's, and nobody destroys it while the result lives.
+    #[inline]
+    pub unsafe fn of(handle: T::Handle, name: &str, owner: Option<&Instance>) -> Result<Self> {
+        let pointer = T::pointer(handle);
+        require!(!pointer.is_null(); C44: INVALID_NULL_HANDLE, "{name} is null");
+        // SAFETY: every handle points at a header.
+        let header = unsafe { &*pointer.cast::<Header>() };
+        if header.tag.load(Relaxed) != T::KIND.tag() {
+            require!(!header.is_destroyed(); C42: INVALID_ARGUMENT, "{name} was destroyed");
+            return Err(crate::model::error!(C44: INVALID_ARGUMENT,
+                "{name} is not the handle of a {:?}", T::KIND));
+        }
+        require!(owner.is_some_and(|owner| std::ptr::eq(owner, header.instance));
+            C28: INVALID_ARGUMENT, "{name} belongs to another driver");
+        // SAFETY: the tag shows that this is a live `Arc<T>`, whose count is left as it is.
+        Ok(Self(ManuallyDrop::new(unsafe {
+            Arc::from_raw(pointer.cast())
+        })))
+    }
+}
+
+impl<T> Deref for Live<T> {
+    type Target = Arc<T>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<T> {
+        &self.0
+    }
+}
+
+/// The ways to hold a handle. Each counts in its own 16 bits of [`Header::claims`].
+const USE: u64 = 1;
+const READ: u64 = 1 << 16;
+const WRITE: u64 = 1 << 32;
+const DESTROY: u64 = 1 << 48;
+
+/// A handle with a claim on it that strict mode checks against other threads'.
+pub struct Claimed<T: Object, const CLAIM: u64> {
+    object: Live<T>,
+    counted: bool,
+}
+
+/// A handle that any other call but a destroy may share.
+pub type Shared<T> = Claimed<T, USE>;
+/// A handle whose state the call copies, so that none may change it meanwhile.
+pub type Reading<T> = Claimed<T, READ>;
+/// A handle that the call changes.
+pub type Exclusive<T> = Claimed<T, WRITE>;
+/// A handle that the call destroys.
+pub type Doomed<T> = Claimed<T, DESTROY>;
+
+impl<T: Object, const CLAIM: u64> Claimed<T, CLAIM> {
+    #[inline]
+    fn claim(object: Live<T>, name: &str) -> Result<Self> {
+        let counted = object.header().instance.strict();
+        let this = Self { object, counted };
+        if counted {
+            let others = this.header().claims.fetch_add(CLAIM, AcqRel);
+            let conflicts = match CLAIM {
+                USE => DESTROY,
+                READ => WRITE | DESTROY,
+                WRITE => READ | WRITE | DESTROY,
+                _ => USE | READ | WRITE | DESTROY,
+            };
+            require!(others & (conflicts * 0xffff) == 0; C4: HANDLE_OBJECT_IN_USE,
+                "another thread is inside a call on {name} that this one must not overlap");
+        }
+        Ok(this)
+    }
+
+    /// A second, exclusive claim, for a call that changes only some objects.
+    pub fn exclusive(&self, name: &str) -> Result<Exclusive<T>> {
+        // SAFETY: this copy of the `Arc` is never dropped, like the one that it is read from.
+        Claimed::claim(unsafe { std::ptr::read(&self.object) }, name)
+    }
+}
+
+impl<T: Object> Doomed<T> {
+    /// Takes the object from its handle, if `release` agrees.
+    pub fn destroy(self, release: impl FnOnce(&T) -> Result) -> Result {
+        static DESTROYED: Mutex<VecDeque<Weak<dyn Any + Send + Sync>>> =
+            Mutex::new(VecDeque::new());
+        release(&self)?;
+        // SAFETY: this takes over the count that `publish` left with the handle.
+        let object = unsafe { std::ptr::read(&*self.object) };
+        drop(self);
+        let instance = object.header().instance;
+        object.header().tag.store(Header::DESTROYED, Relaxed);
+        if instance.strict() {
+            let mut destroyed = DESTROYED.lock();
+            if destroyed.len() == TOMBSTONES {
+                destroyed.pop_front();
+            }
+            destroyed.push_back(Arc::downgrade(&object) as _);
+        }
+        drop(object);
+        instance.destroyed(T::KIND);
+        Ok(())
+    }
+}
+
+impl<T: Object, const CLAIM: u64> Drop for Claimed<T, CLAIM> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.counted {
+            self.header().claims.fetch_sub(CLAIM, Release);
+        }
+    }
+}
+
+impl<T: Object, const CLAIM: u64> Deref for Claimed<T, CLAIM> {
+    type Target = Arc<T>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<T> {
+        &self.object
+    }
+}
+
+impl<T: Object, const CLAIM: u64> Argument<T::Handle> for Claimed<T, CLAIM> {
+    #[inline]
+    unsafe fn new(handle: T::Handle, name: &'static str, call: &Call) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Self::claim(unsafe { Live::of(handle, name, call.instance) }?, name)
+    }
+}
+
+/// It takes no claim: the events of an append are guarded by their usage instead.
+impl<T: Object> Argument<T::Handle> for Live<T> {
+    #[inline]
+    unsafe fn new(handle: T::Handle, name: &'static str, call: &Call) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::of(handle, name, call.instance) }
+    }
+}
+
+impl<T: Object> Argument<T::Handle> for Option<Live<T>> {
+    #[inline]
+    unsafe fn new(handle: T::Handle, name: &'static str, call: &Call) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let live = || unsafe { Live::of(handle, name, call.instance) };
+        (!T::pointer(handle).is_null()).then(live).transpose()
+    }
+}
+
+/// An array of handles, as long as the count before it.
+pub struct Handles<T>(SmallVec<[Live<T>; 8]>);
+
+impl<T: Object> Argument<*mut T::Handle> for Handles<T> {
+    #[inline]
+    unsafe fn new(handles: *mut T::Handle, name: &'static str, call: &Call) -> Result<Self> {
+        let mut all = SmallVec::new();
+        // SAFETY: the caller's promise.
+        unsafe {
+            for &handle in &*Array::new(handles.cast_const(), name, call)? {
+                all.push(Live::of(handle, name, call.instance)?);
+            }
+        }
+        Ok(Self(all))
+    }
+}
+
+impl<T> Deref for Handles<T> {
+    type Target = [Arc<T>];
+
+    #[inline]
+    fn deref(&self) -> &[Arc<T>] {
+        // SAFETY: a `Live<T>` has the layout of an `Arc<T>`.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len()) }
+    }
+}

@@ -1,0 +1,274 @@
+//! Kernels.
+
+use async_ze_spirv::{AddressSpace, ParameterKind};
+
+use super::argument::{self, slice};
+use super::call;
+use super::prelude::*;
+use crate::cache::Key;
+use crate::model::image::{Image, Sampler};
+use crate::model::kernel::{Argument, Call, Kernel};
+use crate::model::module::Module;
+
+/// Null, or a pointer to a value whose size another argument or the kernel's signature gives.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct RawValue(*const c_void);
+
+impl argument::Argument<*const c_void> for RawValue {
+    #[inline]
+    unsafe fn new(raw: *const c_void, _: &'static str, _: &call::Call) -> Result<Self> {
+        Ok(Self(raw))
+    }
+}
+
+impl RawValue {
+    /// # Safety
+    ///
+    /// The pointer is what this type stands for.
+    pub unsafe fn of(raw: *const c_void) -> Self {
+        Self(raw)
+    }
+
+    pub fn pointer(self) -> *const c_void {
+        self.0
+    }
+
+    /// # Safety
+    ///
+    /// The value is a `T`.
+    #[inline]
+    unsafe fn read<T: Default>(self) -> T {
+        match self.0.is_null() {
+            true => T::default(),
+            // SAFETY: the caller's promise.
+            false => unsafe { self.0.cast::<T>().read_unaligned() },
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The value is a handle.
+    unsafe fn object<T: Object>(self, call: &Call) -> Result<Option<Live<T>>> {
+        // SAFETY: the caller's promise.
+        let handle = unsafe { self.read() };
+        let owner = Some(call.code.module.header.instance);
+        // SAFETY: the caller's promise.
+        let live = || unsafe { Live::of(handle, "the argument", owner) };
+        (!T::pointer(handle).is_null()).then(live).transpose()
+    }
+}
+
+/// One [`RawValue`] for each parameter of the call's kernel.
+pub struct RawValues(*const RawValue);
+
+impl argument::Argument<*mut *mut c_void> for RawValues {
+    #[inline]
+    unsafe fn new(raw: *mut *mut c_void, _: &'static str, _: &call::Call) -> Result<Self> {
+        Ok(Self(raw.cast()))
+    }
+}
+
+impl RawValues {
+    pub fn of(&self, kernel: &Kernel) -> Result<impl Iterator<Item = RawValue>> {
+        let count = kernel.code.entry().kernel().parameters.len();
+        // SAFETY: the promise that this was made with.
+        Ok(unsafe { slice(self.0, count, "pArguments") }?
+            .iter()
+            .copied())
+    }
+}
+
+/// Sets an argument. Without a `size`, the value is as large as the parameter, and the value for
+/// local memory is its amount.
+#[inline]
+pub fn set_argument(call: &mut Call, index: u32, size: Option<usize>, value: RawValue) -> Result {
+    let (kind, slot) = call.code.parameter(index)?;
+    let strict = call.code.module.header.instance.strict();
+    let check_size = |wanted: usize| {
+        let size = size.unwrap_or(wanted);
+        require!(!strict || size == wanted || value.0.is_null(); C32: INVALID_KERNEL_ARGUMENT_SIZE,
+            "argument {index} has {wanted} bytes, not {size}");
+        Ok(size)
+    };
+    // SAFETY: in each arm the value is what the parameter takes, as its size shows in strict mode.
+    unsafe {
+        match kind {
+            ParameterKind::Value(_) => {
+                require!(!strict || !value.0.is_null(); C32: INVALID_NULL_POINTER,
+                    "argument {index} is a value, and there is none");
+                let bytes = slice(value.0.cast(), check_size(slot.size)?, "").ok();
+                call.set(index, slot, &Argument::Value(bytes))
+            }
+            ParameterKind::Pointer {
+                space: AddressSpace::Local,
+                ..
+            } => {
+                require!(!strict || size.is_none() || value.0.is_null(); C33: INVALID_ARGUMENT,
+                    "argument {index} is local memory, which takes a size and no value");
+                call.set(
+                    index,
+                    slot,
+                    &Argument::Local(size.unwrap_or_else(|| value.read())),
+                )
+            }
+            ParameterKind::Pointer { .. } => {
+                check_size(size_of::<usize>())?;
+                call.set(index, slot, &Argument::Pointer(Address(value.read())))
+            }
+            ParameterKind::Image(_) => {
+                check_size(size_of::<usize>())?;
+                let image = value.object::<Image>(call)?;
+                call.set(
+                    index,
+                    slot,
+                    &Argument::Image(image.as_deref().map(|i| &**i)),
+                )
+            }
+            ParameterKind::Sampler => {
+                check_size(size_of::<usize>())?;
+                let sampler = value.object::<Sampler>(call)?;
+                call.set(
+                    index,
+                    slot,
+                    &Argument::Sampler(sampler.as_deref().map(|s| &**s)),
+                )
+            }
+        }
+    }
+}
+
+pub fn zeKernelCreate(
+    module: Shared<Module>,
+    desc: Desc<ze_kernel_desc_t>,
+    out: Out<ze_kernel_handle_t>,
+) -> Result {
+    check_flags(desc.flags, ZE_KERNEL_FLAG_EXPLICIT_RESIDENCY)?;
+    // Intel's driver keeps a module's printing kernels in a list without a lock (C5).
+    let _claim = module
+        .prints()
+        .then(|| module.exclusive("hModule"))
+        .transpose()?;
+    // SAFETY: the descriptor points at a C string.
+    let Text(name) = unsafe { Text::of(desc.pKernelName, "pKernelName") }?;
+    publish(Kernel::new(&module, &name)?, out)
+}
+
+pub fn zeKernelDestroy(kernel: Doomed<Kernel>) -> Result {
+    kernel.destroy(Kernel::destroy)
+}
+
+#[inline]
+pub fn zeKernelSetArgumentValue(
+    kernel: Exclusive<Kernel>,
+    index: u32,
+    size: usize,
+    value: RawValue,
+) -> Result {
+    set_argument(&mut kernel.call.lock(), index, Some(size), value)
+}
+
+#[inline]
+pub fn zeKernelSetGroupSize(kernel: Exclusive<Kernel>, x: u32, y: u32, z: u32) -> Result {
+    kernel.call.lock().set_group_size([x, y, z])
+}
+
+/// It is exclusive because Intel's driver caches the answer without a lock (C5).
+pub fn zeKernelSuggestGroupSize(
+    kernel: Exclusive<Kernel>,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    x: Out<u32>,
+    y: Out<u32>,
+    z: Out<u32>,
+) -> Result {
+    let size = kernel.code.suggest_group_size([grid_x, grid_y, grid_z])?;
+    ([x, y, z].into_iter().zip(size)).try_for_each(|(out, along)| out.set(along))
+}
+
+/// No queue group runs cooperative kernels.
+pub fn zeKernelSuggestMaxCooperativeGroupCount(_: Shared<Kernel>, count: Out<u32>) -> Result {
+    count.set(0)
+}
+
+pub fn zeKernelSetGlobalOffsetExp(kernel: Exclusive<Kernel>, x: u32, y: u32, z: u32) -> Result {
+    kernel.call.lock().launch.shape.global_offset = [x, y, z];
+    Ok(())
+}
+
+pub fn zeKernelSetIndirectAccess(kernel: Exclusive<Kernel>, flags: u32) -> Result {
+    check_flags(flags, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED)?;
+    kernel.call.lock().indirect = flags;
+    Ok(())
+}
+
+pub fn zeKernelGetIndirectAccess(kernel: Shared<Kernel>, flags: Out<u32>) -> Result {
+    flags.set(kernel.call.lock().indirect)
+}
+
+pub fn zeKernelGetSourceAttributes(
+    kernel: Shared<Kernel>,
+    room: Room,
+    text: Items<*mut c_char>,
+) -> Result {
+    let kernel = kernel.code.entry().kernel();
+    let attributes = [
+        (kernel.required_group_size).map(|[x, y, z]| format!("reqd_work_group_size({x},{y},{z})")),
+        (kernel.required_sub_group_size).map(|size| format!("intel_reqd_sub_group_size({size})")),
+    ];
+    let attributes: Vec<_> = attributes.into_iter().flatten().collect();
+    text.indirect().set_text(room, &attributes.join(" "))
+}
+
+/// A hint, which no engine needs.
+pub fn zeKernelSetCacheConfig(_: Exclusive<Kernel>, flags: u32) -> Result {
+    check_flags(flags, ZE_CACHE_CONFIG_FLAG_LARGE_DATA)
+}
+
+pub fn zeKernelGetProperties(
+    kernel: Shared<Kernel>,
+    out: Properties<ze_kernel_properties_t>,
+) -> Result {
+    let (code, entry) = (&kernel.code, kernel.code.entry());
+    let signature = entry.kernel();
+    let [x, y, z] = signature.required_group_size.unwrap_or_default();
+    let required_sub_group = signature.required_sub_group_size;
+    let sub_group = required_sub_group.unwrap_or(code.module.device.info().sub_group_size);
+    let id = |bytes: &[u8]| {
+        let hash = Key::of(&[bytes]).bytes();
+        std::array::from_fn(|at| hash[at])
+    };
+    out.fill(ze_kernel_properties_t {
+        numKernelArgs: signature.parameters.len() as u32,
+        requiredGroupSizeX: x,
+        requiredGroupSizeY: y,
+        requiredGroupSizeZ: z,
+        requiredSubgroupSize: required_sub_group.unwrap_or(0),
+        maxSubgroupSize: sub_group,
+        maxNumSubgroups: code.max_group_size / sub_group,
+        localMemSize: signature.local_bytes.try_into().unwrap_or(u32::MAX),
+        privateMemSize: entry.private_bytes().try_into().unwrap_or(u32::MAX),
+        uuid: ze_kernel_uuid_t {
+            kid: id(signature.name.as_bytes()),
+            mid: *code
+                .module
+                .id
+                .get_or_init(|| id(&code.module.recipe.to_binary())),
+        },
+        ..Default::default()
+    })
+    .extend(ze_kernel_preferred_group_size_properties_t {
+        preferredMultiple: sub_group,
+        ..Default::default()
+    })
+    .extend(ze_kernel_max_group_size_properties_ext_t {
+        maxGroupSize: code.max_group_size,
+        ..Default::default()
+    });
+    Ok(())
+}
+
+pub fn zeKernelGetName(kernel: Shared<Kernel>, room: Room<usize>, text: Items<c_char>) -> Result {
+    text.set_text(room, &kernel.code.entry().kernel().name)
+}

@@ -1,0 +1,72 @@
+//! Which version or extension brought each function (C2).
+
+use level_zero_sys::ZE_MAKE_VERSION;
+
+use crate::model::controls::Function::{self, *};
+use crate::model::profile::{Extension, Profile};
+use crate::model::{Result, require};
+
+/// Checks that a driver with this profile has the function.
+pub fn check(profile: &Profile, function: Function) -> Result {
+    let (minor, extension) = origin(function);
+    require!(ZE_MAKE_VERSION(1, minor) <= profile.api_version.0; C2: UNSUPPORTED_FEATURE,
+        "it came with version 1.{minor}, and the driver has {:?}", profile.api_version);
+    extension.map_or(Ok(()), |extension| require_extension(profile, extension))
+}
+
+pub fn require_extension(profile: &Profile, extension: Extension) -> Result {
+    require!(profile.offers(extension); C2: UNSUPPORTED_FEATURE,
+        "the driver does not list the extension {extension:?}");
+    Ok(())
+}
+
+fn origin(function: Function) -> (u32, Option<Extension>) {
+    let mutable = Some(Extension::MutableCommandList);
+    match function {
+        zeContextCreateEx | zeDeviceGetGlobalTimestamps | zeDriverGetExtensionFunctionAddress => {
+            (1, None)
+        }
+        zeKernelSetGlobalOffsetExp => (1, Some(Extension::GlobalOffset)),
+        zeDevicePciGetPropertiesExt => (3, Some(Extension::PciProperties)),
+        zeMemFreeExt => (3, Some(Extension::MemoryFreePolicies)),
+        zeCommandListAppendImageCopyToMemoryExt | zeCommandListAppendImageCopyFromMemoryExt => {
+            (3, Some(Extension::ImageCopy))
+        }
+        zeCommandListHostSynchronize | zeDriverGetLastErrorDescription => (6, None),
+        zeDeviceGetRootDevice => (7, None),
+        zeCommandQueueGetOrdinal
+        | zeCommandQueueGetIndex
+        | zeCommandListGetDeviceHandle
+        | zeCommandListGetContextHandle
+        | zeCommandListGetOrdinal
+        | zeCommandListImmediateGetIndex
+        | zeCommandListIsImmediate
+        | zeEventGetEventPool
+        | zeEventGetSignalScope
+        | zeEventGetWaitScope
+        | zeEventPoolGetContextHandle
+        | zeEventPoolGetFlags => (9, None),
+        zeCommandListImmediateAppendCommandListsExp => (9, Some(Extension::ImmediateAppend)),
+        zeCommandListGetNextCommandIdExp
+        | zeCommandListUpdateMutableCommandsExp
+        | zeCommandListUpdateMutableCommandSignalEventExp
+        | zeCommandListUpdateMutableCommandWaitEventsExp => (9, mutable),
+        zeCommandListGetNextCommandIdWithKernelsExp
+        | zeCommandListUpdateMutableCommandKernelsExp => (10, mutable),
+        zeDeviceSynchronize
+        | zeCommandListAppendLaunchKernelWithArguments
+        | zeCommandListAppendLaunchKernelWithParameters => (14, None),
+        zeEventCounterBasedCreate => (15, None),
+        zeCommandListImmediateAppendCommandListsWithParameters => (16, None),
+        zeCommandQueueGetFlags
+        | zeCommandQueueGetMode
+        | zeCommandQueueGetPriority
+        | zeCommandListGetFlags
+        | zeCommandListImmediateGetFlags
+        | zeCommandListImmediateGetMode
+        | zeCommandListImmediateGetPriority
+        | zeEventGetCounterBasedFlags => (17, None),
+        zeCommandListIsMutableExp => (17, mutable),
+        _ => (0, None),
+    }
+}

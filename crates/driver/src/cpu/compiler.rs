@@ -1,0 +1,207 @@
+//! The system's C compiler, run on generated source behind the kernel cache.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use async_ze_spirv::translate::Dialect;
+
+use crate::cache::{Cache, Key};
+use crate::engine::{BuildOptions, Error, OpenError, Result};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// How much of the compiler's output a build log keeps.
+const LOG_BYTES: u64 = 64 << 10;
+
+pub struct Compiler {
+    /// A path, or a name to look for in `PATH`.
+    program: OsString,
+    timeout: Duration,
+    processor: String,
+    cache: Cache,
+}
+
+impl Compiler {
+    pub fn from_env(processor: String) -> Result<Self, OpenError> {
+        let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let seconds = |text: OsString| {
+            let seconds = text.to_string_lossy().trim().parse().ok();
+            let timeout = seconds.and_then(|s| Duration::try_from_secs_f64(s).ok());
+            timeout.filter(|timeout| !timeout.is_zero()).ok_or_else(|| {
+                let text = format!(
+                    "ASYNC_ZE_CC_TIMEOUT is {text:?}, but accepts only a positive number of seconds"
+                );
+                OpenError::BadSetting(text)
+            })
+        };
+        Ok(Self {
+            program: set("ASYNC_ZE_CC").unwrap_or("cc".into()),
+            timeout: set("ASYNC_ZE_CC_TIMEOUT").map_or(Ok(DEFAULT_TIMEOUT), seconds)?,
+            processor,
+            cache: Cache::from_env(),
+        })
+    }
+
+    /// Returns the bytes of a shared library.
+    pub fn compile(&self, source: &str, options: &BuildOptions) -> Result<Vec<u8>> {
+        let path = which::which(&self.program).and_then(|path| {
+            std::path::absolute(path).map_err(|_| which::Error::CannotCanonicalize)
+        });
+        let path = path.map_err(|_| {
+            Error::Build(format!(
+                "the C compiler {:?} was not found: install GCC or Clang, or name one in ASYNC_ZE_CC",
+                self.program
+            ))
+        })?;
+        let mut flags = Dialect::C.flags().to_vec();
+        flags.extend(options.unoptimised.then_some("-O0"));
+        flags.extend(options.debug.then_some("-g"));
+        let setup = format!("{} {:?} {flags:?}", self.processor, identity(&path));
+        let key = Key::of(&[setup.as_bytes(), source.as_bytes()]);
+        self.cache.get_or_build(key, || {
+            self.run(&path, source, &flags).map_err(|cause| {
+                Error::Build(format!("the C compiler {} failed: {cause}", path.display()))
+            })
+        })
+    }
+
+    fn run(&self, path: &Path, source: &str, flags: &[&str]) -> io::Result<Vec<u8>> {
+        let folder = tempfile::Builder::new().prefix("async-ze-").tempdir()?;
+        let file = |name| folder.path().join(name);
+        fs::write(file("kernels.c"), source)?;
+        let log = File::create(file("log"))?;
+        let mut command = Command::new(path);
+        command
+            .current_dir(&folder)
+            .args(["kernels.c", "-o", "kernels.so"])
+            .args(flags);
+        // So that a compiler which is killed leaves nothing behind.
+        command.env("TMPDIR", folder.path());
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let outcome = match wait(command.spawn()?, self.timeout)? {
+            Some(status) if status.success() => return fs::read(file("kernels.so")),
+            Some(status) => format!("it ended with {status}"),
+            None => format!(
+                "it did not end within {:?} (ASYNC_ZE_CC_TIMEOUT)",
+                self.timeout
+            ),
+        };
+        let mut log = Vec::new();
+        File::open(file("log"))?
+            .take(LOG_BYTES)
+            .read_to_end(&mut log)?;
+        Err(io::Error::other(format!(
+            "{outcome}\n{}",
+            String::from_utf8_lossy(&log)
+        )))
+    }
+}
+
+/// Changes when the compiler is replaced, without the milliseconds that asking it would take.
+fn identity(path: &Path) -> Option<(PathBuf, u64, std::time::SystemTime)> {
+    let metadata = fs::metadata(path).ok()?;
+    Some((
+        fs::canonicalize(path).ok()?,
+        metadata.len(),
+        metadata.modified().ok()?,
+    ))
+}
+
+/// Waits for the compiler, and past the timeout kills it with all that it has started.
+fn wait(mut child: Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
+    let start = Instant::now();
+    while start.elapsed() < timeout {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        std::thread::sleep((start.elapsed() / 32).max(Duration::from_millis(1)));
+    }
+    #[cfg(unix)]
+    // SAFETY: the child leads its own group, and is not reaped, so the id is still its own.
+    unsafe {
+        libc::killpg(child.id() as libc::pid_t, libc::SIGKILL)
+    };
+    child.kill()?;
+    child.wait()?;
+    Ok(None)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn log_of(program: impl Into<OsString>, source: &str, timeout: Duration) -> String {
+        let compiler = Compiler {
+            program: program.into(),
+            timeout,
+            processor: String::new(),
+            cache: Cache::from_env(),
+        };
+        match compiler.compile(source, &BuildOptions::default()) {
+            Err(Error::Build(log)) => log,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    /// A child writes the script: were it open here, another test's fork would make it "busy".
+    fn log_of_script(body: &str, timeout: Duration) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("my cc");
+        let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
+        let mut shell = Command::new("sh");
+        assert!(
+            shell
+                .args(["-c", write])
+                .arg(&path)
+                .arg(body)
+                .status()
+                .unwrap()
+                .success()
+        );
+        log_of(path, "", timeout)
+    }
+
+    #[test]
+    fn a_missing_compiler_is_named_with_the_remedy() {
+        let log = log_of("no-such-compiler", "", DEFAULT_TIMEOUT);
+        assert!(
+            log.contains("\"no-such-compiler\" was not found: install"),
+            "{log}"
+        );
+    }
+
+    #[test]
+    fn a_compilers_errors_are_in_the_log() {
+        let log = log_of("cc", "#error a telling message", DEFAULT_TIMEOUT);
+        assert!(log.contains("a telling message"), "{log}");
+    }
+
+    #[test]
+    fn a_compiler_that_crashes_is_reported_with_its_signal() {
+        let log = log_of_script("echo last words; kill -KILL $$", DEFAULT_TIMEOUT);
+        assert!(
+            log.contains("SIGKILL") && log.contains("last words"),
+            "{log}"
+        );
+    }
+
+    #[test]
+    fn a_compiler_that_never_ends_is_stopped() {
+        let log = log_of_script("sleep 600", Duration::from_millis(50));
+        assert!(log.contains("did not end within 50ms"), "{log}");
+    }
+
+    #[test]
+    fn a_compiler_that_makes_nothing_fails_the_build() {
+        let log = log_of_script("true", DEFAULT_TIMEOUT);
+        assert!(log.contains("No such file"), "{log}");
+    }
+}

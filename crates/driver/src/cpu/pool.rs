@@ -1,0 +1,177 @@
+//! The threads that run streams and help with long jobs.
+//!
+//! There are as few as the work has needed. A ready stream always gets one, beyond the number of
+//! cores if need be, so that a long kernel does not stop other streams; help is only given by
+//! cores that are free. A thread without work spins briefly, then sleeps until it is called.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::engine::{Error, Result};
+
+/// Work-items keep their private arrays on it. Only the pages that are touched cost memory.
+pub const STACK_BYTES: usize = 64 << 20;
+/// With this many more long kernels than cores running at once, further streams wait their turn.
+const EXTRA_THREADS: usize = 16;
+/// About what putting a thread to sleep and waking it costs.
+const SPIN: Duration = Duration::from_micros(50);
+
+pub trait Task: Send + Sync {
+    fn run(self: Arc<Self>);
+}
+
+pub struct Pool {
+    pub cores: usize,
+    state: Mutex<State>,
+    called: Condvar,
+    /// Hints that can be read without the lock: there is a task, and there is one with no thread.
+    has_task: Hint,
+    overbooked: Hint,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Hint(AtomicBool);
+
+impl Hint {
+    fn set(&self, value: bool) {
+        if self.0.load(Relaxed) != value {
+            self.0.store(value, Relaxed);
+        }
+    }
+}
+
+#[derive(Default)]
+struct State {
+    ready: VecDeque<Arc<dyn Task>>,
+    threads: usize,
+    /// Threads that run a task.
+    busy: usize,
+    /// Threads that sleep and were not called. All others will look at `ready` before they sleep.
+    asleep: usize,
+}
+
+impl State {
+    fn looking(&self) -> usize {
+        self.threads - self.busy - self.asleep
+    }
+}
+
+impl Pool {
+    pub fn new(cores: usize) -> &'static Self {
+        Box::leak(Box::new(Self {
+            cores,
+            state: Mutex::default(),
+            called: Condvar::new(),
+            has_task: Hint::default(),
+            overbooked: Hint::default(),
+        }))
+    }
+
+    /// Makes sure of one thread, after which every task runs even if no other can be started.
+    pub fn start(&'static self) -> Result<()> {
+        let mut state = self.state.lock();
+        if state.threads == 0 {
+            let failure = |cause| Error::OutOfHostMemory(format!("cannot start a thread: {cause}"));
+            self.spawn(&mut state).map_err(failure)?;
+        }
+        Ok(())
+    }
+
+    fn spawn(&'static self, state: &mut State) -> std::io::Result<()> {
+        let thread = std::thread::Builder::new().name(format!("ze-cpu-{}", state.threads));
+        thread.stack_size(STACK_BYTES).spawn(|| self.work())?;
+        state.threads += 1;
+        Ok(())
+    }
+
+    /// Runs a task as soon as a thread is free.
+    pub fn schedule(&'static self, task: Arc<dyn Task>, urgent: bool) {
+        let mut state = self.state.lock();
+        match urgent {
+            true => state.ready.push_front(task),
+            false => state.ready.push_back(task),
+        }
+        self.staff(&mut state);
+    }
+
+    /// Runs a task on each core that is free now, up to `most` times.
+    pub fn recruit(&'static self, task: &Arc<dyn Task>, most: usize) {
+        let mut state = self.state.lock();
+        let free = self.cores.saturating_sub(state.busy + state.ready.len());
+        state
+            .ready
+            .extend(std::iter::repeat_n(task, most.min(free)).cloned());
+        self.staff(&mut state);
+    }
+
+    /// Finds a thread for every ready task.
+    fn staff(&'static self, state: &mut State) {
+        while state.looking() < state.ready.len() {
+            if state.asleep > 0 {
+                state.asleep -= 1;
+                self.called.notify_one();
+            } else if state.threads >= self.cores + EXTRA_THREADS || self.spawn(state).is_err() {
+                break;
+            }
+        }
+        self.publish(state);
+    }
+
+    fn publish(&self, state: &State) {
+        self.has_task.set(!state.ready.is_empty());
+        self.overbooked.set(state.looking() < state.ready.len());
+    }
+
+    /// Whether a task waits for a thread, so that those that have one should take turns.
+    #[inline]
+    pub fn is_overbooked(&self) -> bool {
+        self.overbooked.0.load(Relaxed)
+    }
+
+    /// Spins until the condition holds (`true`), for a short while and not past the deadline.
+    pub fn spin_until(&self, deadline: Option<Instant>, condition: impl Fn() -> bool) -> bool {
+        let end = Instant::now() + SPIN;
+        let end = deadline.map_or(end, |deadline| deadline.min(end));
+        loop {
+            for _ in 0..64 {
+                if condition() {
+                    return true;
+                }
+                std::hint::spin_loop();
+            }
+            if Instant::now() >= end {
+                return false;
+            }
+            // Whoever is awaited may need this very core.
+            std::thread::yield_now();
+        }
+    }
+
+    fn work(&self) {
+        let mut state = self.state.lock();
+        loop {
+            if let Some(task) = state.ready.pop_front() {
+                state.busy += 1;
+                self.publish(&state);
+                MutexGuard::unlocked(&mut state, || task.run());
+                state.busy -= 1;
+                continue;
+            }
+            // One core is left to the host's thread, which is about to append or to poll.
+            let may_spin =
+                state.busy + state.looking() <= (self.cores - 1).max(1) || state.looking() == 1;
+            let spin = || self.spin_until(None, || self.has_task.0.load(Relaxed));
+            let saw_task = may_spin && MutexGuard::unlocked(&mut state, spin);
+            if !saw_task && state.ready.is_empty() {
+                state.asleep += 1;
+                // These waits have no spurious wake-ups, so `staff` has counted this one.
+                self.called.wait(&mut state);
+            }
+        }
+    }
+}

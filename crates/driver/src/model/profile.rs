@@ -1,0 +1,186 @@
+//! What a driver instance presents on top of its engine: version, extensions, limits and quirks.
+
+use std::ffi::CStr;
+
+use level_zero_sys::*;
+
+/// An Intel GPU whose limits and quirks the driver can take on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Personality {
+    /// Arc A-series: no mutable arguments, a 32-bit kernel timer and no double precision.
+    Arc,
+    /// Data Center GPU Max: no images, and two sub-devices.
+    Max,
+    /// Arc B-series: 64-bit timers, and larger copies that block.
+    Battlemage,
+}
+
+macro_rules! extensions {
+    ($($(#[$doc:meta])* $variant:ident = $name:ident $major:literal.$minor:literal,)*) => {
+        /// An extension that the driver implements.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Extension {
+            $(#[doc = concat!("The one named by `", stringify!($name), "`.")] $variant,)*
+        }
+
+        impl Extension {
+            /// Each with the name and version under which it is listed.
+            pub(crate) const ALL: &[(Self, &CStr, u32)] =
+                &[$((Self::$variant, $name, ZE_MAKE_VERSION($major, $minor)),)*];
+        }
+    };
+}
+
+extensions! {
+    ModuleProgram = ZE_MODULE_PROGRAM_EXP_NAME 1 . 0,
+    GlobalOffset = ZE_GLOBAL_OFFSET_EXP_NAME 1 . 0,
+    RelaxedAllocationLimits = ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME 1 . 0,
+    EuCount = ZE_EU_COUNT_EXT_NAME 1 . 0,
+    PciProperties = ZE_PCI_PROPERTIES_EXT_NAME 1 . 0,
+    ImageCopy = ZE_IMAGE_COPY_EXT_NAME 1 . 0,
+    MemoryFreePolicies = ZE_MEMORY_FREE_POLICIES_EXT_NAME 1 . 0,
+    KernelMaxGroupSize = ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME 1 . 0,
+    CounterBasedEventPools = ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME 1 . 0,
+    ImmediateAppend = ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME 1 . 0,
+    MutableCommandList = ZE_MUTABLE_COMMAND_LIST_EXP_NAME 1 . 1,
+}
+
+/// A device's timers, which count the engine's nanoseconds at their own rate and wrap (C12).
+#[derive(Clone, Copy, Debug)]
+pub struct Timer {
+    pub hertz: u64,
+    pub device_bits: u32,
+    pub kernel_bits: u32,
+    /// The reading when the driver is made.
+    pub first_tick: u64,
+}
+
+impl Timer {
+    pub fn ticks(&self, nanoseconds: u64, bits: u32) -> u64 {
+        let elapsed = u128::from(nanoseconds) * u128::from(self.hertz) / 1_000_000_000;
+        self.first_tick.wrapping_add(elapsed as u64) & (u64::MAX >> (64 - bits))
+    }
+}
+
+/// The largest copies that an immediate append makes on the calling thread (C24).
+#[derive(Clone, Copy, Debug)]
+pub struct BlockingCopies {
+    pub pageable_upload: usize,
+    pub pinned_upload: usize,
+    pub pinned_download: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub personality: Option<Personality>,
+    pub api_version: ze_api_version_t,
+    pub hidden: Vec<Extension>,
+    /// Says that every device is a GPU, since Unified Runtime ignores the others.
+    pub as_gpu: bool,
+    /// This many devices, all run by the engine's first, in place of the engine's own.
+    pub devices: Option<usize>,
+    pub sub_devices: u32,
+    /// Hides that a device's memory is the host's, and keeps devices out of each other's.
+    pub separate_memory: bool,
+    /// Whether devices that share one of the engine's reach each other's separate memory.
+    pub peer_access: bool,
+    pub memory: Option<u64>,
+    pub max_allocation: u64,
+    pub mutable: ze_mutable_command_exp_flags_t,
+    pub timer: Timer,
+    pub images: bool,
+    pub fp64: bool,
+    pub concurrent_shared_access: bool,
+    pub copy_engine_pattern: usize,
+    pub blocking_copies: Option<BlockingCopies>,
+}
+
+/// The largest fill pattern on a compute engine.
+pub const MAX_PATTERN: usize = 128;
+
+impl Profile {
+    /// All that the engine can do.
+    pub fn plain() -> Self {
+        Self {
+            personality: None,
+            api_version: ZE_API_VERSION_1_17,
+            hidden: Vec::new(),
+            as_gpu: false,
+            devices: None,
+            sub_devices: 0,
+            separate_memory: false,
+            peer_access: false,
+            memory: None,
+            max_allocation: u64::MAX,
+            mutable: (ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_INSTRUCTION << 1) - 1,
+            timer: Timer {
+                hertz: 1_000_000_000,
+                device_bits: 64,
+                kernel_bits: 64,
+                first_tick: 0,
+            },
+            images: true,
+            fp64: true,
+            concurrent_shared_access: true,
+            copy_engine_pattern: MAX_PATTERN,
+            blocking_copies: None,
+        }
+    }
+
+    /// Every feature, but with the limits that Intel's GPUs have in common.
+    pub fn awkward() -> Self {
+        Self {
+            max_allocation: 4 << 30,
+            concurrent_shared_access: false,
+            copy_engine_pattern: 1,
+            blocking_copies: Some(BlockingCopies {
+                pageable_upload: 4 << 20,
+                pinned_upload: 50 << 10,
+                pinned_download: 1 << 10,
+            }),
+            ..Self::plain()
+        }
+    }
+
+    pub fn of(personality: Personality) -> Self {
+        let mut profile = Self {
+            personality: Some(personality),
+            separate_memory: true,
+            ..Self::awkward()
+        };
+        let timer = |hertz, device_bits, kernel_bits| Timer {
+            hertz,
+            device_bits,
+            kernel_bits,
+            first_tick: 0,
+        };
+        match personality {
+            Personality::Arc => {
+                profile.mutable &= !ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS;
+                profile.timer = timer(19_200_000, 36, 32);
+                profile.fp64 = false;
+                profile.copy_engine_pattern = 16;
+            }
+            Personality::Max => {
+                profile.timer = timer(12_500_000, 36, 32);
+                profile.images = false;
+                profile.sub_devices = 2;
+            }
+            Personality::Battlemage => {
+                profile.timer = timer(19_200_000, 64, 64);
+                profile.blocking_copies = Some(BlockingCopies {
+                    pageable_upload: 10 << 20,
+                    pinned_upload: 64 << 10,
+                    pinned_download: 64 << 10,
+                });
+            }
+        }
+        profile
+    }
+
+    pub fn offers(&self, extension: Extension) -> bool {
+        !self.hidden.contains(&extension)
+    }
+}

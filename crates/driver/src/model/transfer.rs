@@ -1,0 +1,287 @@
+//! Copies and fills of memory and images, checked and turned into the engine's (C24 to C28, C40).
+
+use level_zero_sys::*;
+
+use super::context::Context;
+use super::image::Image;
+use super::list::{Command, Events, List, Mode};
+use super::usage::Uses;
+use super::work::Work;
+use super::{Result, require};
+use crate::engine::{Address, MemoryKind, Pattern, Pitched, Transfer};
+
+/// One side of a region copy, as the caller gives it.
+pub struct Region<'a> {
+    pub base: Address,
+    pub bounds: &'a ze_copy_region_t,
+    pub row_pitch: u32,
+    pub slice_pitch: u32,
+}
+
+/// A region of an image, or all of it.
+pub type Pixels<'a> = (&'a Image, Option<&'a ze_image_region_t>);
+
+/// Which way a copy between an image and memory goes.
+#[derive(Clone, Copy)]
+pub enum Direction {
+    ToImage,
+    FromImage,
+}
+
+impl List {
+    /// `source` is the context of the source's memory, where that is not this list's.
+    pub fn append_copy(
+        &self,
+        (to, from, len): (Address, Address, usize),
+        source: Option<&Context>,
+        events: Events<'_>,
+    ) -> Result {
+        let instance = self.header.instance;
+        let mut uses = Uses::default();
+        self.access(to, len, &mut uses)?;
+        match source.filter(|_| instance.strict()) {
+            Some(context) => {
+                let user = (context, &*self.target.device);
+                instance.memory.access(user, from, len, &mut uses)?;
+            }
+            None => self.access(from, len, &mut uses)?,
+        }
+        require!(!instance.strict() || to.0.abs_diff(from.0) >= len; C27: OVERLAPPING_REGIONS,
+            "the source and the destination overlap");
+        self.block_like_intel(to, from, len, events)?;
+        let transfer = (len > 0).then_some(Transfer::Copy { to, from, len });
+        self.append_transfer(transfer, uses, events)
+    }
+
+    fn block_like_intel(
+        &self,
+        to: Address,
+        from: Address,
+        len: usize,
+        events: Events<'_>,
+    ) -> Result {
+        use MemoryKind::{Device, Host};
+        let instance = self.header.instance;
+        let (Some(limits), Mode::Immediate(runner)) =
+            (instance.profile.blocking_copies, &self.mode)
+        else {
+            return Ok(());
+        };
+        let kind = |address| instance.memory.find(address).map(|block| block.kind);
+        let (pinned, limit) = match (kind(to), kind(from)) {
+            (Some(Device), None) => (false, limits.pageable_upload),
+            (None, Some(Device)) => (false, usize::MAX),
+            (Some(Device), Some(Host)) => (true, limits.pinned_upload),
+            (Some(Host), Some(Device)) => (true, limits.pinned_download),
+            _ => return Ok(()),
+        };
+        match len <= limit {
+            true => runner.block_for_copy(pinned, self.in_order, events.waits),
+            false => Ok(()),
+        }
+    }
+
+    /// Checks a pattern's size, which must be done before the pattern is read.
+    pub fn check_pattern_size(&self, size: usize) -> Result {
+        let most = self.target.group.max_pattern(self.header.instance);
+        require!(size.is_power_of_two() && size <= most; C26: INVALID_SIZE,
+            "a pattern of {size} bytes is not a power of two up to the queue group's {most}");
+        Ok(())
+    }
+
+    pub fn append_fill(
+        &self,
+        to: Address,
+        len: usize,
+        pattern: &[u8],
+        events: Events<'_>,
+    ) -> Result {
+        let instance = self.header.instance;
+        let mut uses = Uses::default();
+        self.access(to, len, &mut uses)?;
+        if instance.strict() {
+            let size = pattern.len();
+            require!((to.0 | len).is_multiple_of(size); C26: INVALID_SIZE,
+                "the address {:#x} and the length {len} are not multiples of the pattern's {size}", to.0);
+            require!(instance.memory.find(to).is_some(); C26: INVALID_ARGUMENT,
+                "the destination is in no allocation");
+        }
+        let pattern = Pattern::from_slice(pattern);
+        let transfer = (len > 0).then_some(Transfer::Fill { to, len, pattern });
+        self.append_transfer(transfer, uses, events)
+    }
+
+    pub fn append_region_copy(
+        &self,
+        to: &Region<'_>,
+        from: &Region<'_>,
+        events: Events<'_>,
+    ) -> Result {
+        let extent = from.extent();
+        require!(to.extent() == extent; C27: INVALID_ARGUMENT,
+            "the source's extent is {extent:?}, and the destination's {:?}", to.extent());
+        if extent.contains(&0) {
+            require!(!self.header.instance.strict(); C27: INVALID_SIZE, "the region is empty");
+            return self.append_transfer(None, Uses::default(), events);
+        }
+        let mut uses = Uses::default();
+        let to = self.memory_side(to.pitched()?, extent, &mut uses)?;
+        let from = self.memory_side(from.pitched()?, extent, &mut uses)?;
+        self.append_box(to, from, extent, uses, events)
+    }
+
+    pub fn append_image_copy(
+        &self,
+        to: Pixels<'_>,
+        from: Pixels<'_>,
+        events: Events<'_>,
+    ) -> Result {
+        let format = |image: &Image| (image.declared.layout, image.declared.r#type);
+        let alike = match self.header.instance.strict() {
+            true => format(to.0) == format(from.0),
+            false => to.0.format.pixel_size == from.0.format.pixel_size,
+        };
+        require!(alike; C40: INVALID_ARGUMENT, "the images' formats differ");
+        let mut uses = Uses::default();
+        let (to, room) = self.image_side(to, &mut uses)?;
+        let (from, extent) = self.image_side(from, &mut uses)?;
+        require!(room == extent; C40: INVALID_ARGUMENT, "the regions' extents differ");
+        self.append_box(to, from, extent, uses, events)
+    }
+
+    /// The memory comes with its row and slice pitch, where zero means tightly packed.
+    pub fn append_pixel_copy(
+        &self,
+        direction: Direction,
+        pixels: Pixels<'_>,
+        (start, row_pitch, slice_pitch): (Address, u32, u32),
+        events: Events<'_>,
+    ) -> Result {
+        let mut uses = Uses::default();
+        let (image, extent) = self.image_side(pixels, &mut uses)?;
+        let or_packed = |pitch, packed| if pitch == 0 { packed } else { pitch as usize };
+        let row_pitch = or_packed(row_pitch, extent[0]);
+        let slice_pitch = or_packed(slice_pitch, row_pitch * extent[1]);
+        let memory = self.memory_side(
+            Pitched {
+                start,
+                row_pitch,
+                slice_pitch,
+            },
+            extent,
+            &mut uses,
+        )?;
+        match direction {
+            Direction::ToImage => self.append_box(image, memory, extent, uses, events),
+            Direction::FromImage => self.append_box(memory, image, extent, uses, events),
+        }
+    }
+
+    fn image_side(
+        &self,
+        (image, region): Pixels<'_>,
+        uses: &mut Uses,
+    ) -> Result<(Pitched, [usize; 3])> {
+        image
+            .owner
+            .check(&self.target.context, &self.target.device)?;
+        uses.add(&image.owner.usage);
+        image.region(region)
+    }
+
+    /// Checks a side's pitches and bounds. A pitch that is never stepped may be anything.
+    fn memory_side(
+        &self,
+        mut side: Pitched,
+        extent: [usize; 3],
+        uses: &mut Uses,
+    ) -> Result<Pitched> {
+        let [width, rows, slices] = extent;
+        if rows == 1 {
+            side.row_pitch = width;
+        }
+        let slice_len = side.row_pitch * (rows - 1) + width;
+        if slices == 1 {
+            side.slice_pitch = side.row_pitch * rows;
+        }
+        require!(side.row_pitch >= width && side.slice_pitch >= slice_len; C27: INVALID_ARGUMENT,
+            "pitches of {} and {} bytes are too small for {extent:?}", side.row_pitch, side.slice_pitch);
+        let len = (side.slice_pitch * (slices - 1)).saturating_add(slice_len);
+        self.access(side.start, len, uses)?;
+        Ok(side)
+    }
+
+    fn append_box(
+        &self,
+        to: Pitched,
+        from: Pitched,
+        extent: [usize; 3],
+        uses: Uses,
+        events: Events<'_>,
+    ) -> Result {
+        require!(!(self.header.instance.strict() && overlap(to, from, extent));
+            C27: OVERLAPPING_REGIONS, "the source and the destination overlap");
+        let [width, rows, _] = extent;
+        let packed = |side: Pitched| side.row_pitch == width && side.slice_pitch == width * rows;
+        let transfer = match packed(to) && packed(from) {
+            true => Transfer::Copy {
+                to: to.start,
+                from: from.start,
+                len: extent.iter().product(),
+            },
+            false => Transfer::CopyRegion { to, from, extent },
+        };
+        self.append_transfer(Some(transfer), uses, events)
+    }
+
+    fn append_transfer(
+        &self,
+        transfer: Option<Transfer>,
+        uses: Uses,
+        events: Events<'_>,
+    ) -> Result {
+        let work = transfer.map_or(Work::Nothing, Work::Transfer);
+        self.append(Command::new(work, uses), events)
+    }
+}
+
+impl Region<'_> {
+    fn extent(&self) -> [usize; 3] {
+        let bounds = self.bounds;
+        [bounds.width, bounds.height, bounds.depth.max(1)].map(|n| n as usize)
+    }
+
+    fn pitched(&self) -> Result<Pitched> {
+        let bounds = self.bounds;
+        let row_pitch = self.row_pitch as usize;
+        let slice_pitch = if bounds.depth == 0 {
+            0
+        } else {
+            self.slice_pitch as usize
+        };
+        require!(self.base.0 != 0; C44: INVALID_NULL_POINTER, "an address is null");
+        require!(row_pitch > 0 || slice_pitch == 0; C27: INVALID_ARGUMENT,
+            "there is a slice pitch without a row pitch");
+        let start = (self.base.offset(bounds.originX as usize))
+            .offset(bounds.originY as usize * row_pitch)
+            .offset(bounds.originZ as usize * slice_pitch);
+        Ok(Pitched {
+            start,
+            row_pitch,
+            slice_pitch,
+        })
+    }
+}
+
+/// Whether two boxes share a byte. The rows of each are in ascending order.
+fn overlap(a: Pitched, b: Pitched, [width, rows, slices]: [usize; 3]) -> bool {
+    let (mut in_a, mut in_b) = (0, 0);
+    while in_a.max(in_b) < rows * slices {
+        let (row_a, row_b) = (a.row(in_a, rows), b.row(in_b, rows));
+        if row_a.0.abs_diff(row_b.0) < width {
+            return true;
+        }
+        *(if row_a < row_b { &mut in_a } else { &mut in_b }) += 1;
+    }
+    false
+}

@@ -1,0 +1,80 @@
+//! What a command does, apart from its events. A launch is borrowed from its kernel until it has
+//! to be kept.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::signal::Signal;
+use crate::engine::{Address, Graph, Launch, Mark, Transfer};
+
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
+pub enum Work<'a> {
+    Nothing,
+    Launch(Cow<'a, Launch>),
+    Transfer(Transfer),
+    Reset(Arc<Signal>),
+    /// Starts the span of a timed signal, which a later command ends.
+    Begin(Arc<Signal>),
+    Replay(Arc<Replay>),
+    /// The append waits until the stream is idle, and works out the command then.
+    Late(Arc<Late>),
+}
+
+/// A command that depends on what earlier ones did.
+#[expect(clippy::large_enum_variant, reason = "it is rare, and shared")]
+pub enum Late {
+    /// Writes the device timer's reading.
+    Timestamp(Address),
+    /// Writes the timestamps of the signals' commands.
+    KernelTimestamps(Vec<(Arc<Signal>, Address)>),
+    /// Launches with the group counts that are found at the address.
+    Indirect(Launch, Address),
+}
+
+/// A closed list as one graph.
+pub struct Replay {
+    /// `None` if the list only signals and resets.
+    pub graph: Option<Mutex<Box<dyn Graph>>>,
+    /// The events that end up signalled.
+    pub signalled: Vec<Arc<Signal>>,
+    /// What those follow, if there are any.
+    pub mark: Option<Arc<dyn Mark>>,
+    /// The events that end up reset, and may not have been at the start.
+    pub reset: Vec<Arc<Signal>>,
+    pub bytes_copied: u64,
+}
+
+impl Work<'_> {
+    pub fn into_owned(self) -> Work<'static> {
+        match self {
+            Self::Nothing => Work::Nothing,
+            Self::Launch(launch) => Work::Launch(Cow::Owned(launch.into_owned())),
+            Self::Transfer(transfer) => Work::Transfer(transfer),
+            Self::Reset(signal) => Work::Reset(signal),
+            Self::Begin(signal) => Work::Begin(signal),
+            Self::Replay(replay) => Work::Replay(replay),
+            Self::Late(late) => Work::Late(late),
+        }
+    }
+
+    pub fn borrowed(&self) -> Work<'_> {
+        match self {
+            Self::Launch(launch) => Work::Launch(Cow::Borrowed(launch)),
+            other => other.clone(),
+        }
+    }
+
+    pub fn bytes_copied(&self) -> u64 {
+        match self {
+            Self::Transfer(Transfer::Copy { len, .. }) => *len as u64,
+            Self::Transfer(Transfer::CopyRegion { extent, .. }) => {
+                extent.iter().product::<usize>() as u64
+            }
+            Self::Replay(replay) => replay.bytes_copied,
+            _ => 0,
+        }
+    }
+}

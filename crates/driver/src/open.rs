@@ -1,0 +1,123 @@
+//! Starting engines, and the drivers that the whole process shares. Each starts at most once.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use crate::engine::{DryRun, Engine, EngineKind, OpenError};
+use crate::model::device::Driver;
+use crate::model::instance::{Instance, Strictness};
+use crate::model::profile::Profile;
+use crate::model::{Result, error};
+use crate::settings;
+
+/// Drivers that are opened from now on abort at a violation.
+pub static ENFORCE_STRICT: AtomicBool = AtomicBool::new(false);
+/// Drivers that are opened from now on say that all devices are GPUs.
+pub static AS_GPU: AtomicBool = AtomicBool::new(false);
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+type PerEngine<T> = [OnceLock<Result<T, OpenError>>; EngineKind::ALL.len()];
+static ENGINES: PerEngine<Box<dyn Engine>> = [const { OnceLock::new() }; _];
+static DRIVERS: PerEngine<Arc<Driver>> = [const { OnceLock::new() }; _];
+
+fn start(kind: EngineKind) -> Result<Box<dyn Engine>, OpenError> {
+    watch_for_forks();
+    match kind {
+        #[cfg(feature = "cpu")]
+        EngineKind::Cpu => crate::cpu::open(),
+        #[cfg(feature = "cuda")]
+        EngineKind::Cuda => crate::cuda::open(),
+        #[allow(unreachable_patterns, reason = "it depends on the features")]
+        _ => Err(OpenError::Absent(format!(
+            "this build has no {kind:?} engine"
+        ))),
+    }
+}
+
+pub fn engine(kind: EngineKind) -> Result<&'static dyn Engine, OpenError> {
+    if is_forked() {
+        return Err(OpenError::Failed(
+            "the driver was started before a fork".into(),
+        ));
+    }
+    match ENGINES[kind as usize].get_or_init(|| start(kind)) {
+        Ok(engine) => Ok(&**engine),
+        Err(error) => Err(error.clone()),
+    }
+}
+
+pub fn without_work(engine: &'static dyn Engine) -> &'static dyn Engine {
+    Box::leak(Box::new(DryRun(engine)))
+}
+
+pub fn driver(kind: EngineKind) -> Result<Arc<Driver>, OpenError> {
+    let strictness = settings::strictness()?.unwrap_or(Strictness::Off);
+    let (personality, dry_run) = (settings::personality()?, settings::dry_run()?);
+    let engine = engine(kind)?;
+    let make = || {
+        let strictness = if ENFORCE_STRICT.load(Relaxed) {
+            Strictness::Abort
+        } else {
+            strictness
+        };
+        let mut profile = match (personality, strictness) {
+            (Some(personality), _) => Profile::of(personality),
+            (None, Strictness::Off) => Profile::plain(),
+            (None, _) => Profile::awkward(),
+        };
+        profile.as_gpu = AS_GPU.load(Relaxed);
+        let engine = if dry_run == Some(true) {
+            without_work(engine)
+        } else {
+            engine
+        };
+        present(kind, Instance::new(engine, profile, strictness, None))
+    };
+    DRIVERS[kind as usize].get_or_init(make).clone()
+}
+
+pub fn present(kind: EngineKind, instance: &'static Instance) -> Result<Arc<Driver>, OpenError> {
+    Driver::new(instance, kind.uuid()).map_err(|error| OpenError::Failed(error.0.text))
+}
+
+/// One driver for each engine that starts.
+pub fn all() -> Result<Vec<Arc<Driver>>> {
+    let only = settings::engine().map_err(|cause| error!(UNINITIALIZED, "{cause}"))?;
+    let (mut drivers, mut causes) = (Vec::new(), Vec::new());
+    for &kind in EngineKind::ALL
+        .iter()
+        .filter(|&&kind| only.is_none_or(|only| only == kind))
+    {
+        match driver(kind) {
+            Ok(driver) => drivers.push(driver),
+            Err(cause) => causes.push(cause.to_string()),
+        }
+    }
+    causes.dedup();
+    match drivers.is_empty() {
+        true => Err(error!(UNINITIALIZED, "{}", causes.join("; "))),
+        false => Ok(drivers),
+    }
+}
+
+pub fn is_initialised() -> bool {
+    DRIVERS.iter().any(|driver| driver.get().is_some())
+}
+
+/// Whether this is the child of a process in which an engine had started (C1).
+#[inline]
+pub fn is_forked() -> bool {
+    FORKED.load(Relaxed)
+}
+
+fn watch_for_forks() {
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            FORKED.store(true, Relaxed);
+        }
+        // SAFETY: the handler only stores to an atomic.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
+}
