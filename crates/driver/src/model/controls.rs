@@ -48,7 +48,6 @@ impl fmt::Display for Violation {
 
 /// Which call a trap is set for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "testing"), expect(dead_code))]
 pub enum Trigger {
     /// The one that brings the total of calls to this.
     Number(u64),
