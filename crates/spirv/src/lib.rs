@@ -12,7 +12,7 @@ mod error;
 pub mod limits;
 mod module;
 // The reader keeps details that only the translator looks at.
-#[allow(dead_code)]
+#[cfg_attr(not(feature = "translate"), allow(dead_code))]
 mod read;
 mod signature;
 #[cfg(feature = "translate")]

@@ -16,6 +16,16 @@ pub const NAME_BYTES: usize = 4096;
 pub const KERNELS: usize = 4096;
 /// Parameters of a kernel.
 pub const PARAMETERS: usize = 256;
+/// Scalars in one value, such as an array that is loaded whole.
+pub const VALUE_SCALARS: usize = 4096;
+/// Scalar operations in a kernel once its calls are inlined.
+pub const KERNEL_OPERATIONS: usize = 1 << 20;
+/// Bytes of private memory for one work-item.
+pub const PRIVATE_BYTES: u64 = 512 << 10;
+/// Bytes that a CPU needs to hold the work-items of one group.
+pub const SCRATCH_BYTES: u64 = 1 << 30;
+/// Bytes of program-scope variables and constants in a program.
+pub const GLOBAL_BYTES: u64 = 1 << 30;
 /// Steps of analysis in reading a module, and again in translating it. Whatever can grow faster
 /// than the module counts against this.
 pub const STEPS: u64 = 1 << 28;

@@ -304,10 +304,7 @@ impl Entry {
             ));
         }
         let size = launch.group_size;
-        let group = size
-            .iter()
-            .fold(1u32, |all, &along| all.saturating_mul(along));
-        if !(1..=MAX_GROUP_SIZE).contains(&group) {
+        if !(1..=MAX_GROUP_SIZE).contains(&items(size)) {
             return Err(invalid!(
                 "a group of {size:?} is not 1 to {MAX_GROUP_SIZE} work-items"
             ));
@@ -327,6 +324,11 @@ impl Entry {
             .map_err(|_| unsupported!("the launch needs 4 GiB of local memory or more"))?;
         Ok((items, local_bytes))
     }
+}
+
+/// The work-items in a group, or `u32::MAX`.
+pub(super) fn items(size: [u32; 3]) -> u32 {
+    size.iter().fold(1, |all, &along| all.saturating_mul(along))
 }
 
 fn global_size(launch: &Launch) -> [u64; 3] {

@@ -14,18 +14,37 @@
 //! 3. if the kernel prints, hands the buffer to [`Printf::format`] once it has ended.
 //!
 //! Generated code contains no text from the module.
+//!
+//! Inside, a kernel goes through `lower` (from SPIR-V to the scalar form of `ir`), `passes`, for a
+//! CPU `schedule`, and `emit`, which puts the helpers of `prelude/` in front.
 
 mod abi;
+mod emit;
+mod globals;
 mod image;
+mod ir;
+mod link;
+mod lower;
+mod passes;
+mod printf;
+mod schedule;
+
+use std::borrow::Cow;
 
 pub use abi::{
     ALIGNMENT, BlockLayout, CpuDispatch, CpuEntry, CudaDispatch, Entry, Launch, MAX_BLOCK_BYTES,
     MAX_GROUP_SIZE, SUB_GROUP_SIZE, SUB_GROUP_SIZES, Slot,
 };
+pub use globals::Globals;
+pub use printf::Printf;
 pub use image::{Addressing, ChannelType, Image, Sampler, Swizzle};
 
-use crate::Module;
-use crate::error::{Result, unsupported};
+use self::abi::header;
+use self::ir::{Area, Function, Op, Position};
+use self::link::Linked;
+use crate::error::{Result, invalid, unsupported};
+use crate::limits::Budget;
+use crate::{Kernel, Module};
 
 /// The language of generated source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,7 +70,8 @@ impl Dialect {
                 "-fno-math-errno",
                 "-fno-trapping-math",
                 "-ffp-contract=off",
-                "-w",
+                "-fno-delete-null-pointer-checks",
+                "-Werror=implicit-function-declaration",
                 "-fPIC",
                 "-shared",
                 "-lm",
@@ -122,45 +142,79 @@ impl Program {
 /// `Invalid` for malformed code, an unknown specialisation constant, or an import that no input or
 /// more than one exports; `Unsupported`, naming the instruction, for what has no translation.
 pub fn translate(inputs: &[Input<'_>], dialect: Dialect) -> Result<Program> {
-    Err(unsupported!(
-        "{} modules have no translation to {dialect:?}",
-        inputs.len()
-    ))
+    let specialized = inputs.iter().map(specialize).collect::<Result<Vec<_>>>()?;
+    let modules: Vec<&Module> = specialized.iter().map(Cow::as_ref).collect();
+    let (linked, budget) = (Linked::new(&modules)?, Budget::new());
+    let globals = lower::initialize_globals(&linked, &budget)?;
+    let mut translator = Translator { linked, globals, dialect, budget, code: String::new(), entries: Vec::new() };
+    for (index, module) in modules.iter().enumerate() {
+        for (kernel, &(_, function)) in module.kernels().iter().zip(&module.declarations.entry_points) {
+            translator
+                .add((index, function), kernel)
+                .map_err(|error| error.within(format_args!("kernel {:?}", kernel.name)))?;
+        }
+    }
+    let Translator { globals, code, entries, .. } = translator;
+    Ok(Program { source: emit::prelude(dialect, &code) + &code, entries, printf: Printf::new(&globals), globals })
 }
 
-/// All program-scope variables and constants, as one block of device memory.
-#[derive(Clone, Debug)]
-pub struct Globals;
-
-impl Globals {
-    /// The size of the block, which is aligned to [`ALIGNMENT`].
-    pub fn size(&self) -> usize {
-        0
+fn specialize<'a>(&Input { module, constants }: &Input<'a>) -> Result<Cow<'a, Module>> {
+    if constants.is_empty() {
+        return Ok(Cow::Borrowed(module));
     }
-
-    /// What the block must hold before the first launch, if it lies at the device's `address`.
-    pub fn initial_bytes(&self, _address: u64) -> Vec<u8> {
-        Vec::new()
+    let known = module.spec_constants();
+    if let Some((id, _)) = constants.iter().find(|(id, _)| known.binary_search_by_key(id, |c| c.id).is_err()) {
+        return Err(invalid!("the module has no specialisation constant {id}"));
     }
+    Module::specialized(module.declarations.words.clone(), constants).map(Cow::Owned)
+}
 
-    /// The bytes within the block of a variable that input `module` defines or imports.
-    pub fn find(&self, _module: usize, _name: &str) -> Option<std::ops::Range<usize>> {
-        None
+struct Translator<'a> {
+    linked: Linked<'a>,
+    globals: Globals,
+    dialect: Dialect,
+    budget: Budget,
+    code: String,
+    entries: Vec<Entry>,
+}
+
+impl Translator<'_> {
+    fn add(&mut self, symbol: link::Symbol, kernel: &Kernel) -> Result<()> {
+        let (dialect, budget) = (self.dialect, &self.budget);
+        if let Some(size) = kernel.required_group_size.filter(|&size| abi::items(size) > MAX_GROUP_SIZE) {
+            return Err(unsupported!("it requires groups of {size:?}; the limit is {MAX_GROUP_SIZE} work-items"));
+        }
+        let layout = BlockLayout::of(kernel)?;
+        let (function, facts) = lower::lower(&self.linked, symbol, kernel, &layout, dialect, budget)?;
+        // Printing is the costliest step for each operation, so it is paid for in advance.
+        budget.spend(16 * function.weight())?;
+        let function = passes::optimize(function, &self.globals, budget)?;
+        // CUDA compiles a required size into the kernel.
+        let is_bound = dialect == Dialect::Cuda && kernel.required_group_size.is_some();
+        let mut entry = Entry {
+            module: symbol.0,
+            kernel: Kernel { local_bytes: facts.local_bytes, prints: facts.prints, ..kernel.clone() },
+            symbol: format!("ze_kernel_{}", self.entries.len()),
+            layout,
+            regroupable: !is_bound && !facts.collective && !observes_groups(&function),
+            private_bytes: emit::private_layout(&function)?.1,
+            state_bytes: 0,
+        };
+        match dialect {
+            Dialect::C => entry.state_bytes = emit::cpu::kernel(&mut self.code, function, &entry, budget)?,
+            Dialect::Cuda => emit::cuda::kernel(&mut self.code, &function, &entry),
+        }
+        self.entries.push(entry);
+        Ok(())
     }
 }
 
-/// Formats what kernels have printed.
-#[derive(Clone, Debug)]
-pub struct Printf;
-
-impl Printf {
-    /// The first bytes of an empty buffer of `size` bytes in all, aligned to 8.
-    pub fn header(_size: u32) -> [u8; 16] {
-        [0; 16]
-    }
-
-    /// The text of the records in `buffer`, which no kernel is still writing.
-    pub fn format(&self, _buffer: &[u8]) -> Vec<u8> {
-        Vec::new()
-    }
+fn observes_groups(function: &Function) -> bool {
+    function.has_barrier()
+        || function.used_leaves().into_iter().any(|leaf| match function[leaf].op {
+            Op::Position(position, _) => position != Position::Global,
+            Op::Address(area) => !matches!(area, Area::Private(_)),
+            Op::Argument(offset) => (header::GROUP_SIZE..header::DIMENSIONS).contains(&offset),
+            _ => false,
+        })
 }

@@ -1,0 +1,155 @@
+// What C needs beyond the shared helpers, and its side of what the dialects spell differently.
+
+typedef _Bool bool;
+#define HELPER static inline __attribute__((always_inline))
+#define LARGE_HELPER static __attribute__((unused))
+#define LIBM(name) __builtin_##name
+#define UNALIGNED(T) struct __attribute__((packed)) unaligned_##T { T value; };
+
+#ifdef __clang__
+#define ZE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
+#define ZE_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+// A scalar of a parked run, and what a run waits for if not its sub-group.
+typedef union {
+    bool as_bool;
+    u8 as_u8;
+    u16 as_u16;
+    u32 as_u32;
+    u64 as_u64;
+    f32 as_f32;
+    f64 as_f64;
+    ptr as_ptr;
+} Slot;
+#define ZE_GROUP 0xfffffffeu
+#define ZE_ENDED 0xffffffffu
+
+// These shorten a run of `n` work-items, along which `value` moves by `stride` within 0..=`most`.
+HELPER s64 ze_within(s64 n, u64 room, s64 stride) {
+    u64 steps = room / (u64)(stride < 0 ? -stride : stride);
+    return steps < (u64)n ? (s64)steps + 1 : n;
+}
+HELPER s64 ze_same_side(s64 n, u64 value, u64 bound, u64 most, s64 stride) {
+    if (stride > 0) return ze_within(n, value < bound ? bound - 1 - value : most - value, stride);
+    return ze_within(n, value < bound ? value : value - bound, stride);
+}
+HELPER s64 ze_at_least(s64 n, u64 value, u64 bound, u64 most, s64 stride) {
+    return value < bound ? 1 : ze_same_side(n, value, bound, most, stride);
+}
+HELPER s64 ze_same_quotient(s64 n, u64 value, u64 divisor, u64 most) {
+    if (value > most || divisor - 1 >= most) return 1;
+    u64 rest = most >> 32 ? value % divisor : (u32)value % (u32)divisor;
+    return ze_within(ze_within(n, most - value, 1), divisor - 1 - rest, 1);
+}
+
+HELPER f32 ze_as_f32(u32 bits) { return (union { u32 bits; f32 x; }){bits}.x; }
+HELPER f64 ze_as_f64(u64 bits) { return (union { u64 bits; f64 x; }){bits}.x; }
+HELPER u32 ze_bits_f32(f32 x) { return (union { f32 x; u32 bits; }){x}.bits; }
+HELPER u64 ze_bits_f64(f64 x) { return (union { f64 x; u64 bits; }){x}.bits; }
+
+HELPER u64 ze_high_product(u64 a, u64 b) { return (unsigned __int128)a * b >> 64; }
+HELPER u32 ze_leading_zeros(u64 x) { return x ? __builtin_clzll(x) : 64; }
+HELPER u32 ze_ones(u64 x) { return __builtin_popcountll(x); }
+
+// Only values in range are converted; the others saturate, and a NaN gives 0.
+#define TO_INTEGER(F, I, least, beyond, most) \
+    HELPER I ze_to_##I##_##F(F x) { \
+        I inside = (I)((x > least) & (x < beyond) ? x : 0); \
+        inside = x <= least ? (I)least : inside; \
+        return x >= beyond ? most : inside; \
+    }
+#define TO_INTEGERS(F) \
+    TO_INTEGER(F, s32, -0x1p31f, 0x1p31f, 0x7fffffff) \
+    TO_INTEGER(F, u32, 0.0f, 0x1p32f, ~0u) \
+    TO_INTEGER(F, s64, -0x1p63f, 0x1p63f, 0x7fffffffffffffffll) \
+    TO_INTEGER(F, u64, 0.0f, 0x1p64f, ~0ull)
+TO_INTEGERS(f32)
+TO_INTEGERS(f64)
+
+// Halves by integer arithmetic and selections, which vectorise on any processor.
+HELPER f32 ze_from_half_u16(u16 half) {
+    u32 magnitude = (half & 0x7fffu) << 13;
+    u32 normal = magnitude + (magnitude >= 0x0f800000u ? 224u << 23 : 112u << 23);
+    u32 tiny = ze_bits_f32(ze_as_f32(magnitude + (113u << 23)) - 0x1p-14f);
+    return ze_as_f32((magnitude < 0x00800000u ? tiny : normal) | (half & 0x8000u) << 16);
+}
+HELPER u16 ze_to_half_f32(f32 x) {
+    u32 bits = ze_bits_f32(x), magnitude = bits & 0x7fffffffu;
+    // Beside 0.5, a float's last place is worth the smallest half.
+    u32 tiny = ze_bits_f32(ze_as_f32(magnitude) + 0.5f) - ze_bits_f32(0.5f);
+    u32 normal = (magnitude - (112u << 23) + 0xfffu + (magnitude >> 13 & 1)) >> 13;
+    u32 huge = magnitude > 0x7f800000u ? 0x7e00u : 0x7c00u;
+    u32 half = magnitude < 113u << 23 ? tiny : magnitude < 143u << 23 ? normal : huge;
+    return half | (bits >> 16 & 0x8000u);
+}
+
+#if defined __FMA__ || defined __ARM_FEATURE_FMA
+#define MAD(fma, a, b, c) fma(a, b, c)
+#else
+#define MAD(fma, a, b, c) (a * b + c)
+#endif
+
+// The reentrant form leaves libm's global sign alone.
+f64 lgamma_r(f64, int*);
+HELPER f64 ze_log_gamma(f64 x) { int sign; return lgamma_r(x, &sign); }
+
+#define NATIVE(name, fast, x) ze_##name##_f32(x)
+
+// OpenCL's fence flag for where a pointer points. It uses the names of the kernel around it.
+#define ze_space_ptr(p, local_end) \
+    ((u64)(p) < (u64)private || (u64)(p) >= (u64)(local_end) ? 2u : (u64)(p) >= (u64)local)
+
+HELPER void ze_fence_u32(u32 unused) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+HELPER void ze_copy_ptr(ptr to, ptr from, u64 size, u32 align) { __builtin_memmove(to, from, size); }
+
+// One thread runs a whole group, so local memory needs no atomic instruction.
+#define ORDER (ordered ? __ATOMIC_SEQ_CST : __ATOMIC_RELAXED)
+#define ATOMIC(name, T, updated, shared) \
+    HELPER T ze_atomic_##name##_##T(T value, T expected, ptr at, bool local, bool ordered) { \
+        T* p = (T*)at; \
+        if (!local) { shared; } \
+        T old = *p; \
+        *p = updated; \
+        return old; \
+    }
+#define ATOMIC_BY_RETRY(name, T, updated) \
+    ATOMIC(name, T, updated, \
+        T old = __atomic_load_n(p, __ATOMIC_RELAXED); \
+        while (!__atomic_compare_exchange_n(p, &old, updated, 1, ORDER, __ATOMIC_RELAXED)) {} \
+        return old)
+#define ATOMICS(T, S) \
+    ATOMIC(load, T, old, return __atomic_load_n(p, ORDER)) \
+    ATOMIC(exchange, T, value, return __atomic_exchange_n(p, value, ORDER)) \
+    ATOMIC(compare, T, old == expected ? value : old, \
+        __atomic_compare_exchange_n(p, &expected, value, 0, ORDER, ORDER); return expected) \
+    ATOMIC(add, T, old + value, return __atomic_fetch_add(p, value, ORDER)) \
+    ATOMIC(and, T, old & value, return __atomic_fetch_and(p, value, ORDER)) \
+    ATOMIC(or, T, old | value, return __atomic_fetch_or(p, value, ORDER)) \
+    ATOMIC(xor, T, old ^ value, return __atomic_fetch_xor(p, value, ORDER)) \
+    ATOMIC_BY_RETRY(umin, T, old < value ? old : value) \
+    ATOMIC_BY_RETRY(umax, T, old > value ? old : value) \
+    ATOMIC_BY_RETRY(smin, T, (S)old < (S)value ? old : value) \
+    ATOMIC_BY_RETRY(smax, T, (S)old > (S)value ? old : value)
+ATOMICS(u32, s32)
+ATOMICS(u64, s64)
+ATOMIC_BY_RETRY(fadd, u32, ze_bits_f32(ze_as_f32(old) + ze_as_f32(value)))
+ATOMIC_BY_RETRY(fadd, u64, ze_bits_f64(ze_as_f64(old) + ze_as_f64(value)))
+
+// The first work-item replaces the values in `count` slots of the exchange area by their results.
+#define SCAN(name, T, combined) \
+    LARGE_HELPER void ze_scan_##name##_##T(T identity, u32 operation, ptr slots, u64 count) { \
+        T a = *(T*)slots; \
+        if (operation == EXCLUSIVE_SCAN) *(T*)slots = identity; \
+        for (u64 i = 1; i < count; i++) { \
+            T* slot = (T*)(slots + 8 * i); \
+            T b = *slot, before = a; \
+            a = combined; \
+            *slot = operation == EXCLUSIVE_SCAN ? before : a; \
+        } \
+        for (u64 i = 0; operation == REDUCE && i < count; i++) *(T*)(slots + 8 * i) = a; \
+    }
+

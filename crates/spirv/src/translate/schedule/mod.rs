@@ -1,0 +1,215 @@
+//! Plans how a CPU runs a kernel, so that its compiler finds loops that vectorise.
+//!
+//! Work-items advance in *runs*: neighbours along x, at first a whole row of the group. What is
+//! uniform or affine along a run ([`stride`]) is computed once, in scalar code, and so is control
+//! flow that depends only on such values, loops included. The rest is cut into *segments*, each a
+//! loop over the run's work-items; varying values that outlive one are kept in arrays.
+//!
+//! Where a run's work-items would part ways in scalar code, the run splits: the rest is parked with
+//! its scalars, to resume at that segment. A barrier parks the whole run in the same way.
+
+mod regions;
+pub(super) mod stride;
+
+use self::regions::Regions;
+use self::stride::Class;
+use super::ir::{Area, BlockId, ENTRY, Exit, Function, Op, Position, Value};
+use crate::error::Result;
+use crate::limits::Budget;
+
+/// Scalar code, then one loop over work-items, then a scalar branch.
+#[derive(Debug, Default)]
+pub(super) struct Segment {
+    /// Its blocks, each after those that dominate it. Only the first is entered from outside.
+    pub blocks: Vec<BlockId>,
+    /// How it goes on once the loop has ended.
+    pub ending: Ending,
+    /// The values from earlier segments that it or a later one uses, but for invariant ones.
+    pub live: Vec<Value>,
+    writes_memory: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// By the exit of this block, which the run takes as one.
+    Exit(BlockId),
+    /// At this block, where the paths of its work-items meet.
+    Join(BlockId),
+    #[default]
+    Return,
+}
+
+/// How a varying value gets from one segment to another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Storage {
+    /// An array that the edges into its segment fill: it is a parameter of the first block.
+    pub incoming: bool,
+    /// An array that its own segment fills.
+    pub outgoing: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Schedule {
+    pub classes: Vec<Class>,
+    /// In reverse post-order, so the first starts at the entry.
+    pub segments: Vec<Segment>,
+    pub segment_of_block: Vec<usize>,
+    /// The segment that defines each value; none for leaves.
+    pub home: Vec<Option<usize>>,
+    pub storage: Vec<Storage>,
+    /// Whether work-items use the same private memory, one after another.
+    pub shares_private_memory: bool,
+}
+
+impl Schedule {
+    pub fn plan(function: &mut Function, budget: &Budget) -> Result<Self> {
+        let is_private = |&leaf: &Value| matches!(function[leaf].op, Op::Address(Area::Private(_)));
+        let shares_private_memory = !function.has_barrier() && function.used_leaves().iter().any(is_private);
+        split_at_loads(function);
+        let regions = Regions::find(function, shares_private_memory, budget)?;
+        let mut schedule = Self {
+            classes: regions.classes.clone(),
+            segments: Vec::new(),
+            segment_of_block: vec![usize::MAX; function.blocks.len()],
+            home: vec![None; function.insts.len()],
+            storage: vec![Storage::default(); function.insts.len()],
+            shares_private_memory,
+        };
+        for &block in &regions.graph.order {
+            schedule.assign(function, &regions, block);
+        }
+        let predecessors = schedule.predecessors(function);
+        schedule.find_live_values(function, &predecessors, budget)?;
+        schedule.choose_storage(function, &predecessors, budget)?;
+        Ok(schedule)
+    }
+
+    pub fn class(&self, value: Value) -> Class {
+        self.classes[value.index()]
+    }
+
+    /// Puts `block` into the segment that leads to it if it can be, and else into a new one.
+    fn assign(&mut self, function: &Function, regions: &Regions, id: BlockId) {
+        let (block, region) = (&function.blocks[id], regions.region[id]);
+        let index = match region {
+            Some(region) if region.head != id => self.segment_of_block[region.head],
+            _ => {
+                let index = self.continued_segment(function, regions, id).unwrap_or_else(|| {
+                    self.segments.push(Segment::default());
+                    self.segments.len() - 1
+                });
+                self.segments[index].ending = match region {
+                    Some(region) => region.exit.map_or(Ending::Return, Ending::Join),
+                    None => Ending::Exit(id),
+                };
+                index
+            }
+        };
+        self.segment_of_block[id] = index;
+        self.segments[index].blocks.push(id);
+        for value in block.params.iter().chain(&block.insts) {
+            self.home[value.index()] = Some(index);
+            self.segments[index].writes_memory |= function[*value].op.has_effect();
+        }
+    }
+
+    fn continued_segment(&self, function: &Function, regions: &Regions, id: BlockId) -> Option<usize> {
+        let region = regions.region[id];
+        let mut sources = regions.graph.predecessors[id]
+            .iter()
+            .filter(|&&from| region.is_none() || regions.region[from] != region)
+            .map(|&from| self.segment_of_block[from]);
+        let index = sources.next().filter(|&first| sources.all(|other| other == first))?;
+        let segment = self.segments.get(index)?;
+        let leads_only_here = match segment.ending {
+            Ending::Exit(last) => function.blocks[last].exit == Exit::Jump,
+            ending => ending == Ending::Join(id),
+        };
+        // Scalar code runs before the loop, so it can't follow what the loop does. Loads that
+        // could be vectors get a loop of their own too, where no store stands in their way.
+        let must_wait = function.blocks[id].insts.iter().any(|&value| match function[value].op {
+            Op::Agree => true,
+            Op::Load(_) => segment.writes_memory && self.class(function[value].args[0]) != Class::Varying,
+            _ => false,
+        });
+        (leads_only_here && !must_wait).then_some(index)
+    }
+
+    pub fn successors(&self, function: &Function, segment: usize) -> Vec<usize> {
+        match self.segments[segment].ending {
+            Ending::Exit(last) => function.blocks[last].edges.iter().map(|e| self.segment_of_block[e.target]).collect(),
+            Ending::Join(next) => self.segment_of_block.get(next).into_iter().copied().collect(),
+            Ending::Return => Vec::new(),
+        }
+    }
+
+    fn predecessors(&self, function: &Function) -> Vec<Vec<usize>> {
+        let mut predecessors = vec![Vec::new(); self.segments.len()];
+        for segment in 0..self.segments.len() {
+            self.successors(function, segment).into_iter().for_each(|next| predecessors[next].push(segment));
+        }
+        predecessors
+    }
+
+    fn find_live_values(&mut self, function: &Function, predecessors: &[Vec<usize>], budget: &Budget) -> Result<()> {
+        let mut uses = Vec::new();
+        for (index, segment) in self.segments.iter().enumerate() {
+            let used = segment.blocks.iter().flat_map(|&block| function.uses(block));
+            uses.extend(used.map(|value| (value, index)));
+        }
+        uses.retain(|&(value, _)| match function[value].op {
+            Op::Position(position, _) => position != Position::Group,
+            op => !op.is_leaf() && self.class(value) != Class::Invariant,
+        });
+        uses.sort_unstable();
+        for (value, user) in uses {
+            let mut pending = vec![user];
+            while let Some(index) = pending.pop() {
+                budget.spend(16)?;
+                let live = &mut self.segments[index].live;
+                if self.home[value.index()] != Some(index) && live.last() != Some(&value) {
+                    live.push(value);
+                    pending.extend(&predecessors[index]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn choose_storage(&mut self, function: &Function, predecessors: &[Vec<usize>], budget: &Budget) -> Result<()> {
+        for value in self.segments.iter().flat_map(|segment| &segment.live) {
+            self.storage[value.index()].outgoing = self.classes[value.index()] == Class::Varying;
+        }
+        for (index, segment) in self.segments.iter().enumerate() {
+            // A segment fills the incoming arrays of all its successors, whichever it goes on to.
+            let siblings: Vec<_> = predecessors[index].iter().flat_map(|&p| self.successors(function, p)).collect();
+            for param in &function.blocks[segment.blocks[0]].params {
+                budget.spend(4 * siblings.len())?;
+                if self.classes[param.index()] == Class::Varying {
+                    let outlives = siblings.iter().any(|&other| self.segments[other].live.binary_search(param).is_ok());
+                    self.storage[param.index()] = Storage { incoming: true, outgoing: outlives };
+                }
+            }
+        }
+        debug_assert_eq!(self.segments[0].blocks[0], ENTRY);
+        Ok(())
+    }
+}
+
+/// Starts a new block at each load that follows a write, so that a segment can start there.
+fn split_at_loads(function: &mut Function) {
+    for block in 0..function.blocks.len() {
+        let mut written = false;
+        let mut cuts = Vec::new();
+        for (index, &value) in function.blocks[block].insts.iter().enumerate() {
+            if function[value].op.has_effect() {
+                written = true;
+            } else if matches!(function[value].op, Op::Load(_)) && std::mem::take(&mut written) {
+                cuts.push(index);
+            }
+        }
+        for &index in cuts.iter().rev() {
+            function.split_block(block, index);
+        }
+    }
+}
