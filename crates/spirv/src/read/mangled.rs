@@ -45,8 +45,12 @@ fn demangle(symbol: &str) -> Option<(&str, &str)> {
 }
 
 fn atomic(name: &str, parameters: &str) -> Option<Mangled> {
-    let name = name.strip_prefix("atomic_").or_else(|| name.strip_prefix("atom_"))?;
-    let operation = name.trim_start_matches("fetch_").trim_end_matches("_explicit");
+    let name = name
+        .strip_prefix("atomic_")
+        .or_else(|| name.strip_prefix("atom_"))?;
+    let operation = name
+        .trim_start_matches("fetch_")
+        .trim_end_matches("_explicit");
     // The operand's type is the last code before those of the memory order and scope.
     let operand = parameters.split("12memory_").next()?.chars().last()?;
     let op = match (operation, operand) {

@@ -38,17 +38,30 @@ impl Globals {
 
     /// The `size` bytes at `offset`, if they are the same for every launch at every address.
     pub(super) fn constant(&self, offset: u64, size: u64) -> Option<u64> {
-        let end = offset.checked_add(size).filter(|&end| end <= self.constant_end)?;
-        if self.addresses.range(offset.saturating_sub(7)..end).next().is_some() {
+        let end = offset
+            .checked_add(size)
+            .filter(|&end| end <= self.constant_end)?;
+        if self
+            .addresses
+            .range(offset.saturating_sub(7)..end)
+            .next()
+            .is_some()
+        {
             return None;
         }
         let bytes = &self.bytes[offset as usize..end as usize];
-        Some(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        Some(
+            bytes
+                .iter()
+                .rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        )
     }
 }
 
 impl fmt::Debug for Globals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Globals").field("size", &self.size()).finish_non_exhaustive()
+        f.debug_struct("Globals")
+            .field("size", &self.size())
+            .finish_non_exhaustive()
     }
 }

@@ -45,9 +45,17 @@ impl<'a> Linked<'a> {
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = Symbol> + use<'a> {
-        self.modules.clone().into_iter().enumerate().flat_map(|(index, module)| {
-            module.functions.keys().chain(module.variables.keys()).map(move |&id| (index, id))
-        })
+        self.modules
+            .clone()
+            .into_iter()
+            .enumerate()
+            .flat_map(|(index, module)| {
+                module
+                    .functions
+                    .keys()
+                    .chain(module.variables.keys())
+                    .map(move |&id| (index, id))
+            })
     }
 
     fn resolve_imports(&mut self, modules: &[&'a Module]) -> Result<()> {
@@ -55,7 +63,9 @@ impl<'a> Linked<'a> {
         let mut shared: HashMap<&str, Symbol> = HashMap::new();
         for symbol @ (index, id) in self.symbols() {
             let decorations = self.modules[index].decorations(id);
-            let Some(name) = decorations.export() else { continue };
+            let Some(name) = decorations.export() else {
+                continue;
+            };
             if matches!(decorations.linkage, Some((_, LinkageType::LinkOnceODR))) {
                 let first = *shared.entry(name).or_insert(symbol);
                 if first != symbol {
@@ -69,7 +79,11 @@ impl<'a> Linked<'a> {
             match exports.get(name.as_str()).map_or(0, Vec::len) {
                 1 => {}
                 0 => return Err(invalid!("{name:?} is imported, but no module exports it")),
-                _ => return Err(invalid!("{name:?} is imported, and several modules export it")),
+                _ => {
+                    return Err(invalid!(
+                        "{name:?} is imported, and several modules export it"
+                    ));
+                }
             }
         }
         for symbol @ (index, id) in self.symbols() {
@@ -84,7 +98,9 @@ impl<'a> Linked<'a> {
     fn place(&mut self, class: StorageClass) -> Result<()> {
         for symbol @ (index, id) in self.symbols() {
             let module = self.modules[index];
-            let Some(variable) = module.variables.get(&id) else { continue };
+            let Some(variable) = module.variables.get(&id) else {
+                continue;
+            };
             if variable.class != class
                 || self.definition(symbol) != symbol
                 || module.decorations(id).built_in.is_some()
@@ -108,7 +124,9 @@ impl<'a> Linked<'a> {
 
 pub(super) fn checked_alignment(align: u64) -> Result<u64> {
     if align > ALIGNMENT as u64 {
-        return Err(unsupported!("a variable is aligned to {align} bytes; the limit is {ALIGNMENT}"));
+        return Err(unsupported!(
+            "a variable is aligned to {align} bytes; the limit is {ALIGNMENT}"
+        ));
     }
     Ok(align)
 }

@@ -36,8 +36,8 @@ pub use abi::{
     MAX_GROUP_SIZE, SUB_GROUP_SIZE, SUB_GROUP_SIZES, Slot,
 };
 pub use globals::Globals;
-pub use printf::Printf;
 pub use image::{Addressing, ChannelType, Image, Sampler, Swizzle};
+pub use printf::Printf;
 
 use self::abi::header;
 use self::ir::{Area, Function, Op, Position};
@@ -146,16 +146,37 @@ pub fn translate(inputs: &[Input<'_>], dialect: Dialect) -> Result<Program> {
     let modules: Vec<&Module> = specialized.iter().map(Cow::as_ref).collect();
     let (linked, budget) = (Linked::new(&modules)?, Budget::new());
     let globals = lower::initialize_globals(&linked, &budget)?;
-    let mut translator = Translator { linked, globals, dialect, budget, code: String::new(), entries: Vec::new() };
+    let mut translator = Translator {
+        linked,
+        globals,
+        dialect,
+        budget,
+        code: String::new(),
+        entries: Vec::new(),
+    };
     for (index, module) in modules.iter().enumerate() {
-        for (kernel, &(_, function)) in module.kernels().iter().zip(&module.declarations.entry_points) {
+        for (kernel, &(_, function)) in module
+            .kernels()
+            .iter()
+            .zip(&module.declarations.entry_points)
+        {
             translator
                 .add((index, function), kernel)
                 .map_err(|error| error.within(format_args!("kernel {:?}", kernel.name)))?;
         }
     }
-    let Translator { globals, code, entries, .. } = translator;
-    Ok(Program { source: emit::prelude(dialect, &code) + &code, entries, printf: Printf::new(&globals), globals })
+    let Translator {
+        globals,
+        code,
+        entries,
+        ..
+    } = translator;
+    Ok(Program {
+        source: emit::prelude(dialect, &code) + &code,
+        entries,
+        printf: Printf::new(&globals),
+        globals,
+    })
 }
 
 fn specialize<'a>(&Input { module, constants }: &Input<'a>) -> Result<Cow<'a, Module>> {
@@ -163,7 +184,10 @@ fn specialize<'a>(&Input { module, constants }: &Input<'a>) -> Result<Cow<'a, Mo
         return Ok(Cow::Borrowed(module));
     }
     let known = module.spec_constants();
-    if let Some((id, _)) = constants.iter().find(|(id, _)| known.binary_search_by_key(id, |c| c.id).is_err()) {
+    if let Some((id, _)) = constants
+        .iter()
+        .find(|(id, _)| known.binary_search_by_key(id, |c| c.id).is_err())
+    {
         return Err(invalid!("the module has no specialisation constant {id}"));
     }
     Module::specialized(module.declarations.words.clone(), constants).map(Cow::Owned)
@@ -181,11 +205,17 @@ struct Translator<'a> {
 impl Translator<'_> {
     fn add(&mut self, symbol: link::Symbol, kernel: &Kernel) -> Result<()> {
         let (dialect, budget) = (self.dialect, &self.budget);
-        if let Some(size) = kernel.required_group_size.filter(|&size| abi::items(size) > MAX_GROUP_SIZE) {
-            return Err(unsupported!("it requires groups of {size:?}; the limit is {MAX_GROUP_SIZE} work-items"));
+        if let Some(size) = kernel
+            .required_group_size
+            .filter(|&size| abi::items(size) > MAX_GROUP_SIZE)
+        {
+            return Err(unsupported!(
+                "it requires groups of {size:?}; the limit is {MAX_GROUP_SIZE} work-items"
+            ));
         }
         let layout = BlockLayout::of(kernel)?;
-        let (function, facts) = lower::lower(&self.linked, symbol, kernel, &layout, dialect, budget)?;
+        let (function, facts) =
+            lower::lower(&self.linked, symbol, kernel, &layout, dialect, budget)?;
         // Printing is the costliest step for each operation, so it is paid for in advance.
         budget.spend(16 * function.weight())?;
         let function = passes::optimize(function, &self.globals, budget)?;
@@ -193,7 +223,11 @@ impl Translator<'_> {
         let is_bound = dialect == Dialect::Cuda && kernel.required_group_size.is_some();
         let mut entry = Entry {
             module: symbol.0,
-            kernel: Kernel { local_bytes: facts.local_bytes, prints: facts.prints, ..kernel.clone() },
+            kernel: Kernel {
+                local_bytes: facts.local_bytes,
+                prints: facts.prints,
+                ..kernel.clone()
+            },
             symbol: format!("ze_kernel_{}", self.entries.len()),
             layout,
             regroupable: !is_bound && !facts.collective && !observes_groups(&function),
@@ -201,7 +235,9 @@ impl Translator<'_> {
             state_bytes: 0,
         };
         match dialect {
-            Dialect::C => entry.state_bytes = emit::cpu::kernel(&mut self.code, function, &entry, budget)?,
+            Dialect::C => {
+                entry.state_bytes = emit::cpu::kernel(&mut self.code, function, &entry, budget)?
+            }
             Dialect::Cuda => emit::cuda::kernel(&mut self.code, &function, &entry),
         }
         self.entries.push(entry);
@@ -211,10 +247,13 @@ impl Translator<'_> {
 
 fn observes_groups(function: &Function) -> bool {
     function.has_barrier()
-        || function.used_leaves().into_iter().any(|leaf| match function[leaf].op {
-            Op::Position(position, _) => position != Position::Global,
-            Op::Address(area) => !matches!(area, Area::Private(_)),
-            Op::Argument(offset) => (header::GROUP_SIZE..header::DIMENSIONS).contains(&offset),
-            _ => false,
-        })
+        || function
+            .used_leaves()
+            .into_iter()
+            .any(|leaf| match function[leaf].op {
+                Op::Position(position, _) => position != Position::Global,
+                Op::Address(area) => !matches!(area, Area::Private(_)),
+                Op::Argument(offset) => (header::GROUP_SIZE..header::DIMENSIONS).contains(&offset),
+                _ => false,
+            })
 }

@@ -27,7 +27,11 @@ impl Tag {
 
     fn from_word(word: u64) -> Self {
         let [lanes, bytes, is_float, ..] = word.to_le_bytes();
-        Self { lanes, bytes: bytes.clamp(1, 8), is_float: is_float != 0 }
+        Self {
+            lanes,
+            bytes: bytes.clamp(1, 8),
+            is_float: is_float != 0,
+        }
     }
 }
 
@@ -40,7 +44,9 @@ pub struct Printf {
 
 impl Printf {
     pub(super) fn new(globals: &Globals) -> Self {
-        Self { strings: globals.bytes.clone() }
+        Self {
+            strings: globals.bytes.clone(),
+        }
     }
 
     /// The first bytes of an empty buffer of `size` bytes in all, aligned to 8.
@@ -53,7 +59,11 @@ impl Printf {
     /// The text of the records in `buffer`, which no kernel is still writing. A `printf` for which
     /// there was no room has returned -1 and is missing (C37).
     pub fn format(&self, buffer: &[u8]) -> Vec<u8> {
-        let mut words = buffer.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
+        let mut words = buffer
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&word| u64::from_ne_bytes(word));
         let used = words.next().min(words.next()).unwrap_or(0);
         let mut words = words.take(used as usize);
         let mut text = Vec::new();
@@ -72,7 +82,10 @@ impl Printf {
             Some((tag, lanes))
         };
         let string = |address: u64| {
-            let tail = self.strings.get(address.wrapping_sub(globals) as usize..).unwrap_or(b"(null)");
+            let tail = self
+                .strings
+                .get(address.wrapping_sub(globals) as usize..)
+                .unwrap_or(b"(null)");
             tail.split(|&byte| byte == 0).next().unwrap_or_default()
         };
         let mut format = string(*next()?.1.first()?);
@@ -81,7 +94,10 @@ impl Printf {
             let (conversion, after) = Conversion::parse(&format[start + 1..]);
             match conversion.letter {
                 b'%' => text.push(b'%'),
-                letter if b"diouxXfFeEgGaAcsp".contains(&letter) && let Some((tag, lanes)) = next() => {
+                letter
+                    if b"diouxXfFeEgGaAcsp".contains(&letter)
+                        && let Some((tag, lanes)) = next() =>
+                {
                     for (index, &lane) in lanes.iter().enumerate() {
                         text.extend((index > 0).then_some(b','));
                         conversion.write(text, tag, lane, string);
@@ -116,10 +132,15 @@ impl<'a> Conversion<'a> {
     fn parse(mut text: &'a [u8]) -> (Self, &'a [u8]) {
         let mut take = |set: &[u8]| {
             let taken;
-            (taken, text) = text.split_at(text.iter().take_while(|byte| set.contains(byte)).count());
+            (taken, text) =
+                text.split_at(text.iter().take_while(|byte| set.contains(byte)).count());
             taken
         };
-        let number = |digits: &[u8]| digits.iter().fold(0, |n, digit| (n * 10 + usize::from(digit - b'0')).min(FIELD_LIMIT));
+        let number = |digits: &[u8]| {
+            digits.iter().fold(0, |n, digit| {
+                (n * 10 + usize::from(digit - b'0')).min(FIELD_LIMIT)
+            })
+        };
         const DIGITS: &[u8] = b"0123456789";
         let (flags, width) = (take(b"-+ #0"), number(take(DIGITS)));
         let precision = (!take(b".").is_empty()).then(|| number(take(DIGITS)));
@@ -131,7 +152,16 @@ impl<'a> Conversion<'a> {
             _ => 8,
         };
         let (&letter, rest) = text.split_first().unwrap_or((&0, &[]));
-        (Self { flags, width, precision, bytes, letter }, rest)
+        (
+            Self {
+                flags,
+                width,
+                precision,
+                bytes,
+                letter,
+            },
+            rest,
+        )
     }
 
     fn has(&self, flag: u8) -> bool {
@@ -150,12 +180,32 @@ impl<'a> Conversion<'a> {
     fn write<'s>(&self, text: &mut Vec<u8>, tag: Tag, bits: u64, string: impl Fn(u64) -> &'s [u8]) {
         let (prefix, body, numeric) = match self.letter.to_ascii_lowercase() {
             b'c' => (String::new(), vec![bits as u8], false),
-            b's' => (String::new(), string(bits).iter().copied().take(self.precision.unwrap_or(usize::MAX)).collect(), false),
+            b's' => (
+                String::new(),
+                string(bits)
+                    .iter()
+                    .copied()
+                    .take(self.precision.unwrap_or(usize::MAX))
+                    .collect(),
+                false,
+            ),
             b'p' => ("0x".into(), format!("{bits:x}").into(), false),
             b'f' | b'e' | b'g' | b'a' => {
-                let value = if tag.is_float && tag.bytes == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) };
-                let base = if self.letter.eq_ignore_ascii_case(&b'a') && value.is_finite() { "0x" } else { "" };
-                (format!("{}{base}", self.sign(value.is_sign_negative())), self.float(value.abs()).into(), value.is_finite())
+                let value = if tag.is_float && tag.bytes == 4 {
+                    f32::from_bits(bits as u32).into()
+                } else {
+                    f64::from_bits(bits)
+                };
+                let base = if self.letter.eq_ignore_ascii_case(&b'a') && value.is_finite() {
+                    "0x"
+                } else {
+                    ""
+                };
+                (
+                    format!("{}{base}", self.sign(value.is_sign_negative())),
+                    self.float(value.abs()).into(),
+                    value.is_finite(),
+                )
             }
             _ => {
                 let (prefix, digits) = self.integer(bits, tag.bytes.min(self.bytes));
@@ -168,7 +218,14 @@ impl<'a> Conversion<'a> {
             (false, true) => (0, padding, 0),
             (false, false) => (padding, 0, 0),
         };
-        let mut field = [vec![b' '; before], prefix.into(), vec![b'0'; zeros], body, vec![b' '; after]].concat();
+        let mut field = [
+            vec![b' '; before],
+            prefix.into(),
+            vec![b'0'; zeros],
+            body,
+            vec![b' '; after],
+        ]
+        .concat();
         if self.letter.is_ascii_uppercase() {
             field.make_ascii_uppercase();
         }
@@ -182,10 +239,28 @@ impl<'a> Conversion<'a> {
             b'd' | b'i' => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
             b'o' => ("", format!("{unsigned:o}")),
             b'u' => ("", unsigned.to_string()),
-            _ => (if self.has(b'#') && unsigned != 0 { "0x" } else { "" }, format!("{unsigned:x}")),
+            _ => (
+                if self.has(b'#') && unsigned != 0 {
+                    "0x"
+                } else {
+                    ""
+                },
+                format!("{unsigned:x}"),
+            ),
         };
-        let digits = format!("{:0>1$}", digits.trim_start_matches('0'), self.precision.unwrap_or(1));
-        (if self.letter == b'o' && self.has(b'#') && !digits.starts_with('0') { "0" } else { prefix }, digits)
+        let digits = format!(
+            "{:0>1$}",
+            digits.trim_start_matches('0'),
+            self.precision.unwrap_or(1)
+        );
+        (
+            if self.letter == b'o' && self.has(b'#') && !digits.starts_with('0') {
+                "0"
+            } else {
+                prefix
+            },
+            digits,
+        )
     }
 
     fn float(&self, magnitude: f64) -> String {
@@ -208,14 +283,18 @@ impl<'a> Conversion<'a> {
             _ => {
                 let decimals = precision.max(1) - 1;
                 match scientific(decimals) {
-                    (_, _, exponent) if (-4..=decimals as i32).contains(&exponent) => fixed((decimals as i32 - exponent) as usize),
+                    (_, _, exponent) if (-4..=decimals as i32).contains(&exponent) => {
+                        fixed((decimals as i32 - exponent) as usize)
+                    }
                     other => other,
                 }
             }
         };
         match (self.has(b'#'), digits.contains('.')) {
             (true, false) => digits.push('.'),
-            (false, true) if letter == b'g' => digits = digits.trim_end_matches('0').trim_end_matches('.').into(),
+            (false, true) if letter == b'g' => {
+                digits = digits.trim_end_matches('0').trim_end_matches('.').into()
+            }
             _ => {}
         }
         digits + &suffix
@@ -238,5 +317,9 @@ fn hexadecimal(magnitude: f64, precision: Option<usize>) -> (String, String, i32
         None => all[1..].trim_end_matches('0').into(),
     };
     let point = if fraction.is_empty() { "" } else { "." };
-    (format!("{}{point}{fraction}", &all[..1]), format!("p{exponent:+}"), exponent)
+    (
+        format!("{}{point}{fraction}", &all[..1]),
+        format!("p{exponent:+}"),
+        exponent,
+    )
 }

@@ -6,7 +6,9 @@
 
 use std::collections::HashMap;
 
-use super::{assign, bindings, branch, declare, literal, private_layout, put, statement, type_name, variable};
+use super::{
+    assign, bindings, branch, declare, literal, private_layout, put, statement, type_name, variable,
+};
 use crate::error::{Result, unsupported};
 use crate::limits::{self, Budget};
 use crate::translate::abi::{ALIGNMENT, Entry, MAX_GROUP_SIZE, header};
@@ -28,23 +30,46 @@ struct Printer<'a> {
 }
 
 /// Prints the kernel, and returns the scratch memory that it needs before its local memory.
-pub(in crate::translate) fn kernel(out: &mut String, mut function: Function, entry: &Entry, budget: &Budget) -> Result<usize> {
+pub(in crate::translate) fn kernel(
+    out: &mut String,
+    mut function: Function,
+    entry: &Entry,
+    budget: &Budget,
+) -> Result<usize> {
     let schedule = Schedule::plan(&mut function, budget)?;
     let privates = private_layout(&function)?.0.into_iter().collect();
-    let printer = Printer { function: &function, schedule: &schedule, entry, privates };
-    put!(out, "void {}(const char* restrict block, char* restrict scratch, u64 first, u64 last) {{", entry.symbol);
+    let printer = Printer {
+        function: &function,
+        schedule: &schedule,
+        entry,
+        privates,
+    };
+    put!(
+        out,
+        "void {}(const char* restrict block, char* restrict scratch, u64 first, u64 last) {{",
+        entry.symbol
+    );
     let state_bytes = printer.scratch(out)?;
     printer.walk(out);
     for index in 0..schedule.segments.len() {
         printer.segment(out, index);
     }
-    put!(out, "next:;\n}}\nlevel = waiting;\n}} while (level != ZE_ENDED);");
-    put!(out, "first += step;\nif ((unit_x += step) == units_x) {{ unit_x = 0; if (++unit_y == units_y) unit_y = 0, unit_z++; }}\n}}\n}}");
+    put!(
+        out,
+        "next:;\n}}\nlevel = waiting;\n}} while (level != ZE_ENDED);"
+    );
+    put!(
+        out,
+        "first += step;\nif ((unit_x += step) == units_x) {{ unit_x = 0; if (++unit_y == units_y) unit_y = 0, unit_z++; }}\n}}\n}}"
+    );
     Ok(state_bytes)
 }
 
 fn field(ty: Ty, offset: u32) -> String {
-    format!("((const struct unaligned_{}*)(block + {offset}))->value", type_name(ty))
+    format!(
+        "((const struct unaligned_{}*)(block + {offset}))->value",
+        type_name(ty)
+    )
 }
 
 /// Booleans are kept at the width of most other values, which makes for shorter vector code.
@@ -54,12 +79,21 @@ fn stored(ty: Ty) -> Ty {
 
 impl Printer<'_> {
     fn values(&self) -> impl Iterator<Item = Value> + '_ {
-        let blocks = self.schedule.segments.iter().flat_map(|segment| &segment.blocks);
-        blocks.map(|&id| &self.function.blocks[id]).flat_map(|block| block.params.iter().chain(&block.insts).copied())
+        let blocks = self
+            .schedule
+            .segments
+            .iter()
+            .flat_map(|segment| &segment.blocks);
+        blocks
+            .map(|&id| &self.function.blocks[id])
+            .flat_map(|block| block.params.iter().chain(&block.insts).copied())
     }
 
     fn instructions<'s>(&'s self, segment: &'s Segment) -> impl Iterator<Item = Value> + 's {
-        segment.blocks.iter().flat_map(|&id| self.function.blocks[id].insts.iter().copied())
+        segment
+            .blocks
+            .iter()
+            .flat_map(|&id| self.function.blocks[id].insts.iter().copied())
     }
 
     fn is_varying(&self, value: Value) -> bool {
@@ -69,7 +103,13 @@ impl Printer<'_> {
     /// The scalars that a run needs to resume at `segment`.
     fn parked(&self, segment: &Segment) -> Vec<Value> {
         let params = &self.function.blocks[segment.blocks[0]].params;
-        segment.live.iter().chain(params).copied().filter(|&value| !self.is_varying(value)).collect()
+        segment
+            .live
+            .iter()
+            .chain(params)
+            .copied()
+            .filter(|&value| !self.is_varying(value))
+            .collect()
     }
 
     fn limits(&self, value: Value) -> Vec<Limit> {
@@ -86,28 +126,64 @@ impl Printer<'_> {
             Some([x, y, z]) => x * y * z,
             None => MAX_GROUP_SIZE,
         };
-        let slots = self.schedule.segments.iter().map(|segment| self.parked(segment).len()).max().unwrap_or(0);
-        put!(out, "typedef struct {{ u32 n; u32 segment; u64 waits_for; Slot slot[{slots}]; }} Run;");
+        let slots = self
+            .schedule
+            .segments
+            .iter()
+            .map(|segment| self.parked(segment).len())
+            .max()
+            .unwrap_or(0);
+        put!(
+            out,
+            "typedef struct {{ u32 n; u32 segment; u64 waits_for; Slot slot[{slots}]; }} Run;"
+        );
         let mut end = 0;
         let mut area = |out: &mut String, ty: &str, name: &str, bytes: u64| {
             put!(out, "{ty}* const {name} = ({ty}*)(scratch + {end});");
             end = (end + bytes).next_multiple_of(64);
         };
-        area(out, "Run", "runs", u64::from(items) * (16 + 8 * slots as u64));
+        area(
+            out,
+            "Run",
+            "runs",
+            u64::from(items) * (16 + 8 * slots as u64),
+        );
         area(out, "char", "exchange", 8 * u64::from(MAX_GROUP_SIZE));
         for value in self.values() {
-            let (storage, ty) = (self.schedule.storage[value.index()], stored(self.function[value].ty));
-            for (prefix, _) in [("in", storage.incoming), ("out", storage.outgoing)].into_iter().filter(|kept| kept.1) {
-                area(out, type_name(ty), &format!("{prefix}{}", value.0), ty.bytes() * u64::from(items + PADDING));
+            let (storage, ty) = (
+                self.schedule.storage[value.index()],
+                stored(self.function[value].ty),
+            );
+            for (prefix, _) in [("in", storage.incoming), ("out", storage.outgoing)]
+                .into_iter()
+                .filter(|kept| kept.1)
+            {
+                area(
+                    out,
+                    type_name(ty),
+                    &format!("{prefix}{}", value.0),
+                    ty.bytes() * u64::from(items + PADDING),
+                );
             }
         }
-        let copies = if self.schedule.shares_private_memory { 1 } else { items };
+        let copies = if self.schedule.shares_private_memory {
+            1
+        } else {
+            items
+        };
         let private = end.next_multiple_of(ALIGNMENT as u64);
-        let local = (private + self.entry.private_bytes * u64::from(copies)).next_multiple_of(ALIGNMENT as u64);
+        let local = (private + self.entry.private_bytes * u64::from(copies))
+            .next_multiple_of(ALIGNMENT as u64);
         if local > limits::SCRATCH_BYTES {
-            return Err(unsupported!("a group needs {local} bytes of state; the limit is {}", limits::SCRATCH_BYTES));
+            return Err(unsupported!(
+                "a group needs {local} bytes of state; the limit is {}",
+                limits::SCRATCH_BYTES
+            ));
         }
-        put!(out, "const ptr private = scratch + {private}, local = scratch + {local};");
+        put!(
+            out,
+            "const ptr private = scratch + {private}, local = scratch + {local};"
+        );
         Ok(local as usize)
     }
 
@@ -118,45 +194,96 @@ impl Printer<'_> {
         for (axis, name) in (0..).zip(['x', 'y', 'z']) {
             let (units, size) = match regroupable {
                 true => (field(Ty::I64, header::GLOBAL_SIZE + 8 * axis), "1".into()),
-                false => (field(Ty::I32, header::GROUP_COUNT + 4 * axis), field(Ty::I32, header::GROUP_SIZE + 4 * axis)),
+                false => (
+                    field(Ty::I32, header::GROUP_COUNT + 4 * axis),
+                    field(Ty::I32, header::GROUP_SIZE + 4 * axis),
+                ),
             };
             let offset = field(Ty::I32, header::GLOBAL_OFFSET + 4 * axis);
-            put!(out, "const u64 units_{name} = {units}, size_{name} = {size}, offset_{name} = {offset};");
+            put!(
+                out,
+                "const u64 units_{name} = {units}, size_{name} = {size}, offset_{name} = {offset};"
+            );
         }
-        put!(out, "u64 unit_x = first % units_x, unit_y = first / units_x % units_y, unit_z = first / units_x / units_y;");
+        put!(
+            out,
+            "u64 unit_x = first % units_x, unit_y = first / units_x % units_y, unit_z = first / units_x / units_y;"
+        );
         put!(out, "while (first < last) {{");
         if regroupable {
-            put!(out, "const u64 step = ze_u_min_u64(ze_u_min_u64(units_x - unit_x, last - first), {PIECE}), row = step;");
+            put!(
+                out,
+                "const u64 step = ze_u_min_u64(ze_u_min_u64(units_x - unit_x, last - first), {PIECE}), row = step;"
+            );
         } else {
             put!(out, "const u64 step = 1, row = size_x;");
         }
         self.invariants(out);
         put!(out, "s64 items = 0, item, n, m;\nRun* run;");
-        put!(out, "for (u64 local_z = 0; local_z < size_z; local_z++) for (u64 local_y = 0; local_y < size_y; local_y++) {{");
-        put!(out, "const u64 local_x = 0;\nrun = runs + items, run->n = row, run->segment = 0, run->waits_for = 0, items += row;");
+        put!(
+            out,
+            "for (u64 local_z = 0; local_z < size_z; local_z++) for (u64 local_y = 0; local_y < size_y; local_y++) {{"
+        );
+        put!(
+            out,
+            "const u64 local_x = 0;\nrun = runs + items, run->n = row, run->segment = 0, run->waits_for = 0, items += row;"
+        );
         for (slot, &seed) in self.parked(&self.schedule.segments[0]).iter().enumerate() {
-            let Op::Position(position, axis) = self.function[seed].op else { continue };
+            let Op::Position(position, axis) = self.function[seed].op else {
+                continue;
+            };
             let axis = ['x', 'y', 'z'][axis];
-            let start = if position == Position::Global { format!("offset_{axis} + unit_{axis} * size_{axis} + ") } else { String::new() };
+            let start = if position == Position::Global {
+                format!("offset_{axis} + unit_{axis} * size_{axis} + ")
+            } else {
+                String::new()
+            };
             put!(out, "run->slot[{slot}].as_u64 = {start}local_{axis};");
         }
-        put!(out, "}}\nu64 level = 0;\ndo {{\nu64 waiting = ZE_ENDED;\nfor (item = 0; item < items; item += n) {{");
+        put!(
+            out,
+            "}}\nu64 level = 0;\ndo {{\nu64 waiting = ZE_ENDED;\nfor (item = 0; item < items; item += n) {{"
+        );
         let seeds = self.parked(&self.schedule.segments[0]).into_iter();
-        declare(out, self.function, seeds.chain(self.values().filter(|&v| matches!(self.schedule.class(v), Class::Affine(_)))));
+        declare(
+            out,
+            self.function,
+            seeds.chain(
+                self.values()
+                    .filter(|&v| matches!(self.schedule.class(v), Class::Affine(_))),
+            ),
+        );
         put!(out, "run = runs + item, n = run->n;");
-        put!(out, "if (run->waits_for != level) {{ waiting = ze_u_min_u64(waiting, run->waits_for); continue; }}");
+        put!(
+            out,
+            "if (run->waits_for != level) {{ waiting = ze_u_min_u64(waiting, run->waits_for); continue; }}"
+        );
         put!(out, "switch (run->segment) {{");
         let mut resumes = vec![false; self.schedule.segments.len()];
         for (index, segment) in self.schedule.segments.iter().enumerate() {
-            resumes[index] |= index == 0 || self.instructions(segment).any(|value| !self.limits(value).is_empty());
+            resumes[index] |= index == 0
+                || self
+                    .instructions(segment)
+                    .any(|value| !self.limits(value).is_empty());
             if let Some((_, next)) = self.barrier(segment) {
                 resumes[next] = true;
             }
         }
-        for (index, segment) in self.schedule.segments.iter().enumerate().filter(|&(index, _)| resumes[index]) {
+        for (index, segment) in self
+            .schedule
+            .segments
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| resumes[index])
+        {
             put!(out, "case {index}:");
             for (slot, value) in self.parked(segment).into_iter().enumerate() {
-                put!(out, "v{} = run->slot[{slot}].as_{};", value.0, type_name(self.function[value].ty));
+                put!(
+                    out,
+                    "v{} = run->slot[{slot}].as_{};",
+                    value.0,
+                    type_name(self.function[value].ty)
+                );
             }
             put!(out, "goto s{index};");
         }
@@ -170,15 +297,28 @@ impl Printer<'_> {
                 Op::Argument(offset) => field(ty, offset),
                 Op::Position(Position::Group, axis) => format!("unit_{}", ['x', 'y', 'z'][axis]),
                 Op::Address(Area::Local) => "local".into(),
-                Op::Address(Area::LocalArguments) => format!("local + {}", self.entry.kernel.local_bytes.next_multiple_of(ALIGNMENT as u64)),
+                Op::Address(Area::LocalArguments) => format!(
+                    "local + {}",
+                    self.entry
+                        .kernel
+                        .local_bytes
+                        .next_multiple_of(ALIGNMENT as u64)
+                ),
                 Op::Address(Area::Exchange) => "exchange".into(),
                 _ => continue,
             };
             put!(out, "const {} v{} = {value};", type_name(ty), leaf.0);
         }
-        for value in self.values().filter(|&value| self.schedule.class(value) == Class::Invariant) {
+        for value in self
+            .values()
+            .filter(|&value| self.schedule.class(value) == Class::Invariant)
+        {
             let statement = statement(self.function, value, |arg| variable(self.function, arg));
-            put!(out, "const {} {statement}", type_name(self.function[value].ty));
+            put!(
+                out,
+                "const {} {statement}",
+                type_name(self.function[value].ty)
+            );
         }
     }
 
@@ -186,10 +326,20 @@ impl Printer<'_> {
     fn advanced(&self, value: Value, steps: &str) -> String {
         let (name, ty) = (variable(self.function, value), self.function[value].ty);
         match self.schedule.class(value) {
-            Class::Affine(stride @ (..0 | 1..)) => match ty {
-                Ty::Ptr if stride.unsigned_abs() < 1 << 32 => format!("({name} + {stride} * {steps})"),
-                Ty::Ptr | Ty::I64 => format!("(({})((u64){name} + {}ull * {steps}))", type_name(ty), stride as u64),
-                _ => format!("(({})({name} + {}u * (u32){steps}))", type_name(ty), stride as u32),
+            Class::Affine(stride) if stride != 0 => match ty {
+                Ty::Ptr if stride.unsigned_abs() < 1 << 32 => {
+                    format!("({name} + {stride} * {steps})")
+                }
+                Ty::Ptr | Ty::I64 => format!(
+                    "(({})((u64){name} + {}ull * {steps}))",
+                    type_name(ty),
+                    stride as u64
+                ),
+                _ => format!(
+                    "(({})({name} + {}u * (u32){steps}))",
+                    type_name(ty),
+                    stride as u32
+                ),
             },
             _ => name,
         }
@@ -199,30 +349,56 @@ impl Printer<'_> {
     fn in_loop(&self, value: Value) -> String {
         match self.privates.get(&value) {
             Some(offset) if self.schedule.shares_private_memory => format!("(private + {offset})"),
-            Some(offset) => format!("(private + (item + x) * {} + {offset})", self.entry.private_bytes),
+            Some(offset) => format!(
+                "(private + (item + x) * {} + {offset})",
+                self.entry.private_bytes
+            ),
             None => self.advanced(value, "x"),
         }
     }
 
     /// The array that later segments find a varying value in.
     fn array(&self, value: Value) -> String {
-        format!("{}{}", if self.schedule.storage[value.index()].outgoing { "out" } else { "in" }, value.0)
+        format!(
+            "{}{}",
+            if self.schedule.storage[value.index()].outgoing {
+                "out"
+            } else {
+                "in"
+            },
+            value.0
+        )
     }
 
     /// The barrier that ends `segment`, and the segment after it.
     fn barrier(&self, segment: &Segment) -> Option<(Scope, usize)> {
-        let Ending::Exit(last) = segment.ending else { return None };
+        let Ending::Exit(last) = segment.ending else {
+            return None;
+        };
         let block = &self.function.blocks[last];
-        let Exit::Barrier(scope) = block.exit else { return None };
+        let Exit::Barrier(scope) = block.exit else {
+            return None;
+        };
         Some((scope, self.schedule.segment_of_block[block.edges[0].target]))
     }
 
     /// Parks the work-items from `steps` into the run on, to resume at segment `index`.
     fn park(&self, out: &mut String, index: usize, steps: &str, waits_for: &str) {
-        put!(out, "run[{steps}].n = n - {steps}, run[{steps}].segment = {index}, run[{steps}].waits_for = {waits_for};");
-        for (slot, value) in self.parked(&self.schedule.segments[index]).into_iter().enumerate() {
+        put!(
+            out,
+            "run[{steps}].n = n - {steps}, run[{steps}].segment = {index}, run[{steps}].waits_for = {waits_for};"
+        );
+        for (slot, value) in self
+            .parked(&self.schedule.segments[index])
+            .into_iter()
+            .enumerate()
+        {
             let ty = type_name(self.function[value].ty);
-            put!(out, "run[{steps}].slot[{slot}].as_{ty} = {};", self.advanced(value, steps));
+            put!(
+                out,
+                "run[{steps}].slot[{slot}].as_{ty} = {};",
+                self.advanced(value, steps)
+            );
         }
     }
 
@@ -231,8 +407,17 @@ impl Printer<'_> {
         let scalar = |value| variable(self.function, value);
         put!(out, "s{index}: m = n;");
         let mut may_split = false;
-        for value in self.instructions(segment).filter(|&v| matches!(self.schedule.class(v), Class::Affine(_))) {
-            let first = |arg| if self.is_varying(arg) { self.agreeing(arg, "0") } else { scalar(arg) };
+        for value in self
+            .instructions(segment)
+            .filter(|&v| matches!(self.schedule.class(v), Class::Affine(_)))
+        {
+            let first = |arg| {
+                if self.is_varying(arg) {
+                    self.agreeing(arg, "0")
+                } else {
+                    scalar(arg)
+                }
+            };
             put!(out, "{}", statement(self.function, value, first));
             for limit in self.limits(value) {
                 put!(out, "{}", self.shorten(limit));
@@ -249,14 +434,23 @@ impl Printer<'_> {
         match (self.barrier(segment), segment.ending) {
             (Some((scope, next)), _) => {
                 // Runs that are behind go first, so that a sub-group's members catch up.
-                let level = if scope == Scope::Group { "ZE_GROUP".into() } else { next.to_string() };
+                let level = if scope == Scope::Group {
+                    "ZE_GROUP".into()
+                } else {
+                    next.to_string()
+                };
                 self.park(out, next, "0", &level);
                 put!(out, "waiting = ze_u_min_u64(waiting, {level}); goto next;");
             }
             (_, Ending::Exit(last)) if self.function.blocks[last].exit != Exit::Return => {
                 branch(out, &self.function.blocks[last], scalar, |edge| {
-                    let scalars = bindings(self.function, edge).filter(|&(param, _)| !self.is_varying(param));
-                    format!("{}goto s{};", assign(self.function, scalars, scalar), self.schedule.segment_of_block[edge.target])
+                    let scalars =
+                        bindings(self.function, edge).filter(|&(param, _)| !self.is_varying(param));
+                    format!(
+                        "{}goto s{};",
+                        assign(self.function, scalars, scalar),
+                        self.schedule.segment_of_block[edge.target]
+                    )
                 });
             }
             (_, Ending::Join(next)) if self.schedule.segment_of_block[next] != usize::MAX => {
@@ -268,26 +462,53 @@ impl Printer<'_> {
 
     /// The selector of a branch that splits runs, for the work-item `steps` into this one.
     fn agreeing(&self, value: Value, steps: &str) -> String {
-        if self.is_varying(value) { format!("{}[item + {steps}]", self.array(value)) } else { self.advanced(value, steps) }
+        if self.is_varying(value) {
+            format!("{}[item + {steps}]", self.array(value))
+        } else {
+            self.advanced(value, steps)
+        }
     }
 
     /// The statement that cuts `m` down to the work-items for which `limit` holds.
     fn shorten(&self, limit: Limit) -> String {
         let scalar = |value| variable(self.function, value);
-        let ordered = |ramp: Ramp, value| format!("(({} ^ {}) & {})", scalar(value), literal(Ty::I64, ramp.bias), literal(Ty::I64, ramp.mask));
+        let ordered = |ramp: Ramp, value| {
+            format!(
+                "(({} ^ {}) & {})",
+                scalar(value),
+                literal(Ty::I64, ramp.bias),
+                literal(Ty::I64, ramp.mask)
+            )
+        };
         let call = |helper, ramp: Ramp, bound: String| {
-            format!("m = ze_{helper}(m, {}, {bound}, {}ull, {});", ordered(ramp, ramp.value), ramp.mask, ramp.stride)
+            format!(
+                "m = ze_{helper}(m, {}, {bound}, {}ull, {});",
+                ordered(ramp, ramp.value),
+                ramp.mask,
+                ramp.stride
+            )
         };
         match limit {
             Limit::NoWrap(ramp) => call("same_side", ramp, "0".into()),
             Limit::SameSide(ramp, bound) => call("same_side", ramp, ordered(ramp, bound)),
             Limit::AtLeast(ramp, bound) => call("at_least", ramp, ordered(ramp, bound)),
             Limit::SameQuotient(ramp, divisor) => {
-                format!("m = ze_same_quotient(m, {}, {}, {}ull);", scalar(ramp.value), scalar(divisor), ramp.mask)
+                format!(
+                    "m = ze_same_quotient(m, {}, {}, {}ull);",
+                    scalar(ramp.value),
+                    scalar(divisor),
+                    ramp.mask
+                )
             }
-            Limit::Holds(condition, outcome) => format!("if ({} != {}) m = 1;", scalar(condition), u8::from(outcome)),
+            Limit::Holds(condition, outcome) => {
+                format!("if ({} != {}) m = 1;", scalar(condition), u8::from(outcome))
+            }
             Limit::Agrees(value) => {
-                format!("for (s64 x = 1; x < m; x++) if ({} != {}) m = x;", self.agreeing(value, "x"), self.agreeing(value, "0"))
+                format!(
+                    "for (s64 x = 1; x < m; x++) if ({} != {}) m = x;",
+                    self.agreeing(value, "x"),
+                    self.agreeing(value, "0")
+                )
             }
         }
     }
@@ -296,28 +517,51 @@ impl Printer<'_> {
         let (function, segment) = (self.function, &self.schedule.segments[index]);
         let name = |value| self.in_loop(value);
         let blocks = || segment.blocks.iter().map(|&id| (id, &function.blocks[id]));
-        let own: Vec<Value> = blocks().flat_map(|(_, b)| b.params.iter().chain(&b.insts)).copied().filter(|&v| self.is_varying(v)).collect();
+        let own: Vec<Value> = blocks()
+            .flat_map(|(_, b)| b.params.iter().chain(&b.insts))
+            .copied()
+            .filter(|&v| self.is_varying(v))
+            .collect();
         let hand_over = |edge: &Edge| -> String {
             let varying = bindings(function, edge).filter(|&(param, _)| self.is_varying(param));
-            varying.map(|(param, arg)| format!("in{}[item + x] = {}; ", param.0, name(arg))).collect()
+            varying
+                .map(|(param, arg)| format!("in{}[item + x] = {}; ", param.0, name(arg)))
+                .collect()
         };
         let handed: String = match segment.ending {
             Ending::Exit(last) => function.blocks[last].edges.iter().map(hand_over).collect(),
             _ => String::new(),
         };
-        if own.is_empty() && handed.is_empty() && matches!(segment.ending, Ending::Exit(_)) && !blocks().any(|(id, b)| segment.ending != Ending::Exit(id) && b.selector().is_some()) {
+        if own.is_empty()
+            && handed.is_empty()
+            && matches!(segment.ending, Ending::Exit(_))
+            && !blocks().any(|(id, b)| segment.ending != Ending::Exit(id) && b.selector().is_some())
+        {
             return;
         }
-        put!(out, "{}for (s64 x = 0; x < n; x++) {{", if self.is_independent(segment) { "ZE_INDEPENDENT " } else { "" });
+        put!(
+            out,
+            "{}for (s64 x = 0; x < n; x++) {{",
+            if self.is_independent(segment) {
+                "ZE_INDEPENDENT "
+            } else {
+                ""
+            }
+        );
         let mut borrowed: Vec<Value> = blocks().flat_map(|(id, _)| function.uses(id)).collect();
-        borrowed.retain(|&v| self.is_varying(v) && self.schedule.home[v.index()].is_some_and(|home| home != index));
+        borrowed.retain(|&v| {
+            self.is_varying(v) && self.schedule.home[v.index()].is_some_and(|home| home != index)
+        });
         borrowed.sort_unstable();
         borrowed.dedup();
         declare(out, function, own.iter().chain(&borrowed).copied());
         for &value in &borrowed {
             put!(out, "v{} = {}[item + x];", value.0, self.array(value));
         }
-        for value in own.iter().filter(|value| self.schedule.storage[value.index()].incoming) {
+        for value in own
+            .iter()
+            .filter(|value| self.schedule.storage[value.index()].incoming)
+        {
             put!(out, "v{0} = in{0}[item + x];", value.0);
         }
         for (id, block) in blocks() {
@@ -333,11 +577,18 @@ impl Printer<'_> {
                 if segment.ending == Ending::Join(edge.target) {
                     return format!("{}goto e{index};", hand_over(edge));
                 }
-                format!("{}goto b{};", assign(function, bindings(function, edge), name), edge.target)
+                format!(
+                    "{}goto b{};",
+                    assign(function, bindings(function, edge), name),
+                    edge.target
+                )
             });
         }
         put!(out, "e{index}:;");
-        for value in own.iter().filter(|value| self.schedule.storage[value.index()].outgoing) {
+        for value in own
+            .iter()
+            .filter(|value| self.schedule.storage[value.index()].outgoing)
+        {
             put!(out, "out{0}[item + x] = v{0};", value.0);
         }
         put!(out, "}}");
@@ -349,8 +600,13 @@ impl Printer<'_> {
     /// one matters. That is safe with loads before stores, or with accesses that are all plain
     /// vectors; interleaved stores are moved past others, so they must have one base.
     fn is_independent(&self, segment: &Segment) -> bool {
-        let (mut bases, mut in_order, mut contiguous, mut contiguous_stores) = (Vec::new(), true, true, true);
-        for inst in self.instructions(segment).filter(|&v| self.is_varying(v)).map(|v| &self.function[v]) {
+        let (mut bases, mut in_order, mut contiguous, mut contiguous_stores) =
+            (Vec::new(), true, true, true);
+        for inst in self
+            .instructions(segment)
+            .filter(|&v| self.is_varying(v))
+            .map(|v| &self.function[v])
+        {
             let ty = match inst.op {
                 Op::Load(access) if !access.volatile => inst.ty,
                 Op::Store(access) if !access.volatile => self.function[inst.args[1]].ty,
@@ -367,6 +623,7 @@ impl Printer<'_> {
             }
         }
         bases.dedup();
-        !self.schedule.shares_private_memory && (contiguous || in_order && (contiguous_stores || bases.len() == 1))
+        !self.schedule.shares_private_memory
+            && (contiguous || in_order && (contiguous_stores || bases.len() == 1))
     }
 }

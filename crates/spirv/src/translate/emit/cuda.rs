@@ -7,7 +7,10 @@ use crate::translate::ir::{Area, Exit, Function, Graph, Op, Position, Scope, Val
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
 pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry: &Entry) {
-    let bounds = entry.kernel.required_group_size.map(|[x, y, z]| format!("__launch_bounds__({}) ", x * y * z));
+    let bounds = entry
+        .kernel
+        .required_group_size
+        .map(|[x, y, z]| format!("__launch_bounds__({}) ", x * y * z));
     put!(
         out,
         "extern \"C\" __global__ void {}{}(const Block<{}> block) {{",
@@ -21,7 +24,11 @@ pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry:
     }
     let order = Graph::of(function).order;
     for block in order.iter().map(|&id| &function.blocks[id]) {
-        declare(out, function, block.params.iter().chain(&block.insts).copied());
+        declare(
+            out,
+            function,
+            block.params.iter().chain(&block.insts).copied(),
+        );
     }
     let name = |value| variable(function, value);
     for &id in &order {
@@ -44,7 +51,13 @@ pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry:
             }
             Exit::Jump | Exit::Switch(..) => {}
         }
-        branch(out, block, name, |edge| format!("{}goto b{};", assign(function, bindings(function, edge), name), edge.target));
+        branch(out, block, name, |edge| {
+            format!(
+                "{}goto b{};",
+                assign(function, bindings(function, edge), name),
+                edge.target
+            )
+        });
     }
     put!(out, "}}");
 }
@@ -56,15 +69,40 @@ fn field(ty: &str, offset: u32) -> String {
 /// Defines `group_x`, `global_x` and so on, and ends the threads that lie beyond the launch.
 fn positions(out: &mut String, regroupable: bool) {
     let size = |axis: usize| field("u64", header::GLOBAL_SIZE + 8 * axis as u32);
-    put!(out, "u64 group_x = blockIdx.x, group_y = blockIdx.y, group_z = blockIdx.z;");
-    put!(out, "if (__builtin_expect({}, 0)) {{", field("u8", header::FOLDED));
-    put!(out, "Place place = ze_unfold({}, {}, {});", size(0), size(1), size(2));
-    put!(out, "if (place.beyond) return;\ngroup_x = place.x, group_y = place.y, group_z = place.z;\n}}");
+    put!(
+        out,
+        "u64 group_x = blockIdx.x, group_y = blockIdx.y, group_z = blockIdx.z;"
+    );
+    put!(
+        out,
+        "if (__builtin_expect({}, 0)) {{",
+        field("u8", header::FOLDED)
+    );
+    put!(
+        out,
+        "Place place = ze_unfold({}, {}, {});",
+        size(0),
+        size(1),
+        size(2)
+    );
+    put!(
+        out,
+        "if (place.beyond) return;\ngroup_x = place.x, group_y = place.y, group_z = place.z;\n}}"
+    );
     for axis in AXES {
-        put!(out, "const u64 global_{axis} = group_{axis} * blockDim.{axis} + threadIdx.{axis};");
+        put!(
+            out,
+            "const u64 global_{axis} = group_{axis} * blockDim.{axis} + threadIdx.{axis};"
+        );
     }
     if regroupable {
-        put!(out, "if (global_x >= {} | global_y >= {} | global_z >= {}) return;", size(0), size(1), size(2));
+        put!(
+            out,
+            "if (global_x >= {} | global_y >= {} | global_z >= {}) return;",
+            size(0),
+            size(1),
+            size(2)
+        );
     }
 }
 
@@ -73,18 +111,30 @@ fn define_leaf(out: &mut String, function: &Function, entry: &Entry, leaf: Value
     let value = match function[leaf].op {
         Op::Argument(offset) => field(ty, offset),
         Op::Position(Position::Global, axis) => {
-            format!("global_{} + {}", AXES[axis], field("u32", header::GLOBAL_OFFSET + 4 * axis as u32))
+            format!(
+                "global_{} + {}",
+                AXES[axis],
+                field("u32", header::GLOBAL_OFFSET + 4 * axis as u32)
+            )
         }
         Op::Position(Position::Local, axis) => format!("threadIdx.{}", AXES[axis]),
         Op::Position(Position::Group, axis) => format!("(u32)group_{}", AXES[axis]),
         Op::Address(Area::Local) => "ze_local".into(),
         Op::Address(Area::LocalArguments) => {
-            format!("ze_local + {}", entry.kernel.local_bytes.next_multiple_of(ALIGNMENT as u64))
+            format!(
+                "ze_local + {}",
+                entry.kernel.local_bytes.next_multiple_of(ALIGNMENT as u64)
+            )
         }
         Op::Address(Area::Exchange) => "(ptr)ze_exchange".into(),
         Op::Address(Area::Private(index)) => {
             let private = function.privates[index];
-            put!(out, "__align__({}) char private{index}[{}];", private.align, private.size.max(1));
+            put!(
+                out,
+                "__align__({}) char private{index}[{}];",
+                private.align,
+                private.size.max(1)
+            );
             format!("private{index}")
         }
         _ => return,
@@ -102,22 +152,40 @@ fn wide_access(out: &mut String, function: &Function, insts: &[Value]) -> Option
             _ => return None,
         };
         let (base, offset) = function.split_address(inst.args[0]);
-        (!access.volatile).then_some(((data == value, function[data].ty, base), offset, access.align, data))
+        (!access.volatile).then_some((
+            (data == value, function[data].ty, base),
+            offset,
+            access.align,
+            data,
+        ))
     };
     let (kind @ (is_load, ty, _), start, align, _) = describe(insts[0])?;
-    let neighbours = insts.iter().zip(0..align.min(16) / ty.bytes()).map_while(|(&value, index)| {
-        let (other, offset, _, data) = describe(value)?;
-        (other == kind && offset == start.wrapping_add(index * ty.bytes())).then(|| variable(function, data))
-    });
+    let neighbours =
+        insts
+            .iter()
+            .zip(0..align.min(16) / ty.bytes())
+            .map_while(|(&value, index)| {
+                let (other, offset, _, data) = describe(value)?;
+                (other == kind && offset == start.wrapping_add(index * ty.bytes()))
+                    .then(|| variable(function, data))
+            });
     let mut lanes: Vec<String> = neighbours.collect();
     lanes.truncate(1 << lanes.len().checked_ilog2().filter(|&log| log > 0)?);
     let wide = format!("Wide<{}, {}>", type_name(ty), lanes.len());
     let pointer = variable(function, function[insts[0]].args[0]);
     if is_load {
-        let parts: String = lanes.iter().enumerate().map(|(index, lane)| format!("{lane} = w.lane[{index}]; ")).collect();
+        let parts: String = lanes
+            .iter()
+            .enumerate()
+            .map(|(index, lane)| format!("{lane} = w.lane[{index}]; "))
+            .collect();
         put!(out, "{{ {wide} w = *({wide}*){pointer}; {parts}}}");
     } else {
-        put!(out, "*({wide}*){pointer} = {wide}{{{{{}}}}};", lanes.join(", "));
+        put!(
+            out,
+            "*({wide}*){pointer} = {wide}{{{{{}}}}};",
+            lanes.join(", ")
+        );
     }
     Some(lanes.len())
 }

@@ -29,10 +29,18 @@ pub(super) fn prelude(dialect: Dialect, kernels: &str) -> String {
     };
     out += include_str!("../prelude/common.h");
     for bits in [8, 16, 32, 64] {
-        put!(out, "#define BITS {bits}\n{}#undef BITS", include_str!("../prelude/integer.h"));
+        put!(
+            out,
+            "#define BITS {bits}\n{}#undef BITS",
+            include_str!("../prelude/integer.h")
+        );
     }
     for bits in [64, 32] {
-        put!(out, "#define BITS {bits}\n{}#undef BITS", include_str!("../prelude/float.h"));
+        put!(
+            out,
+            "#define BITS {bits}\n{}#undef BITS",
+            include_str!("../prelude/float.h")
+        );
     }
     if kernels.contains("_image_") || kernels.contains("ze_channel_") {
         out += include_str!("../prelude/image.h");
@@ -57,7 +65,9 @@ fn type_name(ty: Ty) -> &'static str {
 
 fn literal(ty: Ty, bits: u64) -> String {
     match ty {
-        Ty::F32 if f32::from_bits(bits as u32).is_finite() => format!("({:e}f)", f32::from_bits(bits as u32)),
+        Ty::F32 if f32::from_bits(bits as u32).is_finite() => {
+            format!("({:e}f)", f32::from_bits(bits as u32))
+        }
         Ty::F64 if f64::from_bits(bits).is_finite() => format!("({:e})", f64::from_bits(bits)),
         Ty::F32 | Ty::F64 => format!("ze_as_{}({bits:#x}u)", type_name(ty)),
         Ty::I64 => format!("{bits}ull"),
@@ -68,11 +78,17 @@ fn literal(ty: Ty, bits: u64) -> String {
 
 /// A constant's literal, and else the variable that holds the value.
 fn variable(function: &Function, value: Value) -> String {
-    function.bits(value).map_or_else(|| format!("v{}", value.0), |bits| literal(function[value].ty, bits))
+    function.bits(value).map_or_else(
+        || format!("v{}", value.0),
+        |bits| literal(function[value].ty, bits),
+    )
 }
 
 fn declare(out: &mut String, function: &Function, values: impl IntoIterator<Item = Value>) {
-    for value in values.into_iter().filter(|&value| function[value].ty != Ty::Void) {
+    for value in values
+        .into_iter()
+        .filter(|&value| function[value].ty != Ty::Void)
+    {
         put!(out, "{} v{};", type_name(function[value].ty), value.0);
     }
 }
@@ -93,22 +109,39 @@ fn statement(function: &Function, value: Value, name: impl Fn(Value) -> String) 
         Op::Select => format!("{a} ? {b} : {}", args[2]),
         Op::SignExtend => format!("{signed}{a}"),
         Op::Bitcast if inst.ty.is_float() || from.is_float() => {
-            let bits = if from.is_float() { format!("ze_bits_{}({a})", type_name(from)) } else { format!("(u64){a}") };
-            let convert = if inst.ty.is_float() { format!("ze_as_{}", type_name(inst.ty)) } else { format!("({})", type_name(inst.ty)) };
+            let bits = if from.is_float() {
+                format!("ze_bits_{}({a})", type_name(from))
+            } else {
+                format!("(u64){a}")
+            };
+            let convert = if inst.ty.is_float() {
+                format!("ze_as_{}", type_name(inst.ty))
+            } else {
+                format!("({})", type_name(inst.ty))
+            };
             format!("{convert}({bits})")
         }
         Op::Offset => format!("{a} + (s64){b}"),
-        Op::Pure(helper) | Op::Effect(helper) => format!("ze_{helper}_{}({})", type_name(from), args.join(", ")),
+        Op::Pure(helper) | Op::Effect(helper) => {
+            format!("ze_{helper}_{}({})", type_name(from), args.join(", "))
+        }
         Op::Load(access) => place(inst.ty, access, a),
         Op::Store(access) => format!("{} = {b}", place(function[inst.args[1]].ty, access, a)),
         _ => format!("({}){a}", type_name(inst.ty)),
     };
-    if inst.ty == Ty::Void { format!("{expression};") } else { format!("v{} = {expression};", value.0) }
+    if inst.ty == Ty::Void {
+        format!("{expression};")
+    } else {
+        format!("v{} = {expression};", value.0)
+    }
 }
 
 fn binary(op: Binary, ty: Ty, a: &str, b: &str) -> String {
     let wide = if ty.bits() < 32 { "(u32)" } else { "" };
-    let (signed, amount) = (format!("(s{})", ty.bits()), format!("({b} & {})", ty.bits() - 1));
+    let (signed, amount) = (
+        format!("(s{})", ty.bits()),
+        format!("({b} & {})", ty.bits() - 1),
+    );
     let helper = |name| format!("ze_{name}_{}({a}, {b})", type_name(ty));
     match op {
         Binary::Add | Binary::FAdd => format!("{a} + {b}"),
@@ -134,7 +167,10 @@ fn binary(op: Binary, ty: Ty, a: &str, b: &str) -> String {
 
 /// The lvalue at `pointer`.
 fn place(ty: Ty, access: Access, pointer: &str) -> String {
-    let (volatile, name) = (if access.volatile { "volatile " } else { "" }, type_name(ty));
+    let (volatile, name) = (
+        if access.volatile { "volatile " } else { "" },
+        type_name(ty),
+    );
     if access.align < ty.bytes() {
         format!("((({volatile}struct unaligned_{name}*){pointer})->value)")
     } else {
@@ -143,26 +179,55 @@ fn place(ty: Ty, access: Access, pointer: &str) -> String {
 }
 
 /// Gives parameters their values all at once, as some may be the values of others.
-fn assign(function: &Function, pairs: impl Iterator<Item = (Value, Value)>, name: impl Fn(Value) -> String) -> String {
+fn assign(
+    function: &Function,
+    pairs: impl Iterator<Item = (Value, Value)>,
+    name: impl Fn(Value) -> String,
+) -> String {
     let (mut reads, mut writes) = (String::new(), String::new());
     for (param, arg) in pairs {
-        reads += &format!("{} t{} = {}; ", type_name(function[param].ty), param.0, name(arg));
+        reads += &format!(
+            "{} t{} = {}; ",
+            type_name(function[param].ty),
+            param.0,
+            name(arg)
+        );
         writes += &format!("v{0} = t{0}; ", param.0);
     }
     reads + &writes
 }
 
 /// The parameters that `edge` sets, each with its value.
-fn bindings<'a>(function: &'a Function, edge: &'a Edge) -> impl Iterator<Item = (Value, Value)> + 'a {
-    function.blocks[edge.target].params.iter().copied().zip(edge.args.iter().copied())
+fn bindings<'a>(
+    function: &'a Function,
+    edge: &'a Edge,
+) -> impl Iterator<Item = (Value, Value)> + 'a {
+    function.blocks[edge.target]
+        .params
+        .iter()
+        .copied()
+        .zip(edge.args.iter().copied())
 }
 
 /// Prints the choice among a block's edges. `take` gives the statements that follow one.
-fn branch(out: &mut String, block: &Block, name: impl Fn(Value) -> String, take: impl Fn(&Edge) -> String) {
-    let Some((last, others)) = block.edges.split_last() else { return };
+fn branch(
+    out: &mut String,
+    block: &Block,
+    name: impl Fn(Value) -> String,
+    take: impl Fn(&Edge) -> String,
+) {
+    let Some((last, others)) = block.edges.split_last() else {
+        return;
+    };
     match &block.exit {
         Exit::Switch(selector, cases) if cases.len() == 1 => {
-            put!(out, "if ({} == {}u) {{ {} }}", name(*selector), cases[0], take(&others[0]));
+            put!(
+                out,
+                "if ({} == {}u) {{ {} }}",
+                name(*selector),
+                cases[0],
+                take(&others[0])
+            );
         }
         Exit::Switch(selector, cases) => {
             put!(out, "switch ({}) {{", name(*selector));
@@ -188,7 +253,10 @@ pub(super) fn private_layout(function: &Function) -> Result<(Vec<(Value, u64)>, 
         }
     }
     if end > limits::PRIVATE_BYTES {
-        return Err(unsupported!("a work-item needs {end} bytes of private memory; the limit is {}", limits::PRIVATE_BYTES));
+        return Err(unsupported!(
+            "a work-item needs {end} bytes of private memory; the limit is {}",
+            limits::PRIVATE_BYTES
+        ));
     }
     Ok((offsets, end.next_multiple_of(align)))
 }

@@ -106,7 +106,11 @@ impl Builder {
     /// The low bits of an integer as a `ty`.
     pub fn reinterpret(&mut self, bits: Value, ty: Ty) -> Value {
         let sized = self.resize(bits, Ty::integer(ty.bytes()), false);
-        if ty == Ty::Bool { self.is_nonzero(sized) } else { self.bitcast(sized, ty) }
+        if ty == Ty::Bool {
+            self.is_nonzero(sized)
+        } else {
+            self.bitcast(sized, ty)
+        }
     }
 
     /// The `ty` whose bytes are those of `parts`, each given with its offset.
@@ -150,7 +154,11 @@ impl Builder {
     }
 
     pub fn store(&mut self, pointer: Value, value: Value, access: Access) {
-        let value = if self.ty(value) == Ty::Bool { self.bits_of(value) } else { value };
+        let value = if self.ty(value) == Ty::Bool {
+            self.bits_of(value)
+        } else {
+            value
+        };
         self.emit(Op::Store(access), Ty::Void, &[pointer, value]);
     }
 
@@ -173,7 +181,10 @@ impl Builder {
     /// Runs what `body` builds only where `condition` holds.
     pub fn when(&mut self, condition: Value, body: impl FnOnce(&mut Self)) {
         let (inside, after) = (self.function.add_block(), self.function.add_block());
-        self.end(Exit::Switch(condition, vec![1]), vec![Edge::to(inside), Edge::to(after)]);
+        self.end(
+            Exit::Switch(condition, vec![1]),
+            vec![Edge::to(inside), Edge::to(after)],
+        );
         self.block = inside;
         body(self);
         self.end(Exit::Jump, vec![Edge::to(after)]);
@@ -183,11 +194,17 @@ impl Builder {
 
 impl Access {
     pub fn aligned(align: u64) -> Self {
-        Self { align, volatile: false }
+        Self {
+            align,
+            volatile: false,
+        }
     }
 
     /// The access to what lies `offset` bytes further on.
     pub fn at(self, offset: u64) -> Self {
-        Self { align: 1 << (self.align | offset).trailing_zeros().min(63), ..self }
+        Self {
+            align: 1 << (self.align | offset).trailing_zeros().min(63),
+            ..self
+        }
     }
 }

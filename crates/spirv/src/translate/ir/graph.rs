@@ -15,13 +15,19 @@ pub(in crate::translate) struct Graph {
 
 impl Graph {
     pub fn of(function: &Function) -> Self {
-        let targets = function.blocks.iter().map(|b| b.edges.iter().map(|e| e.target).collect());
+        let targets = function
+            .blocks
+            .iter()
+            .map(|b| b.edges.iter().map(|e| e.target).collect());
         Self::search(ENTRY, &targets.collect::<Vec<_>>())
     }
 
     /// The graph with its edges turned round, if the function can return.
     pub fn reversed(&self, function: &Function) -> Option<Self> {
-        let &exit = self.order.iter().find(|&&b| function.blocks[b].exit == Exit::Return)?;
+        let &exit = self
+            .order
+            .iter()
+            .find(|&&b| function.blocks[b].exit == Exit::Return)?;
         Some(Self::search(exit, &self.predecessors))
     }
 
@@ -46,7 +52,11 @@ impl Graph {
         for (place, &block) in order.iter().enumerate() {
             rank[block] = place;
         }
-        Self { order, rank, predecessors }
+        Self {
+            order,
+            rank,
+            predecessors,
+        }
     }
 
     pub fn contains(&self, block: BlockId) -> bool {
@@ -67,7 +77,11 @@ impl Tree {
     pub fn of(graph: &Graph, budget: &Budget) -> Result<Self> {
         let count = graph.rank.len();
         let (parent, span) = (vec![usize::MAX; count], vec![0..0; count]);
-        let mut tree = Self { parent, rank: graph.rank.clone(), span };
+        let mut tree = Self {
+            parent,
+            rank: graph.rank.clone(),
+            span,
+        };
         let root = graph.order[0];
         tree.parent[root] = root;
         let mut changed = true;
@@ -107,7 +121,11 @@ impl Tree {
         budget.spend(1)?;
         while a != b {
             budget.spend(1)?;
-            let deeper = if self.rank[a] > self.rank[b] { &mut a } else { &mut b };
+            let deeper = if self.rank[a] > self.rank[b] {
+                &mut a
+            } else {
+                &mut b
+            };
             *deeper = self.parent[*deeper];
         }
         Ok(a)

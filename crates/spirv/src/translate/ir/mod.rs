@@ -54,7 +54,11 @@ impl Ty {
     }
 
     pub fn bits(self) -> u32 {
-        if self == Self::Bool { 1 } else { 8 * self.bytes().min(8) as u32 }
+        if self == Self::Bool {
+            1
+        } else {
+            8 * self.bytes().min(8) as u32
+        }
     }
 
     /// All of its bits.
@@ -191,12 +195,18 @@ pub(super) enum Op {
 impl Op {
     /// Whether it belongs to no block, and is available everywhere.
     pub fn is_leaf(self) -> bool {
-        matches!(self, Self::Const(_) | Self::Argument(_) | Self::Position(..) | Self::Address(_))
+        matches!(
+            self,
+            Self::Const(_) | Self::Argument(_) | Self::Position(..) | Self::Address(_)
+        )
     }
 
     /// Whether it must run even if nothing uses its result.
     pub fn has_effect(self) -> bool {
-        matches!(self, Self::Effect(_) | Self::Store(_) | Self::Load(Access { volatile: true, .. }))
+        matches!(
+            self,
+            Self::Effect(_) | Self::Store(_) | Self::Load(Access { volatile: true, .. })
+        )
     }
 }
 
@@ -233,7 +243,10 @@ pub(super) struct Edge {
 
 impl Edge {
     pub fn to(target: BlockId) -> Self {
-        Self { target, args: Vec::new() }
+        Self {
+            target,
+            args: Vec::new(),
+        }
     }
 }
 
@@ -255,7 +268,9 @@ impl Block {
 
     /// The values that its exit and its edges use.
     pub fn outputs(&self) -> impl Iterator<Item = Value> {
-        self.selector().into_iter().chain(self.edges.iter().flat_map(|edge| edge.args.clone()))
+        self.selector()
+            .into_iter()
+            .chain(self.edges.iter().flat_map(|edge| edge.args.clone()))
     }
 }
 
@@ -338,7 +353,11 @@ impl Function {
     /// Every use of a value in `block`.
     pub fn uses(&self, block: BlockId) -> impl Iterator<Item = Value> {
         let block = &self.blocks[block];
-        block.insts.iter().flat_map(|&inst| self[inst].args.iter().copied()).chain(block.outputs())
+        block
+            .insts
+            .iter()
+            .flat_map(|&inst| self[inst].args.iter().copied())
+            .chain(block.outputs())
     }
 
     /// The leaves that some block uses, in order.
@@ -351,13 +370,20 @@ impl Function {
     }
 
     pub fn has_barrier(&self) -> bool {
-        self.blocks.iter().any(|block| matches!(block.exit, Exit::Barrier(_)))
+        self.blocks
+            .iter()
+            .any(|block| matches!(block.exit, Exit::Barrier(_)))
     }
 
     /// The work in one pass over it.
     pub fn weight(&self) -> usize {
         let edges = |block: &Block| block.edges.iter().map(|e| 1 + e.args.len()).sum::<usize>();
-        self.insts.len() + self.blocks.iter().map(|block| 1 + edges(block)).sum::<usize>()
+        self.insts.len()
+            + self
+                .blocks
+                .iter()
+                .map(|block| 1 + edges(block))
+                .sum::<usize>()
     }
 }
 

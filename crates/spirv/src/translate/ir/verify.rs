@@ -14,20 +14,44 @@ pub(in crate::translate) fn verify(function: &Function, budget: &Budget) -> Resu
         for value in block.params.iter().chain(&block.insts) {
             home[value.index()] = Some(id);
         }
-        if let Some(inst) = block.insts.iter().map(|&v| &function[v]).find(|i| !fits(function, i)) {
-            return Err(invalid!("the operands of a {:?} have the wrong types", inst.op));
+        if let Some(inst) = block
+            .insts
+            .iter()
+            .map(|&v| &function[v])
+            .find(|i| !fits(function, i))
+        {
+            return Err(invalid!(
+                "the operands of a {:?} have the wrong types",
+                inst.op
+            ));
         }
-        for value in function.uses(id).filter(|&value| !function[value].op.is_leaf()) {
+        for value in function
+            .uses(id)
+            .filter(|&value| !function[value].op.is_leaf())
+        {
             if !home[value.index()].is_some_and(|home| dominators.dominates(home, id)) {
-                return Err(invalid!("a value is used where its definition may not have run"));
+                return Err(invalid!(
+                    "a value is used where its definition may not have run"
+                ));
             }
         }
         let types = |values: &[_]| values.iter().map(|&v| function[v].ty).collect::<Vec<_>>();
-        if block.edges.iter().any(|e| types(&e.args) != types(&function.blocks[e.target].params)) {
-            return Err(invalid!("an OpPhi or a return has a value of the wrong type"));
+        if block
+            .edges
+            .iter()
+            .any(|e| types(&e.args) != types(&function.blocks[e.target].params))
+        {
+            return Err(invalid!(
+                "an OpPhi or a return has a value of the wrong type"
+            ));
         }
-        if block.selector().is_some_and(|value| !is_bits(function[value].ty)) {
-            return Err(invalid!("a branch depends on neither a boolean nor an integer"));
+        if block
+            .selector()
+            .is_some_and(|value| !is_bits(function[value].ty))
+        {
+            return Err(invalid!(
+                "a branch depends on neither a boolean nor an integer"
+            ));
         }
     }
     Ok(())

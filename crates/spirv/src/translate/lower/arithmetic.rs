@@ -90,7 +90,10 @@ impl Lowerer<'_> {
             (Spv::SMod, _) => self.integer_helper::<2>("floored_mod", inst.rest(2))?,
             (Spv::BitReverse, _) => self.integer_helper::<1>("reverse", inst.rest(2))?,
             (Spv::BitCount, _) => {
-                let (counts, ty) = (self.integer_helper::<1>("popcount", inst.rest(2))?, self.lane_type(ty?)?);
+                let (counts, ty) = (
+                    self.integer_helper::<1>("popcount", inst.rest(2))?,
+                    self.lane_type(ty?)?,
+                );
                 self.map([counts], |b, [count]| b.resize(count, ty, false))?
             }
             (Spv::IAddCarry | Spv::ISubBorrow | Spv::UMulExtended | Spv::SMulExtended, _) => {
@@ -110,13 +113,22 @@ impl Lowerer<'_> {
                 self.narrow(ty?, vec![sum])?
             }
             (Spv::Any | Spv::All, _) => {
-                let join = if op == Spv::Any { Binary::Or } else { Binary::And };
+                let join = if op == Spv::Any {
+                    Binary::Or
+                } else {
+                    Binary::And
+                };
                 let lanes = self.lanes(x?)?.into_iter();
-                lanes.reduce(|all, lane| self.b.binary(join, all, lane)).into_iter().collect()
+                lanes
+                    .reduce(|all, lane| self.b.binary(join, all, lane))
+                    .into_iter()
+                    .collect()
             }
             (Spv::Select, _) => {
                 let operands = [self.lanes(x?)?, self.lanes(y?)?, self.lanes(inst.word(4)?)?];
-                self.map(operands, |b, [condition, yes, no]| b.select(condition, yes, no))?
+                self.map(operands, |b, [condition, yes, no]| {
+                    b.select(condition, yes, no)
+                })?
             }
             _ => return Ok(None),
         }))
@@ -132,15 +144,27 @@ impl Lowerer<'_> {
             return self
                 .map(operands, |b, pair| {
                     let [x, y] = pair.map(|v| if b.ty(v) == Ty::Ptr { b.bits_of(v) } else { v });
-                    let holds = if swapped { b.compare(compare, y, x) } else { b.compare(compare, x, y) };
+                    let holds = if swapped {
+                        b.compare(compare, y, x)
+                    } else {
+                        b.compare(compare, x, y)
+                    };
                     b.immediate(Binary::Xor, holds, negated.into())
                 })
                 .map(Some);
         }
         Ok(Some(match op {
-            Spv::FOrdNotEqual | Spv::LessOrGreater | Spv::FUnordEqual | Spv::Ordered | Spv::Unordered => {
+            Spv::FOrdNotEqual
+            | Spv::LessOrGreater
+            | Spv::FUnordEqual
+            | Spv::Ordered
+            | Spv::Unordered => {
                 let operands = [self.floats(x?)?, self.floats(y?)?];
-                let below = if matches!(op, Spv::Ordered | Spv::Unordered) { Compare::FLe } else { Compare::FLt };
+                let below = if matches!(op, Spv::Ordered | Spv::Unordered) {
+                    Compare::FLe
+                } else {
+                    Compare::FLt
+                };
                 let negated = matches!(op, Spv::FUnordEqual | Spv::Unordered);
                 self.map(operands, |b, [x, y]| {
                     let (less, greater) = (b.compare(below, x, y), b.compare(Compare::FLt, y, x));
@@ -173,7 +197,8 @@ fn classify(b: &mut Builder, test: Spv, value: Value, mantissa_bits: u32) -> Val
         Spv::IsInf => b.compare(Compare::Eq, magnitude, infinity),
         Spv::IsFinite => b.compare(Compare::SLt, magnitude, infinity),
         Spv::IsNormal => {
-            let [above, range] = [magnitude, infinity].map(|v| b.immediate(Binary::Sub, v, 1 << mantissa_bits));
+            let [above, range] =
+                [magnitude, infinity].map(|v| b.immediate(Binary::Sub, v, 1 << mantissa_bits));
             b.compare(Compare::ULt, above, range)
         }
         _ => b.is_negative(bits),
@@ -183,5 +208,7 @@ fn classify(b: &mut Builder, test: Spv, value: Value, mantissa_bits: u32) -> Val
 /// The sum of products of two lists that are not empty.
 pub(super) fn dot(b: &mut Builder, x: &[Value], y: &[Value]) -> Value {
     let first = b.binary(Binary::FMul, x[0], y[0]);
-    x.iter().zip(y).skip(1).fold(first, |sum, (&x, &y)| b.emit(Op::Pure("mad"), b.ty(sum), &[x, y, sum]))
+    x.iter().zip(y).skip(1).fold(first, |sum, (&x, &y)| {
+        b.emit(Op::Pure("mad"), b.ty(sum), &[x, y, sum])
+    })
 }

@@ -25,7 +25,13 @@ impl Lowerer<'_> {
             return Ok(Some(vec![self.b.is_nonzero(old)]));
         }
         let ty = self.lane_type(inst.word(0)?)?;
-        Ok(Some(vec![self.atomic_operation(op, inst.word(2)?, ty, &values, ordered)?]))
+        Ok(Some(vec![self.atomic_operation(
+            op,
+            inst.word(2)?,
+            ty,
+            &values,
+            ordered,
+        )?]))
     }
 
     pub(super) fn atomic_store(&mut self, op: Spv, inst: Instruction<'_>) -> Result<()> {
@@ -34,14 +40,28 @@ impl Lowerer<'_> {
             _ => self.b.constant(Ty::I32, 0),
         };
         let ordered = self.orders_memory(inst.word(2)?)?;
-        self.atomic_operation(Spv::AtomicExchange, inst.word(0)?, self.b.ty(value), &[value], ordered)?;
+        self.atomic_operation(
+            Spv::AtomicExchange,
+            inst.word(0)?,
+            self.b.ty(value),
+            &[value],
+            ordered,
+        )?;
         Ok(())
     }
 
     /// Does `op` to the `ty` at `pointer`, and returns what was there.
-    pub(super) fn atomic_operation(&mut self, op: Spv, pointer: Id, ty: Ty, values: &[Value], ordered: bool) -> Result<Value> {
+    pub(super) fn atomic_operation(
+        &mut self,
+        op: Spv,
+        pointer: Id,
+        ty: Ty,
+        values: &[Value],
+        ordered: bool,
+    ) -> Result<Value> {
         let name = helper(op).filter(|_| ty.bytes() >= 4);
-        let name = name.ok_or_else(|| unsupported!("atomics are supported on 32 and 64 bits only"))?;
+        let name =
+            name.ok_or_else(|| unsupported!("atomics are supported on 32 and 64 bits only"))?;
         let bits = Ty::integer(ty.bytes());
         let operand = |index: usize, lowerer: &mut Self| match values.get(index) {
             Some(&value) => lowerer.b.part(value, 0, bits),
@@ -65,7 +85,11 @@ impl Lowerer<'_> {
             | MemorySemantics::ACQUIRE_RELEASE
             | MemorySemantics::SEQUENTIALLY_CONSISTENT;
         let semantics = self.scalar(semantics)?;
-        Ok(self.b.function.bits(semantics).is_none_or(|bits| bits & u64::from(orders.bits()) != 0))
+        Ok(self
+            .b
+            .function
+            .bits(semantics)
+            .is_none_or(|bits| bits & u64::from(orders.bits()) != 0))
     }
 
     pub(super) fn fence(&mut self) {
@@ -79,7 +103,9 @@ fn helper(op: Spv) -> Option<&'static str> {
         Spv::AtomicLoad => "atomic_load",
         Spv::AtomicExchange | Spv::AtomicFlagTestAndSet => "atomic_exchange",
         Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak => "atomic_compare",
-        Spv::AtomicIAdd | Spv::AtomicISub | Spv::AtomicIIncrement | Spv::AtomicIDecrement => "atomic_add",
+        Spv::AtomicIAdd | Spv::AtomicISub | Spv::AtomicIIncrement | Spv::AtomicIDecrement => {
+            "atomic_add"
+        }
         Spv::AtomicSMin => "atomic_smin",
         Spv::AtomicUMin => "atomic_umin",
         Spv::AtomicSMax => "atomic_smax",

@@ -6,20 +6,26 @@ use super::Lowerer;
 use crate::binary::Id;
 use crate::error::{Result, invalid, unsupported};
 use crate::translate::abi::header;
-use crate::translate::ir::{Access, Binary, Op, Position, Ty, Value};
+use crate::translate::ir::{self, Access, Binary, Op, Ty, Value};
 
 impl Lowerer<'_> {
     /// A private variable that holds the built-in's value. Promotion removes it, and with it the
     /// components that nothing reads.
     pub(super) fn built_in_variable(&mut self, built_in: u32, id: Id) -> Result<Value> {
-        let built_in = BuiltIn::from_u32(built_in).ok_or_else(|| unsupported!("built-in {built_in} is unknown"))?;
-        let variable = self.module.variables.get(&id).ok_or_else(|| invalid!("a built-in is exported"))?;
+        let built_in = BuiltIn::from_u32(built_in)
+            .ok_or_else(|| unsupported!("built-in {built_in} is unknown"))?;
+        let variable = self
+            .module
+            .variables
+            .get(&id)
+            .ok_or_else(|| invalid!("a built-in is exported"))?;
         let (pointer, _) = self.private(id, variable.ty)?;
         for (axis, leaf) in self.leaves(variable.pointee)?.iter().take(3).enumerate() {
             let value = self.built_in(built_in, axis)?;
             let value = self.b.resize(value, leaf.ty, false);
             let address = self.b.offset(pointer, leaf.offset);
-            self.b.store(address, value, Access::aligned(leaf.ty.bytes()));
+            self.b
+                .store(address, value, Access::aligned(leaf.ty.bytes()));
         }
         Ok(pointer)
     }
@@ -30,9 +36,9 @@ impl Lowerer<'_> {
         let width = u64::from(self.sub_group_size);
         let at = axis as u32;
         Ok(match built_in {
-            GlobalInvocationId => self.position(Position::Global, axis),
-            LocalInvocationId => self.position(Position::Local, axis),
-            WorkgroupId => self.position(Position::Group, axis),
+            GlobalInvocationId => self.position(ir::Position::Global, axis),
+            LocalInvocationId => self.position(ir::Position::Local, axis),
+            WorkgroupId => self.position(ir::Position::Group, axis),
             GlobalSize => self.argument(header::GLOBAL_SIZE + 8 * at, Ty::I64),
             GlobalOffset => self.widened_argument(header::GLOBAL_OFFSET + 4 * at, Ty::I32),
             NumWorkgroups => self.widened_argument(header::GROUP_COUNT + 4 * at, Ty::I32),
@@ -42,7 +48,8 @@ impl Lowerer<'_> {
             GlobalLinearId => {
                 let mut linear = self.b.constant(Ty::I64, 0);
                 for axis in (0..3).rev() {
-                    let [size, id, offset] = [GlobalSize, GlobalInvocationId, GlobalOffset].map(|which| self.built_in(which, axis));
+                    let [size, id, offset] = [GlobalSize, GlobalInvocationId, GlobalOffset]
+                        .map(|which| self.built_in(which, axis));
                     let id = self.b.binary(Binary::Sub, id?, offset?);
                     let scaled = self.b.binary(Binary::Mul, linear, size?);
                     linear = self.b.binary(Binary::Add, scaled, id);
@@ -52,7 +59,8 @@ impl Lowerer<'_> {
             SubgroupMaxSize => self.b.constant(Ty::I64, width),
             SubgroupId => {
                 let index = self.local_index();
-                self.b.immediate(Binary::LShr, index, width.trailing_zeros().into())
+                self.b
+                    .immediate(Binary::LShr, index, width.trailing_zeros().into())
             }
             SubgroupLocalInvocationId => {
                 let index = self.local_index();
@@ -72,7 +80,7 @@ impl Lowerer<'_> {
         })
     }
 
-    fn position(&mut self, position: Position, axis: usize) -> Value {
+    fn position(&mut self, position: ir::Position, axis: usize) -> Value {
         self.b.function.leaf(Op::Position(position, axis), Ty::I64)
     }
 
@@ -98,7 +106,10 @@ impl Lowerer<'_> {
     pub(super) fn linear_index(&mut self, id: &[Value]) -> Value {
         let mut index = self.b.constant(Ty::I64, 0);
         for (axis, &along) in id.iter().enumerate().take(3).rev() {
-            let (extent, along) = (self.group_extent(axis), self.b.resize(along, Ty::I64, false));
+            let (extent, along) = (
+                self.group_extent(axis),
+                self.b.resize(along, Ty::I64, false),
+            );
             let scaled = self.b.binary(Binary::Mul, index, extent);
             index = self.b.binary(Binary::Add, scaled, along);
         }
@@ -106,13 +117,14 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn local_index(&mut self) -> Value {
-        let id = [0, 1, 2].map(|axis| self.position(Position::Local, axis));
+        let id = [0, 1, 2].map(|axis| self.position(ir::Position::Local, axis));
         self.linear_index(&id)
     }
 
     /// The local index of the first work-item of this sub-group.
     pub(super) fn sub_group_start(&mut self) -> Value {
         let index = self.local_index();
-        self.b.immediate(Binary::And, index, !u64::from(self.sub_group_size - 1))
+        self.b
+            .immediate(Binary::And, index, !u64::from(self.sub_group_size - 1))
     }
 }

@@ -37,8 +37,14 @@ impl Lowerer<'_> {
                 self.b.choose(index, &lanes).into_iter().collect()
             }
             Spv::VectorInsertDynamic => {
-                let (lanes, new, index) = (self.lanes(x?)?, self.scalar(y?)?, self.scalar(inst.word(4)?)?);
-                let positions = (0..lanes.len()).map(|at| self.b.like(index, at as u64)).collect();
+                let (lanes, new, index) = (
+                    self.lanes(x?)?,
+                    self.scalar(y?)?,
+                    self.scalar(inst.word(4)?)?,
+                );
+                let positions = (0..lanes.len())
+                    .map(|at| self.b.like(index, at as u64))
+                    .collect();
                 self.map([lanes, positions], |b, [old, position]| {
                     let here = b.compare(Compare::Eq, index, position);
                     b.select(here, new, old)
@@ -49,17 +55,25 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn concatenate(&mut self, parts: &[Id]) -> Result<Lanes> {
-        Ok(parts.iter().map(|&part| self.lanes(part)).collect::<Result<Vec<_>>>()?.concat())
+        Ok(parts
+            .iter()
+            .map(|&part| self.lanes(part))
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 
     /// The scalars of the member that `path` leads to.
     fn span(&mut self, ty: Id, path: &[u32]) -> Result<Range<usize>> {
         let (mut member, mut offset) = (ty, 0);
         for &index in path {
-            let (inner, at) = self.member(member, index.into())?.ok_or_else(|| invalid!("there is no member {index}"))?;
+            let (inner, at) = self
+                .member(member, index.into())?
+                .ok_or_else(|| invalid!("there is no member {index}"))?;
             (member, offset) = (inner, offset + at);
         }
-        let start = self.leaves(ty)?.partition_point(|leaf| leaf.offset < offset);
+        let start = self
+            .leaves(ty)?
+            .partition_point(|leaf| leaf.offset < offset);
         Ok(start..start + self.leaves(member)?.len())
     }
 }

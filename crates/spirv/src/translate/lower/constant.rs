@@ -24,11 +24,17 @@ impl Lowerer<'_> {
             return Ok(operand.clone());
         }
         if self.constant_depth > limits::NESTING {
-            return Err(unsupported!("constants nest more than {} deep", limits::NESTING));
+            return Err(unsupported!(
+                "constants nest more than {} deep",
+                limits::NESTING
+            ));
         }
         let block = std::mem::replace(&mut self.b.block, ENTRY);
         self.constant_depth += 1;
-        let (ty, lanes) = match (self.module.variables.get(&id), self.module.constants.get(&id)) {
+        let (ty, lanes) = match (
+            self.module.variables.get(&id),
+            self.module.constants.get(&id),
+        ) {
             (Some(variable), _) => (variable.ty, vec![self.address(id)?]),
             (_, Some(constant)) => (constant.ty, self.evaluate(constant)?),
             _ => return Err(invalid!("%{id} is used before it is defined")),
@@ -36,7 +42,8 @@ impl Lowerer<'_> {
         self.constant_depth -= 1;
         self.b.block = block;
         let operand = self.typed(ty, lanes)?;
-        self.constants.insert((self.module_index, id), operand.clone());
+        self.constants
+            .insert((self.module_index, id), operand.clone());
         Ok(operand)
     }
 
@@ -56,12 +63,24 @@ impl Lowerer<'_> {
             Spv::SpecConstantOp => {
                 // The same instruction as in a function, but for the opcode among its operands.
                 let length = inst.operands.len() as u32;
-                let mut words = vec![length << 16 | inst.word(2)? & 0xffff, inst.word(0)?, inst.word(1)?];
+                let mut words = vec![
+                    length << 16 | inst.word(2)? & 0xffff,
+                    inst.word(0)?,
+                    inst.word(1)?,
+                ];
                 words.extend(inst.rest(3));
                 let inner = Instruction::at(&words, 0)?;
                 let op = inner.op()?;
-                let families = [Self::arithmetic, Self::comparison, Self::composite, Self::conversion, Self::address_arithmetic];
-                let lanes = families.iter().find_map(|family| family(self, op, inner).transpose());
+                let families = [
+                    Self::arithmetic,
+                    Self::comparison,
+                    Self::composite,
+                    Self::conversion,
+                    Self::address_arithmetic,
+                ];
+                let lanes = families
+                    .iter()
+                    .find_map(|family| family(self, op, inner).transpose());
                 lanes.unwrap_or_else(|| Err(unsupported!("OpSpecConstantOp cannot do Op{op:?}")))
             }
             op => Err(unsupported!("Op{op:?} is not supported")),
@@ -75,15 +94,24 @@ impl Lowerer<'_> {
             return Ok(self.b.offset(globals, range.start));
         }
         let module = self.linked.modules[module];
-        let variable = module.variables.get(&id).ok_or_else(|| invalid!("a variable is linked to a function"))?;
+        let variable = module
+            .variables
+            .get(&id)
+            .ok_or_else(|| invalid!("a variable is linked to a function"))?;
         if let Some(built_in) = module.decorations(id).built_in {
             return self.built_in_variable(built_in, id);
         }
         if variable.class != StorageClass::Workgroup {
-            return Err(unsupported!("variables in {:?} storage are not supported", variable.class));
+            return Err(unsupported!(
+                "variables in {:?} storage are not supported",
+                variable.class
+            ));
         }
         let (size, align) = module.storage(id, variable.pointee)?;
-        let start = self.facts.local_bytes.next_multiple_of(checked_alignment(align)?);
+        let start = self
+            .facts
+            .local_bytes
+            .next_multiple_of(checked_alignment(align)?);
         let start = *self.local_variables.entry(symbol).or_insert_with(|| {
             self.facts.local_bytes = start + size;
             start
@@ -93,7 +121,14 @@ impl Lowerer<'_> {
     }
 
     /// Writes a constant into `bytes`, member by member, so that a table may be of any size.
-    fn initialize(&mut self, id: Id, ty: Id, at: u64, image: &mut Image, depth: usize) -> Result<()> {
+    fn initialize(
+        &mut self,
+        id: Id,
+        ty: Id,
+        at: u64,
+        image: &mut Image,
+        depth: usize,
+    ) -> Result<()> {
         self.budget.spend(8)?;
         if let Some(constant) = self.module.constants.get(&id) {
             let inst = Instruction::at(&self.module.words, constant.position)?;
@@ -115,7 +150,11 @@ impl Lowerer<'_> {
         let lanes = self.typed(ty, lanes)?.lanes;
         for (leaf, lane) in self.leaves(ty)?.iter().zip(lanes) {
             let function = &self.b.function;
-            let pointer = if function[lane].op == Op::Bitcast { function[lane].args[0] } else { lane };
+            let pointer = if function[lane].op == Op::Bitcast {
+                function[lane].args[0]
+            } else {
+                lane
+            };
             let (base, offset) = function.split_address(pointer);
             let (at, size) = (at + leaf.offset, leaf.ty.bytes() as usize);
             match function[base].op {
@@ -134,21 +173,39 @@ struct Image {
     addresses: Vec<(u64, u64)>,
 }
 
-pub(in crate::translate) fn initialize_globals(linked: &Linked<'_>, budget: &Budget) -> Result<Globals> {
-    let mut image = Image { bytes: vec![0; linked.size as usize], addresses: Vec::new() };
-    let mut globals = Globals { constant_end: linked.constant_end, ..Globals::default() };
+pub(in crate::translate) fn initialize_globals(
+    linked: &Linked<'_>,
+    budget: &Budget,
+) -> Result<Globals> {
+    let mut image = Image {
+        bytes: vec![0; linked.size as usize],
+        addresses: Vec::new(),
+    };
+    let mut globals = Globals {
+        constant_end: linked.constant_end,
+        ..Globals::default()
+    };
     for (index, module) in linked.modules.iter().enumerate() {
         let mut lowerer = Lowerer::new(linked, index, Dialect::C, budget);
         for (&id, variable) in &module.variables {
             let definition = linked.definition((index, id));
-            let Some(range) = linked.variables.get(&definition) else { continue };
+            let Some(range) = linked.variables.get(&definition) else {
+                continue;
+            };
             if let Some(name) = module.name(id) {
-                globals.names.insert((index, name.into()), range.start as usize..range.end as usize);
+                globals.names.insert(
+                    (index, name.into()),
+                    range.start as usize..range.end as usize,
+                );
             }
             if let Some(value) = variable.initializer.filter(|_| definition == (index, id)) {
                 lowerer.initialize(value, variable.pointee, range.start, &mut image, 0)?;
             }
         }
     }
-    Ok(Globals { bytes: Arc::new(image.bytes), addresses: image.addresses.into_iter().collect(), ..globals })
+    Ok(Globals {
+        bytes: Arc::new(image.bytes),
+        addresses: image.addresses.into_iter().collect(),
+        ..globals
+    })
 }

@@ -29,24 +29,52 @@ struct Frame<'a> {
 impl<'a> Lowerer<'a> {
     pub(super) fn call(&mut self, inst: Instruction<'_>) -> Result<Lanes> {
         let callee = inst.word(2)?;
-        if let Some(built_in) = self.module.decorations(callee).import().and_then(Mangled::recognize) {
+        if let Some(built_in) = self
+            .module
+            .decorations(callee)
+            .import()
+            .and_then(Mangled::recognize)
+        {
             return self.mangled(built_in, inst);
         }
-        let arguments = inst.rest(3).iter().map(|&id| self.lanes(id)).collect::<Result<_>>()?;
-        let result: Vec<Ty> = self.leaves(inst.word(0)?)?.iter().map(|leaf| leaf.ty).collect();
-        self.inline(self.linked.definition((self.module_index, callee)), arguments, &result)
+        let arguments = inst
+            .rest(3)
+            .iter()
+            .map(|&id| self.lanes(id))
+            .collect::<Result<_>>()?;
+        let result: Vec<Ty> = self
+            .leaves(inst.word(0)?)?
+            .iter()
+            .map(|leaf| leaf.ty)
+            .collect();
+        self.inline(
+            self.linked.definition((self.module_index, callee)),
+            arguments,
+            &result,
+        )
     }
 
-    pub(super) fn inline(&mut self, (module, id): Symbol, arguments: Vec<Lanes>, result: &[Ty]) -> Result<Lanes> {
+    pub(super) fn inline(
+        &mut self,
+        (module, id): Symbol,
+        arguments: Vec<Lanes>,
+        result: &[Ty],
+    ) -> Result<Lanes> {
         // Within a module the reader has ruled this out, but linking can close a cycle.
         if self.depth > limits::NESTING {
-            return Err(invalid!("calls are recursive, or nest more than {} deep", limits::NESTING));
+            return Err(invalid!(
+                "calls are recursive, or nest more than {} deep",
+                limits::NESTING
+            ));
         }
         let caller = (self.module_index, std::mem::take(&mut self.results));
         (self.module_index, self.module) = (module, self.linked.modules[module]);
         self.depth += 1;
         let after = self.b.function.add_block();
-        let lanes = result.iter().map(|&ty| self.b.function.add_param(after, ty)).collect();
+        let lanes = result
+            .iter()
+            .map(|&ty| self.b.function.add_param(after, ty))
+            .collect();
         self.bind(id, arguments)?;
         self.body(id, after)?;
         self.depth -= 1;
@@ -59,7 +87,11 @@ impl<'a> Lowerer<'a> {
     fn bind(&mut self, function: Id, arguments: Vec<Lanes>) -> Result<()> {
         let parameters = &self.module.function(function)?.parameters;
         if parameters.len() != arguments.len() {
-            return Err(invalid!("{} arguments go to {} parameters", arguments.len(), parameters.len()));
+            return Err(invalid!(
+                "{} arguments go to {} parameters",
+                arguments.len(),
+                parameters.len()
+            ));
         }
         for (&(id, ty), lanes) in parameters.iter().zip(arguments) {
             let mut operand = self.typed(ty, lanes)?;
@@ -79,7 +111,12 @@ impl<'a> Lowerer<'a> {
         let module = self.module;
         let function = module.function(function)?;
         self.budget.spend(64 + 4 * function.body.len())?;
-        let mut frame = Frame { code: HashMap::new(), blocks: HashMap::new(), pending: Vec::new(), after };
+        let mut frame = Frame {
+            code: HashMap::new(),
+            blocks: HashMap::new(),
+            pending: Vec::new(),
+            after,
+        };
         let (mut first, mut label) = (None, 0);
         for inst in module.body(function) {
             if inst.op() == Ok(Spv::Label) {
@@ -101,7 +138,9 @@ impl<'a> Lowerer<'a> {
     fn block(&mut self, frame: &mut Frame<'a>, label: Id) -> Result<()> {
         self.b.block = frame.blocks[&label];
         for inst in frame.code[&label].clone() {
-            if self.b.function.insts.len() + self.b.function.blocks.len() > limits::KERNEL_OPERATIONS {
+            if self.b.function.insts.len() + self.b.function.blocks.len()
+                > limits::KERNEL_OPERATIONS
+            {
                 return Err(unsupported!(
                     "with its calls inlined it has more than {} operations",
                     limits::KERNEL_OPERATIONS
@@ -113,20 +152,35 @@ impl<'a> Lowerer<'a> {
                 outcome => outcome,
             };
             // An error from within a callee names its own instruction.
-            if ended.map_err(|e| if op == Spv::FunctionCall { e } else { e.within(inst) })? {
+            if ended.map_err(|e| {
+                if op == Spv::FunctionCall {
+                    e
+                } else {
+                    e.within(inst)
+                }
+            })? {
                 return Ok(());
             }
         }
-        Err(invalid!("block %{label} does not end in a branch or a return"))
+        Err(invalid!(
+            "block %{label} does not end in a branch or a return"
+        ))
     }
 
     /// Lowers `inst` if it ends a block, and says whether it did.
-    fn exit(&mut self, frame: &mut Frame<'a>, from: Id, op: Spv, inst: Instruction<'_>) -> Result<bool> {
+    fn exit(
+        &mut self,
+        frame: &mut Frame<'a>,
+        from: Id,
+        op: Spv,
+        inst: Instruction<'_>,
+    ) -> Result<bool> {
         let (exit, targets) = match op {
             Spv::Branch => (Exit::Jump, vec![inst.word(0)?]),
-            Spv::BranchConditional => {
-                (Exit::Switch(self.scalar(inst.word(0)?)?, vec![1]), vec![inst.word(1)?, inst.word(2)?])
-            }
+            Spv::BranchConditional => (
+                Exit::Switch(self.scalar(inst.word(0)?)?, vec![1]),
+                vec![inst.word(1)?, inst.word(2)?],
+            ),
             Spv::Switch => switch(self.scalar(inst.word(0)?)?, self, inst)?,
             Spv::Return | Spv::ReturnValue | Spv::Unreachable => {
                 let args = match op {
@@ -134,21 +188,36 @@ impl<'a> Lowerer<'a> {
                     _ => {
                         let params = self.b.function.blocks[frame.after].params.clone();
                         self.budget.spend(params.len())?;
-                        params.into_iter().map(|param| self.b.like(param, 0)).collect()
+                        params
+                            .into_iter()
+                            .map(|param| self.b.like(param, 0))
+                            .collect()
                     }
                 };
-                self.b.end(Exit::Jump, vec![Edge { target: frame.after, args }]);
+                self.b.end(
+                    Exit::Jump,
+                    vec![Edge {
+                        target: frame.after,
+                        args,
+                    }],
+                );
                 return Ok(true);
             }
             _ => return Ok(false),
         };
-        let edges = targets.into_iter().map(|to| self.edge(frame, from, to)).collect::<Result<_>>()?;
+        let edges = targets
+            .into_iter()
+            .map(|to| self.edge(frame, from, to))
+            .collect::<Result<_>>()?;
         self.b.end(exit, edges);
         Ok(true)
     }
 
     fn edge(&mut self, frame: &mut Frame<'a>, from: Id, to: Id) -> Result<Edge> {
-        let code = frame.code.get(&to).ok_or_else(|| invalid!("there is no block %{to}"))?;
+        let code = frame
+            .code
+            .get(&to)
+            .ok_or_else(|| invalid!("there is no block %{to}"))?;
         self.budget.spend(code.len())?;
         let is_new = !frame.blocks.contains_key(&to);
         let target = *frame.blocks.entry(to).or_insert_with(|| {
@@ -168,20 +237,37 @@ impl<'a> Lowerer<'a> {
             if is_new {
                 let leaves = self.leaves(ty)?;
                 self.budget.spend(64 * leaves.len())?;
-                let lanes = leaves.iter().map(|leaf| self.b.function.add_param(target, leaf.ty));
-                self.results.insert(phi.word(1)?, Operand { ty, lanes: lanes.collect() });
+                let lanes = leaves
+                    .iter()
+                    .map(|leaf| self.b.function.add_param(target, leaf.ty));
+                self.results.insert(
+                    phi.word(1)?,
+                    Operand {
+                        ty,
+                        lanes: lanes.collect(),
+                    },
+                );
             }
         }
         Ok(Edge { target, args })
     }
 }
 
-fn switch(selector: Value, lowerer: &Lowerer<'_>, inst: Instruction<'_>) -> Result<(Exit, Vec<Id>)> {
+fn switch(
+    selector: Value,
+    lowerer: &Lowerer<'_>,
+    inst: Instruction<'_>,
+) -> Result<(Exit, Vec<Id>)> {
     let ty = lowerer.b.ty(selector);
     let words = if ty == Ty::I64 { 2 } else { 1 };
     let (mut cases, mut targets) = (Vec::new(), Vec::new());
     for case in inst.rest(2).chunks_exact(words + 1) {
-        cases.push(case[..words].iter().rfold(0, |bits, &word| bits << 32 | u64::from(word)) & ty.mask());
+        cases.push(
+            case[..words]
+                .iter()
+                .rfold(0, |bits, &word| bits << 32 | u64::from(word))
+                & ty.mask(),
+        );
         targets.push(case[words]);
     }
     let mut sorted = cases.clone();

@@ -22,17 +22,25 @@ impl Lowerer<'_> {
                 let to_signed = matches!(op, Spv::SConvert | Spv::SatConvertUToS);
                 let saturated = decorations.saturated || from_signed != to_signed;
                 self.map([x], |b, [x]| {
-                    let x = if saturated { clamp(b, x, from_signed, ty, to_signed) } else { x };
+                    let x = if saturated {
+                        clamp(b, x, from_signed, ty, to_signed)
+                    } else {
+                        x
+                    };
                     b.resize(x, ty, from_signed)
                 })?
             }
             Spv::ConvertFToS | Spv::ConvertFToU => {
                 let (x, ty) = (self.floats(x?)?, self.lane_type(result?)?);
-                self.map([x], |b, [x]| float_to_integer(b, x, ty, op == Spv::ConvertFToS, rounding))?
+                self.map([x], |b, [x]| {
+                    float_to_integer(b, x, ty, op == Spv::ConvertFToS, rounding)
+                })?
             }
             Spv::ConvertSToF | Spv::ConvertUToF => {
                 let (x, to) = (self.integers(x?)?, self.number(result?)?);
-                self.map([x], |b, [x]| integer_to_float(b, x, op == Spv::ConvertSToF, to, rounding))?
+                self.map([x], |b, [x]| {
+                    integer_to_float(b, x, op == Spv::ConvertSToF, to, rounding)
+                })?
             }
             Spv::FConvert => {
                 let (x, to) = (self.floats(x?)?, self.number(result?)?);
@@ -44,7 +52,8 @@ impl Lowerer<'_> {
             }
             Spv::PtrCastToGeneric | Spv::GenericCastToPtr => self.lanes(x?)?,
             Spv::GenericCastToPtrExplicit => {
-                let (pointer, (class, _)) = (self.pointer(x?)?, self.module.types.pointer(result?)?);
+                let (pointer, (class, _)) =
+                    (self.pointer(x?)?, self.module.types.pointer(result?)?);
                 vec![self.cast_to(pointer, class)]
             }
             Spv::GenericPtrMemSemantics => {
@@ -55,7 +64,8 @@ impl Lowerer<'_> {
             Spv::Bitcast => {
                 let x = self.lanes(x?)?;
                 let types: Vec<Ty> = self.leaves(result?)?.iter().map(|leaf| leaf.ty).collect();
-                bitcast(&mut self.b, &x, &types).ok_or_else(|| invalid!("the types differ in size"))?
+                bitcast(&mut self.b, &x, &types)
+                    .ok_or_else(|| invalid!("the types differ in size"))?
             }
             _ => return Ok(None),
         }))
@@ -63,7 +73,8 @@ impl Lowerer<'_> {
 
     /// 0 for a pointer to private memory, and else OpenCL's fence flag: 1 for local, 2 for global.
     pub(super) fn fence_flags(&mut self, pointer: Value) -> Value {
-        self.b.emit(Op::Pure("space"), Ty::I32, &[pointer, self.local_end])
+        self.b
+            .emit(Op::Pure("space"), Ty::I32, &[pointer, self.local_end])
     }
 
     /// `pointer` if it points into `class`, and else null.
@@ -85,7 +96,15 @@ fn clamp(b: &mut Builder, mut x: Value, from_signed: bool, ty: Ty, to_signed: bo
     let from = b.ty(x);
     let most = ty.mask() >> u32::from(to_signed);
     if most < from.mask() >> u32::from(from_signed) {
-        x = b.immediate(if from_signed { Binary::SMin } else { Binary::UMin }, x, most);
+        x = b.immediate(
+            if from_signed {
+                Binary::SMin
+            } else {
+                Binary::UMin
+            },
+            x,
+            most,
+        );
     }
     match (from_signed, to_signed) {
         (true, false) => b.immediate(Binary::SMax, x, 0),
@@ -94,7 +113,13 @@ fn clamp(b: &mut Builder, mut x: Value, from_signed: bool, ty: Ty, to_signed: bo
     }
 }
 
-fn float_to_integer(b: &mut Builder, x: Value, ty: Ty, signed: bool, rounding: Option<FPRoundingMode>) -> Value {
+fn float_to_integer(
+    b: &mut Builder,
+    x: Value,
+    ty: Ty,
+    signed: bool,
+    rounding: Option<FPRoundingMode>,
+) -> Value {
     let whole = match rounding {
         Some(FPRoundingMode::RTE) => b.call("rint", [x]),
         Some(FPRoundingMode::RTP) => b.call("ceil", [x]),
@@ -115,18 +140,32 @@ fn float_to_integer(b: &mut Builder, x: Value, ty: Ty, signed: bool, rounding: O
 
 /// The mode as the prelude's helpers take it, unless it is the default one.
 fn directed(b: &mut Builder, rounding: Option<FPRoundingMode>) -> Option<Value> {
-    rounding.filter(|&mode| mode != FPRoundingMode::RTE).map(|mode| b.constant(Ty::I32, mode as u64))
+    rounding
+        .filter(|&mode| mode != FPRoundingMode::RTE)
+        .map(|mode| b.constant(Ty::I32, mode as u64))
 }
 
-fn integer_to_float(b: &mut Builder, x: Value, signed: bool, to: Scalar, rounding: Option<FPRoundingMode>) -> Value {
+fn integer_to_float(
+    b: &mut Builder,
+    x: Value,
+    signed: bool,
+    to: Scalar,
+    rounding: Option<FPRoundingMode>,
+) -> Value {
     if to == Scalar::Half {
         // Whatever a float would round is far beyond the largest half.
         let float = integer_to_float(b, x, signed, Scalar::Float, None);
         return float_to_float(b, float, to, rounding);
     }
     let (ty, names) = match to {
-        Scalar::Double => (Ty::F64, ["u_to_f64", "s_to_f64", "u_round_f64", "s_round_f64"]),
-        _ => (Ty::F32, ["u_to_f32", "s_to_f32", "u_round_f32", "s_round_f32"]),
+        Scalar::Double => (
+            Ty::F64,
+            ["u_to_f64", "s_to_f64", "u_round_f64", "s_round_f64"],
+        ),
+        _ => (
+            Ty::F32,
+            ["u_to_f32", "s_to_f32", "u_round_f32", "s_round_f32"],
+        ),
     };
     match directed(b, rounding) {
         None => b.emit(Op::Pure(names[usize::from(signed)]), ty, &[x]),
@@ -137,7 +176,12 @@ fn integer_to_float(b: &mut Builder, x: Value, signed: bool, to: Scalar, roundin
     }
 }
 
-pub(super) fn float_to_float(b: &mut Builder, x: Value, to: Scalar, rounding: Option<FPRoundingMode>) -> Value {
+pub(super) fn float_to_float(
+    b: &mut Builder,
+    x: Value,
+    to: Scalar,
+    rounding: Option<FPRoundingMode>,
+) -> Value {
     match (to, b.ty(x), directed(b, rounding)) {
         (Scalar::Half, _, None) => b.emit(Op::Pure("to_half"), Ty::I16, &[x]),
         (Scalar::Half, _, Some(mode)) => {
@@ -165,7 +209,10 @@ fn bitcast(b: &mut Builder, lanes: &[Value], types: &[Ty]) -> Option<Lanes> {
         if to <= from {
             return b.part(lane(at), at % from, ty);
         }
-        let parts: Vec<_> = (0..to).step_by(from as usize).map(|by| (lane(at + by), by)).collect();
+        let parts: Vec<_> = (0..to)
+            .step_by(from as usize)
+            .map(|by| (lane(at + by), by))
+            .collect();
         b.join(&parts, ty)
     });
     Some(each.collect())

@@ -53,27 +53,61 @@ impl Lowerer<'_> {
         match self.module.instruction_sets.get(&inst.word(2)?) {
             Some(InstructionSet::OpenCl) => {}
             Some(InstructionSet::Ignored) => return self.zeros(ty),
-            Some(InstructionSet::Other(name)) => return Err(unsupported!("the instruction set {name:?} is not supported")),
+            Some(InstructionSet::Other(name)) => {
+                return Err(unsupported!(
+                    "the instruction set {name:?} is not supported"
+                ));
+            }
             None => return Err(invalid!("its instruction set was not imported")),
         }
-        let op = Cl::from_u32(number).ok_or_else(|| unsupported!("OpenCL.std has no instruction {number}"))?;
-        let families = [Self::float_function, Self::integer_function, Self::geometry, Self::selection, Self::vector_access];
-        let lanes = families.iter().find_map(|family| family(self, op, ty, inst.rest(4)).transpose());
-        lanes.unwrap_or_else(|| Err(unsupported!("it is not supported"))).map_err(|e| e.within(format_args!("{op:?}")))
+        let op = Cl::from_u32(number)
+            .ok_or_else(|| unsupported!("OpenCL.std has no instruction {number}"))?;
+        let families = [
+            Self::float_function,
+            Self::integer_function,
+            Self::geometry,
+            Self::selection,
+            Self::vector_access,
+        ];
+        let lanes = families
+            .iter()
+            .find_map(|family| family(self, op, ty, inst.rest(4)).transpose());
+        lanes
+            .unwrap_or_else(|| Err(unsupported!("it is not supported")))
+            .map_err(|e| e.within(format_args!("{op:?}")))
     }
 
-    fn operands<const N: usize>(&mut self, ids: &[Id], get: fn(&mut Self, Id) -> Result<Lanes>) -> Result<[Lanes; N]> {
-        let operands = ids.iter().take(N).map(|&id| get(self, id)).collect::<Result<Vec<_>>>()?;
-        operands.try_into().map_err(|_| invalid!("an operand is missing"))
+    fn operands<const N: usize>(
+        &mut self,
+        ids: &[Id],
+        get: fn(&mut Self, Id) -> Result<Lanes>,
+    ) -> Result<[Lanes; N]> {
+        let operands = ids
+            .iter()
+            .take(N)
+            .map(|&id| get(self, id))
+            .collect::<Result<Vec<_>>>()?;
+        operands
+            .try_into()
+            .map_err(|_| invalid!("an operand is missing"))
     }
 
-    pub(super) fn float_helper<const N: usize>(&mut self, name: &'static str, ty: Id, ids: &[Id]) -> Result<Lanes> {
+    pub(super) fn float_helper<const N: usize>(
+        &mut self,
+        name: &'static str,
+        ty: Id,
+        ids: &[Id],
+    ) -> Result<Lanes> {
         let operands = self.operands::<N>(ids, Self::floats)?;
         let lanes = self.map(operands, |b, args| b.call(name, args))?;
         self.narrow(ty, lanes)
     }
 
-    pub(super) fn integer_helper<const N: usize>(&mut self, name: &'static str, ids: &[Id]) -> Result<Lanes> {
+    pub(super) fn integer_helper<const N: usize>(
+        &mut self,
+        name: &'static str,
+        ids: &[Id],
+    ) -> Result<Lanes> {
         let operands = self.operands::<N>(ids, Self::integers)?;
         self.map(operands, |b, args| b.call(name, args))
     }
@@ -83,7 +117,9 @@ impl Lowerer<'_> {
         let lanes = match op {
             Cl::nextafter if is_half => {
                 let operands = self.operands::<2>(ids, Self::lanes)?;
-                return self.map(operands, |b, args| b.call("nextafter", args)).map(Some);
+                return self
+                    .map(operands, |b, args| b.call("nextafter", args))
+                    .map(Some);
             }
             Cl::fma if is_half => {
                 let operands = self.operands::<3>(ids, Self::floats)?;
@@ -92,11 +128,20 @@ impl Lowerer<'_> {
                     b.call("fma", wide)
                 })?
             }
-            _ if let Some(name) = float_of_one(op) => return self.float_helper::<1>(name, ty, ids).map(Some),
-            _ if let Some(name) = float_of_two(op) => return self.float_helper::<2>(name, ty, ids).map(Some),
-            _ if let Some(name) = float_of_three(op) => return self.float_helper::<3>(name, ty, ids).map(Some),
+            _ if let Some(name) = float_of_one(op) => {
+                return self.float_helper::<1>(name, ty, ids).map(Some);
+            }
+            _ if let Some(name) = float_of_two(op) => {
+                return self.float_helper::<2>(name, ty, ids).map(Some);
+            }
+            _ if let Some(name) = float_of_three(op) => {
+                return self.float_helper::<3>(name, ty, ids).map(Some);
+            }
             _ if let Some(name) = float_and_integer(op) => {
-                let ([x], [_, n]) = (self.operands(ids, Self::floats)?, self.operands(ids, Self::lanes)?);
+                let ([x], [_, n]) = (
+                    self.operands(ids, Self::floats)?,
+                    self.operands(ids, Self::lanes)?,
+                );
                 self.map([x, n], |b, args| b.call(name, args))?
             }
             Cl::ilogb => {
@@ -105,7 +150,12 @@ impl Lowerer<'_> {
             }
             Cl::nan => {
                 let leaves = self.leaves(ty)?;
-                return Ok(Some(leaves.iter().map(|leaf| self.b.constant(leaf.ty, leaf.ty.mask() >> 1)).collect()));
+                return Ok(Some(
+                    leaves
+                        .iter()
+                        .map(|leaf| self.b.constant(leaf.ty, leaf.ty.mask() >> 1))
+                        .collect(),
+                ));
             }
             Cl::fract if is_half => self.two_results::<1>("half_fract", "floor", ty, ids)?,
             Cl::fract => self.two_results::<1>("fract", "floor", ty, ids)?,
@@ -120,11 +170,22 @@ impl Lowerer<'_> {
     }
 
     /// Returns one helper's result and stores another's, which is an `int` if its name says so.
-    fn two_results<const N: usize>(&mut self, returned: &'static str, stored: &'static str, ty: Id, ids: &[Id]) -> Result<Lanes> {
+    fn two_results<const N: usize>(
+        &mut self,
+        returned: &'static str,
+        stored: &'static str,
+        ty: Id,
+        ids: &[Id],
+    ) -> Result<Lanes> {
         let operands = self.operands::<N>(ids, Self::floats)?;
-        let pointer = self.pointer(*ids.get(N).ok_or_else(|| invalid!("its pointer is missing"))?)?;
+        let pointer = self.pointer(
+            *ids.get(N)
+                .ok_or_else(|| invalid!("its pointer is missing"))?,
+        )?;
         let second = if stored.starts_with("int_") {
-            self.map(operands.clone(), |b, args| b.emit(Op::Pure(stored), Ty::I32, &args))?
+            self.map(operands.clone(), |b, args| {
+                b.emit(Op::Pure(stored), Ty::I32, &args)
+            })?
         } else {
             self.float_helper::<N>(stored, ty, ids)?
         };
@@ -135,18 +196,32 @@ impl Lowerer<'_> {
     /// Stores lanes one after another, at an address aligned to `aligned` of them.
     fn store_lanes(&mut self, pointer: Value, lanes: &[Value], aligned: u64) {
         let size = lanes.first().map_or(1, |&lane| self.b.ty(lane).bytes());
-        let scalars: Vec<_> = lanes.iter().copied().zip((0..).step_by(size as usize)).collect();
+        let scalars: Vec<_> = lanes
+            .iter()
+            .copied()
+            .zip((0..).step_by(size as usize))
+            .collect();
         self.store_scalars(pointer, &scalars, Access::aligned(size * aligned));
     }
 
     fn integer_function(&mut self, op: Cl, ty: Id, ids: &[Id]) -> Result<Option<Lanes>> {
         let (first, then) = match op {
-            _ if let Some(name) = integer_of_one(op) => return self.integer_helper::<1>(name, ids).map(Some),
-            _ if let Some(name) = integer_of_two(op) => return self.integer_helper::<2>(name, ids).map(Some),
-            _ if let Some(name) = integer_of_three(op) => return self.integer_helper::<3>(name, ids).map(Some),
+            _ if let Some(name) = integer_of_one(op) => {
+                return self.integer_helper::<1>(name, ids).map(Some);
+            }
+            _ if let Some(name) = integer_of_two(op) => {
+                return self.integer_helper::<2>(name, ids).map(Some);
+            }
+            _ if let Some(name) = integer_of_three(op) => {
+                return self.integer_helper::<3>(name, ids).map(Some);
+            }
             Cl::s_upsample | Cl::u_upsample => {
                 let (operands, ty) = (self.operands(ids, Self::integers)?, self.lane_type(ty)?);
-                return self.map(operands, |b, [high, low]| b.join(&[(low, 0), (high, ty.bytes() / 2)], ty)).map(Some);
+                return self
+                    .map(operands, |b, [high, low]| {
+                        b.join(&[(low, 0), (high, ty.bytes() / 2)], ty)
+                    })
+                    .map(Some);
             }
             Cl::s_min => (Binary::SMin, None),
             Cl::u_min => (Binary::UMin, None),
@@ -160,9 +235,12 @@ impl Lowerer<'_> {
         };
         let operands = self.operands(ids, Self::integers)?;
         let lanes = self.map(operands, |b, [x, y]| b.binary(first, x, y))?;
-        let Some(then) = then else { return Ok(Some(lanes)) };
+        let Some(then) = then else {
+            return Ok(Some(lanes));
+        };
         let [_, _, third] = self.operands(ids, Self::integers)?;
-        self.map([lanes, third], |b, [x, y]| b.binary(then, x, y)).map(Some)
+        self.map([lanes, third], |b, [x, y]| b.binary(then, x, y))
+            .map(Some)
     }
 
     fn geometry(&mut self, op: Cl, ty: Id, ids: &[Id]) -> Result<Option<Lanes>> {
@@ -174,7 +252,8 @@ impl Lowerer<'_> {
                 }
                 let mut lanes = vec![self.b.like(x[0], 0); x.len()];
                 for (lane, (i, j)) in lanes.iter_mut().zip([(1, 2), (2, 0), (0, 1)]) {
-                    let [plus, minus] = [(i, j), (j, i)].map(|(i, j)| self.b.binary(Binary::FMul, x[i], y[j]));
+                    let [plus, minus] =
+                        [(i, j), (j, i)].map(|(i, j)| self.b.binary(Binary::FMul, x[i], y[j]));
                     *lane = self.b.binary(Binary::FSub, plus, minus);
                 }
                 return self.narrow(ty, lanes).map(Some);
@@ -215,7 +294,11 @@ impl Lowerer<'_> {
                 let operands = self.operands::<3>(ids, Self::lanes)?;
                 let is_vector = operands[0].len() > 1;
                 self.map(operands, |b, [no, yes, mask]| {
-                    let chosen = if is_vector { b.is_negative(mask) } else { b.is_nonzero(mask) };
+                    let chosen = if is_vector {
+                        b.is_negative(mask)
+                    } else {
+                        b.is_nonzero(mask)
+                    };
                     b.select(chosen, yes, no)
                 })?
             }
@@ -230,7 +313,9 @@ impl Lowerer<'_> {
                 })?
             }
             Cl::shuffle | Cl::shuffle2 => {
-                let (&mask, vectors) = ids.split_last().ok_or_else(|| invalid!("an operand is missing"))?;
+                let (&mask, vectors) = ids
+                    .split_last()
+                    .ok_or_else(|| invalid!("an operand is missing"))?;
                 let (mask, choices) = (self.integers(mask)?, self.concatenate(vectors)?);
                 if !(1..=32).contains(&choices.len()) {
                     return Err(invalid!("its operands are not vectors"));
@@ -245,19 +330,39 @@ impl Lowerer<'_> {
     }
 
     fn vector_access(&mut self, op: Cl, ty: Id, ids: &[Id]) -> Result<Option<Lanes>> {
-        let is_aligned = matches!(op, Cl::vloada_halfn | Cl::vstorea_halfn | Cl::vstorea_halfn_r);
+        let is_aligned = matches!(
+            op,
+            Cl::vloada_halfn | Cl::vstorea_halfn | Cl::vstorea_halfn_r
+        );
         let locate = |lowerer: &mut Self, index, pointer, count: usize, lane: Ty| {
-            let room = if is_aligned { count.next_power_of_two() } else { count } as u64;
+            let room = if is_aligned {
+                count.next_power_of_two()
+            } else {
+                count
+            } as u64;
             let (index, pointer) = (lowerer.integer(index, Ty::I64)?, lowerer.pointer(pointer)?);
-            Ok::<_, crate::Error>((lowerer.b.index(pointer, index, room * lane.bytes()), if is_aligned { room } else { 1 }))
+            Ok::<_, crate::Error>((
+                lowerer.b.index(pointer, index, room * lane.bytes()),
+                if is_aligned { room } else { 1 },
+            ))
         };
         Ok(Some(match (op, ids) {
-            (Cl::vloadn | Cl::vload_half | Cl::vload_halfn | Cl::vloada_halfn, &[index, pointer, ..]) => {
+            (
+                Cl::vloadn | Cl::vload_half | Cl::vload_halfn | Cl::vloada_halfn,
+                &[index, pointer, ..],
+            ) => {
                 let (count, to) = (self.leaves(ty)?.len(), self.number(ty)?);
-                let lane = if op == Cl::vloadn { self.lane_type(ty)? } else { Ty::I16 };
+                let lane = if op == Cl::vloadn {
+                    self.lane_type(ty)?
+                } else {
+                    Ty::I16
+                };
                 let (start, aligned) = locate(self, index, pointer, count, lane)?;
-                let places: Vec<_> = (0..count as u64).map(|at| (lane, at * lane.bytes())).collect();
-                let lanes = self.load_scalars(start, &places, Access::aligned(aligned * lane.bytes()));
+                let places: Vec<_> = (0..count as u64)
+                    .map(|at| (lane, at * lane.bytes()))
+                    .collect();
+                let lanes =
+                    self.load_scalars(start, &places, Access::aligned(aligned * lane.bytes()));
                 if op == Cl::vloadn {
                     return Ok(Some(lanes));
                 }
@@ -266,12 +371,23 @@ impl Lowerer<'_> {
                     float_to_float(b, float, to, None)
                 })?
             }
-            (Cl::vstoren | Cl::vstore_half | Cl::vstore_half_r | Cl::vstore_halfn | Cl::vstore_halfn_r | Cl::vstorea_halfn | Cl::vstorea_halfn_r,
-             &[data, index, pointer, ref mode @ ..]) => {
+            (
+                Cl::vstoren
+                | Cl::vstore_half
+                | Cl::vstore_half_r
+                | Cl::vstore_halfn
+                | Cl::vstore_halfn_r
+                | Cl::vstorea_halfn
+                | Cl::vstorea_halfn_r,
+                &[data, index, pointer, ref mode @ ..],
+            ) => {
                 let lanes = if op == Cl::vstoren {
                     self.lanes(data)?
                 } else {
-                    let (floats, mode) = (self.floats(data)?, mode.first().copied().and_then(FPRoundingMode::from_u32));
+                    let (floats, mode) = (
+                        self.floats(data)?,
+                        mode.first().copied().and_then(FPRoundingMode::from_u32),
+                    );
                     self.map([floats], |b, [x]| float_to_float(b, x, Scalar::Half, mode))?
                 };
                 let lane = lanes.first().map_or(Ty::I8, |&lane| self.b.ty(lane));
@@ -297,11 +413,18 @@ impl Lowerer<'_> {
             if !(1..=16).contains(&lanes.len()) {
                 return Err(invalid!("%{id} is neither a scalar nor a vector"));
             }
-            let tag = Tag { lanes: lanes.len() as u8, bytes: self.b.ty(lanes[0]).bytes() as u8, is_float };
+            let tag = Tag {
+                lanes: lanes.len() as u8,
+                bytes: self.b.ty(lanes[0]).bytes() as u8,
+                is_float,
+            };
             words.push(self.b.constant(Ty::I64, tag.to_word()));
             words.extend(lanes.into_iter().map(|lane| self.b.part(lane, 0, Ty::I64)));
         }
-        let (buffer, count) = (self.argument(header::PRINTF, Ty::Ptr), self.b.constant(Ty::I64, words.len() as u64));
+        let (buffer, count) = (
+            self.argument(header::PRINTF, Ty::Ptr),
+            self.b.constant(Ty::I64, words.len() as u64),
+        );
         let record = self.b.emit(Op::Effect("print"), Ty::Ptr, &[buffer, count]);
         let address = self.b.bits_of(record);
         let has_room = self.b.is_nonzero(address);
@@ -323,12 +446,25 @@ fn scale(b: &mut Builder, vector: &[Value], direction: bool) -> (Lanes, Value) {
         let magnitude = b.call("fabs", [x]);
         b.call("fmax", [most, magnitude])
     });
-    let helper = if direction { "scaled_direction" } else { "scaled" };
-    (vector.iter().map(|&x| b.call(helper, [x, largest])).collect(), largest)
+    let helper = if direction {
+        "scaled_direction"
+    } else {
+        "scaled"
+    };
+    (
+        vector
+            .iter()
+            .map(|&x| b.call(helper, [x, largest]))
+            .collect(),
+        largest,
+    )
 }
 
 fn normalize(b: &mut Builder, vector: &[Value]) -> Lanes {
     let square = dot(b, vector, vector);
     let factor = b.call("unit_factor", [square]);
-    vector.iter().map(|&x| b.binary(Binary::FMul, x, factor)).collect()
+    vector
+        .iter()
+        .map(|&x| b.binary(Binary::FMul, x, factor))
+        .collect()
 }

@@ -12,11 +12,18 @@ use crate::translate::Dialect;
 use crate::translate::abi::MAX_GROUP_SIZE;
 use crate::translate::ir::{Access, Area, Binary, Compare, Op, Scope, Ty, Value};
 
-const SLOT: Access = Access { align: 8, volatile: false };
+const SLOT: Access = Access {
+    align: 8,
+    volatile: false,
+};
 
 /// The helper of a reduction or scan, and its identity for values of `ty`.
 fn combiner(op: Spv, ty: Ty) -> Option<(&'static str, u64)> {
-    let infinity = if ty == Ty::F64 { f64::INFINITY.to_bits() } else { f32::INFINITY.to_bits().into() };
+    let infinity = if ty == Ty::F64 {
+        f64::INFINITY.to_bits()
+    } else {
+        f32::INFINITY.to_bits().into()
+    };
     Some(match op {
         Spv::GroupIAdd | Spv::GroupFAdd => ("scan_add", 0),
         Spv::GroupUMin => ("scan_min", ty.mask()),
@@ -34,14 +41,21 @@ impl Lowerer<'_> {
         match spirv::Scope::from_u32(self.known(id)? as u32) {
             Some(spirv::Scope::Workgroup) => Ok(Scope::Group),
             Some(spirv::Scope::Subgroup) => Ok(Scope::SubGroup),
-            _ => Err(unsupported!("work-items can only meet as a group or a sub-group")),
+            _ => Err(unsupported!(
+                "work-items can only meet as a group or a sub-group"
+            )),
         }
     }
 
     pub(super) fn control_barrier(&mut self, inst: Instruction<'_>) -> Result<()> {
         let scope = self.scope(inst.word(0)?)?;
         let memory = self.scalar(inst.word(1)?)?;
-        if self.b.function.bits(memory).is_some_and(|bits| bits <= spirv::Scope::Device as u64) {
+        if self
+            .b
+            .function
+            .bits(memory)
+            .is_some_and(|bits| bits <= spirv::Scope::Device as u64)
+        {
             self.fence();
         }
         self.b.barrier(scope);
@@ -55,7 +69,11 @@ impl Lowerer<'_> {
             Spv::GroupAll | Spv::GroupAny => {
                 let (scope, vote) = (self.scope(scope?)?, self.scalar(x?)?);
                 let vote = self.b.resize(vote, Ty::I32, false);
-                let helper = if op == Spv::GroupAll { "scan_min" } else { "scan_max" };
+                let helper = if op == Spv::GroupAll {
+                    "scan_min"
+                } else {
+                    "scan_max"
+                };
                 let outcome = self.scan(scope, helper, GroupOperation::Reduce, vote, vote)?;
                 vec![self.b.is_nonzero(outcome)]
             }
@@ -64,7 +82,9 @@ impl Lowerer<'_> {
                 let source = self.linear_index(&id);
                 self.shuffle(scope, x?, source, true)?
             }
-            Spv::GroupNonUniformBroadcast | Spv::GroupNonUniformShuffle => self.permute(x?, None, y?)?,
+            Spv::GroupNonUniformBroadcast | Spv::GroupNonUniformShuffle => {
+                self.permute(x?, None, y?)?
+            }
             Spv::GroupNonUniformShuffleXor => self.permute(x?, Some(Binary::Xor), y?)?,
             Spv::GroupNonUniformShuffleUp => self.permute(x?, Some(Binary::Sub), y?)?,
             Spv::GroupNonUniformShuffleDown => self.permute(x?, Some(Binary::Add), y?)?,
@@ -81,12 +101,18 @@ impl Lowerer<'_> {
     fn scan_instruction(&mut self, op: Spv, inst: Instruction<'_>) -> Result<Lanes> {
         use GroupOperation::{ExclusiveScan, InclusiveScan, Reduce};
         let scope = self.scope(inst.word(2)?)?;
-        let Some(operation @ (Reduce | InclusiveScan | ExclusiveScan)) = GroupOperation::from_u32(inst.word(3)?) else {
+        let Some(operation @ (Reduce | InclusiveScan | ExclusiveScan)) =
+            GroupOperation::from_u32(inst.word(3)?)
+        else {
             return Err(unsupported!("only reductions and scans are supported"));
         };
         let is_float = matches!(op, Spv::GroupFAdd | Spv::GroupFMin | Spv::GroupFMax);
         let signed = matches!(op, Spv::GroupSMin | Spv::GroupSMax);
-        let lanes = if is_float { self.floats(inst.word(4)?)? } else { self.integers(inst.word(4)?)? };
+        let lanes = if is_float {
+            self.floats(inst.word(4)?)?
+        } else {
+            self.integers(inst.word(4)?)?
+        };
         let ty = self.b.ty(lanes[0]);
         let wide = if ty.bytes() < 4 { Ty::I32 } else { ty };
         let (helper, identity) = combiner(op, ty).unwrap_or_default();
@@ -105,17 +131,34 @@ impl Lowerer<'_> {
         self.b.index(exchange, index, 8)
     }
 
-    fn scan(&mut self, scope: Scope, helper: &'static str, operation: GroupOperation, value: Value, identity: Value) -> Result<Value> {
+    fn scan(
+        &mut self,
+        scope: Scope,
+        helper: &'static str,
+        operation: GroupOperation,
+        value: Value,
+        identity: Value,
+    ) -> Result<Value> {
         let ty = self.b.ty(value);
         self.facts.collective = true;
         if self.dialect == Dialect::Cuda {
-            let width = if scope == Scope::Group { 0 } else { self.sub_group_size };
-            let [operation, width] = [operation as u32, width].map(|n| self.b.constant(Ty::I32, n.into()));
-            return Ok(self.b.emit(Op::Effect(helper), ty, &[value, identity, operation, width]));
+            let width = if scope == Scope::Group {
+                0
+            } else {
+                self.sub_group_size
+            };
+            let [operation, width] =
+                [operation as u32, width].map(|n| self.b.constant(Ty::I32, n.into()));
+            return Ok(self
+                .b
+                .emit(Op::Effect(helper), ty, &[value, identity, operation, width]));
         }
         let (first, count) = match scope {
             Scope::Group => (self.b.constant(Ty::I64, 0), self.group_items()),
-            Scope::SubGroup => (self.sub_group_start(), self.built_in(BuiltIn::SubgroupSize, 0)?),
+            Scope::SubGroup => (
+                self.sub_group_start(),
+                self.built_in(BuiltIn::SubgroupSize, 0)?,
+            ),
         };
         let index = self.local_index();
         let own = self.slot(index);
@@ -124,7 +167,11 @@ impl Lowerer<'_> {
         self.b.barrier(scope);
         let operation = self.b.constant(Ty::I32, operation as u64);
         self.b.when(is_first, |b| {
-            b.emit(Op::Effect(helper), Ty::Void, &[identity, operation, own, count]);
+            b.emit(
+                Op::Effect(helper),
+                Ty::Void,
+                &[identity, operation, own, count],
+            );
         });
         // Each reads only its own slot, so the next exchange may follow at once.
         self.b.barrier(scope);
@@ -145,14 +192,25 @@ impl Lowerer<'_> {
     fn shuffle(&mut self, scope: Scope, value: Id, source: Value, everyone: bool) -> Result<Lanes> {
         self.facts.collective = true;
         let lanes = self.lanes(value)?;
-        let width = if scope == Scope::Group { MAX_GROUP_SIZE } else { self.sub_group_size };
+        let width = if scope == Scope::Group {
+            MAX_GROUP_SIZE
+        } else {
+            self.sub_group_size
+        };
         let source = self.b.immediate(Binary::And, source, (width - 1).into());
         if (self.dialect, scope) == (Dialect::Cuda, Scope::SubGroup) {
-            let (width, everyone) = (self.b.constant(Ty::I32, width.into()), self.b.constant(Ty::Bool, everyone.into()));
+            let (width, everyone) = (
+                self.b.constant(Ty::I32, width.into()),
+                self.b.constant(Ty::Bool, everyone.into()),
+            );
             return self.map([lanes], |b, [lane]| {
                 let bits = b.bits_of(lane);
                 let bits = b.resize(bits, Ty::integer(b.ty(bits).bytes().max(4)), false);
-                let moved = b.emit(Op::Effect("shuffle"), b.ty(bits), &[bits, source, width, everyone]);
+                let moved = b.emit(
+                    Op::Effect("shuffle"),
+                    b.ty(bits),
+                    &[bits, source, width, everyone],
+                );
                 b.reinterpret(moved, b.ty(lane))
             });
         }
@@ -164,7 +222,11 @@ impl Lowerer<'_> {
             }
             Scope::SubGroup => {
                 let first = self.sub_group_start();
-                (self.b.constant(Ty::Bool, 1), index, self.b.binary(Binary::Add, first, source))
+                (
+                    self.b.constant(Ty::Bool, 1),
+                    index,
+                    self.b.binary(Binary::Add, first, source),
+                )
             }
         };
         let (own, other) = (self.slot(own), self.slot(other));
@@ -184,7 +246,10 @@ impl Lowerer<'_> {
         }
         let (to, from) = (inst.word(3)?, inst.word(4)?);
         let (size, ty) = (self.pointee_size(to)?, self.operand(to)?.ty);
-        let mut strides = [self.integer(inst.word(6)?, Ty::I64)?, self.b.constant(Ty::I64, 1)];
+        let mut strides = [
+            self.integer(inst.word(6)?, Ty::I64)?,
+            self.b.constant(Ty::I64, 1),
+        ];
         // The stride applies to the side in global memory.
         if self.module.types.pointer(ty)?.0 == spirv::StorageClass::Workgroup {
             strides.reverse();

@@ -48,7 +48,9 @@ impl Lowerer<'_> {
                 let image = self.image_operand(image?)?;
                 let leaves = self.leaves(result?)?;
                 let extents = leaves.iter().zip(&image.fields[EXTENT..FORMAT]);
-                extents.map(|(leaf, &extent)| self.b.resize(extent, leaf.ty, false)).collect()
+                extents
+                    .map(|(leaf, &extent)| self.b.resize(extent, leaf.ty, false))
+                    .collect()
             }
             Spv::ImageQueryFormat => vec![self.image_format("channel_type", image?)?],
             Spv::ImageQueryOrder => vec![self.image_format("channel_order", image?)?],
@@ -59,11 +61,16 @@ impl Lowerer<'_> {
 
     fn image_operand(&mut self, id: Id) -> Result<Image> {
         let mut operand = self.operand(id)?;
-        let (Shape::Image(ty) | Shape::SampledImage(ty)) = self.module.types.get(operand.ty)?.shape else {
+        let (Shape::Image(ty) | Shape::SampledImage(ty)) = self.module.types.get(operand.ty)?.shape
+        else {
             return Err(invalid!("%{id} is not an image"));
         };
         let sampler = operand.lanes.split_off(FIELDS).pop();
-        Ok(Image { ty, fields: operand.lanes, sampler })
+        Ok(Image {
+            ty,
+            fields: operand.lanes,
+            sampler,
+        })
     }
 
     pub(super) fn image_format(&mut self, helper: &'static str, image: Id) -> Result<Value> {
@@ -83,14 +90,24 @@ impl Lowerer<'_> {
         Ok(args)
     }
 
-    pub(super) fn read_image(&mut self, result: Id, image: Id, sampler: Option<Value>, coordinate: Id) -> Result<Lanes> {
+    pub(super) fn read_image(
+        &mut self,
+        result: Id,
+        image: Id,
+        sampler: Option<Value>,
+        coordinate: Id,
+    ) -> Result<Lanes> {
         let image = self.image_operand(image)?;
         let mut args = self.locate(&image, coordinate)?;
         let no_sampler = self.b.constant(Ty::I32, 0);
         args.push(sampler.or(image.sampler).unwrap_or(no_sampler));
         args.push(self.b.constant(Ty::I32, image.dimensions() as u64));
         let texel = self.b.emit(Op::Effect("read_image"), Ty::Texel, &args);
-        let ty = if self.number(result)?.is_float() { Ty::F32 } else { Ty::I32 };
+        let ty = if self.number(result)?.is_float() {
+            Ty::F32
+        } else {
+            Ty::I32
+        };
         let components = (0..self.leaves(result)?.len().min(4)).map(|index| {
             let index = self.b.constant(Ty::I32, index as u64);
             let bits = self.b.emit(Op::Pure("component"), Ty::I32, &[texel, index]);
@@ -105,7 +122,9 @@ impl Lowerer<'_> {
         let mut args = self.locate(&image, coordinate)?;
         let mut texel = self.floats(texel).or_else(|_| self.integers(texel))?;
         if self.b.ty(args[0]) != Ty::I32 || self.b.ty(texel[0]).bytes() != 4 {
-            return Err(invalid!("a write takes integer coordinates and 32-bit components"));
+            return Err(invalid!(
+                "a write takes integer coordinates and 32-bit components"
+            ));
         }
         texel.resize(4, self.b.like(texel[0], 0));
         args.extend(texel.into_iter().map(|component| self.b.bits_of(component)));

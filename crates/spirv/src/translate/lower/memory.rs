@@ -29,16 +29,24 @@ impl Lowerer<'_> {
             }
             Spv::PtrDiff => {
                 let size = self.pointee_size(inst.word(2)?)?;
-                let [x, y] = [self.pointer(inst.word(2)?)?, self.pointer(inst.word(3)?)?].map(|p| self.b.bits_of(p));
+                let [x, y] = [self.pointer(inst.word(2)?)?, self.pointer(inst.word(3)?)?]
+                    .map(|p| self.b.bits_of(p));
                 let bytes = self.b.binary(Binary::Sub, x, y);
-                let (elements, ty) = (self.b.immediate(Binary::SDiv, bytes, size), self.lane_type(inst.word(0)?)?);
+                let (elements, ty) = (
+                    self.b.immediate(Binary::SDiv, bytes, size),
+                    self.lane_type(inst.word(0)?)?,
+                );
                 vec![self.b.resize(elements, ty, true)]
             }
             _ => return self.address_arithmetic(op, inst),
         }))
     }
 
-    pub(super) fn address_arithmetic(&mut self, op: Spv, inst: Instruction<'_>) -> Result<Option<Lanes>> {
+    pub(super) fn address_arithmetic(
+        &mut self,
+        op: Spv,
+        inst: Instruction<'_>,
+    ) -> Result<Option<Lanes>> {
         let steps_over_elements = match op {
             Spv::AccessChain | Spv::InBoundsAccessChain => false,
             Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => true,
@@ -53,7 +61,9 @@ impl Lowerer<'_> {
                 Shape::Array { element, .. } | Shape::Vector { element, .. } => ty = element,
                 _ => {
                     let index = self.known(index)?;
-                    let (member, offset) = self.member(ty, index)?.ok_or_else(|| invalid!("there is no member {index}"))?;
+                    let (member, offset) = self
+                        .member(ty, index)?
+                        .ok_or_else(|| invalid!("there is no member {index}"))?;
                     (pointer, ty) = (self.b.offset(pointer, offset), member);
                     continue;
                 }
@@ -77,10 +87,19 @@ impl Lowerer<'_> {
     /// A new private variable for `id`, whose type is the pointer type `ty`.
     pub(super) fn private(&mut self, id: Id, ty: Id) -> Result<(Value, Private)> {
         let (size, align) = self.module.storage(id, self.module.types.pointer(ty)?.1)?;
-        let private = Private { size, align: checked_alignment(align)? };
+        let private = Private {
+            size,
+            align: checked_alignment(align)?,
+        };
         let function = &mut self.b.function;
         function.privates.push(private);
-        Ok((function.leaf(Op::Address(Area::Private(function.privates.len() - 1)), Ty::Ptr), private))
+        Ok((
+            function.leaf(
+                Op::Address(Area::Private(function.privates.len() - 1)),
+                Ty::Ptr,
+            ),
+            private,
+        ))
     }
 
     /// What the memory operands say about an access to a `ty`.
@@ -90,23 +109,49 @@ impl Lowerer<'_> {
             Some(&align) if flags.contains(MemoryAccess::ALIGNED) && align != 0 => align.into(),
             _ => self.module.types.get(ty)?.align,
         };
-        Ok(Access { align, volatile: flags.contains(MemoryAccess::VOLATILE) }.at(0))
+        Ok(Access {
+            align,
+            volatile: flags.contains(MemoryAccess::VOLATILE),
+        }
+        .at(0))
     }
 
     fn load(&mut self, pointer: Value, ty: Id, access: Access) -> Result<Lanes> {
-        let places: Vec<_> = self.leaves(ty)?.iter().map(|leaf| (leaf.ty, leaf.offset)).collect();
+        let places: Vec<_> = self
+            .leaves(ty)?
+            .iter()
+            .map(|leaf| (leaf.ty, leaf.offset))
+            .collect();
         Ok(self.load_scalars(pointer, &places, access))
     }
 
     /// Addresses are computed first, so that the loads stand together and can be made one.
-    pub(super) fn load_scalars(&mut self, pointer: Value, places: &[(Ty, u64)], access: Access) -> Lanes {
-        let addresses: Lanes = places.iter().map(|&(_, at)| self.b.offset(pointer, at)).collect();
+    pub(super) fn load_scalars(
+        &mut self,
+        pointer: Value,
+        places: &[(Ty, u64)],
+        access: Access,
+    ) -> Lanes {
+        let addresses: Lanes = places
+            .iter()
+            .map(|&(_, at)| self.b.offset(pointer, at))
+            .collect();
         let loads = places.iter().zip(addresses);
-        loads.map(|(&(ty, at), address)| self.b.load(address, ty, access.at(at))).collect()
+        loads
+            .map(|(&(ty, at), address)| self.b.load(address, ty, access.at(at)))
+            .collect()
     }
 
-    pub(super) fn store_scalars(&mut self, pointer: Value, scalars: &[(Value, u64)], access: Access) {
-        let addresses: Lanes = scalars.iter().map(|&(_, at)| self.b.offset(pointer, at)).collect();
+    pub(super) fn store_scalars(
+        &mut self,
+        pointer: Value,
+        scalars: &[(Value, u64)],
+        access: Access,
+    ) {
+        let addresses: Lanes = scalars
+            .iter()
+            .map(|&(_, at)| self.b.offset(pointer, at))
+            .collect();
         for (&(value, at), address) in scalars.iter().zip(addresses) {
             self.b.store(address, value, access.at(at));
         }
@@ -115,7 +160,11 @@ impl Lowerer<'_> {
     fn store(&mut self, pointer: Value, value: Id, access: Access) -> Result<()> {
         let value = self.operand(value)?;
         let leaves = self.leaves(value.ty)?;
-        let scalars: Vec<_> = value.lanes.into_iter().zip(leaves.iter().map(|leaf| leaf.offset)).collect();
+        let scalars: Vec<_> = value
+            .lanes
+            .into_iter()
+            .zip(leaves.iter().map(|leaf| leaf.offset))
+            .collect();
         self.store_scalars(pointer, &scalars, access);
         Ok(())
     }
@@ -142,7 +191,10 @@ impl Lowerer<'_> {
         let (base, offset) = self.b.function.split_address(from);
         let source_align = match self.b.function[base].op {
             Op::Address(Area::Private(variable)) => self.b.function.privates[variable].align,
-            _ => self.access(source, operands.get(2..).unwrap_or_default())?.align,
+            _ => {
+                self.access(source, operands.get(2..).unwrap_or_default())?
+                    .align
+            }
         };
         let to = self.pointer(to)?;
         self.copy(to, from, size, access.at(source_align).at(offset));
@@ -156,12 +208,17 @@ impl Lowerer<'_> {
             Some(size) => {
                 let offsets = (0..size).step_by(piece as usize);
                 let places: Vec<_> = offsets.clone().map(|at| (Ty::integer(piece), at)).collect();
-                let scalars: Vec<_> = self.load_scalars(from, &places, access).into_iter().zip(offsets).collect();
+                let scalars: Vec<_> = self
+                    .load_scalars(from, &places, access)
+                    .into_iter()
+                    .zip(offsets)
+                    .collect();
                 self.store_scalars(to, &scalars, access);
             }
             None => {
                 let piece = self.b.constant(Ty::I32, piece);
-                self.b.emit(Op::Effect("copy"), Ty::Void, &[to, from, size, piece]);
+                self.b
+                    .emit(Op::Effect("copy"), Ty::Void, &[to, from, size, piece]);
             }
         }
     }

@@ -79,7 +79,9 @@ pub(super) fn lower(
     lowerer.group_size = kernel.required_group_size;
     if let Some(size) = kernel.required_sub_group_size {
         if !SUB_GROUP_SIZES.contains(&size) {
-            return Err(unsupported!("sub-groups have {SUB_GROUP_SIZES:?} work-items, not {size}"));
+            return Err(unsupported!(
+                "sub-groups have {SUB_GROUP_SIZES:?} work-items, not {size}"
+            ));
         }
         lowerer.sub_group_size = size;
     }
@@ -101,7 +103,10 @@ impl<'a> Lowerer<'a> {
             dialect,
             budget,
             local_end: function.leaf(Op::Address(Area::LocalArguments), Ty::Ptr),
-            b: Builder { function, block: ENTRY },
+            b: Builder {
+                function,
+                block: ENTRY,
+            },
             facts: Facts::default(),
             group_size: None,
             sub_group_size: SUB_GROUP_SIZE,
@@ -123,13 +128,20 @@ impl<'a> Lowerer<'a> {
     fn arguments(&mut self, id: Id, kernel: &Kernel, layout: &BlockLayout) -> Result<Vec<Lanes>> {
         let declared = &self.module.function(id)?.parameters;
         let mut arguments = Vec::new();
-        for ((&(id, ty), parameter), slot) in declared.iter().zip(&kernel.parameters).zip(layout.slots()) {
+        for ((&(id, ty), parameter), slot) in
+            declared.iter().zip(&kernel.parameters).zip(layout.slots())
+        {
             let offset = slot.offset as u32;
             arguments.push(match parameter.kind {
-                ParameterKind::Pointer { space: AddressSpace::Local, .. } => {
+                ParameterKind::Pointer {
+                    space: AddressSpace::Local,
+                    ..
+                } => {
                     let size = self.argument(offset, Ty::I64);
                     let padded = self.b.immediate(Binary::Add, size, ALIGNMENT as u64 - 1);
-                    let padded = self.b.immediate(Binary::And, padded, !(ALIGNMENT as u64 - 1));
+                    let padded = self
+                        .b
+                        .immediate(Binary::And, padded, !(ALIGNMENT as u64 - 1));
                     let start = self.local_end;
                     self.local_end = self.b.index(start, padded, 1);
                     vec![start]
@@ -146,7 +158,10 @@ impl<'a> Lowerer<'a> {
                 }
                 _ => {
                     let leaves = self.leaves(ty)?;
-                    leaves.iter().map(|leaf| self.argument(offset + leaf.offset as u32, leaf.ty)).collect()
+                    leaves
+                        .iter()
+                        .map(|leaf| self.argument(offset + leaf.offset as u32, leaf.ty))
+                        .collect()
                 }
             });
         }

@@ -50,9 +50,17 @@ impl Lowerer<'_> {
     fn collect_leaves(&self, ty: Id, offset: u64, leaves: &mut Vec<Leaf>) -> Result<()> {
         self.budget.spend(8)?;
         if leaves.len() > limits::VALUE_SCALARS {
-            return Err(unsupported!("a value has more than {} scalars", limits::VALUE_SCALARS));
+            return Err(unsupported!(
+                "a value has more than {} scalars",
+                limits::VALUE_SCALARS
+            ));
         }
-        let mut push = |ty, at| leaves.push(Leaf { ty, offset: offset + at });
+        let mut push = |ty, at| {
+            leaves.push(Leaf {
+                ty,
+                offset: offset + at,
+            })
+        };
         match self.module.types.get(ty)?.shape {
             Shape::Void => {}
             Shape::Bool => push(Ty::Bool, 0),
@@ -70,7 +78,9 @@ impl Lowerer<'_> {
             Shape::Opaque(op) => return Err(unsupported!("values of Op{op:?} are not supported")),
             Shape::Vector { .. } | Shape::Array { .. } | Shape::Struct(_) => {
                 for index in 0.. {
-                    let Some((member, at)) = self.member(ty, index)? else { break };
+                    let Some((member, at)) = self.member(ty, index)? else {
+                        break;
+                    };
                     self.collect_leaves(member, offset + at, leaves)?;
                 }
             }
@@ -84,7 +94,9 @@ impl Lowerer<'_> {
             Shape::Vector { element, lanes } => (element, lanes.into()),
             Shape::Array { element, length } => (element, length),
             Shape::Struct(ref members) => {
-                return Ok(members.get(index as usize).map(|member| (member.ty, member.offset)));
+                return Ok(members
+                    .get(index as usize)
+                    .map(|member| (member.ty, member.offset)));
             }
             _ => return Err(invalid!("%{ty} is not a composite type")),
         };
@@ -103,19 +115,33 @@ impl Lowerer<'_> {
 
     /// The type of a scalar or of a vector's lanes.
     pub(super) fn lane_type(&mut self, ty: Id) -> Result<Ty> {
-        Ok(self.leaves(ty)?.first().ok_or_else(|| invalid!("%{ty} has no values"))?.ty)
+        Ok(self
+            .leaves(ty)?
+            .first()
+            .ok_or_else(|| invalid!("%{ty} has no values"))?
+            .ty)
     }
 
     pub(super) fn typed(&mut self, ty: Id, lanes: Lanes) -> Result<Operand> {
         let leaves = self.leaves(ty)?;
-        if !lanes.iter().map(|&lane| self.b.ty(lane)).eq(leaves.iter().map(|leaf| leaf.ty)) {
-            return Err(invalid!("a value does not have the type %{ty} that it should"));
+        if !lanes
+            .iter()
+            .map(|&lane| self.b.ty(lane))
+            .eq(leaves.iter().map(|leaf| leaf.ty))
+        {
+            return Err(invalid!(
+                "a value does not have the type %{ty} that it should"
+            ));
         }
         Ok(Operand { ty, lanes })
     }
 
     pub(super) fn zeros(&mut self, ty: Id) -> Result<Lanes> {
-        Ok(self.leaves(ty)?.iter().map(|leaf| self.b.constant(leaf.ty, 0)).collect())
+        Ok(self
+            .leaves(ty)?
+            .iter()
+            .map(|leaf| self.b.constant(leaf.ty, 0))
+            .collect())
     }
 
     pub(super) fn operand(&mut self, id: Id) -> Result<Operand> {
@@ -149,7 +175,10 @@ impl Lowerer<'_> {
     /// The value of an operand that must be a constant, such as a scope.
     pub(super) fn known(&mut self, id: Id) -> Result<u64> {
         let value = self.scalar(id)?;
-        self.b.function.bits(value).ok_or_else(|| unsupported!("%{id} must be a constant"))
+        self.b
+            .function
+            .bits(value)
+            .ok_or_else(|| unsupported!("%{id} must be a constant"))
     }
 
     pub(super) fn integers(&mut self, id: Id) -> Result<Lanes> {
@@ -172,7 +201,10 @@ impl Lowerer<'_> {
         if !self.number(ty)?.is_float() {
             return Err(invalid!("%{id} is not a floating-point number"));
         }
-        Ok(lanes.into_iter().map(|lane| widen_half(&mut self.b, lane)).collect())
+        Ok(lanes
+            .into_iter()
+            .map(|lane| widen_half(&mut self.b, lane))
+            .collect())
     }
 
     /// Rounds floating-point results to halves if `ty` is made of those.
@@ -180,7 +212,10 @@ impl Lowerer<'_> {
         if self.number(ty)? != Scalar::Half {
             return Ok(lanes);
         }
-        Ok(lanes.into_iter().map(|lane| self.b.emit(Op::Pure("to_half"), Ty::I16, &[lane])).collect())
+        Ok(lanes
+            .into_iter()
+            .map(|lane| self.b.emit(Op::Pure("to_half"), Ty::I16, &[lane]))
+            .collect())
     }
 
     /// Applies `each` lane by lane. A scalar operand is repeated for every lane.
@@ -190,15 +225,26 @@ impl Lowerer<'_> {
         mut each: impl FnMut(&mut Builder, [Value; N]) -> Value,
     ) -> Result<Lanes> {
         let count = operands.iter().map(Vec::len).max().unwrap_or(0);
-        if operands.iter().any(|lanes| lanes.len() != count && lanes.len() != 1) {
-            return Err(invalid!("the operands differ in their number of components"));
+        if operands
+            .iter()
+            .any(|lanes| lanes.len() != count && lanes.len() != 1)
+        {
+            return Err(invalid!(
+                "the operands differ in their number of components"
+            ));
         }
         let lane = |index| operands.each_ref().map(|lanes| lanes[index % lanes.len()]);
-        Ok((0..count).map(|index| each(&mut self.b, lane(index))).collect())
+        Ok((0..count)
+            .map(|index| each(&mut self.b, lane(index)))
+            .collect())
     }
 }
 
 /// A floating-point lane as something to compute with: halves are held as their bits.
 pub(super) fn widen_half(b: &mut Builder, lane: Value) -> Value {
-    if b.ty(lane) == Ty::I16 { b.emit(Op::Pure("from_half"), Ty::F32, &[lane]) } else { lane }
+    if b.ty(lane) == Ty::I16 {
+        b.emit(Op::Pure("from_half"), Ty::F32, &[lane])
+    } else {
+        lane
+    }
 }

@@ -9,7 +9,11 @@ use crate::error::Result;
 use crate::limits::Budget;
 
 /// Afterwards every block is reachable or empty, and every value is needed.
-pub(super) fn optimize(mut function: Function, globals: &Globals, budget: &Budget) -> Result<Function> {
+pub(super) fn optimize(
+    mut function: Function,
+    globals: &Globals,
+    budget: &Budget,
+) -> Result<Function> {
     verify(&function, budget)?;
     loop {
         simplify::simplify(&mut function, globals, budget)?;

@@ -27,7 +27,10 @@ pub(super) fn promote(function: Function, budget: &Budget) -> Result<(Function, 
         return Ok((function, false));
     }
     let mut promoter = Promoter {
-        builder: Builder { function, block: ENTRY },
+        builder: Builder {
+            function,
+            block: ENTRY,
+        },
         slots,
         latest: HashMap::new(),
         unfilled: Vec::new(),
@@ -74,7 +77,12 @@ fn slots(function: &Function, graph: &Graph) -> BTreeMap<Place, Slot> {
         for &value in &block.insts {
             let access = access(function, value);
             let harmless = access.is_some() || place(function, value).is_some();
-            function[value].args.iter().skip(harmless.into()).copied().for_each(&mut escape);
+            function[value]
+                .args
+                .iter()
+                .skip(harmless.into())
+                .copied()
+                .for_each(&mut escape);
             accesses.extend(access);
         }
     }
@@ -86,7 +94,10 @@ fn slots(function: &Function, graph: &Graph) -> BTreeMap<Place, Slot> {
         let inside = cuts.range(start..=end(access));
         for (&from, to) in inside.clone().zip(inside.skip(1)) {
             let size = to.1 - from.1;
-            let slot = slots.entry(from).or_insert(Slot { size, ty: Ty::integer(size) });
+            let slot = slots.entry(from).or_insert(Slot {
+                size,
+                ty: Ty::integer(size),
+            });
             // Copies move integers, so any other type is the one that the program computes with.
             if size == ty.bytes() && !ty.is_integer() {
                 slot.ty = ty;
@@ -128,7 +139,9 @@ impl Promoter {
                     self.latest.insert((block, at), part);
                 }
             } else {
-                let parts = covered.iter().map(|&(at, _)| (self.read(block, at), at.1 - start.1));
+                let parts = covered
+                    .iter()
+                    .map(|&(at, _)| (self.read(block, at), at.1 - start.1));
                 let parts: Vec<_> = parts.collect();
                 aliases.set(value, self.builder.join(&parts, ty));
             }
@@ -158,7 +171,10 @@ impl Promoter {
                 let value = self.read(from, place);
                 let edges = &mut self.builder.function.blocks[from].edges;
                 budget.spend(64 + edges.len())?;
-                edges.iter_mut().filter(|e| e.target == block).for_each(|e| e.args.push(value));
+                edges
+                    .iter_mut()
+                    .filter(|e| e.target == block)
+                    .for_each(|e| e.args.push(value));
             }
         }
         Ok(())

@@ -44,14 +44,19 @@ impl Aliases {
     }
 
     pub fn apply(&mut self, values: &mut [Value]) {
-        values.iter_mut().for_each(|value| *value = self.resolve(*value));
+        values
+            .iter_mut()
+            .for_each(|value| *value = self.resolve(*value));
     }
 
     pub fn apply_to_exit(&mut self, block: &mut Block) {
         if let Exit::Switch(selector, _) = &mut block.exit {
             *selector = self.resolve(*selector);
         }
-        block.edges.iter_mut().for_each(|edge| self.apply(&mut edge.args));
+        block
+            .edges
+            .iter_mut()
+            .for_each(|edge| self.apply(&mut edge.args));
     }
 }
 
@@ -69,16 +74,24 @@ fn fold_once(function: &mut Function, globals: &Globals, aliases: &mut Aliases) 
         insts.retain(|&value| {
             aliases.apply(&mut function[value].args);
             let equal = fold(function, value).or_else(|| read_constant(function, value, globals));
-            equal.inspect(|&equal| aliases.set(value, equal)).inspect(|_| changed = true).is_none()
+            equal
+                .inspect(|&equal| aliases.set(value, equal))
+                .inspect(|_| changed = true)
+                .is_none()
         });
         function.blocks[id].insts = insts;
         aliases.apply_to_exit(&mut function.blocks[id]);
     }
     for &id in &graph.order {
-        let known = function.blocks[id].selector().and_then(|selector| function.bits(selector));
+        let known = function.blocks[id]
+            .selector()
+            .and_then(|selector| function.bits(selector));
         let block = &mut function.blocks[id];
         if let (Exit::Switch(_, cases), Some(bits)) = (&block.exit, known) {
-            let taken = cases.iter().position(|&case| case == bits).unwrap_or(cases.len());
+            let taken = cases
+                .iter()
+                .position(|&case| case == bits)
+                .unwrap_or(cases.len());
             block.edges = vec![block.edges.swap_remove(taken)];
             block.exit = Exit::Jump;
             changed = true;
@@ -107,9 +120,15 @@ fn remove_trivial_params(
 ) -> bool {
     let mut keep = Vec::new();
     for (index, &param) in function.blocks[id].params.iter().enumerate() {
-        let args = incoming.iter().map(|&(from, edge)| function.blocks[from].edges[edge].args[index]);
-        let mut others = args.map(|arg| aliases.resolve(arg)).filter(|&arg| arg != param);
-        let only = others.next().filter(|&first| others.all(|arg| arg == first));
+        let args = incoming
+            .iter()
+            .map(|&(from, edge)| function.blocks[from].edges[edge].args[index]);
+        let mut others = args
+            .map(|arg| aliases.resolve(arg))
+            .filter(|&arg| arg != param);
+        let only = others
+            .next()
+            .filter(|&first| others.all(|arg| arg == first));
         if let Some(only) = only {
             aliases.set(param, only);
         }
@@ -131,7 +150,9 @@ fn retain_params(function: &mut Function, id: usize, incoming: &[(usize, usize)]
 }
 
 fn read_constant(function: &mut Function, value: Value, globals: &Globals) -> Option<Value> {
-    let (Op::Load(_), ty) = (function[value].op, function[value].ty) else { return None };
+    let (Op::Load(_), ty) = (function[value].op, function[value].ty) else {
+        return None;
+    };
     let (base, offset) = function.split_address(function[value].args[0]);
     if function[base].op != Op::Argument(header::GLOBALS) || ty == Ty::Ptr {
         return None;
@@ -149,7 +170,12 @@ fn remove_dead_values(function: &mut Function, graph: &Graph) {
             param_of[param.index()] = Some((id, index));
         }
         pending.extend(block.selector());
-        pending.extend(block.insts.iter().filter(|&&value| function[value].op.has_effect()));
+        pending.extend(
+            block
+                .insts
+                .iter()
+                .filter(|&&value| function[value].op.has_effect()),
+        );
     }
     let mut live = vec![false; function.insts.len()];
     while let Some(value) = pending.pop() {
@@ -158,13 +184,21 @@ fn remove_dead_values(function: &mut Function, graph: &Graph) {
         }
         pending.extend(&function[value].args);
         if let Some((id, index)) = param_of[value.index()] {
-            let edges = incoming[id].iter().map(|&(from, edge)| &function.blocks[from].edges[edge]);
+            let edges = incoming[id]
+                .iter()
+                .map(|&(from, edge)| &function.blocks[from].edges[edge]);
             pending.extend(edges.map(|edge| edge.args[index]));
         }
     }
     for &id in &graph.order {
-        function.blocks[id].insts.retain(|value| live[value.index()]);
-        let keep: Vec<_> = function.blocks[id].params.iter().map(|p| live[p.index()]).collect();
+        function.blocks[id]
+            .insts
+            .retain(|value| live[value.index()]);
+        let keep: Vec<_> = function.blocks[id]
+            .params
+            .iter()
+            .map(|p| live[p.index()])
+            .collect();
         retain_params(function, id, &incoming[id], &keep);
     }
 }
@@ -177,7 +211,9 @@ fn join_blocks(function: &mut Function, graph: &Graph) {
                 break;
             }
             // With one predecessor, its parameters were trivial and are gone.
-            let Block { insts, exit, edges, .. } = std::mem::take(&mut function.blocks[next]);
+            let Block {
+                insts, exit, edges, ..
+            } = std::mem::take(&mut function.blocks[next]);
             let block = &mut function.blocks[id];
             block.insts.extend(insts);
             (block.exit, block.edges) = (exit, edges);

@@ -64,7 +64,8 @@ pub(super) struct Schedule {
 impl Schedule {
     pub fn plan(function: &mut Function, budget: &Budget) -> Result<Self> {
         let is_private = |&leaf: &Value| matches!(function[leaf].op, Op::Address(Area::Private(_)));
-        let shares_private_memory = !function.has_barrier() && function.used_leaves().iter().any(is_private);
+        let shares_private_memory =
+            !function.has_barrier() && function.used_leaves().iter().any(is_private);
         split_at_loads(function);
         let regions = Regions::find(function, shares_private_memory, budget)?;
         let mut schedule = Self {
@@ -94,10 +95,12 @@ impl Schedule {
         let index = match region {
             Some(region) if region.head != id => self.segment_of_block[region.head],
             _ => {
-                let index = self.continued_segment(function, regions, id).unwrap_or_else(|| {
-                    self.segments.push(Segment::default());
-                    self.segments.len() - 1
-                });
+                let index = self
+                    .continued_segment(function, regions, id)
+                    .unwrap_or_else(|| {
+                        self.segments.push(Segment::default());
+                        self.segments.len() - 1
+                    });
                 self.segments[index].ending = match region {
                     Some(region) => region.exit.map_or(Ending::Return, Ending::Join),
                     None => Ending::Exit(id),
@@ -113,13 +116,20 @@ impl Schedule {
         }
     }
 
-    fn continued_segment(&self, function: &Function, regions: &Regions, id: BlockId) -> Option<usize> {
+    fn continued_segment(
+        &self,
+        function: &Function,
+        regions: &Regions,
+        id: BlockId,
+    ) -> Option<usize> {
         let region = regions.region[id];
         let mut sources = regions.graph.predecessors[id]
             .iter()
             .filter(|&&from| region.is_none() || regions.region[from] != region)
             .map(|&from| self.segment_of_block[from]);
-        let index = sources.next().filter(|&first| sources.all(|other| other == first))?;
+        let index = sources
+            .next()
+            .filter(|&first| sources.all(|other| other == first))?;
         let segment = self.segments.get(index)?;
         let leads_only_here = match segment.ending {
             Ending::Exit(last) => function.blocks[last].exit == Exit::Jump,
@@ -127,18 +137,32 @@ impl Schedule {
         };
         // Scalar code runs before the loop, so it can't follow what the loop does. Loads that
         // could be vectors get a loop of their own too, where no store stands in their way.
-        let must_wait = function.blocks[id].insts.iter().any(|&value| match function[value].op {
-            Op::Agree => true,
-            Op::Load(_) => segment.writes_memory && self.class(function[value].args[0]) != Class::Varying,
-            _ => false,
-        });
+        let must_wait = function.blocks[id]
+            .insts
+            .iter()
+            .any(|&value| match function[value].op {
+                Op::Agree => true,
+                Op::Load(_) => {
+                    segment.writes_memory && self.class(function[value].args[0]) != Class::Varying
+                }
+                _ => false,
+            });
         (leads_only_here && !must_wait).then_some(index)
     }
 
     pub fn successors(&self, function: &Function, segment: usize) -> Vec<usize> {
         match self.segments[segment].ending {
-            Ending::Exit(last) => function.blocks[last].edges.iter().map(|e| self.segment_of_block[e.target]).collect(),
-            Ending::Join(next) => self.segment_of_block.get(next).into_iter().copied().collect(),
+            Ending::Exit(last) => function.blocks[last]
+                .edges
+                .iter()
+                .map(|e| self.segment_of_block[e.target])
+                .collect(),
+            Ending::Join(next) => self
+                .segment_of_block
+                .get(next)
+                .into_iter()
+                .copied()
+                .collect(),
             Ending::Return => Vec::new(),
         }
     }
@@ -146,15 +170,25 @@ impl Schedule {
     fn predecessors(&self, function: &Function) -> Vec<Vec<usize>> {
         let mut predecessors = vec![Vec::new(); self.segments.len()];
         for segment in 0..self.segments.len() {
-            self.successors(function, segment).into_iter().for_each(|next| predecessors[next].push(segment));
+            self.successors(function, segment)
+                .into_iter()
+                .for_each(|next| predecessors[next].push(segment));
         }
         predecessors
     }
 
-    fn find_live_values(&mut self, function: &Function, predecessors: &[Vec<usize>], budget: &Budget) -> Result<()> {
+    fn find_live_values(
+        &mut self,
+        function: &Function,
+        predecessors: &[Vec<usize>],
+        budget: &Budget,
+    ) -> Result<()> {
         let mut uses = Vec::new();
         for (index, segment) in self.segments.iter().enumerate() {
-            let used = segment.blocks.iter().flat_map(|&block| function.uses(block));
+            let used = segment
+                .blocks
+                .iter()
+                .flat_map(|&block| function.uses(block));
             uses.extend(used.map(|value| (value, index)));
         }
         uses.retain(|&(value, _)| match function[value].op {
@@ -176,18 +210,31 @@ impl Schedule {
         Ok(())
     }
 
-    fn choose_storage(&mut self, function: &Function, predecessors: &[Vec<usize>], budget: &Budget) -> Result<()> {
+    fn choose_storage(
+        &mut self,
+        function: &Function,
+        predecessors: &[Vec<usize>],
+        budget: &Budget,
+    ) -> Result<()> {
         for value in self.segments.iter().flat_map(|segment| &segment.live) {
             self.storage[value.index()].outgoing = self.classes[value.index()] == Class::Varying;
         }
         for (index, segment) in self.segments.iter().enumerate() {
             // A segment fills the incoming arrays of all its successors, whichever it goes on to.
-            let siblings: Vec<_> = predecessors[index].iter().flat_map(|&p| self.successors(function, p)).collect();
+            let siblings: Vec<_> = predecessors[index]
+                .iter()
+                .flat_map(|&p| self.successors(function, p))
+                .collect();
             for param in &function.blocks[segment.blocks[0]].params {
                 budget.spend(4 * siblings.len())?;
                 if self.classes[param.index()] == Class::Varying {
-                    let outlives = siblings.iter().any(|&other| self.segments[other].live.binary_search(param).is_ok());
-                    self.storage[param.index()] = Storage { incoming: true, outgoing: outlives };
+                    let outlives = siblings
+                        .iter()
+                        .any(|&other| self.segments[other].live.binary_search(param).is_ok());
+                    self.storage[param.index()] = Storage {
+                        incoming: true,
+                        outgoing: outlives,
+                    };
                 }
             }
         }

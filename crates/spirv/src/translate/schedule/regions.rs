@@ -36,7 +36,10 @@ impl Regions {
         loop {
             let mut regions = Self::new(function, budget)?;
             if whole {
-                regions.region.fill(Some(Region { head: ENTRY, exit: None }));
+                regions.region.fill(Some(Region {
+                    head: ENTRY,
+                    exit: None,
+                }));
             }
             let splitting = regions.grow(function, budget)?;
             if splitting.is_empty() {
@@ -44,7 +47,9 @@ impl Regions {
             }
             for block in splitting {
                 let tail = function.split_block(block, function.blocks[block].insts.len());
-                let Exit::Switch(selector, cases) = function.blocks[tail].exit.clone() else { continue };
+                let Exit::Switch(selector, cases) = function.blocks[tail].exit.clone() else {
+                    continue;
+                };
                 let agreed = function.add(Op::Agree, function[selector].ty, vec![selector]);
                 function.blocks[tail].insts.push(agreed);
                 function.blocks[tail].exit = Exit::Switch(agreed, cases);
@@ -95,19 +100,27 @@ impl Regions {
     /// Whether the work-items of a run can disagree about running `block`, or how often.
     pub fn is_conditional(&self, block: BlockId) -> bool {
         self.region[block].is_some_and(|region| {
-            region.head != block || self.graph.predecessors[block].iter().any(|&from| self.region[from] == Some(region))
+            region.head != block
+                || self.graph.predecessors[block]
+                    .iter()
+                    .any(|&from| self.region[from] == Some(region))
         })
     }
 
     /// Starts from the hope that nothing varies, and gives up on values until the classes settle.
     fn classify(&mut self, function: &Function, budget: &Budget) -> Result<()> {
-        self.classes = function.insts.iter().map(|inst| stride::of_leaf(inst.op)).collect();
+        self.classes = function
+            .insts
+            .iter()
+            .map(|inst| stride::of_leaf(inst.op))
+            .collect();
         let mut known = vec![false; function.insts.len()];
         let mut changed = true;
         while std::mem::take(&mut changed) {
             budget.spend(2 * function.weight())?;
             let mut raise = |classes: &mut [Class], value: Value, class: Class| {
-                let old = std::mem::replace(&mut known[value.index()], true).then(|| classes[value.index()]);
+                let old = std::mem::replace(&mut known[value.index()], true)
+                    .then(|| classes[value.index()]);
                 classes[value.index()] = old.map_or(class, |old| old.join(class));
                 changed |= old != Some(classes[value.index()]);
             };
@@ -121,9 +134,16 @@ impl Regions {
                     raise(&mut self.classes, value, class);
                 }
                 for edge in &block.edges {
-                    for (&param, arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {
-                        let stride = self.classes[arg.index()].stride().filter(|_| self.region[id].is_none());
-                        raise(&mut self.classes, param, stride.map_or(Class::Varying, Class::Affine));
+                    for (&param, arg) in function.blocks[edge.target].params.iter().zip(&edge.args)
+                    {
+                        let stride = self.classes[arg.index()]
+                            .stride()
+                            .filter(|_| self.region[id].is_none());
+                        raise(
+                            &mut self.classes,
+                            param,
+                            stride.map_or(Class::Varying, Class::Affine),
+                        );
                     }
                 }
             }
@@ -134,41 +154,66 @@ impl Regions {
     /// The nearest block that every path from `block` to the end passes through.
     fn after(&self, block: BlockId) -> Option<BlockId> {
         let (reversed, tree) = self.post_dominators.as_ref()?;
-        Some(if reversed.contains(block) { tree.parent[block] } else { reversed.order[0] })
+        Some(if reversed.contains(block) {
+            tree.parent[block]
+        } else {
+            reversed.order[0]
+        })
     }
 
     /// Makes the smallest region that holds all from `head` to `exit`, unless it has a barrier.
-    fn enclose(&mut self, function: &Function, mut head: BlockId, mut exit: Option<BlockId>, budget: &Budget) -> Result<bool> {
+    fn enclose(
+        &mut self,
+        function: &Function,
+        mut head: BlockId,
+        mut exit: Option<BlockId>,
+        budget: &Budget,
+    ) -> Result<bool> {
         let first = head;
         loop {
             head = self.region[head].map_or(head, |region| region.head);
-            if let (Some((_, tree)), Some(a), Some(b)) = (&self.post_dominators, exit, self.after(head)) {
+            if let (Some((_, tree)), Some(a), Some(b)) =
+                (&self.post_dominators, exit, self.after(head))
+            {
                 exit = Some(tree.common(a, b, budget)?);
             }
-            if let Some(region) = exit.and_then(|exit| self.region[exit].filter(|r| r.head != exit)) {
+            if let Some(region) = exit.and_then(|exit| self.region[exit].filter(|r| r.head != exit))
+            {
                 exit = region.exit;
                 continue;
             }
-            let inside = flood(head, exit, budget, |block| function.blocks[block].edges.iter().map(|e| e.target))?;
-            if inside.iter().any(|&block| matches!(function.blocks[block].exit, Exit::Barrier(_))) {
+            let inside = flood(head, exit, budget, |block| {
+                function.blocks[block].edges.iter().map(|e| e.target)
+            })?;
+            if inside
+                .iter()
+                .any(|&block| matches!(function.blocks[block].exit, Exit::Barrier(_)))
+            {
                 return Ok(false);
             }
             if let (false, Some(short)) = (inside.contains(&first), exit) {
                 exit = self.after(short).filter(|&further| further != short);
                 continue;
             }
-            let entries = inside.iter().filter(|&&block| block != head).flat_map(|&block| &self.graph.predecessors[block]);
+            let entries = inside
+                .iter()
+                .filter(|&&block| block != head)
+                .flat_map(|&block| &self.graph.predecessors[block]);
             match entries.into_iter().find(|from| !inside.contains(from)) {
                 Some(&outside) => {
                     let above = self.dominators.common(head, outside, budget)?;
                     if above == head {
                         // It is entered again from beyond its exit, so that lies within a loop.
-                        exit = exit.and_then(|short| self.after(short).filter(|&further| further != short));
+                        exit = exit.and_then(|short| {
+                            self.after(short).filter(|&further| further != short)
+                        });
                     }
                     head = above;
                 }
                 None => {
-                    inside.iter().for_each(|&block| self.region[block] = Some(Region { head, exit }));
+                    inside
+                        .iter()
+                        .for_each(|&block| self.region[block] = Some(Region { head, exit }));
                     return Ok(true);
                 }
             }
@@ -177,23 +222,39 @@ impl Regions {
 
     /// If `header` starts a loop whose work-items mostly walk through memory far from each other,
     /// the block after that loop. Such a loop is better run by one work-item at a time.
-    fn sparse_loop(&self, function: &Function, header: BlockId, budget: &Budget) -> Result<Option<Option<BlockId>>> {
+    fn sparse_loop(
+        &self,
+        function: &Function,
+        header: BlockId,
+        budget: &Budget,
+    ) -> Result<Option<Option<BlockId>>> {
         let mut body = BTreeSet::new();
         for &latch in &self.graph.predecessors[header] {
             if self.dominators.dominates(header, latch) {
                 body.insert(header);
                 if latch != header {
-                    body.extend(flood(latch, Some(header), budget, |block| self.graph.predecessors[block].iter().copied())?);
+                    body.extend(flood(latch, Some(header), budget, |block| {
+                        self.graph.predecessors[block].iter().copied()
+                    })?);
                 }
             }
         }
         let blocks = || body.iter().map(|&block| &function.blocks[block]);
-        let defined: HashSet<Value> = blocks().flat_map(|b| b.params.iter().chain(&b.insts)).copied().collect();
+        let defined: HashSet<Value> = blocks()
+            .flat_map(|b| b.params.iter().chain(&b.insts))
+            .copied()
+            .collect();
         budget.spend(8 * defined.len())?;
         let mut balance = 0;
-        for inst in blocks().flat_map(|block| &block.insts).map(|&value| &function[value]) {
+        for inst in blocks()
+            .flat_map(|block| &block.insts)
+            .map(|&value| &function[value])
+        {
             if matches!(inst.op, Op::Load(_) | Op::Store(_)) && defined.contains(&inst.args[0]) {
-                balance += match self.classes[inst.args[0].index()].stride().map(i64::unsigned_abs) {
+                balance += match self.classes[inst.args[0].index()]
+                    .stride()
+                    .map(i64::unsigned_abs)
+                {
                     Some(0) => 0,
                     Some(..=DENSE_STRIDE) => 1,
                     _ => -1,

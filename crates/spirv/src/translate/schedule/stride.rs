@@ -45,7 +45,11 @@ pub(in crate::translate) struct Ramp {
 impl Ramp {
     /// The same value in the opposite order.
     fn reversed(self) -> Self {
-        Self { bias: self.bias ^ self.mask, stride: -self.stride, ..self }
+        Self {
+            bias: self.bias ^ self.mask,
+            stride: -self.stride,
+            ..self
+        }
     }
 }
 
@@ -77,13 +81,19 @@ pub(super) fn of_leaf(op: Op) -> Class {
 }
 
 /// The class of an instruction, given its arguments'. A load is judged as if it could run early.
-pub(in crate::translate) fn of_instruction(function: &Function, classes: &[Class], value: Value) -> (Class, Vec<Limit>) {
+pub(in crate::translate) fn of_instruction(
+    function: &Function,
+    classes: &[Class],
+    value: Value,
+) -> (Class, Vec<Limit>) {
     let inst = &function[value];
     let args = || inst.args.iter().map(|arg| classes[arg.index()]);
     match inst.op {
         op if op.has_effect() => (Class::Varying, Vec::new()),
         Op::Agree => (Class::Affine(0), vec![Limit::Agrees(inst.args[0])]),
-        op if !matches!(op, Op::Load(_)) && args().all(|class| class == Class::Invariant) => (Class::Invariant, Vec::new()),
+        op if !matches!(op, Op::Load(_)) && args().all(|class| class == Class::Invariant) => {
+            (Class::Invariant, Vec::new())
+        }
         _ if args().all(|class| class.stride() == Some(0)) => (Class::Affine(0), Vec::new()),
         _ => match (Rules { function, classes }).apply(value) {
             Some((stride, limits)) => (Class::Affine(inst.ty.signed(stride as u64)), limits),
@@ -108,7 +118,12 @@ impl Rules<'_> {
     fn ramp(&self, value: Value, signed: bool) -> Option<Ramp> {
         let (ty, stride) = (self.function[value].ty, self.stride(value)?);
         let bias = if signed { ty.sign_bit() } else { 0 };
-        (stride != 0 && stride.unsigned_abs() <= ty.mask() >> 16).then_some(Ramp { value, bias, mask: ty.mask(), stride })
+        (stride != 0 && stride.unsigned_abs() <= ty.mask() >> 16).then_some(Ramp {
+            value,
+            bias,
+            mask: ty.mask(),
+            stride,
+        })
     }
 
     /// Of two operands, the one that moves, the one that doesn't, and whether they are swapped.
@@ -138,7 +153,13 @@ impl Rules<'_> {
                     (_, false) => vec![ramp],
                     (_, true) => vec![ramp.reversed()],
                 };
-                Some((0, sides.into_iter().map(|ramp| Limit::SameSide(ramp, bound)).collect()))
+                Some((
+                    0,
+                    sides
+                        .into_iter()
+                        .map(|ramp| Limit::SameSide(ramp, bound))
+                        .collect(),
+                ))
             }
             (Op::Select, &[condition, a, b]) => {
                 self.stride(condition)?;
@@ -161,7 +182,8 @@ impl Rules<'_> {
         if test.op == Op::Binary(Binary::Xor) {
             test = &self.function[test.args[0]];
         }
-        matches!(test.op, Op::Compare(_)) && test.args.iter().any(|&arg| self.stride(arg) != Some(0))
+        matches!(test.op, Op::Compare(_))
+            && test.args.iter().any(|&arg| self.stride(arg) != Some(0))
     }
 
     fn binary(&self, op: Binary, ty: Ty, a: Value, b: Value) -> Outcome {
@@ -171,8 +193,14 @@ impl Rules<'_> {
         // The bits below the stride's lowest are the same for the whole run.
         let still = (s as u64).wrapping_sub(1) & !(s as u64);
         let within = |mask: u64| {
-            let ramp = Ramp { value: a, bias: 0, mask, stride: s };
-            (s.unsigned_abs() <= (mask / SHORTEST_RUN + 1) && mask >= SHORTEST_RUN - 1).then(|| vec![Limit::NoWrap(ramp)])
+            let ramp = Ramp {
+                value: a,
+                bias: 0,
+                mask,
+                stride: s,
+            };
+            (s.unsigned_abs() <= (mask / SHORTEST_RUN + 1) && mask >= SHORTEST_RUN - 1)
+                .then(|| vec![Limit::NoWrap(ramp)])
         };
         let is_low_mask = |bits: u64| bits & bits.wrapping_add(1) == 0;
         match (op, self.function.bits(b)) {
@@ -193,15 +221,29 @@ impl Rules<'_> {
             (And, Some(bits)) if bits & !still == 0 => exact(0),
             (And, Some(bits)) if bits | still == ty.mask() => exact(s),
             (And, Some(bits)) if is_low_mask(bits | still) => Some((s, within(bits | still)?)),
-            (And, Some(bits)) if is_low_mask(!bits & ty.mask()) => Some((0, within(!bits & ty.mask())?)),
+            (And, Some(bits)) if is_low_mask(!bits & ty.mask()) => {
+                Some((0, within(!bits & ty.mask())?))
+            }
             (UMin | UMax | SMin | SMax, _) => {
                 let (ramp, bound, _) = self.against_bound(a, b, matches!(op, SMin | SMax))?;
-                let outward = if matches!(op, UMin | SMin) { ramp.reversed() } else { ramp };
+                let outward = if matches!(op, UMin | SMin) {
+                    ramp.reversed()
+                } else {
+                    ramp
+                };
                 Some((ramp.stride, vec![Limit::AtLeast(outward, bound)]))
             }
-            (UDiv | URem | SDiv | SRem, divisor) if (s, t) == (1, 0) && divisor.is_none_or(|d| d >= SHORTEST_RUN) => {
+            (UDiv | URem | SDiv | SRem, divisor)
+                if (s, t) == (1, 0) && divisor.is_none_or(|d| d >= SHORTEST_RUN) =>
+            {
                 let mask = ty.mask() >> u32::from(matches!(op, SDiv | SRem));
-                let limit = Limit::SameQuotient(Ramp { mask, ..self.ramp(a, false)? }, b);
+                let limit = Limit::SameQuotient(
+                    Ramp {
+                        mask,
+                        ..self.ramp(a, false)?
+                    },
+                    b,
+                );
                 Some((matches!(op, URem | SRem).into(), vec![limit]))
             }
             _ => None,
