@@ -31,7 +31,7 @@ mod settings;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-use level_zero_sys::{Api, ze_driver_handle_t};
+use level_zero_sys::{Api, ze_api_version_t, ze_driver_handle_t};
 
 pub use engine::{EngineKind, OpenError};
 
@@ -49,8 +49,11 @@ pub fn open(engine: EngineKind) -> Result<ze_driver_handle_t, OpenError> {
     open::driver(engine).map(|driver| api::Object::handle(&driver))
 }
 
-/// Makes the drivers that are opened from now on call every device a GPU. It is for a library that
-/// offers them to Intel's loader, whose clients ignore other devices.
-pub fn present_as_gpu() {
+/// The functions to offer to a loader of that version, which has no room for later ones.
+///
+/// Drivers that are opened after this call say that every device is a GPU, since the loader's
+/// clients ignore other devices.
+pub fn api_for_loader(version: ze_api_version_t) -> Api {
     open::AS_GPU.store(true, std::sync::atomic::Ordering::Relaxed);
+    api::up_to(version)
 }

@@ -82,6 +82,11 @@ macro_rules! entry_points {
 
         pub static API: Api = Api { $($name: Some($name),)* };
 
+        /// The table without the functions that came after `version`.
+        pub fn up_to(version: ze_api_version_t) -> Api {
+            Api { $($name: API.$name.filter(|_| version::is_in(Function::$name, version)),)* }
+        }
+
         /// The entry point of that name.
         fn address_of(name: &str) -> Option<(Function, *mut c_void)> {
             match name {

@@ -1,6 +1,6 @@
 //! Which version or extension brought each function (C2).
 
-use level_zero_sys::ZE_MAKE_VERSION;
+use level_zero_sys::{ZE_MAKE_VERSION, ze_api_version_t};
 
 use crate::model::controls::Function::{self, *};
 use crate::model::profile::{Extension, Profile};
@@ -9,9 +9,13 @@ use crate::model::{Result, require};
 /// Checks that a driver with this profile has the function.
 pub fn check(profile: &Profile, function: Function) -> Result {
     let (minor, extension) = origin(function);
-    require!(ZE_MAKE_VERSION(1, minor) <= profile.api_version.0; C2: UNSUPPORTED_FEATURE,
+    require!(is_in(function, profile.api_version); C2: UNSUPPORTED_FEATURE,
         "it came with version 1.{minor}, and the driver has {:?}", profile.api_version);
     extension.map_or(Ok(()), |extension| require_extension(profile, extension))
+}
+
+pub fn is_in(function: Function, version: ze_api_version_t) -> bool {
+    ZE_MAKE_VERSION(1, origin(function).0) <= version.0
 }
 
 pub fn require_extension(profile: &Profile, extension: Extension) -> Result {
@@ -53,6 +57,7 @@ fn origin(function: Function) -> (u32, Option<Extension>) {
         | zeCommandListUpdateMutableCommandWaitEventsExp => (9, mutable),
         zeCommandListGetNextCommandIdWithKernelsExp
         | zeCommandListUpdateMutableCommandKernelsExp => (10, mutable),
+        zeInitDrivers => (10, None),
         zeDeviceSynchronize
         | zeCommandListAppendLaunchKernelWithArguments
         | zeCommandListAppendLaunchKernelWithParameters => (14, None),
