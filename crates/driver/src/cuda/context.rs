@@ -77,10 +77,10 @@ impl RawStream {
         let (mut least, mut greatest): (c_int, c_int) = (0, 0);
         // SAFETY: it only writes its answers.
         unsafe { call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest)) }?;
-        // CUDA's own default is its lowest, which would leave nothing for `Low` to yield to.
+        // CUDA's default is its lowest. Raising `Normal` to give `Low` something to yield to would
+        // slow every kernel of a graph by a quarter.
         let priority = match priority {
-            Priority::Low => least,
-            Priority::Normal => least.midpoint(greatest),
+            Priority::Low | Priority::Normal => least,
             Priority::High => greatest,
         };
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
