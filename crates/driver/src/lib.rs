@@ -25,6 +25,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod engine;
+mod lifetime;
 mod model;
 mod open;
 mod settings;

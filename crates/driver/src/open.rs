@@ -8,21 +8,19 @@ use crate::model::device::Driver;
 use crate::model::instance::{Instance, Strictness};
 use crate::model::profile::Profile;
 use crate::model::{Result, error};
-use crate::settings;
+use crate::{lifetime, settings};
 
 /// Drivers that are opened from now on abort at a violation.
 pub static ENFORCE_STRICT: AtomicBool = AtomicBool::new(false);
 /// Drivers that are opened from now on say that all devices are GPUs.
 pub static AS_GPU: AtomicBool = AtomicBool::new(false);
 
-static FORKED: AtomicBool = AtomicBool::new(false);
-
 type PerEngine<T> = [OnceLock<Result<T, OpenError>>; EngineKind::ALL.len()];
 static ENGINES: PerEngine<Box<dyn Engine>> = [const { OnceLock::new() }; _];
 static DRIVERS: PerEngine<Arc<Driver>> = [const { OnceLock::new() }; _];
 
 fn start(kind: EngineKind) -> Result<Box<dyn Engine>, OpenError> {
-    watch_for_forks();
+    lifetime::end_at_fork();
     match kind {
         #[cfg(feature = "cpu")]
         EngineKind::Cpu => crate::cpu::open(),
@@ -36,11 +34,7 @@ fn start(kind: EngineKind) -> Result<Box<dyn Engine>, OpenError> {
 }
 
 pub fn engine(kind: EngineKind) -> Result<&'static dyn Engine, OpenError> {
-    if is_forked() {
-        return Err(OpenError::Failed(
-            "the driver was started before a fork".into(),
-        ));
-    }
+    lifetime::check().map_err(|error| OpenError::Failed(error.0.text))?;
     match ENGINES[kind as usize].get_or_init(|| start(kind)) {
         Ok(engine) => Ok(&**engine),
         Err(error) => Err(error.clone()),
@@ -51,22 +45,29 @@ pub fn without_work(engine: &'static dyn Engine) -> &'static dyn Engine {
     Box::leak(Box::new(DryRun(engine)))
 }
 
+pub fn strictness() -> Result<Strictness, OpenError> {
+    let setting = settings::strictness()?.unwrap_or(Strictness::Off);
+    Ok(match ENFORCE_STRICT.load(Relaxed) {
+        true => Strictness::Abort,
+        false => setting,
+    })
+}
+
 pub fn driver(kind: EngineKind) -> Result<Arc<Driver>, OpenError> {
-    let strictness = settings::strictness()?.unwrap_or(Strictness::Off);
+    let strictness = strictness()?;
     let (personality, dry_run) = (settings::personality()?, settings::dry_run()?);
     let engine = engine(kind)?;
     let make = || {
-        let strictness = if ENFORCE_STRICT.load(Relaxed) {
-            Strictness::Abort
-        } else {
-            strictness
-        };
         let mut profile = match (personality, strictness) {
             (Some(personality), _) => Profile::of(personality),
             (None, Strictness::Off) => Profile::plain(),
             (None, _) => Profile::awkward(),
         };
         profile.as_gpu = AS_GPU.load(Relaxed);
+        // Behind a real loader there is nothing to mimic.
+        if strictness != Strictness::Off && !profile.as_gpu {
+            lifetime::end_at_exit();
+        }
         let engine = if dry_run == Some(true) {
             without_work(engine)
         } else {
@@ -103,21 +104,4 @@ pub fn all() -> Result<Vec<Arc<Driver>>> {
 
 pub fn is_initialised() -> bool {
     DRIVERS.iter().any(|driver| driver.get().is_some())
-}
-
-/// Whether this is the child of a process in which an engine had started (C1).
-#[inline]
-pub fn is_forked() -> bool {
-    FORKED.load(Relaxed)
-}
-
-fn watch_for_forks() {
-    #[cfg(unix)]
-    {
-        extern "C" fn in_child() {
-            FORKED.store(true, Relaxed);
-        }
-        // SAFETY: the handler only stores to an atomic.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-    }
 }

@@ -11,7 +11,8 @@ use super::version;
 use crate::model::context::{Loss, lose};
 use crate::model::controls::{Effect, Function, Violation};
 use crate::model::instance::{Instance, Strictness};
-use crate::model::{Error, Result, code, error, require};
+use crate::model::{Error, Result, code, error};
+use crate::{lifetime, open};
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
@@ -59,8 +60,7 @@ pub fn enter(
         count: Cell::new(0),
     };
     let run = || {
-        require!(!crate::open::is_forked(); UNINITIALIZED,
-            "the driver's threads and devices do not survive a fork (C1)");
+        lifetime::check()?;
         body(&call)
     };
     match catch_unwind(AssertUnwindSafe(run)) {
@@ -109,23 +109,27 @@ impl Call {
     #[cold]
     fn fail(&self, Error(failure): Error) -> ze_result_t {
         let (function, mut text) = (self.function, failure.text);
-        if let (Some(rule), Some(instance)) = (failure.rule, self.instance)
-            && instance.strict()
-        {
+        // Initialisation and a null handle have no driver to ask.
+        let strictness = match self.instance {
+            Some(instance) => instance.strictness,
+            None => open::strictness().unwrap_or(Strictness::Off),
+        };
+        if let Some(rule) = failure.rule.filter(|_| strictness != Strictness::Off) {
+            let controls = (self.instance).and_then(|instance| instance.controls.as_ref());
             let violation = Violation {
                 rule,
                 function,
                 text,
             };
             text = violation.to_string();
-            if let Some(controls) = &instance.controls {
+            if let Some(controls) = controls {
                 controls.log.lock().violations.push(violation);
             }
-            if instance.controls.is_none() || instance.strictness == Strictness::Abort {
+            if controls.is_none() || strictness == Strictness::Abort {
                 // A closed standard error must not turn the report into a panic.
                 let _ = writeln!(std::io::stderr(), "async-ze strict mode: {text}");
             }
-            if instance.strictness == Strictness::Abort {
+            if strictness == Strictness::Abort {
                 std::process::abort();
             }
         }

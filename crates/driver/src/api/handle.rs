@@ -173,7 +173,10 @@ impl<T: Object, const CLAIM: u64> Claimed<T, CLAIM> {
                 WRITE => READ | WRITE | DESTROY,
                 _ => USE | READ | WRITE | DESTROY,
             };
-            require!(others & (conflicts * 0xffff) == 0; C4: HANDLE_OBJECT_IN_USE,
+            let holds = |claims: u64| others & (claims * 0xffff) != 0;
+            require!(!(CLAIM == READ && holds(WRITE) || CLAIM == WRITE && holds(READ));
+                C34: HANDLE_OBJECT_IN_USE, "one thread changes {name} while another appends it");
+            require!(!holds(conflicts); C4: HANDLE_OBJECT_IN_USE,
                 "another thread is inside a call on {name} that this one must not overlap");
         }
         Ok(this)

@@ -138,17 +138,25 @@ pub fn set_argument(call: &mut Call, index: u32, size: Option<usize>, value: Raw
     }
 }
 
+/// A module to make a kernel from. If it prints it is exclusive, because Intel's driver keeps such
+/// kernels in a list without a lock (C5).
+pub struct KernelSource(Shared<Module>, Option<Exclusive<Module>>);
+
+impl argument::Argument<ze_module_handle_t> for KernelSource {
+    unsafe fn new(raw: ze_module_handle_t, name: &'static str, call: &call::Call) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let module = unsafe { Shared::<Module>::new(raw, name, call) }?;
+        let claim = module.prints().then(|| module.exclusive(name));
+        Ok(Self(module, claim.transpose()?))
+    }
+}
+
 pub fn zeKernelCreate(
-    module: Shared<Module>,
+    KernelSource(module, _claim): KernelSource,
     desc: Desc<ze_kernel_desc_t>,
     out: Out<ze_kernel_handle_t>,
 ) -> Result {
     check_flags(desc.flags, ZE_KERNEL_FLAG_EXPLICIT_RESIDENCY)?;
-    // Intel's driver keeps a module's printing kernels in a list without a lock (C5).
-    let _claim = module
-        .prints()
-        .then(|| module.exclusive("hModule"))
-        .transpose()?;
     // SAFETY: the descriptor points at a C string.
     let Text(name) = unsafe { Text::of(desc.pKernelName, "pKernelName") }?;
     publish(Kernel::new(&module, &name)?, out)

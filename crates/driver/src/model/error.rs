@@ -50,7 +50,7 @@ impl From<engine::Error> for Error {
 #[non_exhaustive]
 pub enum Rule {
     C1, C2, C3, C4, C6, C8, C9, C10, C11, C15, C17, C18, C19, C20, C21, C22, C23, C25, C26,
-    C27, C28, C29, C30, C31, C32, C33, C35, C38, C39, C40, C41, C42, C44,
+    C27, C28, C29, C30, C31, C32, C33, C34, C35, C38, C39, C40, C41, C42, C44,
 }
 
 /// Makes an [`Error`]: `error!(CODE, "text")`, or `error!(C4: CODE, "text")` for a broken rule.
