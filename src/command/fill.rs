@@ -1,0 +1,114 @@
+//! Fills with a pattern of any size.
+//!
+//! Engines take only short, aligned patterns whose size is a power of two (C26). Any other is
+//! copied in once and then doubled until the region is full.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Op;
+use crate::error::{Error, Result};
+use crate::exec::{Allocation, Encoder, HostBytes, Region, Site, Uses};
+use crate::info::QueueGroup;
+use crate::sched::hazards::Access;
+use crate::ze::Memory;
+
+/// The longest pattern that is left to an engine. A recording can be moved to another device, and
+/// the compute engines of all known ones take this.
+const LONGEST_NATIVE: usize = 16;
+
+enum Pattern {
+    Native(SmallVec<[u8; LONGEST_NATIVE]>),
+    /// An allocation that holds it once.
+    Seed(Region<'static>),
+}
+
+pub(crate) struct Fill {
+    pub to: Region<'static>,
+    pattern: Pattern,
+}
+
+impl Fill {
+    /// The length of `to` is a multiple of that of `pattern`.
+    pub fn new(to: Region<'static>, mut pattern: &[u8], site: &Arc<Site>, engines: &QueueGroup) -> Self {
+        if pattern.iter().all(|byte| *byte == pattern[0]) {
+            pattern = &pattern[..pattern.len().min(1)];
+        }
+        let size = pattern.len();
+        let is_native = size.is_power_of_two()
+            && size <= engines.max_fill_pattern.min(LONGEST_NATIVE)
+            && (to.range.start | to.allocation.align).is_multiple_of(size);
+        let pattern = if is_native || to.len() == 0 {
+            Pattern::Native(pattern.into())
+        } else {
+            Pattern::Seed(Allocation::holding(site, Memory::Device, HostBytes::holding(pattern.to_vec())).whole())
+        };
+        Self { to, pattern }
+    }
+
+    /// Appends it as the first part of a command.
+    pub(super) fn prepend(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        let (to, len) = (self.to.address(encoder.site), self.to.len());
+        // SAFETY: the region and the seed are resident, and each copy is within them and apart.
+        unsafe {
+            match &self.pattern {
+                Pattern::Native(pattern) => encoder.prepend(|list, order| list.fill(to, pattern, len, order)),
+                Pattern::Seed(seed) => {
+                    let (from, mut filled) = (seed.address(encoder.site), seed.len());
+                    encoder.prepend(|list, order| list.copy(from, to, filled, order))?;
+                    while filled < len {
+                        let more = filled.min(len - filled);
+                        encoder.prepend(|list, order| list.copy(to, to.plus(filled), more, order))?;
+                        filled += more;
+                    }
+                    Ok(())
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Fill {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "fill of {} bytes", self.to.len())
+    }
+}
+
+impl Op for Fill {
+    fn uses(&self) -> Uses<'_> {
+        let seed = match &self.pattern {
+            Pattern::Native(_) => None,
+            Pattern::Seed(seed) => seed.used(Access::Read),
+        };
+        seed.into_iter().chain(self.to.used(Access::Write)).collect()
+    }
+
+    fn size(&self) -> u64 {
+        self.to.len() as u64
+    }
+
+    fn check_on(&self, _: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
+        match &self.pattern {
+            Pattern::Native(pattern) if pattern.len() > engines.max_fill_pattern && self.to.len() > 0 => {
+                Err(Error::unsupported(format_args!("these engines fill with at most {} bytes", engines.max_fill_pattern)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_quick(&self, _: &Site) -> bool {
+        matches!(self.pattern, Pattern::Native(_))
+    }
+
+    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        let (to, len) = (self.to.address(encoder.site), self.to.len());
+        match &self.pattern {
+            _ if len == 0 => Ok(()),
+            // SAFETY: the region is resident, and aligned to the pattern, which divides it.
+            Pattern::Native(pattern) => encoder.append(|list, _, order| unsafe { list.fill(to, pattern, len, order) }),
+            Pattern::Seed(_) => self.prepend(encoder),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The work-items of a launch, and how they fall into groups.
+
+use crate::error::{Error, Result};
+use crate::info::{ComputeInfo, KernelInfo};
+
+/// The work-items of a launch, in one to three dimensions.
+///
+/// It is made from a `usize`, `[usize; 2]` or `[usize; 3]`, and counts work-items, not groups.
+/// Without a [`group`](Self::group) the driver picks one that divides it, so exactly that many run.
+///
+/// ```
+/// # use async_ze::Grid;
+/// let grid = Grid::new([1920, 1080]).group([16, 8]).offset([0, 8]);
+/// assert_eq!(grid.size(), [1920, 1080, 1]);
+/// assert_eq!(grid.end(), [1920, 1088, 1]);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Grid {
+    size: [usize; 3],
+    origin: [usize; 3],
+    group: Option<[usize; 3]>,
+    dimensions: u8,
+}
+
+impl From<usize> for Grid {
+    #[inline]
+    fn from(x: usize) -> Self {
+        Self { dimensions: 1, ..[x, 1, 1].into() }
+    }
+}
+
+impl From<[usize; 2]> for Grid {
+    #[inline]
+    fn from([x, y]: [usize; 2]) -> Self {
+        Self { dimensions: 2, ..[x, y, 1].into() }
+    }
+}
+
+impl From<[usize; 3]> for Grid {
+    #[inline]
+    fn from(size: [usize; 3]) -> Self {
+        Self { size, origin: [0; 3], group: None, dimensions: 3 }
+    }
+}
+
+/// A grid as the driver takes it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Shape {
+    pub group: [u32; 3],
+    pub groups: [u32; 3],
+    pub offset: [u32; 3],
+}
+
+impl Grid {
+    /// A grid of this many work-items.
+    #[inline]
+    pub fn new(size: impl Into<Self>) -> Self {
+        size.into()
+    }
+
+    /// Sets the work-items of one group, which must divide the grid in each dimension.
+    #[inline]
+    pub fn group(self, size: impl Into<Self>) -> Self {
+        Self { group: Some(size.into().size), ..self }
+    }
+
+    /// Sets the global id of the first work-item. Any but zero needs
+    /// [`Feature::GlobalOffset`](crate::Feature::GlobalOffset).
+    #[inline]
+    pub fn offset(self, offset: impl Into<Self>) -> Self {
+        let Self { size: mut origin, dimensions, .. } = offset.into();
+        origin[dimensions.into()..].fill(0);
+        Self { origin, ..self }
+    }
+
+    /// The work-items in each dimension; 1 in those that were not given.
+    #[inline]
+    pub fn size(&self) -> [usize; 3] {
+        self.size
+    }
+
+    /// The lowest global id in each dimension.
+    #[inline]
+    pub fn start(&self) -> [usize; 3] {
+        self.origin
+    }
+
+    /// One past the highest global id in each dimension.
+    #[inline]
+    pub fn end(&self) -> [usize; 3] {
+        std::array::from_fn(|axis| self.origin[axis].saturating_add(self.size[axis]))
+    }
+
+    /// The work-items of one group, if that was set.
+    #[inline]
+    pub fn group_size(&self) -> Option<[usize; 3]> {
+        self.group
+    }
+
+    #[inline]
+    pub(crate) fn items(&self) -> u64 {
+        self.size.iter().fold(1, |items, size| items.saturating_mul(*size as u64))
+    }
+
+    /// The group that the launch or the kernel asks for.
+    #[inline]
+    fn fixed_group(&self, kernel: &KernelInfo) -> Option<[usize; 3]> {
+        self.group.or(kernel.required_group.map(|group| group.map(|size| size as usize)))
+    }
+
+    /// Whether a kernel can be launched on this grid, which is not empty (C35).
+    #[inline]
+    pub(super) fn check(&self, kernel: &KernelInfo, device: &ComputeInfo) -> Result<()> {
+        match self.fixed_group(kernel) {
+            Some(group) => self.shape_with(group, kernel, device).map(drop),
+            None => self.narrow_offset().map(drop),
+        }
+    }
+
+    /// `suggest` picks a group for a size, where none is fixed.
+    #[inline]
+    pub(super) fn shape(
+        &self,
+        kernel: &KernelInfo,
+        device: &ComputeInfo,
+        suggest: impl FnOnce([u32; 3]) -> Result<[u32; 3]>,
+    ) -> Result<Shape> {
+        let group = match self.fixed_group(kernel) {
+            Some(group) => group,
+            None => self.suggested_group(suggest)?,
+        };
+        self.shape_with(group, kernel, device)
+    }
+
+    #[inline]
+    pub(crate) fn suggested_group(&self, suggest: impl FnOnce([u32; 3]) -> Result<[u32; 3]>) -> Result<[usize; 3]> {
+        // The driver takes 32 bits, so a larger size is stood in for by a divisor of it.
+        let stand_in = |size: usize| (1..=1024).rev().find(|divisor| size.is_multiple_of(*divisor as usize));
+        let size = self.size.map(|size| u32::try_from(size).ok().or_else(|| stand_in(size)).unwrap_or(1).max(1));
+        Ok(suggest(size)?.map(|size| size as usize))
+    }
+
+    #[inline]
+    fn narrow_offset(&self) -> Result<[u32; 3]> {
+        narrow(self.origin, [u32::MAX; 3]).ok_or_else(|| self.refusal("has an offset beyond 32 bits"))
+    }
+
+    #[inline]
+    fn shape_with(&self, group: [usize; 3], kernel: &KernelInfo, device: &ComputeInfo) -> Result<Shape> {
+        let fits = |group: &[u32; 3]| group.iter().map(|size| u128::from(*size)).product::<u128>() <= kernel.max_group_items.into();
+        let Some(narrowed) = narrow(group, device.max_group_size).filter(fits) else {
+            let (items, sizes) = (kernel.max_group_items, device.max_group_size);
+            return Err(self.refusal(format_args!(
+                "has the group {group:?}, which is too large: the most is {items} work-items and {sizes:?}"
+            )));
+        };
+        if let Some(required) = kernel.required_group.filter(|required| *required != narrowed) {
+            return Err(self.refusal(format_args!("has the group {group:?}, and the kernel requires {required:?}")));
+        }
+        let mut counts = self.size;
+        for (count, size) in counts.iter_mut().zip(group).filter(|(_, size)| *size != 1) {
+            if !count.is_multiple_of(size) {
+                return Err(self.refusal(format_args!("has the group {group:?}, which does not divide it")));
+            }
+            *count /= size;
+        }
+        let Some(groups) = narrow(counts, device.max_group_count) else {
+            let most = device.max_group_count;
+            return Err(self.refusal(format_args!("has {counts:?} groups, and the device takes {most:?}")));
+        };
+        Ok(Shape { group: narrowed, groups, offset: self.narrow_offset()? })
+    }
+
+    #[cold]
+    fn refusal(&self, problem: impl std::fmt::Display) -> Error {
+        Error::invalid(format_args!("the grid {:?} {problem}", self.size))
+    }
+}
+
+#[inline]
+fn narrow(values: [usize; 3], most: [u32; 3]) -> Option<[u32; 3]> {
+    (0..3).all(|axis| values[axis] <= most[axis] as usize).then(|| values.map(|value| value as u32))
+}

@@ -1,0 +1,110 @@
+//! Commands that change no bytes: prefetch, advice, and a bare point of order.
+
+use std::fmt;
+
+use level_zero_sys::*;
+
+use super::Op;
+use crate::error::{Error, Result};
+use crate::exec::{Encoder, Region, Uses};
+use crate::sched::hazards::Access;
+use crate::ze::Memory;
+
+/// How [shared memory](crate::Memory::Shared) is going to be used. A driver may ignore it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Advice {
+    /// Whether it is mostly read, so that host and device may each keep a copy.
+    ReadMostly(bool),
+    /// Whether it should stay on the device.
+    PreferDevice(bool),
+    /// Whether atomics on it are rare.
+    MostlyNonAtomic(bool),
+    /// Whether the device should cache it.
+    Cached(bool),
+}
+
+impl Advice {
+    fn code(self) -> ze_memory_advice_t {
+        match self {
+            Self::ReadMostly(true) => ZE_MEMORY_ADVICE_SET_READ_MOSTLY,
+            Self::ReadMostly(false) => ZE_MEMORY_ADVICE_CLEAR_READ_MOSTLY,
+            Self::PreferDevice(true) => ZE_MEMORY_ADVICE_SET_PREFERRED_LOCATION,
+            Self::PreferDevice(false) => ZE_MEMORY_ADVICE_CLEAR_PREFERRED_LOCATION,
+            Self::MostlyNonAtomic(true) => ZE_MEMORY_ADVICE_SET_NON_ATOMIC_MOSTLY,
+            Self::MostlyNonAtomic(false) => ZE_MEMORY_ADVICE_CLEAR_NON_ATOMIC_MOSTLY,
+            Self::Cached(true) => ZE_MEMORY_ADVICE_BIAS_CACHED,
+            Self::Cached(false) => ZE_MEMORY_ADVICE_BIAS_UNCACHED,
+        }
+    }
+}
+
+/// Advice, or without any a prefetch. It counts as a read, which itself brings the bytes over.
+pub(crate) struct Hint {
+    pub region: Region<'static>,
+    pub advice: Option<Advice>,
+}
+
+impl fmt::Display for Hint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = if self.advice.is_some() { "advice on" } else { "prefetch of" };
+        write!(f, "{name} {} bytes", self.region.len())
+    }
+}
+
+impl Op for Hint {
+    fn uses(&self) -> Uses<'_> {
+        self.region.used(Access::Read).into_iter().collect()
+    }
+
+    fn size(&self) -> u64 {
+        self.region.len() as u64
+    }
+
+    fn check(&self) -> Result<()> {
+        match self.region.allocation.memory() {
+            memory if self.advice.is_some() && memory != Memory::Shared => {
+                Err(Error::invalid(format_args!("advice is for shared memory, and this is {memory:?} memory")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        let (site, len) = (encoder.site, self.region.len());
+        if len == 0 || self.region.allocation.memory_on(site) != Memory::Shared {
+            return Ok(());
+        }
+        let address = self.region.address(site);
+        // SAFETY: the region is resident shared memory.
+        encoder.bare(|list| unsafe {
+            match self.advice {
+                Some(advice) => list.advise(&site.device, address, len, advice.code()),
+                None => list.prefetch(address, len),
+            }
+        })
+    }
+}
+
+/// Only waits and signals.
+pub(crate) struct Barrier;
+
+impl fmt::Display for Barrier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("barrier")
+    }
+}
+
+impl Op for Barrier {
+    fn uses(&self) -> Uses<'_> {
+        Uses::new()
+    }
+
+    fn size(&self) -> u64 {
+        0
+    }
+
+    fn encode(&self, _: &mut Encoder<'_>) -> Result<()> {
+        Ok(())
+    }
+}

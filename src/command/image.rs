@@ -1,0 +1,212 @@
+//! Commands on images. An image is one unit to the hazards, so writing a part counts as updating it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use level_zero_sys::ze_image_handle_t;
+
+use super::copy::keep_on_device;
+use super::{Fill, Op, check_lengths};
+use crate::error::{Error, Result};
+use crate::exec::{Allocation, Backing, Encoder, Region, Site, Use, Uses};
+use crate::info::QueueGroup;
+use crate::pixels::ImageDesc;
+use crate::sched::hazards::Access;
+use crate::ze::{Memory, Rect};
+
+/// A box within an image.
+#[derive(Clone)]
+pub(crate) struct Pixels {
+    pub image: Region<'static>,
+    pub desc: ImageDesc,
+    pub rect: Rect,
+}
+
+impl Pixels {
+    pub fn bytes(&self) -> usize {
+        self.rect.extent.iter().map(|size| *size as usize).product::<usize>() * self.desc.format.pixel_bytes()
+    }
+
+    fn used(&self, writes: bool) -> Option<Use<'_>> {
+        let access = match self.bytes() {
+            0 => return None,
+            _ if !writes => Access::Read,
+            bytes if bytes == self.image.len() => Access::Write,
+            _ => Access::Update,
+        };
+        self.image.used(access)
+    }
+
+    fn on(&self, site: &Arc<Site>) -> (ze_image_handle_t, Rect) {
+        (self.image.allocation.image(site), self.rect)
+    }
+
+    fn check_on(&self, site: &Site) -> Result<()> {
+        self.desc.check(site.info()).map(drop)
+    }
+}
+
+impl fmt::Display for Pixels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} pixels", self.rect.extent)
+    }
+}
+
+pub(crate) struct CopyImage {
+    pub from: Pixels,
+    pub to: Pixels,
+}
+
+impl fmt::Display for CopyImage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "copy of {}", self.from)
+    }
+}
+
+impl Op for CopyImage {
+    fn uses(&self) -> Uses<'_> {
+        self.from.used(false).into_iter().chain(self.to.used(true)).collect()
+    }
+
+    fn size(&self) -> u64 {
+        self.to.bytes() as u64
+    }
+
+    fn check(&self) -> Result<()> {
+        let (Self { from, to }, extent) = (self, self.to.rect.extent);
+        if from.desc.format != to.desc.format {
+            return Err(Error::invalid(format_args!("formats differ: {:?} and {:?}", from.desc.format, to.desc.format)));
+        }
+        if from.rect.extent != extent {
+            return Err(Error::invalid(format_args!("extents differ: the destination has {to}")));
+        }
+        let is_apart = (0..3).any(|axis| from.rect.origin[axis].abs_diff(to.rect.origin[axis]) >= extent[axis]);
+        if from.image.overlaps(&to.image) && !is_apart {
+            return Err(Error::invalid("the source and the destination overlap"));
+        }
+        Ok(())
+    }
+
+    fn check_on(&self, site: &Arc<Site>, _: &QueueGroup) -> Result<()> {
+        self.from.check_on(site).and_then(|()| self.to.check_on(site))
+    }
+
+    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        if self.to.bytes() == 0 {
+            return Ok(());
+        }
+        let (from, to) = (self.from.on(encoder.site), self.to.on(encoder.site));
+        // SAFETY: both images are resident and of one format, and the boxes are within them and apart.
+        encoder.append(|list, _, order| unsafe { list.copy_image(from, to, order) })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    ToImage,
+    FromImage,
+}
+
+/// A copy between pixels and linear memory that holds them without padding.
+pub(crate) struct TransferImage {
+    pub pixels: Pixels,
+    pub linear: Region<'static>,
+    pub direction: Direction,
+}
+
+impl fmt::Display for TransferImage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = if self.direction == Direction::ToImage { "write" } else { "read" };
+        write!(f, "{name} of {}", self.pixels)
+    }
+}
+
+impl Op for TransferImage {
+    fn uses(&self) -> Uses<'_> {
+        let to_image = self.direction == Direction::ToImage;
+        let linear = self.linear.used(if to_image { Access::Read } else { Access::Write });
+        linear.into_iter().chain(self.pixels.used(to_image)).collect()
+    }
+
+    fn size(&self) -> u64 {
+        self.linear.len() as u64
+    }
+
+    fn check(&self) -> Result<()> {
+        match self.direction {
+            Direction::ToImage => check_lengths("source", self.linear.len(), self.pixels.bytes()),
+            Direction::FromImage => check_lengths("image", self.pixels.bytes(), self.linear.len()),
+        }
+    }
+
+    fn check_on(&self, site: &Arc<Site>, _: &QueueGroup) -> Result<()> {
+        self.pixels.check_on(site)
+    }
+
+    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        if self.linear.len() == 0 {
+            return Ok(());
+        }
+        let (pixels, linear) = (self.pixels.on(encoder.site), self.linear.address(encoder.site));
+        keep_on_device(encoder, &[&self.linear]);
+        // SAFETY: both are resident, the box is within the image, and the region has its size.
+        encoder.append(|list, _, order| unsafe {
+            match self.direction {
+                Direction::ToImage => list.write_image(linear, pixels, order),
+                Direction::FromImage => list.read_image(pixels, linear, order),
+            }
+        })
+    }
+}
+
+/// Level Zero can't fill an image, so this fills linear memory and copies that.
+pub(crate) struct FillImage {
+    to: Pixels,
+    fill: Fill,
+    pixel_bytes: usize,
+}
+
+impl FillImage {
+    pub fn new(to: Pixels, pixel: &[u8], site: &Arc<Site>, engines: &QueueGroup) -> Self {
+        let scratch = Allocation::zeroed(site, to.bytes(), Backing::Memory(Memory::Device)).whole();
+        Self { to, fill: Fill::new(scratch, pixel, site, engines), pixel_bytes: pixel.len() }
+    }
+}
+
+impl fmt::Display for FillImage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "fill of {}", self.to)
+    }
+}
+
+impl Op for FillImage {
+    fn uses(&self) -> Uses<'_> {
+        self.fill.uses().into_iter().chain(self.to.used(true)).collect()
+    }
+
+    fn size(&self) -> u64 {
+        self.to.bytes() as u64
+    }
+
+    fn check(&self) -> Result<()> {
+        check_lengths("pixel", self.pixel_bytes, self.to.desc.format.pixel_bytes())
+    }
+
+    fn check_on(&self, site: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
+        self.to.check_on(site).and_then(|()| self.fill.check_on(site, engines))
+    }
+
+    fn is_quick(&self, site: &Site) -> bool {
+        self.fill.is_quick(site)
+    }
+
+    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        if self.to.bytes() == 0 {
+            return Ok(());
+        }
+        self.fill.prepend(encoder)?;
+        let (from, to) = (self.fill.to.address(encoder.site), self.to.on(encoder.site));
+        // SAFETY: both are resident, the box is within the image, and the scratch has its size.
+        encoder.append(|list, _, order| unsafe { list.write_image(from, to, order) })
+    }
+}

@@ -1,0 +1,97 @@
+//! What a kernel's `only_if` sees of a launch.
+
+use std::cell::Cell;
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::{Launch, Passed};
+use crate::command::Grid;
+use crate::error::{Error, Result, catch_panic};
+
+pub(crate) type Check = Arc<dyn Fn(&LaunchView<'_>) -> bool + Send + Sync>;
+
+/// A launch, as [`Kernel::only_if`](crate::Kernel::only_if) sees it. Arguments are counted from 0.
+///
+/// Asking for an argument that is not there, or not of that kind, gives zero and refuses the launch.
+pub struct LaunchView<'a> {
+    launch: &'a Launch<'a>,
+    /// The first argument that was asked for wrongly, and what it was taken to be.
+    mistake: Cell<Option<(usize, &'static str)>>,
+}
+
+impl LaunchView<'_> {
+    /// The grid.
+    #[inline]
+    pub fn grid(&self) -> Grid {
+        self.launch.grid
+    }
+
+    /// One past the highest global id of the first dimension.
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.launch.grid.end()[0]
+    }
+
+    /// The number of elements in a buffer or local-memory argument, or of pixels in an image.
+    #[inline]
+    pub fn len(&self, argument: usize) -> usize {
+        match self.launch.arguments().get(argument).map(|argument| &argument.0) {
+            Some(Passed::Buffer(region)) => region.len() / self.launch.kernel.slots[argument].stride,
+            Some(Passed::Local(bytes)) => bytes / self.launch.kernel.slots[argument].stride,
+            Some(Passed::Image(_)) => self.extent(argument).iter().product(),
+            _ => self.mistaken(argument, "a buffer"),
+        }
+    }
+
+    /// The [extent](crate::ImageShape::extent) of an image argument.
+    pub fn extent(&self, argument: usize) -> [usize; 3] {
+        let region = self.launch.arguments().get(argument).and_then(|argument| argument.region());
+        match region.map(|region| &region.allocation.backing) {
+            Some(crate::exec::Backing::Image(desc)) => desc.shape.extent(),
+            _ => self.mistaken(argument, "an image"),
+        }
+    }
+
+    /// The value of an argument that is passed by value.
+    #[inline]
+    pub fn value<T: Pod>(&self, argument: usize) -> T {
+        match self.launch.arguments().get(argument).map(|argument| &argument.0) {
+            Some(Passed::Value(bytes)) if bytes.len() == size_of::<T>() => bytemuck::pod_read_unaligned(bytes),
+            _ => self.mistaken(argument, std::any::type_name::<T>()),
+        }
+    }
+
+    #[cold]
+    fn mistaken<T: Pod>(&self, argument: usize, taken_for: &'static str) -> T {
+        self.mistake.set(self.mistake.get().or(Some((argument, taken_for))));
+        T::zeroed()
+    }
+
+    #[inline]
+    pub(super) fn judge(launch: &Launch<'_>, check: &Check) -> Result<()> {
+        let view = LaunchView { launch, mistake: Cell::new(None) };
+        match (catch_panic(|| check(&view)), view.mistake.get()) {
+            (Ok(true), None) => Ok(()),
+            (_, Some((argument, taken_for))) => {
+                Err(Error::invalid(format_args!("`only_if` takes argument {argument} for {taken_for}, which it is not")))
+            }
+            (Ok(false), None) => Err(Error::invalid(format_args!("`only_if` refuses {view:?}"))),
+            (Err(error), None) => Err(error.during("`only_if`")),
+        }
+    }
+}
+
+impl fmt::Debug for LaunchView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let grid = self.grid();
+        write!(f, "the grid {:?} from {:?}", grid.size(), grid.start())?;
+        for (index, argument) in self.launch.arguments().iter().enumerate() {
+            if !matches!(argument.0, Passed::Value(_) | Passed::Sampler(_)) {
+                write!(f, ", len({index}) = {}", self.len(index))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! The commands.
+//!
+//! An [`Op`] runs on a device, and is encoded the same way for a queue and for a recording. To add
+//! one, implement that trait and give it a method in `api::commands`. Staged transfers and host
+//! closures have stages on the host, so they are queue [`Work`] of their own.
+
+mod copy;
+mod fill;
+mod grid;
+mod hint;
+mod host;
+mod image;
+mod launch;
+mod native;
+mod staged;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use grid::Grid;
+pub use hint::Advice;
+pub use launch::{Argument, LaunchView};
+
+pub(crate) use copy::{Copy, CopyRect, Pitched};
+pub(crate) use fill::Fill;
+pub(crate) use hint::{Barrier, Hint};
+pub(crate) use host::{Host, is_held_up_by_this_thread};
+pub(crate) use image::{CopyImage, Direction, FillImage, Pixels, TransferImage};
+pub(crate) use launch::{Bound, Check, Launch, Passed, SamplerCore, Slot};
+pub(crate) use native::Native;
+pub(crate) use staged::{Download, Upload};
+
+use crate::error::{Error, Result};
+use crate::exec::{BoxFuture, Deferred, Encoder, Lane, Site, Turn, Uses, Weight, Work, signature};
+use crate::info::QueueGroup;
+
+/// A device command. It displays as its name.
+pub(crate) trait Op: fmt::Display + Send + Sync {
+    fn uses(&self) -> Uses<'_>;
+
+    /// Its work-items or bytes.
+    fn size(&self) -> u64;
+
+    fn weight(&self) -> Weight {
+        let host_bytes = self.uses().iter().map(|used| used.allocation.initial_bytes()).sum();
+        Weight { host_bytes, ..Weight::of(signature((std::any::type_name::<Self>(), self.size()))) }
+    }
+
+    /// Whether its arguments agree with each other. This may run a user's predicate.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether these engines can run it, as far as is known before it is prepared.
+    fn check_on(&self, _site: &Arc<Site>, _engines: &QueueGroup) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it is prepared for `site`, and takes so few appends that an enqueue may make them.
+    fn is_quick(&self, _site: &Site) -> bool {
+        true
+    }
+
+    /// Makes what it needs on `site`, beside its memory. This may block.
+    fn prepare(&self, _site: &Site) -> Result<()> {
+        Ok(())
+    }
+
+    /// Appends it. It is checked and prepared, and what it uses is resident and outlives its runs.
+    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()>;
+
+    fn as_launch(&self) -> Option<&Launch<'_>> {
+        None
+    }
+}
+
+/// A command that owns its arguments.
+pub(crate) type Command = Arc<dyn Op>;
+
+/// Prepares `op` and repeats the check that depends on that.
+pub(crate) fn prepare(op: &(impl Op + ?Sized), site: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
+    op.prepare(site).inspect_err(|error| site.domain.health.notice(error))?;
+    op.check_on(site, engines)
+}
+
+fn check_lengths(what: &str, from: usize, to: usize) -> Result<()> {
+    if from == to {
+        return Ok(());
+    }
+    Err(Error::invalid(format_args!("lengths differ: the {what} has {from} bytes and the destination {to}")))
+}
+
+/// An op on its way into a queue, with the way to make it own its arguments.
+pub(crate) struct Enqueued<O, Owned> {
+    pub op: O,
+    pub own: fn(O) -> Owned,
+}
+
+impl<O: Op, Owned> fmt::Display for Enqueued<O, Owned> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.op.fmt(f)
+    }
+}
+
+impl<O: Op, Owned: Op + 'static> Work for Enqueued<O, Owned> {
+    #[inline]
+    fn uses(&self) -> Uses<'_> {
+        self.op.uses()
+    }
+
+    #[inline]
+    fn weight(&self) -> Weight {
+        self.op.weight()
+    }
+
+    #[inline]
+    fn check(&self, lane: &Lane, site: &Arc<Site>) -> Result<()> {
+        self.op.check()?;
+        self.op.check_on(site, &lane.options.engines)
+    }
+
+    #[inline]
+    fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
+        if !self.op.is_quick(turn.site) {
+            return Ok(false);
+        }
+        turn.append(|encoder| self.op.encode(encoder)).map(|()| true)
+    }
+
+    fn defer(self) -> Box<dyn Deferred> {
+        Box::new((self.own)(self.op))
+    }
+}
+
+impl<O: Op> Deferred for O {
+    fn uses(&self) -> Uses<'_> {
+        Op::uses(self)
+    }
+
+    fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            prepare(self, turn.site, &turn.lane.options.engines)?;
+            turn.room().await?;
+            turn.append(|encoder| self.encode(encoder))
+        })
+    }
+}

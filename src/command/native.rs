@@ -1,0 +1,61 @@
+//! A command that a user appends to the raw list.
+
+use std::fmt;
+use std::sync::Arc;
+
+use level_zero_sys::ze_command_list_handle_t;
+
+use super::Op;
+use crate::error::{Result, catch_panic};
+use crate::exec::{Encoder, Region, Site, Uses, threads};
+use crate::sched::hazards::Access;
+use crate::ze::Address;
+
+type Append = Box<dyn Fn(&Arc<Site>, ze_command_list_handle_t, &[Address]) -> Result<()> + Send + Sync>;
+
+pub(crate) struct Native {
+    regions: Vec<(Region<'static>, Access)>,
+    /// Taken only by the drop.
+    append: Option<Append>,
+}
+
+impl Native {
+    /// `append` gets the address of each region, in order.
+    pub fn new(regions: Vec<(Region<'static>, Access)>, append: Append) -> Self {
+        Self { regions, append: Some(append) }
+    }
+}
+
+impl Drop for Native {
+    fn drop(&mut self) {
+        threads::discard(self.append.take());
+    }
+}
+
+impl fmt::Display for Native {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("native command")
+    }
+}
+
+impl Op for Native {
+    fn uses(&self) -> Uses<'_> {
+        self.regions.iter().filter_map(|(region, access)| region.used(*access)).collect()
+    }
+
+    fn size(&self) -> u64 {
+        self.regions.iter().map(|(region, _)| region.len() as u64).sum()
+    }
+
+    /// Nothing says how long a library takes to append.
+    fn is_quick(&self, _: &Site) -> bool {
+        false
+    }
+
+    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        let site = encoder.site;
+        let addresses: Vec<_> = self.regions.iter().map(|(region, _)| region.address(site)).collect();
+        encoder.bare(|list| self.append.iter().try_for_each(|append| catch_panic(|| append(site, list.raw(), &addresses))?))?;
+        encoder.fence()
+    }
+}

@@ -1,0 +1,133 @@
+//! The one error type, which is cheap to clone because a failure reaches all of its dependents.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why something failed. The text names the operation, the object and the cause.
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+struct Details {
+    kind: ErrorKind,
+    text: String,
+    code: Option<u32>,
+    /// The first failure of a chain of dependents; never itself a dependent's.
+    origin: Option<Error>,
+}
+
+/// The class of an [`Error`], for programs to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No device matches, or its driver can't be used.
+    NoDevice,
+    /// The device or its driver can't do this.
+    Unsupported,
+    /// An argument or a setting is wrong.
+    InvalidArgument,
+    /// A module is not valid, or did not compile or link.
+    Build,
+    /// Host or device memory ran out.
+    OutOfMemory,
+    /// The queue's backlog is at its bound.
+    QueueFull,
+    /// The bytes are mapped, or a `host` closure waited for its own queue.
+    Busy,
+    /// A gate was dropped unopened.
+    Cancelled,
+    /// Code given to the runtime panicked.
+    Panicked,
+    /// The device hung, faulted or went away.
+    DeviceLost,
+    /// Any other failure of the driver.
+    Driver,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, text: impl fmt::Display) -> Self {
+        Self::with_code(kind, text, None)
+    }
+
+    pub(crate) fn with_code(kind: ErrorKind, text: impl fmt::Display, code: Option<u32>) -> Self {
+        let text = text.to_string();
+        Self(Arc::new(Details { kind, text, code, origin: None }))
+    }
+
+    pub(crate) fn invalid(text: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InvalidArgument, text)
+    }
+
+    pub(crate) fn unsupported(text: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unsupported, text)
+    }
+
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The `ze_result_t` behind this error, if a driver call caused it. The text has its name.
+    pub fn driver_code(&self) -> Option<u32> {
+        self.0.code
+    }
+
+    /// The same error, saying which operation it stopped.
+    pub(crate) fn during(&self, operation: impl fmt::Display) -> Self {
+        self.reworded(format!("{operation}: {self}"), self.0.origin.clone())
+    }
+
+    /// What this failure means to a dependent. Only the origin is named, so chains stay short.
+    pub(crate) fn inherited(&self) -> Self {
+        let origin = self.origin();
+        self.reworded(format!("it depends on a failed {origin}"), Some(origin.clone()))
+    }
+
+    /// The same cause as another class of error.
+    pub(crate) fn as_kind(&self, kind: ErrorKind) -> Self {
+        Self::with_code(kind, self, self.0.code)
+    }
+
+    /// Whether both errors go back to one failure.
+    pub(crate) fn shares_origin(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.origin().0, &other.origin().0)
+    }
+
+    fn origin(&self) -> &Self {
+        self.0.origin.as_ref().unwrap_or(self)
+    }
+
+    fn reworded(&self, text: String, origin: Option<Self>) -> Self {
+        Self(Arc::new(Details { text, origin, ..*self.0 }))
+    }
+}
+
+/// Runs code that a user gave us, turning its panic into an error.
+pub(crate) fn catch_panic<T>(code: impl FnOnce() -> T) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(code)).map_err(|payload| {
+        let message = (payload.downcast_ref::<String>().map(String::as_str))
+            .or(payload.downcast_ref::<&str>().copied())
+            .unwrap_or("no message");
+        let error = Error::new(ErrorKind::Panicked, format_args!("panicked: {message}"));
+        // A payload's own `Drop` may panic too.
+        let dropped = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(payload)));
+        std::mem::forget(dropped);
+        error
+    })
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.text)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,317 @@
+//! An allocation: the bytes behind a buffer or image, with a replica wherever they are used.
+//!
+//! A command that is appended at its enqueue holds no reference to its allocations. The hazards
+//! name it instead, and the drop hands the replicas to whoever waits for those marks.
+
+use std::borrow::Cow;
+use std::ffi::CString;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use level_zero_sys::ze_image_handle_t;
+
+use super::heap::{Chunk, LEAST_ALIGNMENT};
+use super::lane::Ledger;
+use super::{HostBytes, PerSite, Program, Site, Use, unique_id};
+use crate::error::Result;
+use crate::pixels::ImageDesc;
+use crate::sched::hazards::{Access, Hazards, Place};
+use crate::sched::lease::Leased;
+use crate::sched::sync::Mutex;
+use crate::sched::timeline::Timeline;
+use crate::ze::{self, Address, Memory};
+
+/// What the replicas are.
+pub(crate) enum Backing {
+    /// This kind on the home device, and device memory on any other.
+    Memory(Memory),
+    /// An image, which is always used and moved whole.
+    Image(ImageDesc),
+    /// A program-scope variable, in the program's build for each device.
+    Variable { program: Arc<Program>, unit: usize, name: CString },
+}
+
+enum Storage {
+    Chunk(Chunk),
+    Adopted(ze::Block),
+    Image(ze::Image),
+    /// The module holds the memory.
+    Variable(#[expect(dead_code, reason = "it is only kept alive")] Arc<ze::Module>),
+}
+
+pub(super) struct Replica {
+    pub site: Arc<Site>,
+    /// For an image, its handle.
+    pub address: Address,
+    storage: Storage,
+}
+
+pub(crate) struct Allocation {
+    pub id: u64,
+    pub len: usize,
+    /// The alignment that every replica has.
+    pub align: usize,
+    pub home: Arc<Site>,
+    pub backing: Backing,
+    /// What the bytes are at [`Place::Initial`]; zeros if `None`.
+    pub(super) initial: Option<Arc<HostBytes>>,
+    pub(super) hazards: Leased<Hazards, Ledger>,
+    replicas: PerSite<Replica>,
+    /// Held while a replica is made.
+    making: async_lock::Mutex<()>,
+    /// The replica at [`Place::Heap`].
+    on_heap: Mutex<Option<Arc<HostBytes>>>,
+    /// Set if a user that the hazards no longer name was lost in flight.
+    stranded: AtomicBool,
+}
+
+impl Allocation {
+    fn build(home: &Arc<Site>, len: usize, backing: Backing, hazards: Hazards) -> Self {
+        Self {
+            id: unique_id(),
+            len,
+            align: LEAST_ALIGNMENT,
+            home: home.clone(),
+            backing,
+            initial: None,
+            hazards: Leased::new(hazards),
+            replicas: PerSite::default(),
+            making: async_lock::Mutex::new(()),
+            on_heap: Mutex::default(),
+            stranded: AtomicBool::new(false),
+        }
+    }
+
+    /// Zeros, which take up no memory until they are [made resident](Self::make_resident).
+    pub fn zeroed(home: &Arc<Site>, len: usize, backing: Backing) -> Arc<Self> {
+        Arc::new(Self::build(home, len, backing, Hazards::new(len, Place::Initial, None)))
+    }
+
+    /// Like [`zeroed`](Self::zeroed), with given bytes.
+    pub fn holding(home: &Arc<Site>, memory: Memory, bytes: Arc<HostBytes>) -> Arc<Self> {
+        let (len, backing) = (bytes.len(), Backing::Memory(memory));
+        let mut allocation = Self::build(home, len, backing, Hazards::new(len, Place::Initial, None));
+        allocation.initial = Some(bytes);
+        Arc::new(allocation)
+    }
+
+    /// Resident zeros, from the cache if it has a block that is idle or ordered on `queue`.
+    pub async fn allocate(
+        home: &Arc<Site>,
+        (memory, len, align): (Memory, usize, usize),
+        queue: Option<&Arc<Timeline>>,
+    ) -> Result<Arc<Self>> {
+        home.domain.health.check()?;
+        let class = home.heap.class(memory, len, align)?;
+        let (chunk, previous) = (len > 0).then(|| home.heap.reuse(class, queue)).flatten().unzip();
+        let hazards = Hazards::new(len, Place::Initial, previous.flatten());
+        let mut allocation = Self::build(home, len, Backing::Memory(memory), hazards);
+        allocation.align = align.max(LEAST_ALIGNMENT);
+        match chunk {
+            Some(chunk) => Ok(allocation.with_replica(chunk.address(), Storage::Chunk(chunk))),
+            None => Arc::new(allocation).resident().await,
+        }
+    }
+
+    /// Makes it resident on its home device, on the pool.
+    pub async fn resident(self: Arc<Self>) -> Result<Arc<Self>> {
+        let home = self.home.clone();
+        home.run(async move { self.make_resident(&self.home).await.map(|()| self.clone()) }).await
+    }
+
+    /// Memory that somebody else allocated, with whatever it holds.
+    pub fn adopt(home: &Arc<Site>, len: usize, block: ze::Block) -> Arc<Self> {
+        Self::written(home, len, Backing::Memory(block.memory), block.address(), Storage::Adopted(block))
+    }
+
+    pub fn adopt_image(home: &Arc<Site>, len: usize, desc: ImageDesc, image: ze::Image) -> Arc<Self> {
+        Self::written(home, len, Backing::Image(desc), Address(image.raw.0), Storage::Image(image))
+    }
+
+    /// A variable of a program that is built for `home`, with its initial value.
+    pub fn variable(home: &Arc<Site>, program: &Arc<Program>, unit: usize, name: CString) -> Result<Arc<Self>> {
+        let module = program.build(home)?.clone();
+        let (address, len) = module.variable(unit, &name)?;
+        let backing = Backing::Variable { program: program.clone(), unit, name };
+        Ok(Self::written(home, len, backing, address, Storage::Variable(module)))
+    }
+
+    fn written(home: &Arc<Site>, len: usize, backing: Backing, address: Address, storage: Storage) -> Arc<Self> {
+        let mut allocation = Self::build(home, len, backing, Hazards::new(len, Place::Device(home.id), None));
+        allocation.align = 1 << (address.0.addr() | LEAST_ALIGNMENT).trailing_zeros();
+        allocation.with_replica(address, storage)
+    }
+
+    fn with_replica(self, address: Address, storage: Storage) -> Arc<Self> {
+        _ = self.replicas.get_or_make(self.home.id, || Ok(Replica { site: self.home.clone(), address, storage }));
+        Arc::new(self)
+    }
+
+    /// Whether it was made to hold a user's data.
+    pub fn is_given(&self) -> bool {
+        self.initial.is_some()
+    }
+
+    /// The size of the user's data that it holds.
+    pub fn initial_bytes(&self) -> usize {
+        if self.is_given() { self.len } else { 0 }
+    }
+
+    /// The kind of memory that it has at home.
+    #[inline]
+    pub fn memory(&self) -> Memory {
+        match self.backing {
+            Backing::Memory(memory) => memory,
+            _ => Memory::Device,
+        }
+    }
+
+    /// The site whose replica commands on `site` use. A context's devices share host memory (C20).
+    #[inline]
+    pub fn keeper<'a>(&'a self, site: &'a Arc<Site>) -> &'a Arc<Site> {
+        if self.memory() == Memory::Host && self.home.shares_context(site) { &self.home } else { site }
+    }
+
+    /// The kind of memory that commands on `site` use.
+    pub fn memory_on(&self, site: &Arc<Site>) -> Memory {
+        if self.keeper(site).id == self.home.id { self.memory() } else { Memory::Device }
+    }
+
+    #[inline]
+    pub fn place(&self, site: &Arc<Site>) -> Place {
+        Place::Device(self.keeper(site).id)
+    }
+
+    pub(super) fn replica(&self, site: u32) -> Option<&Replica> {
+        self.replicas.get(site)
+    }
+
+    #[inline]
+    pub fn is_resident(&self, site: &Arc<Site>) -> bool {
+        self.replicas.get(self.keeper(site).id).is_some()
+    }
+
+    /// Where commands on `site` find it; null unless it is resident there.
+    #[inline]
+    pub fn address(&self, site: &Arc<Site>) -> Address {
+        self.replicas.get(self.keeper(site).id).map_or(Address::default(), |replica| replica.address)
+    }
+
+    pub fn image(&self, site: &Arc<Site>) -> ze_image_handle_t {
+        ze_image_handle_t(self.address(site).0)
+    }
+
+    /// Gives it a replica for `site`, unless it is empty (C21). Only for the pool.
+    pub async fn make_resident(&self, site: &Arc<Site>) -> Result<()> {
+        if self.len == 0 || self.is_resident(site) {
+            return Ok(());
+        }
+        let _alone = self.making.lock().await;
+        if self.is_resident(site) {
+            return Ok(());
+        }
+        let site = self.keeper(site);
+        let (address, storage) = match &self.backing {
+            Backing::Memory(_) => {
+                let chunk = site.heap.take(self.memory_on(site), self.len, self.align).await?;
+                (chunk.address(), Storage::Chunk(chunk))
+            }
+            Backing::Image(desc) => {
+                desc.check(site.info())?;
+                let create = || ze::Image::new(&site.domain.context, &site.device, *desc);
+                let image = site.heap.making_room(create).await?;
+                (Address(image.raw.0), Storage::Image(image))
+            }
+            Backing::Variable { program, unit, name } => {
+                let module = program.build(site)?.clone();
+                (module.variable(*unit, name)?.0, Storage::Variable(module))
+            }
+        };
+        self.replicas.get_or_make(site.id, || Ok(Replica { site: site.clone(), address, storage })).map(drop)
+    }
+
+    /// The replica in ordinary host memory, which is made on first use.
+    pub fn on_heap(&self) -> Result<Address> {
+        let mut on_heap = self.on_heap.lock();
+        let bytes = match &mut *on_heap {
+            Some(bytes) => bytes,
+            None => on_heap.insert(HostBytes::zeroed(self.len, self.align)?),
+        };
+        Ok(bytes.address())
+    }
+
+    /// Works on the hazards outside any queue. No lock of the runtime may be held.
+    pub fn with_hazards<R>(&self, access: impl FnOnce(&mut Hazards) -> R) -> R {
+        self.hazards.with(access)
+    }
+
+    /// Makes sure that its memory is never released.
+    pub fn strand(&self) {
+        self.stranded.store(true, Relaxed);
+    }
+
+    pub fn whole(self: &Arc<Self>) -> Region<'static> {
+        Region { allocation: Cow::Owned(self.clone()), range: 0..self.len }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let mut hazards = self.hazards.take();
+        let users = if self.len == 0 { Vec::new() } else { hazards.users(0..self.len) };
+        for Replica { site, storage, .. } in self.replicas.drain() {
+            match storage {
+                storage if *self.stranded.get_mut() => std::mem::forget(storage),
+                Storage::Chunk(mut chunk) => chunk.users = users.clone(),
+                storage => site.hub().release(storage, users.clone()),
+            }
+        }
+    }
+}
+
+/// Bytes of an allocation, borrowed for the length of an enqueue or owned.
+#[derive(Clone)]
+pub(crate) struct Region<'a> {
+    pub allocation: Cow<'a, Arc<Allocation>>,
+    pub range: Range<usize>,
+}
+
+impl Region<'_> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    #[inline]
+    pub fn borrow(&self) -> Region<'_> {
+        Region { allocation: Cow::Borrowed(&self.allocation), range: self.range.clone() }
+    }
+
+    pub fn to_owned(&self) -> Region<'static> {
+        self.part(0..self.len())
+    }
+
+    /// The bytes at `range` from the start of this.
+    pub fn part(&self, range: Range<usize>) -> Region<'static> {
+        let range = self.range.start + range.start..self.range.start + range.end;
+        Region { allocation: Cow::Owned(Arc::clone(&self.allocation)), range }
+    }
+
+    /// Null if it is empty.
+    #[inline]
+    pub fn address(&self, site: &Arc<Site>) -> Address {
+        if self.range.is_empty() { Address::default() } else { self.allocation.address(site).plus(self.range.start) }
+    }
+
+    /// `None` if it is empty, and so touches nothing.
+    #[inline]
+    pub fn used(&self, access: Access) -> Option<Use<'_>> {
+        (!self.range.is_empty()).then(|| Use { allocation: &self.allocation, range: self.range.clone(), access, site: None })
+    }
+
+    pub fn overlaps(&self, other: &Region<'_>) -> bool {
+        self.allocation.id == other.allocation.id
+            && self.range.start.max(other.range.start) < self.range.end.min(other.range.end)
+    }
+}

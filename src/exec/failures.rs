@@ -1,0 +1,41 @@
+//! The failures on one queue that no user has been told of, for `finish` to report.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::sched::mark::Failure;
+use crate::sched::sync::Mutex;
+
+/// The most that are kept. Later ones are only logged until these have been reported.
+const KEPT: usize = 1024;
+
+/// By the serial number of the command's enqueue.
+#[derive(Default)]
+pub(super) struct Failures(Mutex<BTreeMap<u64, Arc<Failure>>>);
+
+impl Failures {
+    pub fn add(&self, serial: u64, failure: Arc<Failure>) {
+        tracing::debug!("{}", failure.error);
+        let mut unseen = self.0.lock();
+        if unseen.len().is_power_of_two() {
+            unseen.retain(|_, failure| !failure.is_seen());
+        }
+        unseen.insert(serial, failure);
+        let dropped = (unseen.len() > KEPT).then(|| unseen.pop_last()).flatten();
+        drop(unseen);
+        if let Some((_, failure)) = dropped {
+            tracing::warn!("{KEPT} failures of this queue are unseen, and now: {}", failure.error);
+        }
+    }
+
+    /// Reports the first unseen failure up to `serial`, and with it those that it caused.
+    pub fn report(&self, serial: u64) -> Result<()> {
+        let mut unseen = self.0.lock();
+        let first = unseen.range(..=serial).find(|(_, failure)| failure.see());
+        let error = first.map(|(_, failure)| failure.error.clone());
+        let is_covered = |failure: &Failure| error.as_ref().is_some_and(|error| error.shares_origin(&failure.error));
+        unseen.extract_if(..=serial, |_, failure| failure.is_seen() || is_covered(failure)).for_each(drop);
+        error.map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,54 @@
+//! The feeder: the task that submits a queue's backlog, in order, on the pool.
+
+use std::sync::Arc;
+
+use super::turn::{Entry, Turn};
+use super::{Deferred, Lane, Site};
+use crate::error::Result;
+
+pub(super) struct Job {
+    pub entry: Entry,
+    pub site: Arc<Site>,
+    pub host_bytes: usize,
+    pub work: Box<dyn Deferred>,
+}
+
+pub(super) fn defer(lane: &Arc<Lane>, job: Job) {
+    lane.load.add(job.host_bytes);
+    if lane.backlog.push(job.entry.ticket.next(), job, &lane.timeline) {
+        start(lane);
+    }
+}
+
+#[cold]
+pub(super) fn start(lane: &Arc<Lane>) {
+    lane.hub.spawn(feed(lane.clone())).detach();
+}
+
+async fn feed(lane: Arc<Lane>) {
+    while let Some(Job { mut entry, site, host_bytes, mut work }) = lane.backlog.pop(&lane.timeline) {
+        let mut turn = Turn { lane: &lane, site: &site, entry: &mut entry };
+        if turn.mark().failure().is_none()
+            && let Err(error) = perform(&mut turn, &mut *work).await
+        {
+            turn.fail(&error, &work);
+        }
+        if turn.conclude().await {
+            work.uses().iter().for_each(|used| used.allocation.strand());
+        }
+        lane.load.remove(host_bytes);
+    }
+}
+
+async fn perform(turn: &mut Turn<'_>, work: &mut dyn Deferred) -> Result<()> {
+    turn.meet_needs().await?;
+    let homeless: Vec<_> = (work.uses().iter())
+        .map(|used| (used.allocation, used.site.unwrap_or(turn.site)))
+        .filter(|(allocation, site)| !allocation.is_resident(site))
+        .map(|(allocation, site)| (allocation.clone(), site.clone()))
+        .collect();
+    for (allocation, site) in homeless {
+        allocation.make_resident(&site).await.inspect_err(|error| site.domain.health.notice(error))?;
+    }
+    work.run(turn).await
+}

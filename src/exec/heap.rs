@@ -1,0 +1,242 @@
+//! The caching allocator of one site.
+//!
+//! A block comes back with the marks of those who may still use it. It is handed out again once
+//! they have passed, or at once to the queue that they are all on. All of those marks are
+//! submitted, so waiting for them never waits for a user.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::site::{Domain, Hub};
+use super::threads::Tally;
+use crate::error::{Error, ErrorKind, Result};
+use crate::info::Feature;
+use crate::sched::mark::Mark;
+use crate::sched::sync::Mutex;
+use crate::sched::timeline::Timeline;
+use crate::ze::{self, Address, Memory};
+
+/// Enough for any vector type, and for a GPU's widest loads.
+pub(super) const LEAST_ALIGNMENT: usize = 256;
+/// The cache holds an eighth of the device's memory, and at most this much.
+const MOST_BYTES: u64 = 2 << 30;
+const MOST_BLOCKS: usize = 4096;
+/// How many blocks of a class are looked at, from each end, before allocating instead.
+const SEARCH: usize = 16;
+
+/// Blocks of one class can stand in for each other.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Class {
+    memory: Memory,
+    align: usize,
+    size: usize,
+}
+
+struct Spare {
+    block: ze::Block,
+    users: Vec<Mark>,
+}
+
+#[derive(Default)]
+struct Cache {
+    spares: BTreeMap<(Class, u64), Spare>,
+    /// The class of each spare, oldest first.
+    ages: BTreeMap<u64, Class>,
+    given: u64,
+    bytes: usize,
+}
+
+impl Cache {
+    fn remove(&mut self, age: u64) -> Option<Spare> {
+        let class = self.ages.remove(&age)?;
+        self.bytes -= class.size;
+        self.spares.remove(&(class, age))
+    }
+
+    fn remove_oldest(&mut self) -> Option<Spare> {
+        self.remove(*self.ages.first_key_value()?.0)
+    }
+}
+
+pub(crate) struct Heap {
+    domain: Arc<Domain>,
+    device: Arc<ze::Device>,
+    cache: Mutex<Cache>,
+    capacity: usize,
+    frees: Arc<Tally>,
+}
+
+impl Heap {
+    pub(super) fn new(domain: &Arc<Domain>, device: &Arc<ze::Device>) -> Arc<Self> {
+        Arc::new(Self {
+            domain: domain.clone(),
+            device: device.clone(),
+            cache: Mutex::default(),
+            capacity: (device.info.memory.total / 8).min(MOST_BYTES) as usize,
+            frees: Arc::new(Tally::new()),
+        })
+    }
+
+    /// The class that serves a request, if the device can have such a block at all.
+    pub(super) fn class(&self, memory: Memory, size: usize, align: usize) -> Result<Class> {
+        let info = &self.device.info;
+        let total = info.memory.total;
+        if memory == Memory::Shared {
+            info.require(Feature::SharedMemory)?;
+        }
+        if memory != Memory::Host && size as u64 > total {
+            let text = format_args!("{size} bytes are more than the {total} that {} has", info.name);
+            return Err(Error::new(ErrorKind::OutOfMemory, text));
+        }
+        if size as u64 > info.memory.max_allocation {
+            info.require(Feature::LargeBuffers)?;
+        }
+        // Eight classes to each power of two waste at most an eighth.
+        let step = (1 << size.max(1).ilog2().saturating_sub(3)).max(LEAST_ALIGNMENT);
+        let is_cached = |rounded: &usize| *rounded <= self.capacity && *rounded as u64 <= info.memory.max_allocation;
+        let size = size.checked_next_multiple_of(step).filter(is_cached).unwrap_or(size);
+        Ok(Class { memory, align: align.max(LEAST_ALIGNMENT), size })
+    }
+
+    /// A cached block that is idle, or else in use only on `queue`, with its last user there.
+    pub(super) fn reuse(self: &Arc<Self>, class: Class, queue: Option<&Arc<Timeline>>) -> Option<(Chunk, Option<Mark>)> {
+        let is_ordered = |user: &Mark| user.has_passed() || queue.is_some_and(|queue| user.is_on(queue));
+        let mut cache = self.cache.lock();
+        let spares = cache.spares.range((class, 0)..=(class, u64::MAX));
+        let mut candidates = spares.clone().take(SEARCH).chain(spares.rev().take(SEARCH));
+        let (&(_, age), _) = candidates.find(|(_, spare)| spare.users.iter().all(is_ordered))?;
+        let Spare { block, users } = cache.remove(age)?;
+        drop(cache);
+        let last = users.iter().filter(|user| !user.has_passed()).map(Mark::position).max();
+        let previous = queue.zip(last).map(|(queue, last)| Mark::at(queue, last));
+        Some((self.chunk(class, block), previous))
+    }
+
+    /// An idle block, if the cache has one.
+    pub fn try_take(self: &Arc<Self>, memory: Memory, size: usize) -> Option<Chunk> {
+        Some(self.reuse(self.class(memory, size, 1).ok()?, None)?.0)
+    }
+
+    /// An idle block of `size` bytes or more, not zero. Only for the pool, since it may block.
+    pub async fn take(self: &Arc<Self>, memory: Memory, size: usize, align: usize) -> Result<Chunk> {
+        let class = self.class(memory, size, align)?;
+        if let Some((chunk, _)) = self.reuse(class, None) {
+            return Ok(chunk);
+        }
+        // A second try goes without the rounding.
+        let mut classes = [class, Class { size, ..class }].into_iter();
+        self.making_room(|| {
+            let class = classes.next().unwrap_or(class);
+            let block = ze::Block::new(&self.domain.context, &self.device, memory, class.size, class.align)?;
+            Ok(self.chunk(class, block))
+        })
+        .await
+    }
+
+    /// Runs `allocate`, and once more after a [`trim`](Self::trim) if memory runs out.
+    pub(super) async fn making_room<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
+        match allocate() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
+            result => return result,
+        }
+        self.trim().await;
+        allocate()
+    }
+
+    /// Gives all cached memory back to the driver, and waits for every free under way.
+    pub async fn trim(&self) {
+        self.evict_all();
+        self.frees.emptied().await;
+    }
+
+    fn chunk(self: &Arc<Self>, class: Class, block: ze::Block) -> Chunk {
+        Chunk { address: block.address(), block: Some(block), class, heap: self.clone(), users: Vec::new() }
+    }
+
+    fn give(&self, class: Class, spare: Spare) {
+        if class.size > self.capacity {
+            return self.free(vec![spare]);
+        }
+        let mut cache = self.cache.lock();
+        cache.given += 1;
+        let age = cache.given;
+        cache.spares.insert((class, age), spare);
+        cache.ages.insert(age, class);
+        cache.bytes += class.size;
+        let mut evicted = Vec::new();
+        while cache.bytes > self.capacity || cache.ages.len() > MOST_BLOCKS {
+            evicted.extend(cache.remove_oldest());
+        }
+        drop(cache);
+        self.free(evicted);
+    }
+
+    fn evict_all(&self) {
+        let cache = std::mem::take(&mut *self.cache.lock());
+        self.free(cache.spares.into_values().collect());
+    }
+
+    fn free(&self, spares: Vec<Spare>) {
+        if spares.is_empty() {
+            return;
+        }
+        let frees = self.frees.clone();
+        frees.add();
+        let free = async move {
+            for Spare { block, users } in spares {
+                drop_when_passed(block, &users).await;
+            }
+            frees.remove();
+        };
+        self.domain.hub.spawn(free).detach();
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.evict_all();
+    }
+}
+
+/// Drops `value` once the devices are past all `users`, or leaks it if that can't be proved (C22).
+async fn drop_when_passed<T>(value: T, users: &[Mark]) {
+    let value = std::mem::ManuallyDrop::new(value);
+    for user in users {
+        user.passed().await;
+    }
+    if users.iter().all(Mark::has_passed) {
+        drop(std::mem::ManuallyDrop::into_inner(value));
+    }
+}
+
+impl Hub {
+    /// Drops `value` on the pool once the devices are past all `users`.
+    pub fn release<T: Send + 'static>(&'static self, value: T, users: Vec<Mark>) {
+        self.spawn(async move { drop_when_passed(value, &users).await }).detach();
+    }
+}
+
+/// A block on loan from a heap.
+pub(crate) struct Chunk {
+    address: Address,
+    block: Option<ze::Block>,
+    class: Class,
+    heap: Arc<Heap>,
+    /// Who may still use it when it is dropped.
+    pub(super) users: Vec<Mark>,
+}
+
+impl Chunk {
+    #[inline]
+    pub fn address(&self) -> Address {
+        self.address
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        if let Some(block) = self.block.take() {
+            self.heap.give(self.class, Spare { block, users: std::mem::take(&mut self.users) });
+        }
+    }
+}

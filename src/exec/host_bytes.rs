@@ -1,0 +1,127 @@
+//! Ordinary host memory that commands own: a user's data, a read's result, a mapping's replica.
+
+use std::alloc::Layout;
+use std::any::Any;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::threads;
+use crate::error::{Error, ErrorKind, Result};
+use crate::sched::sync::Mutex;
+use crate::ze::Address;
+
+/// Bytes that stay where they are until this is dropped or their owner is taken out.
+pub(crate) struct HostBytes {
+    address: Address,
+    len: usize,
+    owner: Mutex<Option<Owner>>,
+}
+
+/// A box that is only reached by pointer, because the bytes may lie within it.
+struct Owner(NonNull<dyn Any + Send>);
+
+// SAFETY: it owns a value that is `Send`.
+unsafe impl Send for Owner {}
+
+/// The allocation of a `Vec`, or of nothing if its size is zero.
+struct Storage(Address, Layout);
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if self.1.size() != 0 {
+            // SAFETY: the global allocator made it with this layout.
+            unsafe { std::alloc::dealloc(self.0.0.cast(), self.1) }
+        }
+    }
+}
+
+fn out_of_memory(bytes: usize) -> Error {
+    Error::new(ErrorKind::OutOfMemory, format_args!("the host can't allocate {bytes} bytes"))
+}
+
+impl HostBytes {
+    fn new<O: Send + 'static>(owner: O, bytes: impl FnOnce(&O) -> (Address, usize)) -> Arc<Self> {
+        let owner = NonNull::from(Box::leak(Box::new(owner)));
+        let mut this = Self { address: Address::default(), len: 0, owner: Mutex::new(Some(Owner(owner))) };
+        // SAFETY: `this` keeps the value alive and in place, and nothing else refers to it.
+        (this.address, this.len) = bytes(unsafe { owner.as_ref() });
+        Arc::new(this)
+    }
+
+    /// A user's data, which is only ever read. It is asked for its bytes once.
+    pub fn holding<T: Pod>(data: impl AsRef<[T]> + Send + 'static) -> Arc<Self> {
+        Self::new(data, |data| {
+            let items = data.as_ref();
+            (Address(items.as_ptr().cast_mut().cast()), size_of_val(items))
+        })
+    }
+
+    /// Room for `len` items, in the allocation of `vec` if that is large enough.
+    pub fn room_for<T: Pod>(len: usize, mut vec: Vec<T>) -> Result<Arc<Self>> {
+        let bytes = len * size_of::<T>();
+        if vec.capacity() < len {
+            vec = Vec::new();
+            vec.try_reserve_exact(len).map_err(|_| out_of_memory(bytes))?;
+        }
+        let layout = Layout::array::<T>(vec.capacity()).map_err(|_| out_of_memory(bytes))?;
+        let address = Address(ManuallyDrop::new(vec).as_mut_ptr().cast());
+        Ok(Self::new(Storage(address, layout), |_| (address, bytes)))
+    }
+
+    /// Zeros that take up memory only where they are touched.
+    pub(super) fn zeroed(len: usize, align: usize) -> Result<Arc<Self>> {
+        // The allocator would clear, and so commit, memory that it had to align.
+        let layout = Layout::array::<u8>(len.saturating_add(align)).map_err(|_| out_of_memory(len))?;
+        // SAFETY: the size is not zero, since `align` isn't.
+        let start = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) }).ok_or_else(|| out_of_memory(len))?;
+        let storage = Storage(Address(start.as_ptr().cast()), layout);
+        Ok(Self::new(storage, |storage| (storage.0.plus(start.addr().get().wrapping_neg() % align), len)))
+    }
+
+    pub fn address(&self) -> Address {
+        self.address
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    fn take_owner(&self) -> Option<Box<dyn Any + Send>> {
+        // SAFETY: the pointer came from a box, and is taken out once.
+        self.owner.lock().take().map(|owner| unsafe { Box::from_raw(owner.0.as_ptr()) })
+    }
+
+    /// Takes back what this is [`holding`](Self::holding).
+    ///
+    /// # Safety
+    ///
+    /// The bytes are not used again, and this is the only taking.
+    pub unsafe fn take<O: 'static>(&self) -> O {
+        *self.take_owner().and_then(|owner| owner.downcast().ok()).expect("the owner is taken once, as its own type")
+    }
+
+    /// The items that this made [`room_for`](Self::room_for).
+    ///
+    /// # Safety
+    ///
+    /// As for [`take`](Self::take); `T` is the same, and every byte has been written.
+    pub unsafe fn take_vec<T: Pod>(&self) -> Vec<T> {
+        // SAFETY: the caller's promise, and the parts came from a `Vec<T>`.
+        unsafe {
+            let storage = ManuallyDrop::new(self.take::<Storage>());
+            let size = size_of::<T>();
+            Vec::from_raw_parts(storage.0.0.cast(), self.len / size, storage.1.size() / size)
+        }
+    }
+}
+
+impl Drop for HostBytes {
+    fn drop(&mut self) {
+        if let Some(owner) = self.take_owner() {
+            threads::discard(owner);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! One list's kernel handles, and what is set in each.
+//!
+//! Arguments, group size and offset are state in the driver (C34, C36). With a handle of its own, a
+//! list needs no lock and sets only what has changed.
+
+use std::sync::{Arc, Weak};
+
+use level_zero_sys::ze_kernel_indirect_access_flags_t;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::program::{Binding, Function};
+use crate::error::Result;
+use crate::sched::timeline::Timeline;
+use crate::ze::{self, KernelHandle, Value};
+
+/// Identifies an argument's value. An object goes by its id, since addresses are reused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Setting<'a> {
+    Bytes(&'a [u8]),
+    Object { id: u64, offset: usize },
+    Local(usize),
+}
+
+#[derive(Clone, Default)]
+enum Set {
+    #[default]
+    Unknown,
+    Bytes(SmallVec<[u8; 16]>),
+    Other(Setting<'static>),
+}
+
+pub(crate) struct KernelState {
+    pub handle: KernelHandle,
+    function: Weak<Function>,
+    arguments: Box<[Set]>,
+    group: Option<[u32; 3]>,
+    offset: Option<[u32; 3]>,
+    indirect: Option<ze_kernel_indirect_access_flags_t>,
+    /// The last grid size that a group was suggested for, and that group.
+    suggestion: ([u32; 3], [u32; 3]),
+}
+
+/// Makes `current` be `wanted` by `set`. After a failure nothing is known of it (C35).
+#[inline]
+fn update<T: PartialEq + Copy>(current: &mut Option<T>, wanted: T, set: impl FnOnce(T) -> Result<()>) -> Result<()> {
+    if *current != Some(wanted) {
+        *current = None;
+        set(wanted)?;
+        *current = Some(wanted);
+    }
+    Ok(())
+}
+
+impl KernelState {
+    #[inline]
+    pub fn set_argument<'a>(&mut self, index: usize, setting: Setting<'_>, value: impl FnOnce() -> Value<'a>) -> Result<()> {
+        let current = &mut self.arguments[index];
+        match (&*current, setting) {
+            (Set::Bytes(old), Setting::Bytes(new)) if **old == *new => return Ok(()),
+            (Set::Other(old), new) if *old == new => return Ok(()),
+            _ => *current = Set::Unknown,
+        }
+        self.handle.set_argument(index, value())?;
+        *current = match setting {
+            Setting::Bytes(bytes) => Set::Bytes(SmallVec::from_slice(bytes)),
+            Setting::Object { id, offset } => Set::Other(Setting::Object { id, offset }),
+            Setting::Local(bytes) => Set::Other(Setting::Local(bytes)),
+        };
+        Ok(())
+    }
+
+    #[inline]
+    pub fn set_shape(&mut self, group: [u32; 3], offset: [u32; 3]) -> Result<()> {
+        update(&mut self.group, group, |group| self.handle.set_group(group))?;
+        update(&mut self.offset, offset, |offset| self.handle.set_offset(offset))
+    }
+
+    #[inline]
+    pub fn set_indirect_access(&mut self, flags: ze_kernel_indirect_access_flags_t) -> Result<()> {
+        update(&mut self.indirect, flags, |flags| self.handle.set_indirect_access(flags))
+    }
+
+    /// The driver's choice of group for a grid of this size, which is not empty.
+    #[inline]
+    pub fn suggest_group(&mut self, size: [u32; 3]) -> Result<[u32; 3]> {
+        if self.suggestion.0 != size {
+            self.suggestion = (size, self.handle.suggest_group(size)?);
+        }
+        Ok(self.suggestion.1)
+    }
+}
+
+enum Owner {
+    /// The kernels own the handles, so that dropping one needn't reach every queue.
+    Queue(Arc<Timeline>),
+    Recording(Vec<ze::Kernel>),
+}
+
+pub(crate) struct KernelCache {
+    owner: Owner,
+    states: FxHashMap<u64, KernelState>,
+}
+
+impl KernelCache {
+    pub(super) fn of_queue(timeline: &Arc<Timeline>) -> Self {
+        Self { owner: Owner::Queue(timeline.clone()), states: FxHashMap::default() }
+    }
+
+    /// The cache of a closed list, which must be dropped after that is reset.
+    pub fn of_recording() -> Self {
+        Self { owner: Owner::Recording(Vec::new()), states: FxHashMap::default() }
+    }
+
+    /// This list's handle for `function`, which lives as long as that is borrowed.
+    #[inline]
+    pub fn state<'a>(&'a mut self, function: &'a Arc<Function>, binding: &Binding) -> Result<&'a mut KernelState> {
+        if self.states.len() == self.states.capacity() {
+            self.states.retain(|_, state| state.function.strong_count() > 0);
+            self.states.reserve(self.states.len() + 1);
+        }
+        match self.states.entry(function.id) {
+            std::collections::hash_map::Entry::Occupied(entry) => Ok(entry.into_mut()),
+            std::collections::hash_map::Entry::Vacant(entry) => Ok(entry.insert(self.owner.create(function, binding)?)),
+        }
+    }
+}
+
+impl Owner {
+    #[cold]
+    fn create(&mut self, function: &Arc<Function>, binding: &Binding) -> Result<KernelState> {
+        let kernel = function.instantiate(binding)?;
+        // SAFETY: this is the handle's only user, and reaches it only while the function, which
+        // owns it unless this cache does, is borrowed.
+        let handle = unsafe { kernel.handle() };
+        match self {
+            Self::Queue(timeline) => binding.keep_for(timeline, kernel),
+            Self::Recording(kernels) => kernels.push(kernel),
+        }
+        Ok(KernelState {
+            handle,
+            function: Arc::downgrade(function),
+            arguments: vec![Set::Unknown; binding.info.parameters as usize].into(),
+            group: None,
+            offset: Some([0; 3]),
+            indirect: Some(0),
+            suggestion: ([0; 3], [0; 3]),
+        })
+    }
+}

@@ -1,0 +1,239 @@
+//! A queue as the runtime holds it, and the enqueue.
+//!
+//! The warm path takes one lock, for the hazards and the ticket, appends with no lock held, and
+//! allocates nothing. Whatever can't be submitted there and then goes to the backlog.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::failures::Failures;
+use super::feeder::{self, Job};
+use super::load::{Bounds, Load};
+use super::transfer::Errand;
+use super::turn::{Entry, Turn};
+use super::{Domain, Hub, KernelCache, Site, Use, Weight, Work, threads};
+use crate::error::{Error, Result};
+use crate::info::QueueGroup;
+use crate::sched::backlog::Backlog;
+use crate::sched::hazards::{Findings, Hazards, Touch};
+use crate::sched::lease::{self, Holder, Shelf};
+use crate::sched::mark::{Latch, Mark, Outcome};
+use crate::sched::slots::Taker;
+use crate::sched::timeline::Timeline;
+use crate::sched::turnstile::{Dispenser, Turnstile};
+use crate::ze;
+
+#[derive(Clone, Copy)]
+pub(crate) struct LaneOptions {
+    pub engines: QueueGroup,
+    /// Whether closed lists, which are on the compute ordinal, can be appended to it (C17).
+    pub replays: bool,
+    pub profiling: bool,
+    pub bounds: Bounds,
+}
+
+impl LaneOptions {
+    /// For a queue of the runtime's own, whose users bound it.
+    pub fn internal(engines: QueueGroup) -> Self {
+        Self { engines, replays: true, profiling: false, bounds: Bounds { commands: usize::MAX, bytes: usize::MAX } }
+    }
+}
+
+/// What the queue's lock covers, beside the hazards that it has leased.
+pub(super) struct Ledger {
+    tickets: Dispenser,
+    /// Counts enqueues, refused ones too.
+    serial: u64,
+    /// The wrapping sum of the signatures of all its work.
+    work: u64,
+    /// The outcome of commands that head the queue at their enqueue.
+    shared: Arc<Outcome>,
+}
+
+/// What only the holder of the turn may touch. The list is destroyed first (C42).
+pub(super) struct Seat {
+    pub list: ze::List,
+    pub kernels: KernelCache,
+    pub slots: Taker,
+}
+
+pub(crate) struct Lane {
+    pub timeline: Arc<Timeline>,
+    pub options: LaneOptions,
+    pub raw_list: level_zero_sys::ze_command_list_handle_t,
+    pub(super) hub: &'static Hub,
+    shelf: Holder<Hazards, Ledger>,
+    /// `None` once the queue is closed.
+    pub(super) seat: Turnstile<Option<Seat>>,
+    pub(super) backlog: Backlog<Job>,
+    pub(super) load: Load,
+    pub(super) failures: Failures,
+}
+
+/// What an enqueue returns.
+pub(crate) struct Receipt {
+    pub mark: Mark,
+    /// The sum of the signatures of the queue's work up to this command.
+    pub work: u64,
+}
+
+impl Lane {
+    pub fn open(domain: &Domain, list: ze::List, options: LaneOptions) -> Result<OpenLane> {
+        let slots = Taker::new();
+        let (timeline, tickets) = Timeline::new(slots.slots(), domain.health.clone(), threads::reactor()?)?;
+        let ledger = Ledger { tickets, serial: 0, work: 0, shared: Outcome::on(&timeline, false) };
+        Ok(OpenLane(Arc::new(Self {
+            options,
+            raw_list: list.raw(),
+            hub: domain.hub,
+            shelf: Shelf::new(ledger),
+            seat: Turnstile::new(timeline.clone(), Some(Seat { list, kernels: KernelCache::of_queue(&timeline), slots })),
+            backlog: Backlog::new(),
+            load: Load::new(options.bounds),
+            failures: Failures::default(),
+            timeline,
+        })))
+    }
+
+    /// Enqueues `work`, to run on `site` after the marks of `after`.
+    #[inline]
+    pub fn submit(self: &Arc<Self>, site: &Arc<Site>, after: &[Mark], mut work: impl Work) -> Receipt {
+        let (uses, weight) = (work.uses(), work.weight());
+        let admitted = work.check(self, site).and_then(|()| self.admit(site, after, &uses, weight));
+        let (mut entry, is_head, sum) = match admitted {
+            Ok(admitted) => admitted,
+            Err(error) => return self.refuse(&uses, error.during(&work)),
+        };
+        let is_resident = uses.iter().all(|used| used.allocation.is_resident(used.site.unwrap_or(site)));
+        drop(uses);
+        let mut turn = Turn { lane: self, site, entry: &mut entry };
+        if is_head && is_resident && turn.is_clear() {
+            match work.attempt(&mut turn) {
+                Ok(true) => {
+                    if self.backlog.resume(&self.timeline) {
+                        feeder::start(self);
+                    }
+                    return Receipt { mark: entry.mark, work: sum };
+                }
+                Ok(false) => {}
+                Err(error) => turn.fail(&error, &work),
+            }
+        }
+        let receipt = Receipt { mark: entry.mark.clone(), work: sum };
+        feeder::defer(self, Job { entry, site: site.clone(), host_bytes: weight.host_bytes, work: work.defer() });
+        receipt
+    }
+
+    /// Submits the runtime's own work, and waits until the device is past it or lost.
+    pub async fn run(self: &Arc<Self>, site: &Arc<Site>, work: impl Work) -> Result<()> {
+        let mark = self.submit(site, &[], work).mark;
+        mark.passed().await;
+        let result = mark.observe();
+        // Memory may be let go of after any other error, so a loss takes precedence.
+        if mark.is_stranded() { self.timeline.health().check() } else { result }
+    }
+
+    /// Gives a command its place in the queue and in the hazards. Also returns whether it heads the
+    /// queue, and the sum of the work.
+    #[inline]
+    fn admit(&self, site: &Arc<Site>, after: &[Mark], uses: &[Use<'_>], weight: Weight) -> Result<(Entry, bool, u64)> {
+        self.timeline.health().check()?;
+        let queue = Some(&self.timeline);
+        let (mut found, mut errands) = (Findings::default(), Vec::new());
+        let mut shelf = lease::lock(&self.shelf, uses.iter().map(|used| &used.allocation.hazards));
+        let is_head = self.timeline.submitted() == shelf.state.tickets.issued();
+        let mut verdict = if is_head { Ok(()) } else { self.load.check(weight.host_bytes) };
+        for Use { allocation, range, access, site: elsewhere } in uses {
+            let site = elsewhere.unwrap_or(site);
+            let touch = Touch { access: *access, place: allocation.place(site), queue };
+            verdict = verdict.and_then(|()| shelf.get(&allocation.hazards).inspect(range, &touch, &mut found));
+            if !found.transfers.is_empty() {
+                errands.extend(Errand::all(&mut found, allocation, site));
+            }
+        }
+        let admitted = verdict.map(|()| {
+            after.iter().for_each(|mark| found.follow(mark, true, queue));
+            let ledger = &mut shelf.state;
+            let ticket = ledger.tickets.issue(weight.positions);
+            let outcome = if is_head && !self.options.profiling {
+                if ledger.shared.has_failure() {
+                    ledger.shared = Outcome::on(&self.timeline, false);
+                }
+                ledger.shared.clone()
+            } else {
+                Outcome::on(&self.timeline, self.options.profiling)
+            };
+            ledger.serial += 1;
+            ledger.work = ledger.work.wrapping_add(weight.signature);
+            let (mark, serial, sum) = (Mark::new(outcome, ticket.last()), ledger.serial, ledger.work);
+            for Use { allocation, range, access, site: elsewhere } in uses {
+                let place = allocation.place(elsewhere.unwrap_or(site));
+                shelf.get(&allocation.hazards).record(range, *access, place, &mark);
+            }
+            (Entry { ticket, mark, serial, needs: found.needs, unfinished: None }, is_head, sum)
+        });
+        drop(shelf);
+        errands.into_iter().for_each(Errand::start);
+        admitted
+    }
+
+    /// Fails a command that never gets a place, and marks what it should have written.
+    #[cold]
+    pub fn refuse(&self, uses: &[Use<'_>], error: Error) -> Receipt {
+        let latch = Latch::new();
+        let failure = latch.mark().fail(error.clone());
+        let mut shelf = lease::lock(&self.shelf, uses.iter().map(|used| &used.allocation.hazards));
+        for used in uses.iter().filter(|used| used.access.writes()) {
+            shelf.get(&used.allocation.hazards).poison(&used.range, &error);
+        }
+        shelf.state.serial += 1;
+        let serial = shelf.state.serial;
+        drop(shelf);
+        self.failures.add(serial, failure);
+        Receipt { mark: latch.decide(Err(error)), work: 0 }
+    }
+
+    /// Stands for all that has been enqueued. The closure reports what failed unseen among it.
+    pub fn tail(self: &Arc<Self>) -> (Receipt, impl FnOnce() -> Result<()> + Send + Sync + use<>) {
+        let shelf = self.shelf.lock();
+        let (position, work, serial) = (shelf.state.tickets.issued(), shelf.state.work, shelf.state.serial);
+        drop(shelf);
+        let lane = self.clone();
+        let report = move || lane.failures.report(serial).and_then(|()| lane.timeline.health().check());
+        (Receipt { mark: Mark::at(&self.timeline, position), work }, report)
+    }
+
+    /// Waits until the backlog is at most half full.
+    pub async fn ready(&self) {
+        self.load.light().await;
+    }
+}
+
+/// The right to enqueue on a lane. Once it is dropped, the lane drains and releases its handles.
+pub(crate) struct OpenLane(Arc<Lane>);
+
+impl Deref for OpenLane {
+    type Target = Arc<Lane>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Lane> {
+        &self.0
+    }
+}
+
+impl Drop for OpenLane {
+    fn drop(&mut self) {
+        let lane = self.0.clone();
+        let close = async move {
+            let mut ticket = lane.shelf.lock().state.tickets.issue(1);
+            Mark::at(&lane.timeline, ticket.next() - 1).passed().await;
+            let seat = lane.seat.with(&mut ticket, Option::take);
+            if lane.timeline.is_abandoned() {
+                return std::mem::forget(seat);
+            }
+            drop(seat);
+            lane.timeline.close();
+        };
+        self.0.hub.spawn(close).detach();
+    }
+}

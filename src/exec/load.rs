@@ -1,0 +1,74 @@
+//! How much a backlog holds, and the back-pressure that follows from it.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// The most that a backlog holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Bounds {
+    pub commands: usize,
+    pub bytes: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { commands: 1 << 20, bytes: 1 << 30 }
+    }
+}
+
+pub(super) struct Load {
+    bounds: Bounds,
+    commands: AtomicUsize,
+    bytes: AtomicUsize,
+    eased: event_listener::Event,
+}
+
+impl Load {
+    pub fn new(bounds: Bounds) -> Self {
+        Self { bounds, commands: AtomicUsize::new(0), bytes: AtomicUsize::new(0), eased: Default::default() }
+    }
+
+    /// Whether one more command may come in. An empty backlog takes any.
+    pub fn check(&self, bytes: usize) -> Result<()> {
+        let (commands, held) = (self.commands.load(SeqCst), self.bytes.load(SeqCst));
+        let Bounds { commands: most_commands, bytes: most_bytes } = self.bounds;
+        if commands == 0 || commands < most_commands && (bytes == 0 || held.saturating_add(bytes) <= most_bytes) {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::QueueFull,
+            format_args!(
+                "the queue's backlog holds {commands} of {most_commands} commands and {held} of \
+                 {most_bytes} bytes; await `ready()` before enqueueing"
+            ),
+        ))
+    }
+
+    pub fn add(&self, bytes: usize) {
+        self.commands.fetch_add(1, SeqCst);
+        self.bytes.fetch_add(bytes, SeqCst);
+    }
+
+    pub fn remove(&self, bytes: usize) {
+        self.commands.fetch_sub(1, SeqCst);
+        self.bytes.fetch_sub(bytes, SeqCst);
+        if self.is_light() {
+            self.eased.notify(usize::MAX);
+        }
+    }
+
+    fn is_light(&self) -> bool {
+        self.commands.load(SeqCst) <= self.bounds.commands / 2 && self.bytes.load(SeqCst) <= self.bounds.bytes / 2
+    }
+
+    /// Waits until the backlog is at most half full.
+    pub async fn light(&self) {
+        while !self.is_light() {
+            let listener = self.eased.listen();
+            if !self.is_light() {
+                listener.await;
+            }
+        }
+    }
+}

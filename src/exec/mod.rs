@@ -1,0 +1,43 @@
+//! Execution: queues, allocations and programs as the runtime holds them, and the way of a piece of
+//! [`Work`] from its enqueue to the driver. The commands themselves are one layer up.
+
+mod allocation;
+mod clock;
+mod encoder;
+mod failures;
+mod feeder;
+mod foreign;
+mod heap;
+mod host_bytes;
+mod kernel_cache;
+mod lane;
+mod load;
+mod per_site;
+mod program;
+mod site;
+pub(crate) mod threads;
+mod transfer;
+mod turn;
+mod work;
+
+pub(crate) use allocation::{Allocation, Backing, Region};
+pub(crate) use clock::place_in_time;
+pub(crate) use encoder::Encoder;
+pub(crate) use foreign::watch_foreign;
+pub(crate) use heap::Chunk;
+pub(crate) use host_bytes::HostBytes;
+pub(crate) use kernel_cache::{KernelCache, KernelState, Setting};
+pub(crate) use lane::{Lane, LaneOptions, OpenLane, Receipt};
+pub(crate) use load::Bounds;
+pub(crate) use per_site::PerSite;
+pub(crate) use program::{Binding, Function, Program};
+pub(crate) use site::{Domain, Hub, OnPool, Site};
+pub(crate) use transfer::{CHUNK, Errand, relocate};
+pub(crate) use turn::Turn;
+pub(crate) use work::{BoxFuture, Deferred, Use, Uses, Weight, Work, signature};
+
+/// A number that no other object of this process has, unlike an address.
+pub(crate) fn unique_id() -> u64 {
+    static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+    NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+}

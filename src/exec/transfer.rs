@@ -1,0 +1,295 @@
+//! Bringing bytes to where they are needed: zeroing new memory, and moving it between devices.
+//!
+//! A transfer is a task that waits for the bytes to be final and only then uses the sites' internal
+//! queues, so those never wait for user code.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Allocation, Backing, BoxFuture, Chunk, Deferred, Encoder, Lane, Site, Turn, Uses, Weight, Work};
+use crate::error::{ErrorKind, Result};
+use crate::sched::hazards::{Findings, Place, Transfer};
+use crate::sched::mark::Mark;
+use crate::ze::{self, Address, Memory, Order, Rect};
+
+/// Host data passes through pinned memory in pieces of this size.
+pub(crate) const CHUNK: usize = 2 << 20;
+/// How many pieces of one transfer are on their way at once.
+const STRIPES: usize = 4;
+
+/// A transfer with all that it needs, to be started once no lock is held.
+#[must_use]
+pub(crate) struct Errand {
+    allocation: Arc<Allocation>,
+    site: Arc<Site>,
+    transfer: Transfer,
+}
+
+impl Errand {
+    /// Takes over the transfers that were found for a use of `allocation` on `site`.
+    pub fn all(found: &mut Findings, allocation: &Arc<Allocation>, site: &Arc<Site>) -> Vec<Self> {
+        let errand = |transfer| Self { allocation: allocation.clone(), site: site.clone(), transfer };
+        found.transfers.drain(..).map(errand).collect()
+    }
+
+    pub fn start(self) {
+        let Self { allocation, site, transfer: Transfer { range, sources, to, latch } } = self;
+        let hub = site.hub();
+        let carry = async move {
+            let moved = async {
+                let from = choose_source(&allocation, &sources).await?;
+                let name = if from == Place::Initial { "initialisation" } else { "migration" };
+                let name = format!("{name} of {} bytes for {}", range.len(), site.info().name());
+                let moved = async {
+                    if to != Place::Heap {
+                        allocation.make_resident(&site).await?;
+                    }
+                    relocate(&allocation, range, from, to).await
+                };
+                moved.await.map_err(|error| error.during(name))
+            };
+            latch.decide(moved.await);
+        };
+        hub.spawn(carry).detach();
+    }
+}
+
+/// Waits for the writer, which is the first source, and picks a place that has the bytes.
+async fn choose_source(allocation: &Allocation, sources: &[(Place, Option<Mark>)]) -> Result<Place> {
+    let arrived = async |mark: &Option<Mark>| match mark {
+        Some(mark) => {
+            mark.passed().await;
+            mark.result()
+        }
+        None => Ok(()),
+    };
+    let (written, writer) = &sources[0];
+    arrived(writer).await?;
+    for (place, arrival) in sources {
+        if check_alive(allocation, *place).is_ok() && arrived(arrival).await.is_ok() {
+            return Ok(*place);
+        }
+    }
+    // Its device is lost, which the transfer goes on to report.
+    Ok(*written)
+}
+
+fn check_alive(allocation: &Allocation, place: Place) -> Result<()> {
+    let Place::Device(site) = place else { return Ok(()) };
+    allocation.replica(site).map_or(Ok(()), |replica| replica.site.domain.health.check())
+}
+
+/// One side of a copy.
+#[derive(Clone)]
+enum End {
+    Zeros,
+    Host(Address),
+    Device(Arc<Site>, Address),
+    Image(Arc<Site>, Address, Rect),
+}
+
+impl End {
+    fn of(allocation: &Allocation, place: Place, offset: usize) -> Result<Self> {
+        check_alive(allocation, place)?;
+        let replica = match place {
+            Place::Initial => {
+                return Ok(allocation.initial.as_ref().map_or(Self::Zeros, |bytes| Self::Host(bytes.address().plus(offset))));
+            }
+            Place::Heap => return Ok(Self::Host(allocation.on_heap()?.plus(offset))),
+            Place::Device(site) => allocation.replica(site).expect("bytes are only at a place that has a replica"),
+        };
+        let site = replica.site.clone();
+        Ok(match &allocation.backing {
+            Backing::Image(desc) => {
+                let extent = desc.shape.extent().map(|pixels| pixels as u32);
+                Self::Image(site, replica.address, Rect { origin: [0; 3], extent })
+            }
+            _ if allocation.memory_on(&site) == Memory::Host => Self::Host(replica.address.plus(offset)),
+            _ => Self::Device(site, replica.address.plus(offset)),
+        })
+    }
+
+    /// Linear memory that stands in for an image.
+    async fn stand_in(&self, len: usize) -> Result<(Self, Option<Chunk>)> {
+        let Self::Image(site, ..) = self else { return Ok((self.clone(), None)) };
+        let chunk = site.heap.take(Memory::Device, len, 1).await?;
+        Ok((Self::Device(site.clone(), chunk.address()), Some(chunk)))
+    }
+}
+
+/// Copies `range` from one of the allocation's places to another. The caller sees to it that both
+/// exist, and that nobody writes the one or touches the other meanwhile. Only for the pool.
+pub(crate) async fn relocate(allocation: &Allocation, range: Range<usize>, from: Place, to: Place) -> Result<()> {
+    let (from, to) = (End::of(allocation, from, range.start)?, End::of(allocation, to, range.start)?);
+    let (source, source_chunk) = from.stand_in(range.len()).await?;
+    let (target, target_chunk) = to.stand_in(range.len()).await?;
+    let image = |handle: Address| level_zero_sys::ze_image_handle_t(handle.0);
+    // SAFETY: the caller holds the allocation, and this function the stand-ins, until each append
+    // has passed or they are leaked. The stand-ins are as large as the image.
+    let result = async {
+        if let (&End::Image(ref site, handle, rect), &End::Device(_, linear)) = (&from, &source) {
+            run(site, move |list, order| unsafe { list.read_image((image(handle), rect), linear, order) }).await?;
+        }
+        copy(source, target.clone(), range.len()).await?;
+        if let (&End::Image(ref site, handle, rect), End::Device(_, linear)) = (&to, target) {
+            run(site, move |list, order| unsafe { list.write_image(linear, (image(handle), rect), order) }).await?;
+        }
+        Ok(())
+    };
+    let result = leak_if_lost(result.await, (source_chunk, target_chunk));
+    result.inspect_err(|error| {
+        if error.kind() == ErrorKind::DeviceLost {
+            allocation.strand();
+        }
+    })
+}
+
+fn leak_if_lost<T>(result: Result<()>, in_use: T) -> Result<()> {
+    if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::DeviceLost) {
+        std::mem::forget(in_use);
+    }
+    result
+}
+
+/// Copies between linear memory, of which the caller has `len` bytes to itself at each end.
+async fn copy(from: End, to: End, len: usize) -> Result<()> {
+    // SAFETY: the caller's promise. A device is given only memory that it can reach (C28).
+    unsafe {
+        match (from, to) {
+            (End::Zeros, End::Host(to)) => to.0.write_bytes(0, len),
+            (End::Host(from), End::Host(to)) => to.copy_from(from, len),
+            (End::Zeros, End::Device(site, to)) => run(&site, move |list, order| list.fill(to, &[0], len, order)).await?,
+            (End::Device(source, from), End::Device(target, to)) if target.device.can_access(&source.device) => {
+                let foreign = (!target.shares_context(&source)).then(|| source.domain.clone());
+                run(&target, move |list, order| match &foreign {
+                    None => list.copy(from, to, len, order),
+                    Some(domain) => list.copy_across((&domain.context, from), to, len, order),
+                })
+                .await?;
+            }
+            (from, to) => stage(from, to, len).await?,
+        }
+    }
+    Ok(())
+}
+
+/// Copies through pinned memory, several pieces at a time.
+async fn stage(from: End, to: End, len: usize) -> Result<()> {
+    let stripe = |first: usize| {
+        let (from, to) = (from.clone(), to.clone());
+        super::threads::RUNTIME.spawn(async move {
+            for offset in (first * CHUNK..len).step_by(STRIPES * CHUNK) {
+                stage_piece(&from, &to, offset, CHUNK.min(len - offset)).await?;
+            }
+            Ok(())
+        })
+    };
+    let stripes: Vec<_> = (0..STRIPES.min(len.div_ceil(CHUNK))).map(stripe).collect();
+    // Every stripe must end before the memory is let go of, and a loss must be what is reported.
+    let mut errors = Vec::<crate::Error>::new();
+    for stripe in stripes {
+        errors.extend(stripe.await.err());
+    }
+    errors.into_iter().max_by_key(|error| error.kind() == ErrorKind::DeviceLost).map_or(Ok(()), Err)
+}
+
+async fn stage_piece(from: &End, to: &End, offset: usize, len: usize) -> Result<()> {
+    let mut chunks = Vec::new();
+    let mut pinned = async |site: &Arc<Site>| {
+        let chunk = site.heap.take(Memory::Host, len, 1).await?;
+        let address = chunk.address();
+        chunks.push(chunk);
+        Ok::<_, crate::Error>(address)
+    };
+    let transfer = async |site: &Arc<Site>, from: Address, to: Address| {
+        // SAFETY: one end is the caller's and the other a chunk, both of `site` and `len` long.
+        run(site, move |list, order| unsafe { list.copy(from, to, len, order) }).await
+    };
+    let result = async {
+        let on_host = match from {
+            End::Host(address) => address.plus(offset),
+            End::Device(site, address) => {
+                let chunk = pinned(site).await?;
+                transfer(site, address.plus(offset), chunk).await?;
+                chunk
+            }
+            End::Zeros | End::Image(..) => unreachable!("only linear memory is staged"),
+        };
+        match (from, to) {
+            (End::Device(source, _), End::Device(site, address)) if source.shares_context(site) => {
+                transfer(site, on_host, address.plus(offset)).await
+            }
+            (_, End::Device(site, address)) => {
+                let chunk = pinned(site).await?;
+                // SAFETY: both are host memory of `len` bytes that this piece has to itself.
+                unsafe { chunk.copy_from(on_host, len) };
+                transfer(site, chunk, address.plus(offset)).await
+            }
+            (_, End::Host(address)) => {
+                // SAFETY: as above.
+                unsafe { address.plus(offset).copy_from(on_host, len) };
+                Ok(())
+            }
+            (_, End::Zeros | End::Image(..)) => unreachable!("only linear memory is staged"),
+        }
+    };
+    let result = result.await;
+    leak_if_lost(result, chunks)
+}
+
+/// Runs one append on a site's internal queue, and waits until the device is past it or lost.
+async fn run(site: &Arc<Site>, append: impl Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + 'static) -> Result<()> {
+    site.internal.run(site, Internal(append)).await
+}
+
+/// An append whose order and memory its submitter looks after.
+struct Internal<F>(F);
+
+impl<F: Fn(&mut ze::List, Order<'_>) -> Result<()>> Internal<F> {
+    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        encoder.after_previous();
+        encoder.append(|list, _, order| (self.0)(list, order))
+    }
+}
+
+impl<F> fmt::Display for Internal<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("copy")
+    }
+}
+
+impl<F: Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + 'static> Work for Internal<F> {
+    fn uses(&self) -> Uses<'_> {
+        Uses::new()
+    }
+
+    fn weight(&self) -> Weight {
+        Weight::of(0)
+    }
+
+    fn check(&self, _: &Lane, _: &Arc<Site>) -> Result<()> {
+        Ok(())
+    }
+
+    fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
+        turn.append(|encoder| self.encode(encoder)).map(|()| true)
+    }
+
+    fn defer(self) -> Box<dyn Deferred> {
+        Box::new(self)
+    }
+}
+
+impl<F: Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + 'static> Deferred for Internal<F> {
+    fn uses(&self) -> Uses<'_> {
+        Uses::new()
+    }
+
+    fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            turn.room().await?;
+            turn.append(|encoder| self.encode(encoder))
+        })
+    }
+}

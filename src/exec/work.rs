@@ -1,0 +1,79 @@
+//! What a queue needs to know of anything that is enqueued on it.
+
+use std::fmt::Display;
+use std::hash::{BuildHasher, Hash};
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Allocation, Lane, Site, Turn};
+use crate::error::Result;
+use crate::sched::hazards::Access;
+
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Bytes that a command touches. The range is not empty.
+#[derive(Clone)]
+pub(crate) struct Use<'a> {
+    pub allocation: &'a Arc<Allocation>,
+    pub range: Range<usize>,
+    pub access: Access,
+    /// Where it touches them, if not on the queue's own device.
+    pub site: Option<&'a Arc<Site>>,
+}
+
+pub(crate) type Uses<'a> = SmallVec<[Use<'a>; 8]>;
+
+/// How much of a queue a command takes up.
+#[derive(Clone, Copy)]
+pub(crate) struct Weight {
+    /// Equal for work that is likely to take equally long.
+    pub signature: u64,
+    /// How many appends with an event it makes at most.
+    pub positions: u64,
+    /// The user's data that it owns until it is submitted.
+    pub host_bytes: usize,
+}
+
+impl Weight {
+    #[inline]
+    pub fn of(signature: u64) -> Self {
+        Self { signature, positions: 1, host_bytes: 0 }
+    }
+}
+
+#[inline]
+pub(crate) fn signature(work: impl Hash) -> u64 {
+    rustc_hash::FxBuildHasher.hash_one(work)
+}
+
+/// A command at its enqueue, which may still borrow its arguments. It displays as its name.
+pub(crate) trait Work: Display {
+    /// What it touches. If it is refused, what it would have written is marked as failed.
+    fn uses(&self) -> Uses<'_>;
+
+    fn weight(&self) -> Weight;
+
+    /// Whether its arguments are right for this queue. No lock is held.
+    fn check(&self, lane: &Lane, site: &Arc<Site>) -> Result<()>;
+
+    /// Submits it without waiting for anything, or returns `false` having done nothing. It heads
+    /// its queue, its needs are met, what it uses is resident, and there is room for one position.
+    fn attempt(&mut self, _turn: &mut Turn<'_>) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Makes it own all that it uses.
+    fn defer(self) -> Box<dyn Deferred>;
+}
+
+/// A command in the backlog.
+pub(crate) trait Deferred: Display + Send {
+    fn uses(&self) -> Uses<'_>;
+
+    /// Submits it, on the pool. It heads its queue, its needs are met and what it uses is resident.
+    /// The positions that it leaves unused are skipped.
+    fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>>;
+}

@@ -1,0 +1,131 @@
+//! Recordings: from a list of commands to closed lists, and their replay.
+//!
+//! A [`Recording`] is an immutable version. Its [`Plan`] holds what follows from the bytes that the
+//! commands touch, and is shared by versions that differ only in other arguments. The plan's
+//! segments keep the closed lists, each of which is brought up to whichever version is replayed.
+
+mod closed;
+mod inference;
+mod placement;
+mod plan;
+mod run;
+mod script;
+mod segment;
+
+use std::sync::Arc;
+
+pub(crate) use run::Replay;
+
+use self::plan::Plan;
+use self::script::Script;
+use crate::command::{Command, Op};
+use crate::error::{Error, Result};
+use crate::exec::Site;
+
+/// The most devices of one recording.
+const MOST_DEVICES: usize = 32;
+
+/// Where a step runs, and the earlier steps that it was told to follow.
+#[derive(Clone)]
+pub(crate) struct Placed {
+    pub device: usize,
+    pub after: Vec<usize>,
+}
+
+pub(crate) struct Recording {
+    /// The same for every version and remapping, so that a step names the same command in all.
+    pub id: u64,
+    pub sites: Arc<[Arc<Site>]>,
+    pub steps: Arc<[Placed]>,
+    script: Script,
+    plan: Arc<Plan>,
+    /// The steps whose last update was refused; `None` for an update that named no step.
+    refusals: Vec<(Option<usize>, Error)>,
+}
+
+fn in_step(index: usize, op: &dyn Op) -> impl Fn(Error) -> Error {
+    move |error| error.during(format_args!("step {index}, {op}"))
+}
+
+impl Recording {
+    /// Checks and plans the commands, and builds a closed list for each segment. Only for the pool.
+    pub async fn finalise(id: u64, sites: Vec<Arc<Site>>, steps: Vec<Placed>, commands: Vec<Command>) -> Result<Self> {
+        if sites.len() > MOST_DEVICES {
+            return Err(Error::invalid(format_args!("a recording spans at most {MOST_DEVICES} devices")));
+        }
+        for (index, (command, placed)) in commands.iter().zip(&steps).enumerate() {
+            let site = &sites[placed.device];
+            command.check_on(site, site.compute_engines()).map_err(in_step(index, &**command))?;
+        }
+        let script = Script::new(commands);
+        let plan = Arc::new(Plan::new(&sites, &steps, &script, None));
+        for segment in plan.segments() {
+            segment.prepare(&script).await?;
+        }
+        Ok(Self { id, sites: sites.into(), steps: steps.into(), script, plan, refusals: Vec::new() })
+    }
+
+    /// Checks the arguments of a command that is being recorded as step `index`.
+    pub fn check_step(index: usize, op: &dyn Op) -> Result<()> {
+        op.check().map_err(in_step(index, op))
+    }
+
+    pub fn command(&self, index: usize) -> &Command {
+        self.script.get(index)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.refusals.first().map_or(Ok(()), |(_, error)| Err(error.clone()))
+    }
+
+    /// The version in which step `index` is `command`.
+    pub fn with(&self, index: usize, command: Command) -> Self {
+        let site = &self.sites[self.steps[index].device];
+        let verdict = command.check().and_then(|()| command.check_on(site, site.compute_engines()));
+        let mut refusals = self.refusals.clone();
+        refusals.retain(|(step, _)| *step != Some(index));
+        refusals.extend(verdict.map_err(in_step(index, &*command)).err().map(|error| (Some(index), error)));
+        let is_planned = Plan::is_indifferent(&**self.command(index), &*command);
+        let script = self.script.with(index, command);
+        let plan = if is_planned {
+            self.plan.clone()
+        } else {
+            Arc::new(Plan::new(&self.sites, &self.steps, &script, Some(&self.plan)))
+        };
+        Self { script, plan, refusals, ..self.shallow() }
+    }
+
+    /// The version whose replay fails with `error`.
+    pub fn refusing(&self, error: Error) -> Self {
+        Self { refusals: vec![(None, error)], ..self.shallow() }
+    }
+
+    fn shallow(&self) -> Self {
+        let Self { id, sites, steps, script, plan, .. } = self;
+        Self { id: *id, sites: sites.clone(), steps: steps.clone(), script: script.clone(), plan: plan.clone(), refusals: Vec::new() }
+    }
+
+    /// The same commands, finalised for `targets`. Only for the pool.
+    pub async fn remap(&self, targets: Vec<Arc<Site>>) -> Result<Self> {
+        self.check()?;
+        let devices: Vec<_> = match targets.len() {
+            0 => return Err(Error::invalid("there are no devices to remap onto")),
+            count if count == self.sites.len() => self.steps.iter().map(|placed| placed.device).collect(),
+            1 => vec![0; self.steps.len()],
+            _ => placement::place(&targets, &self.steps, &self.script),
+        };
+        let mut sites = Vec::new();
+        let indices: Vec<_> = targets.iter().map(|target| enlist(&mut sites, target)).collect();
+        let place = |(placed, device): (&Placed, usize)| Placed { device: indices[device], after: placed.after.clone() };
+        let steps = self.steps.iter().zip(devices).map(place).collect();
+        Self::finalise(self.id, sites, steps, self.script.iter().cloned().collect()).await
+    }
+}
+
+/// The index of `site` among `sites`, to which it is added if it is new.
+pub(crate) fn enlist(sites: &mut Vec<Arc<Site>>, site: &Arc<Site>) -> usize {
+    sites.iter().position(|other| other.id == site.id).unwrap_or_else(|| {
+        sites.push(site.clone());
+        sites.len() - 1
+    })
+}

@@ -1,0 +1,66 @@
+//! Spreading a recording's steps over devices.
+//!
+//! Each step in turn goes where it would end first, by a rough model of time. Following a step of
+//! another device costs a meeting on the host and the move of the data, which keeps a branch
+//! together. Data that is elsewhere at the start moves once for many replays, so it only tips the
+//! balance.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Placed;
+use super::inference::{Inference, Touched};
+use super::script::Script;
+use crate::exec::{Site, Use};
+use crate::sched::hazards::Place;
+
+/// The model's constants, in nanoseconds.
+const STEP: f64 = 3_000.0;
+const MEETING: f64 = 30_000.0;
+const MOVE_PER_BYTE: f64 = 0.1;
+/// The cycles that a lane spends on a work-item or a byte.
+const CYCLES: f64 = 20.0;
+/// What it costs at most to start away from the data, as a share of the step's own time.
+const AWAY: f64 = 0.5;
+
+/// The index among `sites` for each step.
+pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> Vec<usize> {
+    let mut inference = Inference::new();
+    let mut free_at = vec![0.0_f64; sites.len()];
+    let mut placed: Vec<(usize, f64)> = Vec::with_capacity(steps.len());
+    // The device that last wrote each allocation within the recording.
+    let mut written_on = FxHashMap::<u64, usize>::default();
+    for (step, command) in steps.iter().zip(script.iter()) {
+        let uses = command.uses();
+        let touched = |used: &Use<'_>| Touched { memory: used.allocation.id, len: used.allocation.len, range: used.range.clone(), access: used.access };
+        let after = inference.add(uses.iter().map(touched), step.after.clone());
+        let place_now = |used: &Use<'_>| used.allocation.with_hazards(|hazards| hazards.place_of(used.range.start));
+        let inputs: Vec<_> = uses.iter().filter(|used| used.access.reads()).map(|used| (used, place_now(used))).collect();
+        let total = inputs.iter().map(|(used, _)| used.range.len() as f64).sum::<f64>().max(1.0);
+        let end_on = |device: usize| {
+            let site = &sites[device];
+            let ready = |earlier: &usize| placed[*earlier].1 + if placed[*earlier].0 == device { 0.0 } else { MEETING };
+            let compute = &site.info().compute;
+            let cycles_per_ns = f64::from(compute.units) * f64::from(compute.simd_width) * f64::from(compute.clock_mhz) / 1e3;
+            let own = STEP + command.size() as f64 * CYCLES / cycles_per_ns.max(1.0);
+            let fetch = |(used, place): &(&Use<'_>, Place)| {
+                let (bytes, here) = (used.range.len() as f64, used.allocation.place(site));
+                match (written_on.get(&used.allocation.id), place) {
+                    (Some(writer), _) if used.allocation.place(&sites[*writer]) != here => bytes * MOVE_PER_BYTE,
+                    (None, Place::Device(_)) if *place != here => own * AWAY * bytes / total,
+                    _ => 0.0,
+                }
+            };
+            let refused = command.check_on(site, site.compute_engines()).is_err() || command.prepare(site).is_err();
+            let start = after.iter().map(ready).fold(free_at[device], f64::max);
+            if refused { f64::INFINITY } else { start + inputs.iter().map(fetch).sum::<f64>() + own }
+        };
+        let ends = (0..sites.len()).map(|device| (device, end_on(device)));
+        let (device, end) = ends.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+        written_on.extend(uses.iter().filter(|used| used.access.writes()).map(|used| (used.allocation.id, device)));
+        free_at[device] = end;
+        placed.push((device, end));
+    }
+    placed.into_iter().map(|(device, _)| device).collect()
+}

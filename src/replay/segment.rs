@@ -1,0 +1,221 @@
+//! The steps of a recording that run on one device as one closed list, and the few such lists.
+//!
+//! A list is never submitted or changed while a run of it is in flight (C18). A replay takes an idle
+//! one when it heads its queue, has another recorded if there are few, and otherwise waits.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::closed::Closed;
+use super::in_step;
+use super::script::Script;
+use crate::command::prepare;
+use crate::error::Result;
+use crate::exec::{Site, Turn, place_in_time};
+use crate::info::Feature;
+use crate::sched::mark::Mark;
+use crate::sched::sync::Mutex;
+use crate::ze;
+
+/// A segment has lists for about this many steps, within `LISTS`: short lists end too quickly for
+/// two to keep a device busy.
+const STEPS_AHEAD: usize = 2048;
+const LISTS: std::ops::RangeInclusive<usize> = 2..=16;
+
+/// A list, with its last run.
+type Shelved = (Box<Closed>, Option<Mark>);
+
+pub(super) struct Segment {
+    pub site: Arc<Site>,
+    /// The recording's steps, in order.
+    pub steps: Vec<usize>,
+    /// For each, the indices among `steps` that it waits for, in order.
+    pub waits: Vec<Vec<usize>>,
+    prints: bool,
+    /// Least recently submitted first.
+    lists: Mutex<VecDeque<Shelved>>,
+}
+
+impl Segment {
+    pub fn new(site: Arc<Site>, steps: Vec<usize>, waits: Vec<Vec<usize>>, prints: bool) -> Self {
+        Self { site, steps, waits, prints, lists: Mutex::default() }
+    }
+
+    /// Whether the lists of one can be made to serve the other.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.site.id == other.site.id && self.prints == other.prints && self.steps == other.steps && self.waits == other.waits
+    }
+
+    /// Without the extension, the commands are appended one by one (C17).
+    fn has_lists(&self) -> bool {
+        self.site.info().supports(Feature::ListReplay)
+    }
+
+    /// How many of a queue's positions a replay takes.
+    pub fn positions(&self) -> u64 {
+        if self.has_lists() { 1 + u64::from(self.prints) } else { self.steps.len() as u64 }
+    }
+
+    /// Does ahead of the first replay what that would have to.
+    pub async fn prepare(&self, script: &Script) -> Result<()> {
+        self.prepare_steps(script, &self.steps).await?;
+        if self.has_lists() {
+            self.shelve(Box::new(Closed::record(self, script, false)?), None);
+        }
+        Ok(())
+    }
+
+    async fn prepare_steps(&self, script: &Script, steps: &[usize]) -> Result<()> {
+        for &step in steps {
+            let command = &**script.get(step);
+            prepare(command, &self.site, self.site.compute_engines()).map_err(in_step(step, command))?;
+            let allocations: Vec<_> = command.uses().iter().map(|used| used.allocation).collect();
+            for allocation in allocations {
+                allocation.make_resident(&self.site).await.map_err(in_step(step, command))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn shelve(&self, closed: Box<Closed>, run: Option<Mark>) {
+        self.lists.lock().push_back((closed, run));
+    }
+
+    /// An idle list, by preference one that holds `script` already.
+    fn take_idle(&self, script: &Script, timed: bool) -> Option<Box<Closed>> {
+        let take = || {
+            let mut lists = self.lists.lock();
+            let idle = lists.iter().enumerate().filter(|(_, (closed, run))| closed.timed == timed && run.as_ref().is_none_or(Mark::has_passed));
+            let (index, _) = idle.max_by_key(|(_, (closed, _))| (!closed.is_spoilt, closed.script.is(script)))?;
+            Some(lists.remove(index)?.0)
+        };
+        take().or_else(|| {
+            self.runs(timed).first()?.timeline()?.retire();
+            take()
+        })
+    }
+
+    /// The last runs of the lists, oldest first.
+    fn runs(&self, timed: bool) -> Vec<Mark> {
+        let lists = self.lists.lock();
+        lists.iter().filter(|(closed, _)| closed.timed == timed).filter_map(|(_, run)| run.clone()).collect()
+    }
+
+    /// Replays from an enqueue, if an idle list needs little or no change. `timed` has the profile.
+    pub fn try_replay(&self, script: &Script, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<bool> {
+        if self.prints {
+            return Ok(false);
+        }
+        let Some(mut closed) = self.take_idle(script, timed.is_some()) else { return Ok(false) };
+        let is_quick = |step: &usize| {
+            let command = script.get(*step);
+            command.is_quick(&self.site) && command.uses().iter().all(|used| used.allocation.is_resident(&self.site))
+        };
+        let is_close = closed.script.is(script)
+            || closed.script.shares_base(script) && script.differences(&closed.script).iter().all(is_quick);
+        match if is_close { closed.update(self, script) } else { Ok(false) } {
+            Ok(true) => self.submit(closed, turn, timed).map(|()| true),
+            declined => {
+                self.shelve(closed, None);
+                declined
+            }
+        }
+    }
+
+    /// Replays from the pool.
+    pub async fn replay(&self, script: &Script, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<()> {
+        if !self.has_lists() {
+            return self.append_each(script, turn, timed).await;
+        }
+        turn.room().await?;
+        let closed = self.obtain(script, timed.is_some()).await.inspect_err(|error| self.site.domain.health.notice(error))?;
+        self.submit(closed, turn, timed)?;
+        if self.prints {
+            turn.passed(turn.position() - 1).await?;
+            turn.with_list(ze::List::flush_output)?;
+        }
+        Ok(())
+    }
+
+    /// An idle list that holds `script`.
+    async fn obtain(&self, script: &Script, timed: bool) -> Result<Box<Closed>> {
+        let most = (STEPS_AHEAD / self.steps.len()).clamp(*LISTS.start(), *LISTS.end());
+        loop {
+            self.site.domain.health.check()?;
+            if let Some(mut closed) = self.take_idle(script, timed) {
+                let mut changed = script.differences(&closed.script);
+                changed.retain(|step| self.steps.binary_search(step).is_ok());
+                self.prepare_steps(script, &changed).await?;
+                if closed.update(self, script)? {
+                    return Ok(closed);
+                }
+                break;
+            }
+            match &self.runs(timed)[..] {
+                runs if runs.len() >= most => runs[0].passed().await,
+                _ => break,
+            }
+        }
+        self.prepare_steps(script, &self.steps).await?;
+        Closed::record(self, script, timed).map(Box::new)
+    }
+
+    fn submit(&self, closed: Box<Closed>, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<()> {
+        let run = turn.mark().moved_to(turn.position());
+        let result = turn.append(|encoder| {
+            if let Some(timed) = timed {
+                let (timer, events, steps) = (self.timer(timed), closed.events.clone(), self.steps.clone());
+                encoder.cargo.on_landing(move |_| timer(&mut steps.into_iter().zip(events.iter().flatten())));
+            }
+            // SAFETY: the list is closed and idle, and is shelved with this run until that has passed.
+            encoder.append(|list, _, order| unsafe { list.replay(&closed.list, order) })
+        });
+        self.shelve(closed, result.is_ok().then_some(run));
+        result
+    }
+
+    async fn append_each(&self, script: &Script, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<()> {
+        self.prepare_steps(script, &self.steps).await?;
+        for &step in &self.steps {
+            let command = &**script.get(step);
+            // The events of the runtime's own queues have no timestamps.
+            let timer = timed.filter(|_| turn.lane.options.profiling).map(|timed| self.timer(timed));
+            turn.room().await?;
+            let appended = turn.append(|encoder| {
+                if let Some(timer) = timer {
+                    encoder.cargo.on_landing(move |event| timer(&mut std::iter::once((step, event))));
+                }
+                command.encode(encoder)
+            });
+            appended.map_err(in_step(step, command))?;
+        }
+        Ok(())
+    }
+
+    /// What notes in the profile of `timed` when steps ran, given their signalled events.
+    fn timer(&self, timed: &Mark) -> impl FnOnce(&mut dyn Iterator<Item = (usize, &ze::Event)>) + Send + use<> {
+        let (timed, device, submitted) = (timed.clone(), self.site.device.clone(), Instant::now());
+        move |steps| {
+            let Some(profile) = timed.profile() else { return };
+            let noted = place_in_time(&device, submitted).and_then(|place| {
+                for (step, event) in steps {
+                    let ran = place(event.timestamps()?);
+                    profile.lock().steps.insert(step, ran);
+                }
+                Ok(())
+            });
+            if let Err(error) = noted {
+                tracing::warn!("a step's timing is unknown: {error}");
+            }
+        }
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        for (closed, run) in self.lists.lock().drain(..) {
+            self.site.hub().release(closed, run.into_iter().collect());
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Marks: how one command, gate or transfer is referred to by those that depend on it.
+//!
+//! A mark holds no event, so any number can be kept. Its [`Outcome`] has room for one failure. The
+//! commands that a queue appends at once share an outcome, which saves the warm launch an
+//! allocation: only one of them is unsubmitted at a time, only an unsubmitted command can fail
+//! alone, and the queue starts a new outcome after a failure.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use super::progress::Progress;
+use super::sync::{AcqRel, Acquire, AtomicBool, Mutex};
+use super::timeline::Timeline;
+use crate::error::{Error, Result};
+
+/// The failure of one command.
+pub(crate) struct Failure {
+    position: u64,
+    pub error: Error,
+    seen: AtomicBool,
+}
+
+impl Failure {
+    pub fn is_seen(&self) -> bool {
+        self.seen.load(Acquire)
+    }
+
+    /// Notes that a user is given this failure, and returns whether that is the first time.
+    pub fn see(&self) -> bool {
+        !self.seen.swap(true, AcqRel)
+    }
+}
+
+/// When a command was on its way, on the host's clock.
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    pub queued: Instant,
+    pub submitted: Option<Instant>,
+    pub ran: Option<[Instant; 2]>,
+    /// The start and end of each step of a replay.
+    pub steps: BTreeMap<usize, [Instant; 2]>,
+}
+
+impl Profile {
+    /// Widens the time that the command ran to take in that of one of its parts.
+    pub fn extend(&mut self, [start, end]: [Instant; 2]) {
+        self.ran = Some(self.ran.map_or([start, end], |[first, last]| [first.min(start), last.max(end)]));
+    }
+}
+
+pub(super) enum Source {
+    Queue(Arc<Timeline>),
+    /// Goes from 0 to 1 when the host decides.
+    Host(Box<Progress>),
+}
+
+pub(crate) struct Outcome {
+    pub(super) source: Source,
+    /// Set before the failed position is submitted.
+    failure: OnceLock<Arc<Failure>>,
+    profile: Option<Box<Mutex<Profile>>>,
+}
+
+impl Outcome {
+    pub fn on(timeline: &Arc<Timeline>, profiled: bool) -> Arc<Self> {
+        let profile = profiled.then(|| {
+            let profile = Profile { queued: Instant::now(), submitted: None, ran: None, steps: BTreeMap::new() };
+            Box::new(Mutex::new(profile))
+        });
+        Arc::new(Self { source: Source::Queue(timeline.clone()), failure: OnceLock::new(), profile })
+    }
+
+    #[inline]
+    pub fn has_failure(&self) -> bool {
+        self.failure.get().is_some()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Mark {
+    pub(super) outcome: Arc<Outcome>,
+    pub(super) position: u64,
+}
+
+impl Mark {
+    #[inline]
+    pub fn new(outcome: Arc<Outcome>, position: u64) -> Self {
+        Self { outcome, position }
+    }
+
+    /// Stands for a queue reaching `position`, whether or not the command there fails.
+    pub fn at(timeline: &Arc<Timeline>, position: u64) -> Self {
+        Self::new(Outcome::on(timeline, false), position)
+    }
+
+    /// Stands for an earlier position of the same command.
+    pub fn moved_to(&self, position: u64) -> Self {
+        Self::new(self.outcome.clone(), position)
+    }
+
+    /// Becomes `other`, without touching a reference count if both have the same outcome.
+    #[inline]
+    pub fn assign(&mut self, other: &Self) {
+        if !Arc::ptr_eq(&self.outcome, &other.outcome) {
+            self.outcome = other.outcome.clone();
+        }
+        self.position = other.position;
+    }
+
+    #[inline]
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The queue's timeline, or `None` for a mark that the host decides.
+    #[inline]
+    pub fn timeline(&self) -> Option<&Arc<Timeline>> {
+        match &self.outcome.source {
+            Source::Queue(timeline) => Some(timeline),
+            Source::Host(_) => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_on(&self, timeline: &Arc<Timeline>) -> bool {
+        self.timeline().is_some_and(|own| Arc::ptr_eq(own, timeline))
+    }
+
+    /// Whether it can no longer fail alone.
+    #[inline]
+    pub fn is_submitted(&self) -> bool {
+        match &self.outcome.source {
+            Source::Queue(timeline) => timeline.submitted() >= self.position,
+            Source::Host(decided) => decided.get() >= self.position,
+        }
+    }
+
+    /// Whether it is known to touch no device memory any more.
+    #[inline]
+    pub fn has_passed(&self) -> bool {
+        match &self.outcome.source {
+            Source::Queue(timeline) => timeline.passed() >= self.position,
+            Source::Host(decided) => decided.get() >= self.position,
+        }
+    }
+
+    /// Whether it has passed without failing, so that nobody need remember it.
+    pub fn is_spent(&self) -> bool {
+        self.has_passed() && self.failure().is_none()
+    }
+
+    /// Whether it will never pass, because its context is lost.
+    pub fn is_stranded(&self) -> bool {
+        self.timeline().is_some_and(|timeline| timeline.is_abandoned()) && !self.has_passed()
+    }
+
+    /// Its own failure, which is final once it is submitted.
+    #[inline]
+    pub fn failure(&self) -> Option<&Arc<Failure>> {
+        self.outcome.failure.get().filter(|failure| failure.position == self.position)
+    }
+
+    /// Its own failure or the loss of its context, as far as either is known.
+    #[inline]
+    pub fn result(&self) -> Result<()> {
+        match (self.failure(), self.timeline()) {
+            (Some(failure), _) => Err(failure.error.clone()),
+            (None, Some(timeline)) if self.is_stranded() => timeline.health().check(),
+            _ => Ok(()),
+        }
+    }
+
+    /// The [`result`](Self::result), for whoever is going to act on it.
+    #[inline]
+    pub fn observe(&self) -> Result<()> {
+        if let Some(failure) = self.failure() {
+            failure.see();
+        }
+        self.result()
+    }
+
+    /// Fails a mark that is not yet submitted.
+    pub fn fail(&self, error: Error) -> Arc<Failure> {
+        let failure = Failure { position: self.position, error, seen: AtomicBool::new(false) };
+        self.outcome.failure.get_or_init(|| Arc::new(failure)).clone()
+    }
+
+    #[inline]
+    pub fn profile(&self) -> Option<&Mutex<Profile>> {
+        self.outcome.profile.as_deref()
+    }
+}
+
+impl PartialEq for Mark {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.outcome, &other.outcome) && self.position == other.position
+    }
+}
+
+/// The right to decide a mark on the host.
+pub(crate) struct Latch(Mark);
+
+impl Latch {
+    pub fn new() -> Self {
+        let source = Source::Host(Box::new(Progress::new(0)));
+        Self(Mark::new(Arc::new(Outcome { source, failure: OnceLock::new(), profile: None }), 1))
+    }
+
+    pub fn mark(&self) -> &Mark {
+        &self.0
+    }
+
+    pub fn decide(self, result: Result<()>) -> Mark {
+        if let Err(error) = result {
+            self.0.fail(error);
+        }
+        if let Source::Host(decided) = &self.0.outcome.source {
+            decided.set(1).wake();
+        }
+        self.0
+    }
+}

@@ -1,0 +1,127 @@
+//! A counter that tasks can wait on.
+//!
+//! Moving it costs one fence while nobody waits. The mover stores the value and then reads
+//! `wanted`; a waiter stores `wanted` and then reads the value. With a fence between on both sides,
+//! at least one sees the other, so no wake-up is lost.
+
+use std::collections::BTreeMap;
+use std::task::Waker;
+
+use smallvec::SmallVec;
+
+use super::sync::{Acquire, AtomicU64, Mutex, Relaxed, Release, SeqCst, fence};
+use crate::error::catch_panic;
+
+/// A counter with waiters, each of which may leave a note `N`.
+pub(crate) struct Progress<N = ()> {
+    value: AtomicU64,
+    /// The lowest target among the waiters. Written under `waiters`.
+    wanted: AtomicU64,
+    waiters: Mutex<Waiters<N>>,
+}
+
+struct Waiters<N> {
+    by_target: BTreeMap<Key, (Waker, N)>,
+    registered: u64,
+}
+
+/// Names one registration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Key {
+    target: u64,
+    serial: u64,
+}
+
+/// Wakers to call once every lock is released.
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Wakeups(SmallVec<[Waker; 2]>);
+
+impl Wakeups {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn wake(self) {
+        for waker in self.0 {
+            if let Err(error) = catch_panic(|| waker.wake()) {
+                tracing::error!("a waker {error}");
+            }
+        }
+    }
+}
+
+impl<N: Copy> Progress<N> {
+    pub fn new(value: u64) -> Self {
+        Self {
+            value: AtomicU64::new(value),
+            wanted: AtomicU64::new(u64::MAX),
+            waiters: Mutex::new(Waiters { by_target: BTreeMap::new(), registered: 0 }),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> u64 {
+        self.value.load(Acquire)
+    }
+
+    /// Moves the counter, which one thread does at a time. Includes a `SeqCst` fence after the
+    /// store, which callers rely on for hand-overs of their own.
+    #[inline]
+    pub fn set(&self, value: u64) -> Wakeups {
+        self.value.store(value, Release);
+        fence(SeqCst);
+        if self.wanted.load(Relaxed) > value {
+            return Wakeups::default();
+        }
+        self.release_up_to(value)
+    }
+
+    /// Takes the wakers of all who wait for `value` or less, whatever the counter says.
+    pub fn release_up_to(&self, value: u64) -> Wakeups {
+        let mut wakeups = Wakeups::default();
+        self.edit(|waiters| {
+            while let Some(first) = waiters.by_target.first_entry()
+                && first.key().target <= value
+            {
+                wakeups.0.push(first.remove().0);
+            }
+        });
+        wakeups
+    }
+
+    /// Has `waker` woken when the counter reaches `target`. The caller must look at the counter
+    /// again afterwards, and [`cancel`](Self::cancel) the key in the end.
+    pub fn register(&self, target: u64, waker: &Waker, note: N) -> Key {
+        let waker = waker.clone();
+        let key = self.edit(|waiters| {
+            waiters.registered += 1;
+            let key = Key { target, serial: waiters.registered };
+            waiters.by_target.insert(key, (waker, note));
+            key
+        });
+        fence(SeqCst);
+        key
+    }
+
+    pub fn cancel(&self, key: Key) {
+        // The waker is user code, so it is dropped after the lock.
+        drop(self.edit(|waiters| waiters.by_target.remove(&key)));
+    }
+
+    /// The target and the note of the waiter that will be woken next.
+    pub fn first(&self) -> Option<(u64, N)> {
+        let waiters = self.waiters.lock();
+        let (key, (_, note)) = waiters.by_target.first_key_value()?;
+        Some((key.target, *note))
+    }
+
+    fn edit<R>(&self, change: impl FnOnce(&mut Waiters<N>) -> R) -> R {
+        let mut waiters = self.waiters.lock();
+        let result = change(&mut waiters);
+        let first = waiters.by_target.first_key_value();
+        self.wanted.store(first.map_or(u64::MAX, |(key, _)| key.target), Relaxed);
+        result
+    }
+}

@@ -1,0 +1,113 @@
+//! A value for every byte of an allocation, stored once per run of bytes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// Covers `0..len` without gaps. One run, the usual case, costs no look-up.
+#[derive(Clone, Default)]
+pub(crate) struct RangeMap<T> {
+    len: usize,
+    /// The run that starts at 0.
+    head: T,
+    /// The other runs, by their start.
+    tail: BTreeMap<usize, T>,
+}
+
+impl<T: Clone> RangeMap<T> {
+    pub fn new(len: usize, value: T) -> Self {
+        Self { len, head: value, tail: BTreeMap::new() }
+    }
+
+    pub fn runs(&self) -> usize {
+        1 + self.tail.len()
+    }
+
+    pub fn everything(&self) -> Range<usize> {
+        0..self.len
+    }
+
+    /// The value, if `range` is everything and everything is one run.
+    #[inline]
+    pub fn only(&mut self, range: &Range<usize>) -> Option<&mut T> {
+        (self.tail.is_empty() && range.start == 0 && range.end == self.len).then_some(&mut self.head)
+    }
+
+    /// Visits the runs of a non-empty `range` in order, splitting those that it cuts.
+    pub fn visit(&mut self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, &mut T)) {
+        self.split(range.start);
+        self.split(range.end);
+        let head = (range.start == 0).then_some((0, &mut self.head));
+        let tail = self.tail.range_mut(range.clone()).map(|(start, value)| (*start, value));
+        let mut runs = head.into_iter().chain(tail).peekable();
+        while let Some((start, value)) = runs.next() {
+            visit(start..runs.peek().map_or(range.end, |(next, _)| *next), value);
+        }
+    }
+
+    /// Makes one run of a non-empty `range`, with the value of its first byte.
+    pub fn unite(&mut self, range: Range<usize>) -> &mut T {
+        self.split(range.start);
+        self.split(range.end);
+        self.tail.extract_if(range.start + 1..range.end, |_, _| true).for_each(drop);
+        self.tail.get_mut(&range.start).unwrap_or(&mut self.head)
+    }
+
+    /// Joins the equal neighbours within a non-empty `range`.
+    pub fn merge(&mut self, range: Range<usize>)
+    where
+        T: PartialEq,
+    {
+        let mut previous = self.at(range.start);
+        let mut joined = Vec::new();
+        for (start, value) in self.tail.range(range.start + 1..range.end) {
+            if value == previous {
+                joined.push(*start);
+            }
+            previous = value;
+        }
+        for start in joined {
+            self.tail.remove(&start);
+        }
+    }
+
+    pub fn at(&self, byte: usize) -> &T {
+        self.tail.range(..=byte).next_back().map_or(&self.head, |(_, value)| value)
+    }
+
+    fn split(&mut self, at: usize) {
+        if at != 0 && at < self.len && !self.tail.contains_key(&at) {
+            self.tail.insert(at, self.at(at).clone());
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::RangeMap;
+
+    #[test]
+    fn it_agrees_with_a_value_per_byte() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut map, mut bytes) = (RangeMap::new(40, 0), [0; 40]);
+        for _ in 0..2_000 {
+            let start = random.usize(0..40);
+            let range = start..random.usize(start + 1..=40);
+            match random.u8(0..3) {
+                0 => {
+                    *map.unite(range.clone()) = start % 3;
+                    bytes[range].fill(start % 3);
+                }
+                1 => {
+                    map.visit(range.clone(), |_, value| *value = (*value + 1) % 3);
+                    bytes[range].iter_mut().for_each(|value| *value = (*value + 1) % 3);
+                }
+                _ => map.merge(range),
+            }
+            let mut seen = Vec::new();
+            map.visit(0..40, |run, value| seen.extend(run.map(|_| *value)));
+            assert_eq!(seen, bytes);
+        }
+        map.merge(0..40);
+        assert_eq!(map.runs(), bytes.chunk_by(PartialEq::eq).count());
+    }
+}

@@ -1,0 +1,59 @@
+//! The reactor's state: which sources are busy, and when it must look at them.
+//!
+//! The thread that turns it is in `exec::threads`. Whoever needs the reactor sooner first publishes
+//! that need and then reads `wakes_at`; the reactor first resets `wakes_at` and then reads the
+//! needs. Fences on both sides make one of them see the other, so it never sleeps past a need.
+
+use std::sync::Arc;
+
+use super::sync::{AtomicU64, Bell, Mutex, Nanos, Relaxed, SeqCst, fence, now};
+
+const NEVER: Nanos = Nanos::MAX;
+
+/// Something that has to be polled while it is busy.
+pub(crate) trait Source: Send + Sync {
+    /// Does what is due at `now`, and says when to come back; `None` to be watched no longer.
+    fn tend(&self, now: Nanos) -> Option<Nanos>;
+}
+
+pub(crate) type Sources = Vec<Arc<dyn Source>>;
+
+pub(crate) struct Reactor {
+    arrivals: Mutex<Sources>,
+    /// When the sleeping reactor wakes by itself; `NEVER` while it is parked or deciding.
+    wakes_at: AtomicU64,
+    bell: Bell,
+}
+
+impl Reactor {
+    pub fn new() -> Self {
+        Self { arrivals: Mutex::default(), wakes_at: AtomicU64::new(NEVER), bell: Bell::default() }
+    }
+
+    /// Adds a source. It is first tended at the reactor's next turn, which a parked one takes now.
+    pub fn watch(&self, source: Arc<dyn Source>) {
+        self.arrivals.lock().push(source);
+        self.wake_by(NEVER - 1);
+    }
+
+    /// Makes sure of a turn no later than `deadline`.
+    pub fn wake_by(&self, deadline: Nanos) {
+        fence(SeqCst);
+        if self.wakes_at.load(Relaxed) > deadline {
+            self.bell.ring();
+        }
+    }
+
+    /// Tends the busy sources and sleeps until one is due, or for good if none is left.
+    pub fn turn(&self, busy: &mut Sources) {
+        self.bell.sleep_after(|| {
+            self.wakes_at.store(NEVER, Relaxed);
+            fence(SeqCst);
+            busy.append(&mut self.arrivals.lock());
+            let (now, mut next) = (now(), NEVER);
+            busy.retain(|source| source.tend(now).inspect(|due| next = next.min(*due)).is_some());
+            self.wakes_at.store(next, Relaxed);
+            (next != NEVER).then_some(next)
+        });
+    }
+}

@@ -1,0 +1,173 @@
+//! The lock-free event pool of one queue.
+//!
+//! A slot is in exactly one of these places:
+//!
+//! | Place | `state` | Who moves it on |
+//! | --- | --- | --- |
+//! | the taker's chain | no pins | the holder of the queue's turn, by [`Taker::take`] |
+//! | taken | no pins | the same thread, by [`Slots::occupy`] or [`Taker::put_back`] |
+//! | in use | its command's position, and one pin or more | whoever removes the last pin |
+//! | the returned stack | no pins | the taker, which swaps out the whole stack |
+//!
+//! Pushing by compare-and-swap and popping only by swapping leaves no room for ABA. A pin is added
+//! only while the position matches and another pin remains, so a recycled slot is never pinned on
+//! behalf of its previous command, and an event is reset only when no command waits for it (C8).
+
+use std::sync::{Arc, OnceLock};
+
+use super::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed, Release};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ze::Event;
+
+/// The size of the first block. Each later one is twice its predecessor.
+const FIRST_BLOCK: u32 = if cfg!(loom) { 1 } else { 16 };
+const BLOCKS: usize = 20;
+/// Pins come from commands in flight, of which there are far fewer than this holds.
+const PIN_BITS: u32 = 24;
+const PINS: u64 = (1 << PIN_BITS) - 1;
+const END: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SlotId(pub u32);
+
+struct Slot {
+    event: Event,
+    /// The position's low bits, above the count of pins.
+    state: AtomicU64,
+    /// The next slot of the chain or stack that this one is in.
+    next: AtomicU32,
+}
+
+pub(crate) struct Slots {
+    blocks: [OnceLock<Box<[Slot]>>; BLOCKS],
+    returned: AtomicU32,
+}
+
+impl Slots {
+    #[inline]
+    fn slot(&self, id: u32) -> &Slot {
+        let shifted = id + FIRST_BLOCK;
+        let block = shifted.ilog2() - FIRST_BLOCK.ilog2();
+        let slots = self.blocks[block as usize].get().expect("an id comes from a block");
+        &slots[(shifted - (FIRST_BLOCK << block)) as usize]
+    }
+
+    #[inline]
+    pub fn event(&self, id: SlotId) -> &Event {
+        &self.slot(id.0).event
+    }
+
+    /// Gives a taken slot to the command at `position`, which holds the first pin.
+    #[inline]
+    pub fn occupy(&self, id: SlotId, position: u64) {
+        self.slot(id.0).state.store(position << PIN_BITS | 1, Release);
+    }
+
+    /// Pins the slot, unless the command at `position` has left it.
+    pub fn pin(self: Arc<Self>, id: SlotId, position: u64) -> Option<Pin> {
+        let add = |state: u64| {
+            (state & !PINS == position << PIN_BITS && state & PINS != 0).then_some(state + 1)
+        };
+        let pinned = self.slot(id.0).state.fetch_update(Acquire, Acquire, add).is_ok();
+        pinned.then(|| Pin { slots: self, id })
+    }
+
+    /// Removes one pin from each slot, and recycles those that had no other.
+    #[inline]
+    pub fn unpin(&self, ids: impl Iterator<Item = SlotId>) {
+        let (mut head, mut tail) = (END, None);
+        for SlotId(id) in ids {
+            let slot = self.slot(id);
+            if slot.state.fetch_sub(1, AcqRel) & PINS != 1 {
+                continue;
+            }
+            if let Err(error) = slot.event.reset() {
+                tracing::warn!("an event is discarded: {error}");
+                continue;
+            }
+            slot.next.store(head, Relaxed);
+            head = id;
+            tail.get_or_insert(slot);
+        }
+        if let Some(tail) = tail {
+            _ = self.returned.fetch_update(Release, Relaxed, |top| {
+                tail.next.store(top, Relaxed);
+                Some(head)
+            });
+        }
+    }
+}
+
+/// Keeps an event from being reset while a command waits for it on a device.
+pub(crate) struct Pin {
+    slots: Arc<Slots>,
+    id: SlotId,
+}
+
+impl Pin {
+    pub fn event(&self) -> &Event {
+        self.slots.event(self.id)
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.slots.unpin(std::iter::once(self.id));
+    }
+}
+
+/// The one right to take slots from a pool and to grow it.
+pub(crate) struct Taker {
+    slots: Arc<Slots>,
+    chain: u32,
+    grown: usize,
+}
+
+impl Taker {
+    pub fn new() -> Self {
+        let slots = Slots { blocks: Default::default(), returned: AtomicU32::new(END) };
+        Self { slots: Arc::new(slots), chain: END, grown: 0 }
+    }
+
+    #[inline]
+    pub fn slots(&self) -> &Arc<Slots> {
+        &self.slots
+    }
+
+    /// Takes a slot whose event is reset. `create` makes the given number of events if none is free.
+    #[inline]
+    pub fn take(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<SlotId> {
+        if self.chain == END {
+            self.chain = self.slots.returned.swap(END, Acquire);
+            if self.chain == END {
+                self.grow(create)?;
+            }
+        }
+        let id = self.chain;
+        self.chain = self.slots.slot(id).next.load(Relaxed);
+        Ok(SlotId(id))
+    }
+
+    /// Returns a slot that the driver was never asked to signal.
+    pub fn put_back(&mut self, id: SlotId) {
+        self.slots.slot(id.0).next.store(self.chain, Relaxed);
+        self.chain = id.0;
+    }
+
+    #[cold]
+    fn grow(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<()> {
+        let exhausted = || Error::new(ErrorKind::OutOfMemory, "the queue's event pool is exhausted");
+        let block = self.slots.blocks.get(self.grown).ok_or_else(exhausted)?;
+        let count = FIRST_BLOCK << self.grown;
+        let first = count - FIRST_BLOCK;
+        let slots = (first + 1..).zip(create(count)?).map(|(next, event)| Slot {
+            event,
+            state: AtomicU64::new(0),
+            next: AtomicU32::new(if next < first + count { next } else { END }),
+        });
+        block.get_or_init(|| slots.collect());
+        self.chain = first;
+        self.grown += 1;
+        Ok(())
+    }
+}

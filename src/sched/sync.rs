@@ -1,0 +1,98 @@
+//! The primitives that scheduling is written on. `loom-tests` compiles the other half of this file.
+
+pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+#[cfg(not(loom))]
+use std::sync as locks;
+#[cfg(not(loom))]
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence};
+
+#[cfg(loom)]
+pub(crate) use crate::shim::{Bell, now};
+#[cfg(loom)]
+use loom::sync as locks;
+#[cfg(loom)]
+pub(crate) use loom::{
+    cell::UnsafeCell,
+    sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence},
+};
+#[cfg(not(loom))]
+pub(crate) use native::{Bell, UnsafeCell, now};
+
+pub(crate) use locks::MutexGuard;
+
+/// Nanoseconds, as a span or since the process first read the clock.
+pub(crate) type Nanos = u64;
+
+/// A mutex without poisoning: no user code runs under the runtime's locks.
+#[derive(Debug, Default)]
+pub(crate) struct Mutex<T>(locks::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(locks::Mutex::new(value))
+    }
+
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    #[inline]
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(std::sync::TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(std::sync::TryLockError::WouldBlock) => None,
+        }
+    }
+}
+
+#[cfg(not(loom))]
+mod native {
+    use std::sync::LazyLock;
+    use std::time::{Duration, Instant};
+
+    use event_listener::Listener;
+
+    use super::Nanos;
+
+    pub fn now() -> Nanos {
+        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+        EPOCH.elapsed().as_nanos() as Nanos
+    }
+
+    /// `UnsafeCell` with loom's interface.
+    pub struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+    impl<T> UnsafeCell<T> {
+        pub fn new(value: T) -> Self {
+            Self(std::cell::UnsafeCell::new(value))
+        }
+
+        #[inline]
+        pub fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
+            access(self.0.get())
+        }
+    }
+
+    /// Wakes one sleeper. A ring is heard only by one who is already listening.
+    #[derive(Default)]
+    pub struct Bell(event_listener::Event);
+
+    impl Bell {
+        pub fn ring(&self) {
+            self.0.notify(1);
+        }
+
+        /// Listens, runs `work`, and sleeps until a ring or the time that `work` returns.
+        pub fn sleep_after(&self, work: impl FnOnce() -> Option<Nanos>) {
+            let event = &self.0;
+            event_listener::listener!(event => listener);
+            match work() {
+                Some(until) => _ = listener.wait_timeout(Duration::from_nanos(until.saturating_sub(now()))),
+                None => listener.wait(),
+            }
+        }
+    }
+}

@@ -1,0 +1,389 @@
+//! How far one queue has got.
+//!
+//! Commands take consecutive positions, counted from 1. A position is *submitted* once the driver
+//! has it, *passed* once the device is past it, and *complete* once the host stages up to it have
+//! ended too. The queue is in order, so one signalled event shows that all before it have passed.
+//! A position that never reaches the driver is skipped only after all before it have passed.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Weak};
+
+use super::health::{Health, STRIKES};
+use super::policy::{History, LONGEST_SLEEP, Plan};
+use super::progress::{Progress, Wakeups};
+use super::reactor::{Reactor, Source};
+use super::slots::{Pin, SlotId, Slots};
+use super::sync::{
+    AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, Nanos, Relaxed, Release, SeqCst, fence,
+};
+use super::turnstile::{Dispenser, Ticket};
+use crate::error::{ErrorKind, Result};
+use crate::ze::Event;
+
+/// The most positions in flight. A driver blocks the appending thread at about a thousand.
+pub(crate) const WINDOW: u64 = if cfg!(loom) { 2 } else { 256 };
+/// Set in a window entry whose position has [`Cargo`].
+const LADEN: u32 = 1 << 31;
+
+type Landing = Box<dyn FnOnce(&Event) + Send>;
+
+/// What a position holds on to while it is in flight. If the context is lost meanwhile, it leaks.
+#[derive(Default)]
+pub(crate) struct Cargo {
+    /// The events that the command waits for on the device.
+    pub pins: Vec<Pin>,
+    /// Run when the device is past, before anyone can know. They must be brief and not user code.
+    pub landings: Vec<Landing>,
+    /// Whether the command may print, which takes a synchronize of its own event (C37).
+    pub prints: bool,
+}
+
+impl Cargo {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.pins.is_empty() && self.landings.is_empty() && !self.prints
+    }
+
+    pub fn on_landing(&mut self, landing: impl FnOnce(&Event) + Send + 'static) {
+        self.landings.push(Box::new(landing));
+    }
+}
+
+/// The state of the retiring role, which one thread holds at a time (C4).
+struct Retirer {
+    /// `None` once the queue is closed or abandoned.
+    slots: Option<Arc<Slots>>,
+    strikes: u32,
+}
+
+pub(crate) struct Timeline {
+    /// Moved by the holder of the turn.
+    pub(super) submitted: Progress,
+    /// Moved under `retirer`.
+    pub(super) passed: Progress<Plan>,
+    /// The position before the oldest unfinished host stage. Moved under `stages`.
+    pub(super) settled: Progress,
+    stages: Mutex<BTreeSet<u64>>,
+    /// The slot of each position in flight, at the position modulo `WINDOW`.
+    window: Box<[AtomicU32]>,
+    /// For the `LADEN` positions, oldest first.
+    cargo: Mutex<VecDeque<Cargo>>,
+    slots: Weak<Slots>,
+    retirer: Mutex<Retirer>,
+    /// Set under `retirer`. `passed` never moves afterwards.
+    abandoned: AtomicBool,
+    health: Arc<Health>,
+    reactor: Arc<Reactor>,
+    /// Whether the reactor has this timeline among its sources.
+    watched: AtomicBool,
+    /// When the reactor must look next. Waiters lower it; the reactor resets it before it looks.
+    due: AtomicU64,
+    /// `submitted` at the reactor's last look.
+    seen: AtomicU64,
+    /// The last time that the reactor looked and had nobody to wake.
+    pub(super) pending_at: AtomicU64,
+    pub(super) history: Mutex<History>,
+    /// The sum of the work up to the position that was last awaited.
+    pub(super) awaited_work: AtomicU64,
+}
+
+impl Timeline {
+    pub fn new(
+        slots: &Arc<Slots>,
+        health: Arc<Health>,
+        reactor: Arc<Reactor>,
+    ) -> Result<(Arc<Self>, Dispenser)> {
+        let timeline = Arc::new(Self {
+            submitted: Progress::new(0),
+            passed: Progress::new(0),
+            settled: Progress::new(u64::MAX),
+            stages: Mutex::default(),
+            window: (0..WINDOW).map(|_| AtomicU32::new(0)).collect(),
+            cargo: Mutex::default(),
+            slots: Arc::downgrade(slots),
+            retirer: Mutex::new(Retirer { slots: Some(slots.clone()), strikes: 0 }),
+            abandoned: AtomicBool::new(false),
+            health,
+            reactor,
+            watched: AtomicBool::new(false),
+            due: AtomicU64::new(0),
+            seen: AtomicU64::new(0),
+            pending_at: AtomicU64::new(0),
+            history: Mutex::default(),
+            awaited_work: AtomicU64::new(0),
+        });
+        timeline.health.enrol(&timeline)?;
+        let dispenser = Dispenser::new(&timeline);
+        Ok((timeline, dispenser))
+    }
+
+    #[inline]
+    pub fn submitted(&self) -> u64 {
+        self.submitted.get()
+    }
+
+    #[inline]
+    pub fn passed(&self) -> u64 {
+        self.passed.get()
+    }
+
+    #[inline]
+    pub fn health(&self) -> &Arc<Health> {
+        &self.health
+    }
+
+    #[inline]
+    pub fn is_abandoned(&self) -> bool {
+        self.abandoned.load(Acquire)
+    }
+
+    #[inline]
+    fn entry(&self, position: u64) -> &AtomicU32 {
+        &self.window[(position % WINDOW) as usize]
+    }
+
+    #[inline]
+    fn slot_at(&self, position: u64) -> SlotId {
+        SlotId(self.entry(position).load(Acquire) & !LADEN)
+    }
+
+    /// Whether `position` fits into the window, if need be after retiring.
+    #[inline]
+    pub fn has_room(&self, position: u64) -> bool {
+        let fits = || position <= self.passed() + WINDOW;
+        fits() || {
+            self.retire();
+            fits()
+        }
+    }
+
+    /// Submits the ticket's next position, which the driver has, and whose slot is occupied.
+    #[inline]
+    pub fn publish(self: &Arc<Self>, ticket: &mut Ticket, slot: SlotId, cargo: Cargo) {
+        let position = ticket.next();
+        ticket.spend(self, position);
+        let mut entry = slot.0;
+        if !cargo.is_empty() {
+            self.cargo.lock().push_back(cargo);
+            entry |= LADEN;
+        }
+        self.entry(position).store(entry, Release);
+        let wakeups = self.submitted.set(position);
+        // The fence in `set` pairs with the one in `rest`.
+        if !self.watched.load(Relaxed) && !self.watched.swap(true, AcqRel) {
+            self.reactor.watch(self.clone());
+        }
+        wakeups.wake();
+    }
+
+    /// Submits and passes the rest of a ticket without the device. All before it must have passed,
+    /// unless the timeline is abandoned.
+    pub fn skip(&self, ticket: &mut Ticket) {
+        let (first, last) = (ticket.next(), ticket.last());
+        ticket.spend(self, last);
+        let retirer = self.retirer.lock();
+        let mut passed = Wakeups::default();
+        if !self.is_abandoned() {
+            assert_eq!(self.passed() + 1, first);
+            passed = self.passed.set(last);
+        }
+        let submitted = self.submitted.set(last);
+        drop(retirer);
+        passed.wake();
+        submitted.wake();
+    }
+
+    /// Pins the event of a submitted position, unless the device is past it.
+    pub fn pin(&self, position: u64) -> Option<Pin> {
+        if self.passed() >= position {
+            return None;
+        }
+        self.slots.upgrade()?.pin(self.slot_at(position), position)
+    }
+
+    /// Holds back completion from `position` on, which must not have been submitted yet.
+    pub fn begin_stage(self: &Arc<Self>, position: u64) -> Stage {
+        self.edit_stages(|stages| stages.insert(position));
+        Stage { timeline: self.clone(), position }
+    }
+
+    fn edit_stages(&self, edit: impl FnOnce(&mut BTreeSet<u64>) -> bool) {
+        let mut stages = self.stages.lock();
+        edit(&mut stages);
+        let wakeups = self.settled.set(stages.first().map_or(u64::MAX, |oldest| oldest - 1));
+        drop(stages);
+        wakeups.wake();
+    }
+
+    /// Moves `passed` as far as the device has got, unless another thread is doing just that.
+    /// Returns whether anyone was woken.
+    pub fn retire(&self) -> bool {
+        let Some(mut retirer) = self.retirer.try_lock() else { return false };
+        let Some(slots) = &retirer.slots else { return false };
+        match self.advance(slots) {
+            Ok(wakeups) => {
+                retirer.strikes = 0;
+                drop(retirer);
+                let woke = !wakeups.is_empty();
+                wakeups.wake();
+                woke
+            }
+            Err(error) => {
+                retirer.strikes += 1;
+                let hopeless = retirer.strikes >= STRIKES || error.kind() == ErrorKind::DeviceLost;
+                drop(retirer);
+                if hopeless {
+                    self.health.lose(&error);
+                }
+                false
+            }
+        }
+    }
+
+    fn advance(&self, slots: &Slots) -> Result<Wakeups> {
+        let event = |position| slots.event(self.slot_at(position));
+        let old = self.passed();
+        let new = last_signalled(old, self.submitted(), |position| event(position).query())?;
+        if new == old {
+            return Ok(Wakeups::default());
+        }
+        // A query alone neither flushes caches nor checks assertions (C7).
+        event(new).synchronize()?;
+        for position in old + 1..=new {
+            if self.entry(position).load(Relaxed) & LADEN != 0 {
+                let cargo = self.cargo.lock().pop_front().unwrap_or_default();
+                if cargo.prints && position != new && let Err(error) = event(position).synchronize() {
+                    tracing::warn!("a kernel's output may be lost: {error}");
+                }
+                cargo.landings.into_iter().for_each(|landing| landing(event(position)));
+            }
+        }
+        slots.unpin((old + 1..=new).map(|position| self.slot_at(position)));
+        Ok(self.passed.set(new))
+    }
+
+    /// Lets go of the events of a queue that will submit no more and has nothing in flight.
+    pub fn close(&self) {
+        let slots = self.retirer.lock().slots.take();
+        drop(slots);
+    }
+
+    /// Whether nothing can be submitted any more.
+    pub fn is_closed(&self) -> bool {
+        self.slots.strong_count() == 0
+    }
+
+    /// Stops tracking the device and wakes everyone. Nothing proves that the device is past what is
+    /// in flight or being appended, so the events leak, and the cargo with them.
+    pub(super) fn abandon(&self) {
+        let mut retirer = self.retirer.lock();
+        self.abandoned.store(true, Release);
+        std::mem::forget(retirer.slots.take());
+        drop(retirer);
+        self.submitted.release_up_to(u64::MAX).wake();
+        self.passed.release_up_to(u64::MAX).wake();
+        self.settled.release_up_to(u64::MAX).wake();
+    }
+
+    /// Has the reactor look no later than `deadline`.
+    pub(super) fn look_by(&self, deadline: Nanos) {
+        self.due.fetch_min(deadline, AcqRel);
+        self.reactor.wake_by(deadline);
+    }
+
+    /// Leaves the reactor if nothing was submitted since its last look and all has passed. The
+    /// pause spares a stream of short commands from waking the reactor for each.
+    fn rest(&self) -> bool {
+        let submitted = self.submitted();
+        if self.seen.swap(submitted, Relaxed) != submitted || self.passed() < submitted {
+            return false;
+        }
+        self.watched.store(false, Release);
+        fence(SeqCst);
+        self.submitted() == submitted || self.watched.swap(true, AcqRel)
+    }
+}
+
+impl Source for Timeline {
+    fn tend(&self, now: Nanos) -> Option<Nanos> {
+        let due = self.due.load(Relaxed);
+        if now < due {
+            return Some(due);
+        }
+        let latest = now + LONGEST_SLEEP;
+        // Acquires the registration of whoever lowered it.
+        self.due.swap(latest, AcqRel);
+        if !self.retire() {
+            self.pending_at.store(now, Relaxed);
+        }
+        if self.passed() < self.submitted() {
+            self.health.probe(now);
+        }
+        if self.is_abandoned() || self.rest() {
+            return None;
+        }
+        let next = match self.passed.first() {
+            Some((target, plan)) if plan.spins(now) => {
+                self.passed.release_up_to(target).wake();
+                // The task may have lost interest, and others may be waiting behind it.
+                plan.after_spinning()
+            }
+            Some((_, plan)) => plan.next_look(now),
+            None => latest,
+        };
+        Some(self.due.fetch_min(next, AcqRel).min(next))
+    }
+}
+
+impl Drop for Timeline {
+    fn drop(&mut self) {
+        std::mem::forget(self.cargo.lock().drain(..).collect::<Vec<_>>());
+    }
+}
+
+/// Work on the host that belongs to a submitted command. It ends when this is dropped.
+pub(crate) struct Stage {
+    timeline: Arc<Timeline>,
+    position: u64,
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.timeline.edit_stages(|stages| stages.remove(&self.position));
+    }
+}
+
+/// The last signalled position in `passed..=submitted`. Either end is the usual answer.
+#[inline]
+fn last_signalled(passed: u64, submitted: u64, signalled: impl Fn(u64) -> Result<bool>) -> Result<u64> {
+    if submitted <= passed {
+        return Ok(passed);
+    }
+    if signalled(submitted)? {
+        return Ok(submitted);
+    }
+    let (mut done, mut pending, mut probe) = (passed, submitted, passed + 1);
+    while probe < pending && probe > done {
+        *(if signalled(probe)? { &mut done } else { &mut pending }) = probe;
+        probe = done.midpoint(pending);
+    }
+    Ok(done)
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::last_signalled;
+
+    #[test]
+    fn the_search_finds_every_boundary_and_asks_only_about_positions_in_flight() {
+        for submitted in 5..40 {
+            for boundary in 5..=submitted {
+                let found = last_signalled(5, submitted, |position| {
+                    assert!((6..=submitted).contains(&position));
+                    Ok(position <= boundary)
+                });
+                assert_eq!(found.unwrap(), boundary);
+            }
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Waiting for a mark: the path from `poll` to a wake-up.
+//!
+//! A wait follows its mark through the timeline's counters, one registration at a time. Only the
+//! wait for the device has no thread to end it, so there the task spins or the reactor looks, as
+//! the [`Plan`] says.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::mark::{Mark, Source};
+use super::policy::{Plan, SPIN, Sample, Signature};
+use super::progress::{Key, Progress};
+use super::sync::{Nanos, Relaxed, now};
+use super::timeline::Timeline;
+
+/// How far a mark has to get.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Goal {
+    /// To the driver, or to being skipped.
+    Submitted,
+    /// Past the device, or stranded after being submitted.
+    Passed,
+    /// Past its host stages too, or stranded anywhere.
+    Complete,
+}
+
+/// Who is waiting.
+#[derive(Clone, Copy)]
+enum Waiter {
+    /// A task on the runtime's pool, whose thread may be held briefly.
+    Runtime,
+    /// A user's task, for the work whose signatures sum to this since the queue began, if known.
+    User { work: Option<u64> },
+}
+
+#[derive(Clone, Copy)]
+enum Registration {
+    Decided(Key),
+    Submitted(Key),
+    Passed(Key),
+    Settled(Key),
+}
+
+/// A wait for the device that is under way.
+struct Watch {
+    plan: Plan,
+    signature: Signature,
+    start: Nanos,
+    pending_at: Nanos,
+}
+
+/// Resolves when a mark has got far enough. Whether it failed is for the mark to say.
+pub(crate) struct Wait {
+    mark: Mark,
+    goal: Goal,
+    waiter: Waiter,
+    registration: Option<Registration>,
+    watch: Option<Watch>,
+}
+
+impl Mark {
+    /// Waits until this can be waited for on its device, or has failed.
+    pub fn submitted(&self) -> Wait {
+        Wait::new(self.clone(), Goal::Submitted, Waiter::Runtime)
+    }
+
+    /// Waits until this and all that it is ordered after have left the devices or are stranded.
+    pub fn passed(&self) -> Wait {
+        Wait::new(self.clone(), Goal::Passed, Waiter::Runtime)
+    }
+
+    /// Waits until this would resolve a user's future.
+    pub fn complete(&self) -> Wait {
+        Wait::new(self.clone(), Goal::Complete, Waiter::Runtime)
+    }
+
+    /// A user's wait for completion. `work` is the sum of the queue's signatures up to this mark.
+    #[inline]
+    pub fn awaited(self, work: Option<u64>) -> Wait {
+        Wait::new(self, Goal::Complete, Waiter::User { work })
+    }
+}
+
+impl Wait {
+    #[inline]
+    fn new(mark: Mark, goal: Goal, waiter: Waiter) -> Self {
+        Self { mark, goal, waiter, registration: None, watch: None }
+    }
+
+    #[inline]
+    pub fn mark(&self) -> &Mark {
+        &self.mark
+    }
+
+    /// Another wait for the same thing.
+    pub fn fork(&self) -> Self {
+        Self::new(self.mark.clone(), self.goal, self.waiter)
+    }
+
+    #[inline]
+    fn cancel(&mut self) {
+        let Some(registration) = self.registration.take() else { return };
+        match (&self.mark.outcome.source, registration) {
+            (Source::Host(decided), Registration::Decided(key)) => decided.cancel(key),
+            (Source::Queue(timeline), Registration::Submitted(key)) => timeline.submitted.cancel(key),
+            (Source::Queue(timeline), Registration::Passed(key)) => timeline.passed.cancel(key),
+            (Source::Queue(timeline), Registration::Settled(key)) => timeline.settled.cancel(key),
+            _ => unreachable!("a registration is made with its mark's source"),
+        }
+    }
+}
+
+/// One poll of a [`Wait`].
+struct Attempt<'a> {
+    position: u64,
+    cx: &'a Context<'a>,
+    registration: &'a mut Option<Registration>,
+}
+
+impl Attempt<'_> {
+    /// Waits for a counter that some thread is going to move, unless `gave_up`.
+    #[inline]
+    fn reach(
+        &mut self,
+        counter: &Progress,
+        registration: fn(Key) -> Registration,
+        gave_up: impl Fn() -> bool,
+    ) -> Poll<()> {
+        let over = || counter.get() >= self.position || gave_up();
+        if over() {
+            return Poll::Ready(());
+        }
+        let key = counter.register(self.position, self.cx.waker(), ());
+        if over() {
+            counter.cancel(key);
+            return Poll::Ready(());
+        }
+        *self.registration = Some(registration(key));
+        Poll::Pending
+    }
+
+    fn pass(&mut self, timeline: &Timeline, waiter: Waiter, watch: &mut Option<Watch>) -> Poll<()> {
+        let position = self.position;
+        let over = || timeline.passed() >= position || timeline.is_abandoned();
+        let look = || {
+            over() || {
+                timeline.retire();
+                over()
+            }
+        };
+        if look() {
+            return Poll::Ready(());
+        }
+        let mut time = now();
+        let watch = match (watch, waiter) {
+            (Some(watch), _) => watch,
+            (watch, Waiter::User { work }) => {
+                // What this wait covers is all the work since the last one.
+                let signature = Signature(work.map_or(0, |work| work.wrapping_sub(timeline.awaited_work.swap(work, Relaxed))));
+                let plan = timeline.history.lock().plan(signature, time);
+                watch.insert(Watch { plan, signature, start: time, pending_at: time })
+            }
+            (watch, Waiter::Runtime) => {
+                // Yielding would only move this task between the pool's threads.
+                let start = time;
+                while time < start + SPIN {
+                    if look() {
+                        return Poll::Ready(());
+                    }
+                    time = now();
+                }
+                let plan = Plan::backing_off(time);
+                watch.insert(Watch { plan, signature: Signature::default(), start, pending_at: time })
+            }
+        };
+        watch.pending_at = time;
+        if watch.plan.spins(time) {
+            self.cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let key = timeline.passed.register(position, self.cx.waker(), watch.plan);
+        if over() {
+            timeline.passed.cancel(key);
+            return Poll::Ready(());
+        }
+        *self.registration = Some(Registration::Passed(key));
+        timeline.look_by(watch.plan.next_look(time));
+        Poll::Pending
+    }
+}
+
+impl Watch {
+    fn conclude(self, timeline: &Timeline) {
+        let at_most = now().saturating_sub(self.start);
+        let pending_at = self.pending_at.max(timeline.pending_at.load(Relaxed));
+        let at_least = (pending_at - self.start).min(at_most);
+        timeline.history.lock().learn(self.signature, Sample { at_least, at_most });
+    }
+}
+
+impl Future for Wait {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.cancel();
+        let Self { mark, goal, waiter, registration, watch } = &mut *self;
+        let cx = Context::from_waker(cx.waker());
+        let mut attempt = Attempt { position: mark.position, cx: &cx, registration };
+        let timeline = match &mark.outcome.source {
+            Source::Host(decided) => return attempt.reach(decided, Registration::Decided, || false),
+            Source::Queue(timeline) => timeline,
+        };
+        // Order must hold across a lost context too, so only completion gives up before submission.
+        let gave_up = || *goal == Goal::Complete && timeline.is_abandoned();
+        ready!(attempt.reach(&timeline.submitted, Registration::Submitted, gave_up));
+        if *goal == Goal::Submitted {
+            return Poll::Ready(());
+        }
+        ready!(attempt.pass(timeline, *waiter, watch));
+        if let Waiter::User { work } = *waiter {
+            match watch.take() {
+                Some(watch) => watch.conclude(timeline),
+                None => work.into_iter().for_each(|work| timeline.awaited_work.store(work, Relaxed)),
+            }
+        }
+        if *goal == Goal::Passed || !mark.has_passed() {
+            return Poll::Ready(());
+        }
+        attempt.reach(&timeline.settled, Registration::Settled, || false)
+    }
+}
+
+impl Drop for Wait {
+    #[inline]
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}

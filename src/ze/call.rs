@@ -1,0 +1,217 @@
+//! The one way into a function table: it traces, serialises, and turns results into errors (C44).
+
+#![allow(non_snake_case, reason = "the methods are named after the functions")]
+
+use std::ffi::CStr;
+use std::fmt::Debug;
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use level_zero_sys::*;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::sched::sync::Mutex;
+use crate::settings::Settings;
+
+static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
+
+/// Makes every later release a leak, since the loader is about to be torn down (C43).
+pub(crate) fn shut_down() {
+    SHUT_DOWN.store(true, Ordering::Release);
+}
+
+/// Runs the release of a handle. Its failure is logged, never raised.
+pub(super) fn release<'a>(call: impl FnOnce() -> Reply<'a>) {
+    if !SHUT_DOWN.load(Ordering::Acquire) && let Err(error) = call().ok() {
+        tracing::warn!("a handle is leaked: {error}");
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Table {
+    pub api: &'static Api,
+    trace: bool,
+    serialize: bool,
+    /// The driver that describes its errors, if it is new enough to.
+    pub describer: Option<ze_driver_handle_t>,
+}
+
+/// What a call returned.
+#[must_use]
+pub(crate) struct Reply<'a> {
+    table: &'a Table,
+    name: &'static str,
+    /// `None` if the table lacks the function.
+    code: Option<ze_result_t>,
+}
+
+macro_rules! methods {
+    ($(fn $name:ident($($argument:ident: $type:ty),*);)*) => {
+        #[allow(dead_code, clippy::too_many_arguments)]
+        impl Table {$(
+            /// # Safety
+            ///
+            /// As the specification says for this function.
+            #[inline(always)]
+            pub unsafe fn $name(&self, $($argument: $type),*) -> Reply<'_> {
+                let name = stringify!($name);
+                let code = self.api.$name.map(|function| {
+                    // SAFETY: the caller keeps the function's contract.
+                    let call = move || unsafe { function($($argument),*) };
+                    if self.trace | self.serialize {
+                        self.observed(name, &[$(&$argument),*], &call)
+                    } else {
+                        call()
+                    }
+                });
+                Reply { table: self, name, code }
+            }
+        )*}
+    };
+}
+for_each_function!(methods);
+
+impl Table {
+    pub fn new(api: &'static Api) -> Result<Self> {
+        let settings = Settings::get()?;
+        Ok(Self { api, trace: settings.trace_calls, serialize: settings.serialize, describer: None })
+    }
+
+    #[cold]
+    fn observed(&self, name: &str, arguments: &[&dyn Debug], call: &dyn Fn() -> ze_result_t) -> ze_result_t {
+        static ONE_AT_A_TIME: std::sync::LazyLock<Mutex<()>> = std::sync::LazyLock::new(Mutex::default);
+        let _alone = self.serialize.then(|| ONE_AT_A_TIME.lock());
+        let code = call();
+        if self.trace {
+            let arguments: Vec<_> = arguments.iter().map(|argument| format!("{argument:?}")).collect();
+            let line = format!("{name}({}) = {code:?}\n", arguments.join(", "));
+            _ = std::io::stderr().write_all(line.as_bytes());
+        }
+        code
+    }
+
+    /// What the driver has to say about this thread's last error.
+    fn description(&self) -> Option<String> {
+        let mut text = std::ptr::null();
+        // SAFETY: the driver is live, and the text stays valid until this thread's next call.
+        unsafe {
+            let reply = self.zeDriverGetLastErrorDescription(self.describer?, &mut text);
+            (reply.code == Some(ZE_RESULT_SUCCESS) && !text.is_null())
+                .then(|| CStr::from_ptr(text).to_string_lossy().trim().to_owned())
+                .filter(|text| !text.is_empty())
+        }
+    }
+}
+
+impl Reply<'_> {
+    #[inline]
+    pub fn ok(self) -> Result<()> {
+        match self.code {
+            Some(ZE_RESULT_SUCCESS) => Ok(()),
+            _ => Err(self.error()),
+        }
+    }
+
+    /// For a call that may answer "not yet".
+    #[inline]
+    pub fn ready(self) -> Result<bool> {
+        match self.code {
+            Some(ZE_RESULT_NOT_READY) => Ok(false),
+            _ => self.ok().map(|()| true),
+        }
+    }
+
+    #[cold]
+    fn error(self) -> Error {
+        let name = self.name;
+        let Some(code) = self.code else {
+            return Error::unsupported(format_args!("the Level Zero loader has no {name}"));
+        };
+        let said = self.table.description().map(|text| format!(": {text}")).unwrap_or_default();
+        Error::with_code(kind_of(code), format_args!("{name} returned {code:?}{said}"), Some(code.0))
+    }
+}
+
+fn kind_of(code: ze_result_t) -> ErrorKind {
+    let named = |prefix| code.name().is_some_and(|name| name.starts_with(prefix));
+    match code {
+        ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => ErrorKind::DeviceLost,
+        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY | ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY => ErrorKind::OutOfMemory,
+        ZE_RESULT_ERROR_MODULE_BUILD_FAILURE
+        | ZE_RESULT_ERROR_MODULE_LINK_FAILURE
+        | ZE_RESULT_ERROR_INVALID_NATIVE_BINARY
+        | ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED => ErrorKind::Build,
+        ZE_RESULT_ERROR_UNINITIALIZED
+        | ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS
+        | ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE => ErrorKind::NoDevice,
+        ZE_RESULT_ERROR_OVERLAPPING_REGIONS | ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE => ErrorKind::InvalidArgument,
+        _ if named("ZE_RESULT_ERROR_UNSUPPORTED_") => ErrorKind::Unsupported,
+        _ if named("ZE_RESULT_ERROR_INVALID_") => ErrorKind::InvalidArgument,
+        _ => ErrorKind::Driver,
+    }
+}
+
+/// Makes a call that fills in one value.
+#[inline]
+pub(super) fn fetch<'a, T: Default>(call: impl FnOnce(*mut T) -> Reply<'a>) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value).ok().map(|()| value)
+}
+
+/// Makes a call twice, to count and then to fill in a list.
+pub(super) fn enumerate<'a, T: Default + Clone>(call: impl Fn(*mut u32, *mut T) -> Reply<'a>) -> Result<Vec<T>> {
+    let mut count = fetch(|count| call(count, std::ptr::null_mut()))?;
+    let mut items = vec![T::default(); count as usize];
+    if count > 0 {
+        call(&mut count, items.as_mut_ptr()).ok()?;
+        items.truncate(count as usize);
+    }
+    Ok(items)
+}
+
+/// Makes a call twice, to measure and then to fill in bytes.
+pub(super) fn bytes<'a>(call: impl Fn(*mut usize, *mut u8) -> Reply<'a>) -> Result<Vec<u8>> {
+    let mut size = fetch(|size| call(size, std::ptr::null_mut()))?;
+    let mut bytes = vec![0; size];
+    if size > 0 {
+        call(&mut size, bytes.as_mut_ptr()).ok()?;
+    }
+    Ok(bytes)
+}
+
+/// The text before the first zero.
+pub(super) fn text<C: bytemuck::Pod>(characters: &[C]) -> String {
+    let bytes: &[u8] = bytemuck::cast_slice(characters);
+    String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_class_of_result_has_its_kind() {
+        for (code, kind) in [
+            (0x7000_0001, ErrorKind::DeviceLost),
+            (0x7000_0006, ErrorKind::DeviceLost),
+            (0x7000_0002, ErrorKind::OutOfMemory),
+            (0x7000_0003, ErrorKind::OutOfMemory),
+            (0x7000_0004, ErrorKind::Build),
+            (0x7000_0005, ErrorKind::Build),
+            (0x7800_000f, ErrorKind::Build),
+            (0x7800_0018, ErrorKind::Build),
+            (0x7800_0001, ErrorKind::NoDevice),
+            (0x7001_0000, ErrorKind::NoDevice),
+            (0x7002_0000, ErrorKind::NoDevice),
+            (0x7800_0003, ErrorKind::Unsupported),
+            (0x7800_000e, ErrorKind::Unsupported),
+            (0x7800_0004, ErrorKind::InvalidArgument),
+            (0x7800_0006, ErrorKind::InvalidArgument),
+            (0x7800_001a, ErrorKind::InvalidArgument),
+            (0x7fff_fffe, ErrorKind::Driver),
+            (0x1234_5678, ErrorKind::Driver),
+        ] {
+            assert_eq!(kind_of(ze_result_t(code)), kind, "{code:#x}");
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A context, and the owner of any handle that lives in one.
+
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use super::call::{Reply, fetch, release};
+use super::{Address, Device, Driver};
+use crate::error::Result;
+
+/// Who destroys a handle that the runtime adopts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ownership {
+    /// The caller does, once the runtime no longer uses it.
+    Keep,
+    /// The runtime does, exactly once, unless adopting it fails.
+    Transfer,
+}
+
+pub(crate) struct Context {
+    pub driver: &'static Driver,
+    pub raw: ze_context_handle_t,
+    pub devices: Vec<Arc<Device>>,
+    pub ownership: Ownership,
+}
+
+impl Context {
+    /// `devices` are of `driver`.
+    pub fn new(driver: &'static Driver, devices: Vec<Arc<Device>>) -> Result<Self> {
+        let mut handles: Vec<_> = devices.iter().map(|device| device.raw).collect();
+        let desc = ze_context_desc_t::default();
+        // SAFETY: the handles are live, and the count is their number.
+        let raw = fetch(|out| unsafe {
+            if driver.api_version >= ZE_API_VERSION_1_1 {
+                driver.zeContextCreateEx(driver.raw, &desc, handles.len() as u32, handles.as_mut_ptr(), out)
+            } else {
+                driver.zeContextCreate(driver.raw, &desc, out)
+            }
+        })?;
+        Ok(Self { driver, raw, devices, ownership: Ownership::Transfer })
+    }
+
+    /// Wraps a handle.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is live and of this context, and if it is transferred nobody else destroys it.
+    pub unsafe fn adopt<H: Handle>(self: &Arc<Self>, raw: H, ownership: Ownership) -> Owned<H> {
+        Owned { raw, driver: self.driver, context: self.clone(), ownership }
+    }
+
+    /// Makes a call that creates a handle in this context, and owns the result.
+    pub(super) fn create<'a, H: Handle>(self: &Arc<Self>, call: impl FnOnce(*mut H) -> Reply<'a>) -> Result<Owned<H>> {
+        // SAFETY: the handle is new.
+        fetch(call).map(|raw| unsafe { self.adopt(raw, Ownership::Transfer) })
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if self.ownership == Ownership::Transfer {
+            // SAFETY: every handle of the context keeps it alive, so none is left.
+            release(|| unsafe { self.driver.zeContextDestroy(self.raw) });
+        }
+    }
+}
+
+pub(crate) trait Handle: Copy + Default {
+    /// # Safety
+    ///
+    /// The handle is live, of `context`, and not used by anyone, now or later.
+    unsafe fn destroy(self, context: &Context) -> Reply<'static>;
+}
+
+macro_rules! handles {
+    ($($handle:ty => $destroy:ident,)*) => {$(
+        impl Handle for $handle {
+            unsafe fn destroy(self, context: &Context) -> Reply<'static> {
+                // SAFETY: the caller's promise.
+                unsafe { context.driver.$destroy(self) }
+            }
+        }
+    )*};
+}
+
+handles! {
+    ze_command_list_handle_t => zeCommandListDestroy,
+    ze_event_pool_handle_t => zeEventPoolDestroy,
+    ze_event_handle_t => zeEventDestroy,
+    ze_module_handle_t => zeModuleDestroy,
+    ze_module_build_log_handle_t => zeModuleBuildLogDestroy,
+    ze_kernel_handle_t => zeKernelDestroy,
+    ze_image_handle_t => zeImageDestroy,
+    ze_sampler_handle_t => zeSamplerDestroy,
+}
+
+impl Handle for Address {
+    unsafe fn destroy(self, context: &Context) -> Reply<'static> {
+        // SAFETY: the caller's promise.
+        unsafe { context.driver.zeMemFree(context.raw, self.0) }
+    }
+}
+
+/// A handle that keeps its context alive and is destroyed on drop.
+pub(crate) struct Owned<H: Handle> {
+    pub raw: H,
+    pub driver: &'static Driver,
+    pub context: Arc<Context>,
+    ownership: Ownership,
+}
+
+impl<H: Handle> Owned<H> {
+    /// Destroys the handle ahead of the drop, for a release that can hold up other threads.
+    pub(super) fn destroy_slowly(&mut self) {
+        self.driver.slowly(|| self.destroy());
+    }
+
+    fn destroy(&mut self) {
+        if std::mem::replace(&mut self.ownership, Ownership::Keep) == Ownership::Transfer {
+            // SAFETY: this is the handle's one owner, and is dropped after the device is past it.
+            release(|| unsafe { self.raw.destroy(&self.context) });
+        }
+    }
+}
+
+impl<H: Handle> Drop for Owned<H> {
+    fn drop(&mut self) {
+        self.destroy();
+    }
+}

@@ -1,0 +1,105 @@
+//! A driver: its version, its extensions and its devices.
+
+use std::ffi::CStr;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use level_zero_sys::*;
+
+use super::call::{Table, enumerate, fetch, text};
+use crate::error::Result;
+use crate::info::Extension;
+
+pub(crate) struct Driver {
+    table: Table,
+    pub raw: ze_driver_handle_t,
+    pub api_version: ze_api_version_t,
+    pub version: u32,
+    pub uuid: [u8; 16],
+    pub extensions: Vec<Extension>,
+    /// The calls under way that can hold up other threads' appends.
+    slow_calls: AtomicU32,
+}
+
+impl Deref for Driver {
+    type Target = Table;
+
+    #[inline]
+    fn deref(&self) -> &Table {
+        &self.table
+    }
+}
+
+pub(super) fn split_version(version: u32) -> (u16, u16) {
+    (ZE_MAJOR_VERSION(version) as u16, ZE_MINOR_VERSION(version) as u16)
+}
+
+impl Table {
+    /// Initialises a loader and lists its drivers (C1).
+    pub fn drivers(&self) -> Result<Vec<ze_driver_handle_t>> {
+        // SAFETY: `enumerate` passes a count and room for that many, and the descriptor is tagged.
+        unsafe {
+            if self.api.zeInitDrivers.is_none() {
+                self.zeInit(0).ok()?;
+                return enumerate(|count, drivers| self.zeDriverGet(count, drivers));
+            }
+            enumerate(|count, drivers| {
+                let mut desc = ze_init_driver_type_desc_t { flags: u32::MAX, ..Default::default() };
+                self.zeInitDrivers(count, drivers, &mut desc)
+            })
+        }
+    }
+}
+
+impl Driver {
+    /// # Safety
+    ///
+    /// `raw` is an initialised driver of `table` that is never unloaded.
+    pub unsafe fn new(mut table: Table, raw: ze_driver_handle_t) -> Result<Self> {
+        // SAFETY: the caller vouches for the handle, and the outputs are tagged (C3).
+        let (api_version, properties, extensions) = unsafe {
+            (
+                fetch(|version| table.zeDriverGetApiVersion(raw, version))?,
+                fetch(|properties| table.zeDriverGetProperties(raw, properties))?,
+                enumerate(|count, list| table.zeDriverGetExtensionProperties(raw, count, list))?,
+            )
+        };
+        table.describer = (api_version >= ZE_API_VERSION_1_6).then_some(raw);
+        let describe = |extension: &ze_driver_extension_properties_t| Extension {
+            name: text(&extension.name),
+            version: split_version(extension.version),
+        };
+        Ok(Self {
+            table,
+            raw,
+            api_version,
+            version: properties.driverVersion,
+            uuid: properties.uuid.id,
+            extensions: extensions.iter().map(describe).collect(),
+            slow_calls: AtomicU32::new(0),
+        })
+    }
+
+    pub fn has_extension(&self, name: &CStr) -> bool {
+        self.extensions.iter().any(|extension| extension.name.as_bytes() == name.to_bytes())
+    }
+
+    pub fn devices(&self) -> Result<Vec<ze_device_handle_t>> {
+        // SAFETY: the driver is live, and `enumerate` passes a count and room for that many.
+        enumerate(|count, devices| unsafe { self.zeDeviceGet(self.raw, count, devices) })
+    }
+
+    /// Runs a call that may hold up appends on other threads for as long as the device is busy.
+    /// Enqueues leave the driver to the feeders meanwhile.
+    pub(super) fn slowly<R>(&self, call: impl FnOnce() -> R) -> R {
+        self.slow_calls.fetch_add(1, Relaxed);
+        let result = call();
+        self.slow_calls.fetch_sub(1, Relaxed);
+        result
+    }
+
+    #[inline]
+    pub fn may_stall(&self) -> bool {
+        self.slow_calls.load(Relaxed) != 0
+    }
+}

@@ -1,0 +1,93 @@
+//! Events. One thread at a time may query, synchronize or reset one (C4).
+
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use super::call::fetch;
+use super::{Context, Owned};
+use crate::error::{Error, ErrorKind, Result};
+
+/// What the host can learn from an event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Visibility {
+    /// Nothing: it only orders the commands of one list.
+    Device,
+    Host,
+    /// Also when its command ran.
+    Timestamps,
+}
+
+pub(crate) struct Event {
+    // An event is destroyed before its pool (C42).
+    handle: Owned<ze_event_handle_t>,
+    _pool: Option<Arc<Owned<ze_event_pool_handle_t>>>,
+}
+
+impl From<Owned<ze_event_handle_t>> for Event {
+    fn from(handle: Owned<ze_event_handle_t>) -> Self {
+        Self { handle, _pool: None }
+    }
+}
+
+impl Event {
+    /// Creates a pool of `count` events, not zero, that every device of the context can use (C6).
+    pub fn pool(context: &Arc<Context>, count: u32, visibility: Visibility) -> Result<Vec<Self>> {
+        let (flags, signal, wait) = match visibility {
+            Visibility::Device => (0, ZE_EVENT_SCOPE_FLAG_DEVICE, ZE_EVENT_SCOPE_FLAG_DEVICE),
+            Visibility::Host => (ZE_EVENT_POOL_FLAG_HOST_VISIBLE, ZE_EVENT_SCOPE_FLAG_HOST, 0),
+            Visibility::Timestamps => {
+                (ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP, ZE_EVENT_SCOPE_FLAG_HOST, 0)
+            }
+        };
+        let driver = context.driver;
+        let mut devices: Vec<_> = context.devices.iter().map(|device| device.raw).collect();
+        let desc = ze_event_pool_desc_t { flags, count, ..Default::default() };
+        // SAFETY: the context and its devices are live.
+        let pool = Arc::new(context.create(|out| unsafe {
+            driver.zeEventPoolCreate(context.raw, &desc, devices.len() as u32, devices.as_mut_ptr(), out)
+        })?);
+        let create = |index| {
+            let desc = ze_event_desc_t { index, signal, wait, ..Default::default() };
+            // SAFETY: no other thread has the pool yet, and the index is new.
+            let handle = context.create(|out| unsafe { driver.zeEventCreate(pool.raw, &desc, out) })?;
+            Ok(Self { handle, _pool: Some(pool.clone()) })
+        };
+        (0..count).map(create).collect()
+    }
+
+    #[inline]
+    pub fn raw(&self) -> ze_event_handle_t {
+        self.handle.raw
+    }
+
+    /// Whether it is signalled.
+    #[inline]
+    pub fn query(&self) -> Result<bool> {
+        // SAFETY: the event is live.
+        unsafe { self.handle.driver.zeEventQueryStatus(self.raw()) }.ready()
+    }
+
+    /// Makes the results of a command visible whose event is known to be signalled (C7).
+    #[inline]
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the event is live.
+        if unsafe { self.handle.driver.zeEventHostSynchronize(self.raw(), 0) }.ready()? {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Driver, "zeEventHostSynchronize found a signalled event pending"))
+    }
+
+    #[inline]
+    pub fn reset(&self) -> Result<()> {
+        // SAFETY: the event is live.
+        unsafe { self.handle.driver.zeEventHostReset(self.raw()) }.ok()
+    }
+
+    /// The ticks at which the command of a signalled event started and ended (C11).
+    pub fn timestamps(&self) -> Result<[u64; 2]> {
+        // SAFETY: the event is live, and the output is valid.
+        let result = fetch(|out| unsafe { self.handle.driver.zeEventQueryKernelTimestamp(self.raw(), out) })?;
+        Ok([result.global.kernelStart, result.global.kernelEnd])
+    }
+}

@@ -1,0 +1,127 @@
+//! Blocks of memory from the driver.
+
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use super::call::fetch;
+use super::{Context, Device, Owned, Ownership};
+use crate::error::{Error, Result};
+
+/// Where a buffer's bytes live.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Memory {
+    /// On the device: fastest for kernels.
+    #[default]
+    Device,
+    /// Pinned on the host, and reachable by the device: mapped without a copy.
+    Host,
+    /// Moved by the driver between the host and the device as each touches it.
+    Shared,
+}
+
+/// An address in Level Zero's unified address space.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Address(pub *mut c_void);
+
+// SAFETY: it is only a number here; whoever reads or writes through it argues for that.
+unsafe impl Send for Address {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Address {}
+
+impl Address {
+    #[inline]
+    pub fn plus(self, bytes: usize) -> Self {
+        Self(self.0.wrapping_byte_add(bytes))
+    }
+
+    /// # Safety
+    ///
+    /// The host can write `len` bytes here and read them at `from`, and nobody else does either.
+    pub unsafe fn copy_from(self, from: Self, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { std::ptr::copy_nonoverlapping(from.0.cast::<u8>(), self.0.cast(), len) }
+    }
+}
+
+pub(crate) struct Block {
+    handle: Owned<Address>,
+    pub memory: Memory,
+}
+
+impl Block {
+    /// Allocates `size` bytes, not zero. The call may take milliseconds.
+    pub fn new(context: &Arc<Context>, device: &Device, memory: Memory, size: usize, align: usize) -> Result<Self> {
+        let relaxed = ze_relaxed_allocation_limits_exp_desc_t {
+            flags: ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE,
+            ..Default::default()
+        };
+        let is_large = size as u64 > device.info.memory.max_allocation;
+        let next = if is_large { (&raw const relaxed).cast() } else { std::ptr::null() };
+        let on_device = ze_device_mem_alloc_desc_t { pNext: next, ..Default::default() };
+        let on_host = ze_host_mem_alloc_desc_t { pNext: next, ..Default::default() };
+        let (driver, raw) = (context.driver, context.raw);
+        // SAFETY: the handles are live, the descriptors are tagged, and `Address` is a pointer.
+        let handle = context.create(|out: *mut Address| unsafe {
+            match memory {
+                Memory::Device => driver.zeMemAllocDevice(raw, &on_device, size, align, device.raw, out.cast()),
+                Memory::Host => driver.slowly(|| driver.zeMemAllocHost(raw, &on_host, size, align, out.cast())),
+                Memory::Shared => driver.slowly(|| {
+                    driver.zeMemAllocShared(raw, &on_device, &Default::default(), size, align, device.raw, out.cast())
+                }),
+            }
+        })?;
+        Ok(Self { handle, memory })
+    }
+
+    /// Takes over `size` bytes at `address`, once the driver confirms that `device` can use them.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Context::adopt`].
+    pub unsafe fn adopt(
+        context: &Arc<Context>,
+        device: &Device,
+        address: Address,
+        size: usize,
+        ownership: Ownership,
+    ) -> Result<Self> {
+        let (driver, raw) = (context.driver, context.raw);
+        let (mut owner, mut base) = (ze_device_handle_t::default(), Address::default());
+        // SAFETY: the context is live, any address may be asked about, and the outputs are valid.
+        let properties = fetch(|out| unsafe { driver.zeMemGetAllocProperties(raw, address.0, out, &mut owner) })?;
+        let memory = match properties.r#type {
+            ZE_MEMORY_TYPE_DEVICE if owner == device.raw => Memory::Device,
+            ZE_MEMORY_TYPE_HOST => Memory::Host,
+            ZE_MEMORY_TYPE_SHARED => Memory::Shared,
+            _ => return Err(Error::invalid("the address is not in an allocation of this device and its context")),
+        };
+        // SAFETY: as above.
+        let total = fetch(|out| unsafe { driver.zeMemGetAddressRange(raw, address.0, &mut base.0, out) })?;
+        let offset = address.0.addr() - base.0.addr();
+        if size > total - offset {
+            let left = total - offset;
+            return Err(Error::invalid(format_args!("{size} bytes were asked for, and the allocation has {left}")));
+        }
+        if ownership == Ownership::Transfer && offset != 0 {
+            return Err(Error::invalid("only the start of an allocation can be transferred"));
+        }
+        // SAFETY: the caller's promise.
+        Ok(Self { handle: unsafe { context.adopt(address, ownership) }, memory })
+    }
+
+    #[inline]
+    pub fn address(&self) -> Address {
+        self.handle.raw
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if self.memory != Memory::Device {
+            self.handle.destroy_slowly();
+        }
+    }
+}

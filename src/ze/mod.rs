@@ -1,0 +1,27 @@
+//! Level Zero behind owning types: each handle has one, and its `Drop` releases it.
+//!
+//! Nothing here knows whether a device still uses a handle. The layers above keep each alive until
+//! the device is past it (C42), and drop those whose release can block only on the pool.
+
+mod call;
+mod context;
+mod device;
+mod driver;
+mod event;
+mod image;
+mod list;
+mod memory;
+mod module;
+
+pub use context::Ownership;
+pub use memory::Memory;
+
+pub(crate) use call::{Table, shut_down};
+pub(crate) use context::{Context, Owned};
+pub(crate) use device::Device;
+pub(crate) use driver::Driver;
+pub(crate) use event::{Event, Visibility};
+pub(crate) use image::{Image, Sampler};
+pub(crate) use list::{List, ListKind, Mutation, Order, Rect, Surface};
+pub(crate) use memory::{Address, Block};
+pub(crate) use module::{Kernel, KernelHandle, Module, Unit, Value};

@@ -1,0 +1,296 @@
+//! Modules and kernel handles.
+
+use std::ffi::{CStr, CString};
+use std::ptr::{from_ref, null};
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use super::call::{Reply, bytes, enumerate, fetch, text};
+use super::{Address, Context, Device, Driver, Owned, Ownership};
+use crate::error::{Error, ErrorKind, Result};
+use crate::info::KernelInfo;
+use crate::sched::sync::Mutex;
+
+/// One input of a build.
+#[derive(Clone)]
+pub(crate) struct Unit {
+    pub code: Arc<[u8]>,
+    pub format: ze_module_format_t,
+    pub flags: CString,
+    /// Each value is backed by eight bytes, since the driver reads the declared width (C30).
+    pub constants: Vec<(u32, u64)>,
+}
+
+/// Built and linked code: one handle, or several that were linked dynamically (C31).
+pub(crate) struct Module {
+    parts: Vec<Owned<ze_module_handle_t>>,
+    pub log: String,
+    /// Creating a kernel changes the module in Intel's driver (C5).
+    creating: Mutex<()>,
+}
+
+impl Module {
+    /// Compiles and links at least one unit, which may take seconds.
+    pub fn build(context: &Arc<Context>, device: &Device, units: &[Unit]) -> Result<Self> {
+        let driver = context.driver;
+        let mut module = Self { parts: Vec::new(), log: String::new(), creating: Mutex::default() };
+        let together = if driver.has_extension(ZE_MODULE_PROGRAM_EXP_NAME) { units.len() } else { 1 };
+        driver.slowly(|| {
+            units.chunks(together).try_for_each(|units| module.add_part(context, device, units))?;
+            let mut parts: Vec<_> = module.parts.iter().map(|part| part.raw).collect();
+            if parts.len() == 1 {
+                return Ok(());
+            }
+            // SAFETY: the modules are live, of one context, and no other thread has them yet.
+            module.logged(context, |log| unsafe { driver.zeModuleDynamicLink(parts.len() as u32, parts.as_mut_ptr(), log) })
+        })?;
+        Ok(module)
+    }
+
+    fn add_part(&mut self, context: &Arc<Context>, device: &Device, units: &[Unit]) -> Result<()> {
+        let ids: Vec<Vec<u32>> = units.iter().map(|unit| unit.constants.iter().map(|(id, _)| *id).collect()).collect();
+        let pointers = |unit: &Unit| unit.constants.iter().map(|(_, value)| from_ref(value).cast()).collect();
+        let mut values: Vec<Vec<*const c_void>> = units.iter().map(pointers).collect();
+        let constants: Vec<_> = (ids.iter().zip(&mut values))
+            .map(|(ids, values)| ze_module_constants_t {
+                numConstants: ids.len() as u32,
+                pConstantIds: ids.as_ptr(),
+                pConstantValues: values.as_mut_ptr(),
+            })
+            .collect();
+        let mut constants: Vec<_> =
+            constants.iter().map(|set| if set.numConstants == 0 { null() } else { from_ref(set) }).collect();
+        let sizes: Vec<_> = units.iter().map(|unit| unit.code.len()).collect();
+        let mut code: Vec<_> = units.iter().map(|unit| unit.code.as_ptr()).collect();
+        let mut flags: Vec<_> = units.iter().map(|unit| unit.flags.as_ptr()).collect();
+        let mut desc = ze_module_desc_t {
+            format: units[0].format,
+            inputSize: sizes[0],
+            pInputModule: code[0],
+            pBuildFlags: flags[0],
+            pConstants: constants[0],
+            ..Default::default()
+        };
+        let program = ze_module_program_exp_desc_t {
+            count: units.len() as u32,
+            inputSizes: sizes.as_ptr(),
+            pInputModules: code.as_mut_ptr(),
+            pBuildFlags: flags.as_mut_ptr(),
+            pConstants: constants.as_mut_ptr(),
+            ..Default::default()
+        };
+        if units.len() > 1 {
+            desc.pNext = from_ref(&program).cast();
+        }
+        let (driver, mut raw) = (context.driver, ze_module_handle_t::default());
+        // SAFETY: the handles are live, and all that the descriptors point to outlives the call.
+        self.logged(context, |log| unsafe { driver.zeModuleCreate(context.raw, device.raw, &desc, &mut raw, log) })?;
+        // SAFETY: the handle is new.
+        self.parts.push(unsafe { context.adopt(raw, Ownership::Transfer) });
+        Ok(())
+    }
+
+    /// Makes a call that yields a log, which is kept, or put into the error.
+    fn logged<'a>(
+        &mut self,
+        context: &Arc<Context>,
+        call: impl FnOnce(*mut ze_module_build_log_handle_t) -> Reply<'a>,
+    ) -> Result<()> {
+        let mut log = ze_module_build_log_handle_t::default();
+        let result = call(&mut log).ok();
+        if !log.is_null() {
+            // SAFETY: the log is new, and `bytes` passes a size and room for that much.
+            let written = unsafe {
+                let log = context.adopt(log, Ownership::Transfer);
+                bytes(|size, out| log.driver.zeModuleBuildLogGetString(log.raw, size, out.cast()))
+            };
+            self.log += &text(&written.unwrap_or_default());
+        }
+        result.map_err(|error| {
+            // To a build, an unavailable dependency is a missing compiler.
+            let kind = if error.kind() == ErrorKind::NoDevice { ErrorKind::Build } else { error.kind() };
+            let log = self.log.trim();
+            if error.to_string().contains(log) {
+                return error.as_kind(kind);
+            }
+            Error::with_code(kind, format_args!("{error}\n{log}"), error.driver_code())
+        })
+    }
+
+    pub fn adopted(handle: Owned<ze_module_handle_t>) -> Self {
+        Self { parts: vec![handle], log: String::new(), creating: Mutex::default() }
+    }
+
+    pub fn handles(&self) -> impl Iterator<Item = ze_module_handle_t> {
+        self.parts.iter().map(|part| part.raw)
+    }
+
+    /// The part that was built from the unit with this index.
+    fn part(&self, unit: usize) -> &Owned<ze_module_handle_t> {
+        self.parts.get(unit).unwrap_or(&self.parts[0])
+    }
+
+    /// The kernels of a module of one part.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let part = self.part(0);
+        // SAFETY: the module is live, and owns the names.
+        unsafe {
+            let names = enumerate(|count, out| part.driver.zeModuleGetKernelNames(part.raw, count, out))?;
+            Ok(names.into_iter().map(|name| CStr::from_ptr(name).to_string_lossy().into_owned()).collect())
+        }
+    }
+
+    pub fn native_binary(&self) -> Result<Vec<u8>> {
+        let [part] = &self.parts[..] else {
+            return Err(Error::unsupported("this driver links dynamically, which yields no single binary"));
+        };
+        // SAFETY: the module is live, and `bytes` passes a size and room for that much.
+        bytes(|size, out| unsafe { part.driver.zeModuleGetNativeBinary(part.raw, size, out) })
+    }
+
+    /// The address and size of a program-scope variable.
+    pub fn variable(&self, unit: usize, name: &CStr) -> Result<(Address, usize)> {
+        let (part, mut size) = (self.part(unit), 0);
+        // SAFETY: the module is live, and the outputs are valid.
+        let address = fetch(|out| unsafe { part.driver.zeModuleGetGlobalPointer(part.raw, name.as_ptr(), &mut size, out) })?;
+        Ok((Address(address), size))
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        self.parts.iter_mut().for_each(Owned::destroy_slowly);
+    }
+}
+
+/// Owns a kernel handle.
+pub(crate) struct Kernel {
+    // A kernel is destroyed before its module (C42).
+    handle: Owned<ze_kernel_handle_t>,
+    _module: Arc<Module>,
+}
+
+impl Kernel {
+    pub fn new(module: &Arc<Module>, unit: usize, name: &CStr) -> Result<Self> {
+        let part = module.part(unit);
+        let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
+        let _alone = module.creating.lock();
+        // SAFETY: the module is live, and no other thread creates a kernel of it.
+        let handle = part.context.create(|out| unsafe { part.driver.zeKernelCreate(part.raw, &desc, out) })?;
+        Ok(Self::adopted(module, handle))
+    }
+
+    pub fn adopted(module: &Arc<Module>, handle: Owned<ze_kernel_handle_t>) -> Self {
+        Self { handle, _module: module.clone() }
+    }
+
+    /// The way to set this kernel's state.
+    ///
+    /// # Safety
+    ///
+    /// At most one is in use at a time (C4), and none after this is dropped.
+    pub unsafe fn handle(&self) -> KernelHandle {
+        KernelHandle { driver: self.handle.driver, raw: self.raw() }
+    }
+
+    pub fn raw(&self) -> ze_kernel_handle_t {
+        self.handle.raw
+    }
+
+    /// # Safety
+    ///
+    /// `raw` is a live kernel of `driver`.
+    pub unsafe fn name_of(driver: &Driver, raw: ze_kernel_handle_t) -> Result<String> {
+        // SAFETY: the caller's promise, and `bytes` passes a size and room for that much.
+        bytes(|size, out| unsafe { driver.zeKernelGetName(raw, size, out.cast()) }).map(|name| text(&name))
+    }
+
+    pub fn info(&self, device: &Device) -> Result<KernelInfo> {
+        let driver = self.handle.driver;
+        let mut own_limit = ze_kernel_max_group_size_properties_ext_t::default();
+        let mut properties = ze_kernel_properties_t::default();
+        if driver.has_extension(ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME) {
+            properties.pNext = (&raw mut own_limit).cast();
+        }
+        // SAFETY: the kernel is live, and the outputs are tagged.
+        unsafe { driver.zeKernelGetProperties(self.raw(), &mut properties) }.ok()?;
+        let required = [properties.requiredGroupSizeX, properties.requiredGroupSizeY, properties.requiredGroupSizeZ];
+        let limits = [
+            own_limit.maxGroupSize,
+            properties.maxSubgroupSize.saturating_mul(properties.maxNumSubgroups),
+            device.info.compute.max_group_items,
+        ];
+        Ok(KernelInfo {
+            parameters: properties.numKernelArgs,
+            required_group: (required[0] != 0).then(|| required.map(|size| size.max(1))),
+            max_group_items: limits.into_iter().filter(|limit| *limit != 0).min().unwrap_or(1),
+            max_sub_group: properties.maxSubgroupSize,
+            local_memory: properties.localMemSize,
+            private_memory: properties.privateMemSize,
+            spill_memory: properties.spillMemSize,
+        })
+    }
+}
+
+/// An argument as the driver takes it.
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Bytes(&'a [u8]),
+    /// An address, an image or a sampler.
+    Pointer(Address),
+    /// A size of local memory (C33).
+    Local(usize),
+}
+
+impl Value<'_> {
+    /// The size and address for the driver, valid while this is borrowed.
+    #[inline]
+    pub(super) fn parts(&self) -> (usize, *const c_void) {
+        match self {
+            Self::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+            Self::Pointer(address) => (size_of::<Address>(), from_ref(address).cast()),
+            Self::Local(size) => (*size, null()),
+        }
+    }
+}
+
+/// Exclusive use of a live kernel handle, whose settings persist (C34, C36).
+pub(crate) struct KernelHandle {
+    driver: &'static Driver,
+    pub(super) raw: ze_kernel_handle_t,
+}
+
+impl KernelHandle {
+    #[inline]
+    pub fn set_argument(&mut self, index: usize, value: Value<'_>) -> Result<()> {
+        let (size, pointer) = value.parts();
+        // SAFETY: the handle is live and exclusive, and the value has `size` bytes.
+        unsafe { self.driver.zeKernelSetArgumentValue(self.raw, index as u32, size, pointer) }.ok()
+    }
+
+    pub fn set_group(&mut self, [x, y, z]: [u32; 3]) -> Result<()> {
+        // SAFETY: the handle is live and exclusive.
+        unsafe { self.driver.zeKernelSetGroupSize(self.raw, x, y, z) }.ok()
+    }
+
+    pub fn set_offset(&mut self, [x, y, z]: [u32; 3]) -> Result<()> {
+        // SAFETY: the handle is live and exclusive.
+        unsafe { self.driver.zeKernelSetGlobalOffsetExp(self.raw, x, y, z) }.ok()
+    }
+
+    /// Makes memory that is reached through stored pointers resident (C23).
+    pub fn set_indirect_access(&mut self, flags: ze_kernel_indirect_access_flags_t) -> Result<()> {
+        // SAFETY: the handle is live and exclusive.
+        unsafe { self.driver.zeKernelSetIndirectAccess(self.raw, flags) }.ok()
+    }
+
+    /// A group size that divides `size`.
+    pub fn suggest_group(&mut self, [x, y, z]: [u32; 3]) -> Result<[u32; 3]> {
+        let mut group = [0; 3];
+        let [group_x, group_y, group_z] = &mut group;
+        // SAFETY: the handle is live and exclusive, which this call needs too (C5).
+        unsafe { self.driver.zeKernelSuggestGroupSize(self.raw, x, y, z, group_x, group_y, group_z) }.ok()?;
+        Ok(group)
+    }
+}
