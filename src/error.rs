@@ -53,7 +53,12 @@ impl Error {
 
     pub(crate) fn with_code(kind: ErrorKind, text: impl fmt::Display, code: Option<u32>) -> Self {
         let text = text.to_string();
-        Self(Arc::new(Details { kind, text, code, origin: None }))
+        Self(Arc::new(Details {
+            kind,
+            text,
+            code,
+            origin: None,
+        }))
     }
 
     pub(crate) fn invalid(text: impl fmt::Display) -> Self {
@@ -82,7 +87,10 @@ impl Error {
     /// What this failure means to a dependent. Only the origin is named, so chains stay short.
     pub(crate) fn inherited(&self) -> Self {
         let origin = self.origin();
-        self.reworded(format!("it depends on a failed {origin}"), Some(origin.clone()))
+        self.reworded(
+            format!("it depends on a failed {origin}"),
+            Some(origin.clone()),
+        )
     }
 
     /// The same cause as another class of error.
@@ -100,7 +108,11 @@ impl Error {
     }
 
     fn reworded(&self, text: String, origin: Option<Self>) -> Self {
-        Self(Arc::new(Details { text, origin, ..*self.0 }))
+        Self(Arc::new(Details {
+            text,
+            origin,
+            ..*self.0
+        }))
     }
 }
 

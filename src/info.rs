@@ -76,7 +76,10 @@ impl DeviceInfo {
         if self.supports(feature) {
             return Ok(());
         }
-        Err(crate::Error::unsupported(format_args!("{} does not support {feature}", self.name)))
+        Err(crate::Error::unsupported(format_args!(
+            "{} does not support {feature}",
+            self.name
+        )))
     }
 }
 
@@ -276,7 +279,12 @@ description! {
 
 impl fmt::Display for PciAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { domain, bus, device, function } = self;
+        let Self {
+            domain,
+            bus,
+            device,
+            function,
+        } = self;
         write!(f, "{domain:04x}:{bus:02x}:{device:02x}.{function:x}")
     }
 }

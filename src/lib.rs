@@ -1,1 +1,71 @@
-//! An async runtime for oneAPI Level Zero.
+//! An async runtime for oneAPI Level Zero. Every enqueue returns a future, on any executor.
+//!
+//! ```
+//! use async_ze::{Device, In, InOut, Kernel};
+//!
+//! # futures::executor::block_on(async {
+//! # const SAXPY: &[u8] = include_bytes!("../kernels/saxpy.spv");
+//! let device = Device::best()?;
+//! let queue = device.queue()?;
+//! let module = device.module(SAXPY).await?;
+//! // SAFETY: saxpy reads x[i] and updates y[i]; `only_if` keeps every i inside both.
+//! let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? }
+//!     .only_if(|launch| launch.end() <= launch.len(1).min(launch.len(2)));
+//!
+//! let x = device.alloc::<f32>(3).await?;
+//! let y = device.alloc::<f32>(3).await?;
+//! queue.write(&x, [1.0, 2.0, 3.0]).detach();
+//! queue.launch(&saxpy, 3, (2.0, &x, &y)).detach();
+//! assert_eq!(queue.read(&y).await?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), async_ze::Error>(()) }).unwrap();
+//! ```
+//!
+//! # The model
+//!
+//! A [`Device`] makes [`Queue`]s, [`Buffer`]s and [`Module`]s. Enqueueing a command starts it and
+//! returns a [`Submission`], which you await, `select!` on, or [`detach`](Submission::detach).
+//!
+//! - **Nothing holds the executor.** Only `wait` blocks, and the set-up calls that say so.
+//! - **Work starts at the enqueue**, and finishes whether or not anyone polls.
+//! - **Dropping or forgetting anything is safe.** A command owns what it touches.
+//! - **Results are those of the order of the enqueues**, on whichever queues and devices. The
+//!   runtime orders commands by the bytes that they touch, and moves those bytes between devices.
+//! - **Every submission resolves, and no error is lost.** A failure reaches whatever reads what
+//!   the failed command should have written, and otherwise [`Queue::finish`].
+//! - **Waiting is cheap.** Short work is noticed as fast as by spinning; long work costs no core.
+//! - **One `unsafe` per kernel**, where it is [bound](Module::kernel).
+//!
+//! A [`Recorder`] turns many commands into one [`CommandBuffer`] to replay. A [`Gate`] holds
+//! commands back until the host decides. [`raw`] shares handles with other Level Zero code.
+
+mod api;
+mod command;
+mod error;
+mod exec;
+mod info;
+mod pixels;
+mod replay;
+mod sched;
+mod settings;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod ze;
+
+pub use bytemuck::Pod;
+
+pub use api::{
+    Args, Buffer, BufferRect, CommandBuffer, Context, Device, Engine, Event, Gate, Image,
+    ImageRegion, In, InOut, Kernel, Local, Mapped, MappedMut, Module, ModuleOptions, Object, Out,
+    Param, Platform, Priority, Queue, QueueOptions, Recorder, Sampler, Step, Submission, Timing,
+    raw,
+};
+pub use command::{Advice, Grid, LaunchView};
+pub use error::{Error, ErrorKind, Result};
+pub use info::{
+    ComputeInfo, DeviceInfo, DeviceKind, Extension, Feature, FloatInfo, ImageLimits, KernelInfo,
+    MemoryInfo, PciAddress, QueueGroup, TimerInfo,
+};
+pub use pixels::{
+    Addressing, ChannelType, Channels, Filter, ImageFormat, ImageShape, SamplerOptions,
+};
+pub use ze::Memory;

@@ -25,7 +25,9 @@ impl ImageShape {
         match self {
             Self::D1(width) => [width, 1, 1],
             Self::D2([width, second]) | Self::D1Array(width, second) => [width, second, 1],
-            Self::D3([width, height, third]) | Self::D2Array([width, height], third) => [width, height, third],
+            Self::D3([width, height, third]) | Self::D2Array([width, height], third) => {
+                [width, height, third]
+            }
         }
     }
 
@@ -127,14 +129,21 @@ impl ImageDesc {
         if extent.contains(&0) {
             return Err(Error::invalid("an image needs at least one pixel"));
         }
-        let (max_edge, max_layers) =
-            device.images.map_or((0, 0), |limits| (limits.max_edge[dimensions - 1], limits.max_layers));
-        let fits = extent[..dimensions].iter().all(|edge| *edge <= max_edge as usize)
+        let (max_edge, max_layers) = device.images.map_or((0, 0), |limits| {
+            (limits.max_edge[dimensions - 1], limits.max_layers)
+        });
+        let fits = extent[..dimensions]
+            .iter()
+            .all(|edge| *edge <= max_edge as usize)
             && layers.is_none_or(|layers| layers <= max_layers as usize);
-        let bytes = extent.into_iter().try_fold(self.format.pixel_bytes(), usize::checked_mul);
+        let bytes = extent
+            .into_iter()
+            .try_fold(self.format.pixel_bytes(), usize::checked_mul);
         bytes.filter(|_| fits).ok_or_else(|| {
             let name = device.name();
-            Error::unsupported(format_args!("{name} takes {max_edge} pixels along an edge and {max_layers} layers"))
+            Error::unsupported(format_args!(
+                "{name} takes {max_edge} pixels along an edge and {max_layers} layers"
+            ))
         })
     }
 }

@@ -21,7 +21,8 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn get() -> Result<&'static Self> {
-        static SETTINGS: LazyLock<Result<Settings>> = LazyLock::new(|| Settings::read(std::env::var_os));
+        static SETTINGS: LazyLock<Result<Settings>> =
+            LazyLock::new(|| Settings::read(std::env::var_os));
         SETTINGS.as_ref().map_err(Error::clone)
     }
 
@@ -67,6 +68,9 @@ mod tests {
     #[test]
     fn a_bad_value_names_the_variable_and_what_it_takes() {
         let text = with(TRACE, "all").unwrap_err().to_string();
-        assert!(text.starts_with("ASYNC_ZE_TRACE is \"all\"; it takes calls"), "{text}");
+        assert!(
+            text.starts_with("ASYNC_ZE_TRACE is \"all\"; it takes calls"),
+            "{text}"
+        );
     }
 }

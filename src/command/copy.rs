@@ -15,7 +15,10 @@ const EXACT_ROWS: usize = 64;
 
 /// Keeps the driver from doing a copy that involves host-visible memory on this thread (C24).
 pub(super) fn keep_on_device(encoder: &mut Encoder<'_>, regions: &[&Region<'_>]) {
-    if regions.iter().any(|region| region.allocation.memory_on(encoder.site) != Memory::Device) {
+    if regions
+        .iter()
+        .any(|region| region.allocation.memory_on(encoder.site) != Memory::Device)
+    {
         encoder.after_previous();
     }
 }
@@ -31,14 +34,22 @@ pub(crate) struct Copy {
 
 impl fmt::Display for Copy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.from.allocation.is_given() { "write" } else { "copy" };
+        let name = if self.from.allocation.is_given() {
+            "write"
+        } else {
+            "copy"
+        };
         write!(f, "{name} of {} bytes", self.from.len())
     }
 }
 
 impl Op for Copy {
     fn uses(&self) -> Uses<'_> {
-        self.from.used(Access::Read).into_iter().chain(self.to.used(Access::Write)).collect()
+        self.from
+            .used(Access::Read)
+            .into_iter()
+            .chain(self.to.used(Access::Write))
+            .collect()
     }
 
     fn size(&self) -> u64 {
@@ -47,14 +58,21 @@ impl Op for Copy {
 
     fn check(&self) -> Result<()> {
         check_lengths("source", self.from.len(), self.to.len())?;
-        if self.from.overlaps(&self.to) { Err(overlap()) } else { Ok(()) }
+        if self.from.overlaps(&self.to) {
+            Err(overlap())
+        } else {
+            Ok(())
+        }
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.to.len() == 0 {
             return Ok(());
         }
-        let (from, to) = (self.from.address(encoder.site), self.to.address(encoder.site));
+        let (from, to) = (
+            self.from.address(encoder.site),
+            self.to.address(encoder.site),
+        );
         keep_on_device(encoder, &[&self.from, &self.to]);
         // SAFETY: both regions are resident, equally long and apart.
         encoder.append(|list, _, order| unsafe { list.copy(from, to, self.to.len(), order) })
@@ -75,7 +93,11 @@ impl Pitched {
     /// The same extent as `other`, without gaps, in `span`.
     pub fn packed_like(other: &Self, span: Region<'static>) -> Self {
         let [row, rows, _] = other.extent;
-        Self { span, extent: other.extent, pitch: [row, row * rows] }
+        Self {
+            span,
+            extent: other.extent,
+            pitch: [row, row * rows],
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -84,19 +106,35 @@ impl Pitched {
 
     /// Its rows in order, as ranges of the allocation.
     fn rows(&self) -> impl Iterator<Item = Range<usize>> + '_ {
-        let ([row, rows, slices], [row_pitch, slice_pitch]) = (self.extent.map(|n| n as usize), self.pitch.map(|n| n as usize));
-        let starts = (0..slices).flat_map(move |z| (0..rows).map(move |y| z * slice_pitch + y * row_pitch));
+        let ([row, rows, slices], [row_pitch, slice_pitch]) = (
+            self.extent.map(|n| n as usize),
+            self.pitch.map(|n| n as usize),
+        );
+        let starts =
+            (0..slices).flat_map(move |z| (0..rows).map(move |y| z * slice_pitch + y * row_pitch));
         starts.map(move |start| self.span.range.start + start..self.span.range.start + start + row)
     }
 
     fn add_uses<'a>(&'a self, access: Access, uses: &mut Uses<'a>) {
-        let Some(span) = self.span.used(access) else { return };
+        let Some(span) = self.span.used(access) else {
+            return;
+        };
         if self.bytes() == self.span.len() {
             uses.push(span);
         } else if self.extent[1] as usize * self.extent[2] as usize <= EXACT_ROWS {
-            uses.extend(self.rows().map(|range| Use { range, ..span.clone() }));
+            uses.extend(self.rows().map(|range| Use {
+                range,
+                ..span.clone()
+            }));
         } else {
-            uses.push(Use { access: if access.writes() { Access::Update } else { access }, ..span });
+            uses.push(Use {
+                access: if access.writes() {
+                    Access::Update
+                } else {
+                    access
+                },
+                ..span
+            });
         }
     }
 
@@ -112,7 +150,10 @@ impl Pitched {
     }
 
     fn surface(&self, site: &Arc<Site>) -> Surface {
-        Surface { address: self.span.address(site), pitch: self.pitch }
+        Surface {
+            address: self.span.address(site),
+            pitch: self.pitch,
+        }
     }
 }
 
@@ -141,19 +182,29 @@ impl Op for CopyRect {
 
     fn check(&self) -> Result<()> {
         if self.from.extent != self.to.extent {
-            return Err(Error::invalid(format_args!("extents differ: the source has {:?}", self.from.extent)));
+            return Err(Error::invalid(format_args!(
+                "extents differ: the source has {:?}",
+                self.from.extent
+            )));
         }
         if self.from.span.allocation.is_given() {
             check_lengths("data", self.from.span.len(), self.to.bytes())?;
         }
-        if self.from.overlaps(&self.to) { Err(overlap()) } else { Ok(()) }
+        if self.from.overlaps(&self.to) {
+            Err(overlap())
+        } else {
+            Ok(())
+        }
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.to.bytes() == 0 {
             return Ok(());
         }
-        let (from, to) = (self.from.surface(encoder.site), self.to.surface(encoder.site));
+        let (from, to) = (
+            self.from.surface(encoder.site),
+            self.to.surface(encoder.site),
+        );
         keep_on_device(encoder, &[&self.from.span, &self.to.span]);
         // SAFETY: both rectangles lie within resident regions, are equally large, and are apart.
         encoder.append(|list, _, order| unsafe { list.copy_rect(from, to, self.to.extent, order) })

@@ -13,7 +13,6 @@ use crate::error::{Error, Result};
 use crate::exec::{Allocation, Encoder, HostBytes, Region, Site, Uses};
 use crate::info::QueueGroup;
 use crate::sched::hazards::Access;
-use crate::ze::Memory;
 
 /// The longest pattern that is left to an engine. A recording can be moved to another device, and
 /// the compute engines of all known ones take this.
@@ -32,7 +31,12 @@ pub(crate) struct Fill {
 
 impl Fill {
     /// The length of `to` is a multiple of that of `pattern`.
-    pub fn new(to: Region<'static>, mut pattern: &[u8], site: &Arc<Site>, engines: &QueueGroup) -> Self {
+    pub fn new(
+        to: Region<'static>,
+        mut pattern: &[u8],
+        site: &Arc<Site>,
+        engines: &QueueGroup,
+    ) -> Self {
         if pattern.iter().all(|byte| *byte == pattern[0]) {
             pattern = &pattern[..pattern.len().min(1)];
         }
@@ -43,7 +47,7 @@ impl Fill {
         let pattern = if is_native || to.len() == 0 {
             Pattern::Native(pattern.into())
         } else {
-            Pattern::Seed(Allocation::holding(site, Memory::Device, HostBytes::holding(pattern.to_vec())).whole())
+            Pattern::Seed(Allocation::holding(site, HostBytes::holding(pattern.to_vec())).whole())
         };
         Self { to, pattern }
     }
@@ -54,13 +58,16 @@ impl Fill {
         // SAFETY: the region and the seed are resident, and each copy is within them and apart.
         unsafe {
             match &self.pattern {
-                Pattern::Native(pattern) => encoder.prepend(|list, order| list.fill(to, pattern, len, order)),
+                Pattern::Native(pattern) => {
+                    encoder.prepend(|list, order| list.fill(to, pattern, len, order))
+                }
                 Pattern::Seed(seed) => {
                     let (from, mut filled) = (seed.address(encoder.site), seed.len());
                     encoder.prepend(|list, order| list.copy(from, to, filled, order))?;
                     while filled < len {
                         let more = filled.min(len - filled);
-                        encoder.prepend(|list, order| list.copy(to, to.plus(filled), more, order))?;
+                        encoder
+                            .prepend(|list, order| list.copy(to, to.plus(filled), more, order))?;
                         filled += more;
                     }
                     Ok(())
@@ -82,7 +89,9 @@ impl Op for Fill {
             Pattern::Native(_) => None,
             Pattern::Seed(seed) => seed.used(Access::Read),
         };
-        seed.into_iter().chain(self.to.used(Access::Write)).collect()
+        seed.into_iter()
+            .chain(self.to.used(Access::Write))
+            .collect()
     }
 
     fn size(&self) -> u64 {
@@ -91,8 +100,13 @@ impl Op for Fill {
 
     fn check_on(&self, _: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
         match &self.pattern {
-            Pattern::Native(pattern) if pattern.len() > engines.max_fill_pattern && self.to.len() > 0 => {
-                Err(Error::unsupported(format_args!("these engines fill with at most {} bytes", engines.max_fill_pattern)))
+            Pattern::Native(pattern)
+                if pattern.len() > engines.max_fill_pattern && self.to.len() > 0 =>
+            {
+                Err(Error::unsupported(format_args!(
+                    "these engines fill with at most {} bytes",
+                    engines.max_fill_pattern
+                )))
             }
             _ => Ok(()),
         }
@@ -107,7 +121,9 @@ impl Op for Fill {
         match &self.pattern {
             _ if len == 0 => Ok(()),
             // SAFETY: the region is resident, and aligned to the pattern, which divides it.
-            Pattern::Native(pattern) => encoder.append(|list, _, order| unsafe { list.fill(to, pattern, len, order) }),
+            Pattern::Native(pattern) => {
+                encoder.append(|list, _, order| unsafe { list.fill(to, pattern, len, order) })
+            }
             Pattern::Seed(_) => self.prepend(encoder),
         }
     }

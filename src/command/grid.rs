@@ -26,21 +26,32 @@ pub struct Grid {
 impl From<usize> for Grid {
     #[inline]
     fn from(x: usize) -> Self {
-        Self { dimensions: 1, ..[x, 1, 1].into() }
+        Self {
+            dimensions: 1,
+            ..[x, 1, 1].into()
+        }
     }
 }
 
 impl From<[usize; 2]> for Grid {
     #[inline]
     fn from([x, y]: [usize; 2]) -> Self {
-        Self { dimensions: 2, ..[x, y, 1].into() }
+        Self {
+            dimensions: 2,
+            ..[x, y, 1].into()
+        }
     }
 }
 
 impl From<[usize; 3]> for Grid {
     #[inline]
     fn from(size: [usize; 3]) -> Self {
-        Self { size, origin: [0; 3], group: None, dimensions: 3 }
+        Self {
+            size,
+            origin: [0; 3],
+            group: None,
+            dimensions: 3,
+        }
     }
 }
 
@@ -62,14 +73,21 @@ impl Grid {
     /// Sets the work-items of one group, which must divide the grid in each dimension.
     #[inline]
     pub fn group(self, size: impl Into<Self>) -> Self {
-        Self { group: Some(size.into().size), ..self }
+        Self {
+            group: Some(size.into().size),
+            ..self
+        }
     }
 
     /// Sets the global id of the first work-item. Any but zero needs
     /// [`Feature::GlobalOffset`](crate::Feature::GlobalOffset).
     #[inline]
     pub fn offset(self, offset: impl Into<Self>) -> Self {
-        let Self { size: mut origin, dimensions, .. } = offset.into();
+        let Self {
+            size: mut origin,
+            dimensions,
+            ..
+        } = offset.into();
         origin[dimensions.into()..].fill(0);
         Self { origin, ..self }
     }
@@ -100,13 +118,17 @@ impl Grid {
 
     #[inline]
     pub(crate) fn items(&self) -> u64 {
-        self.size.iter().fold(1, |items, size| items.saturating_mul(*size as u64))
+        self.size
+            .iter()
+            .fold(1, |items, size| items.saturating_mul(*size as u64))
     }
 
     /// The group that the launch or the kernel asks for.
     #[inline]
     fn fixed_group(&self, kernel: &KernelInfo) -> Option<[usize; 3]> {
-        self.group.or(kernel.required_group.map(|group| group.map(|size| size as usize)))
+        self.group.or(kernel
+            .required_group
+            .map(|group| group.map(|size| size as usize)))
     }
 
     /// Whether a kernel can be launched on this grid, which is not empty (C35).
@@ -134,42 +156,77 @@ impl Grid {
     }
 
     #[inline]
-    pub(crate) fn suggested_group(&self, suggest: impl FnOnce([u32; 3]) -> Result<[u32; 3]>) -> Result<[usize; 3]> {
+    pub(crate) fn suggested_group(
+        &self,
+        suggest: impl FnOnce([u32; 3]) -> Result<[u32; 3]>,
+    ) -> Result<[usize; 3]> {
         // The driver takes 32 bits, so a larger size is stood in for by a divisor of it.
-        let stand_in = |size: usize| (1..=1024).rev().find(|divisor| size.is_multiple_of(*divisor as usize));
-        let size = self.size.map(|size| u32::try_from(size).ok().or_else(|| stand_in(size)).unwrap_or(1).max(1));
+        let stand_in = |size: usize| {
+            (1..=1024)
+                .rev()
+                .find(|divisor| size.is_multiple_of(*divisor as usize))
+        };
+        let size = self.size.map(|size| {
+            u32::try_from(size)
+                .ok()
+                .or_else(|| stand_in(size))
+                .unwrap_or(1)
+                .max(1)
+        });
         Ok(suggest(size)?.map(|size| size as usize))
     }
 
     #[inline]
     fn narrow_offset(&self) -> Result<[u32; 3]> {
-        narrow(self.origin, [u32::MAX; 3]).ok_or_else(|| self.refusal("has an offset beyond 32 bits"))
+        narrow(self.origin, [u32::MAX; 3])
+            .ok_or_else(|| self.refusal("has an offset beyond 32 bits"))
     }
 
     #[inline]
-    fn shape_with(&self, group: [usize; 3], kernel: &KernelInfo, device: &ComputeInfo) -> Result<Shape> {
-        let fits = |group: &[u32; 3]| group.iter().map(|size| u128::from(*size)).product::<u128>() <= kernel.max_group_items.into();
+    fn shape_with(
+        &self,
+        group: [usize; 3],
+        kernel: &KernelInfo,
+        device: &ComputeInfo,
+    ) -> Result<Shape> {
+        let fits = |group: &[u32; 3]| {
+            group.iter().map(|size| u128::from(*size)).product::<u128>()
+                <= kernel.max_group_items.into()
+        };
         let Some(narrowed) = narrow(group, device.max_group_size).filter(fits) else {
             let (items, sizes) = (kernel.max_group_items, device.max_group_size);
             return Err(self.refusal(format_args!(
                 "has the group {group:?}, which is too large: the most is {items} work-items and {sizes:?}"
             )));
         };
-        if let Some(required) = kernel.required_group.filter(|required| *required != narrowed) {
-            return Err(self.refusal(format_args!("has the group {group:?}, and the kernel requires {required:?}")));
+        if let Some(required) = kernel
+            .required_group
+            .filter(|required| *required != narrowed)
+        {
+            return Err(self.refusal(format_args!(
+                "has the group {group:?}, and the kernel requires {required:?}"
+            )));
         }
         let mut counts = self.size;
         for (count, size) in counts.iter_mut().zip(group).filter(|(_, size)| *size != 1) {
             if !count.is_multiple_of(size) {
-                return Err(self.refusal(format_args!("has the group {group:?}, which does not divide it")));
+                return Err(self.refusal(format_args!(
+                    "has the group {group:?}, which does not divide it"
+                )));
             }
             *count /= size;
         }
         let Some(groups) = narrow(counts, device.max_group_count) else {
             let most = device.max_group_count;
-            return Err(self.refusal(format_args!("has {counts:?} groups, and the device takes {most:?}")));
+            return Err(self.refusal(format_args!(
+                "has {counts:?} groups, and the device takes {most:?}"
+            )));
         };
-        Ok(Shape { group: narrowed, groups, offset: self.narrow_offset()? })
+        Ok(Shape {
+            group: narrowed,
+            groups,
+            offset: self.narrow_offset()?,
+        })
     }
 
     #[cold]
@@ -180,5 +237,7 @@ impl Grid {
 
 #[inline]
 fn narrow(values: [usize; 3], most: [u32; 3]) -> Option<[u32; 3]> {
-    (0..3).all(|axis| values[axis] <= most[axis] as usize).then(|| values.map(|value| value as u32))
+    (0..3)
+        .all(|axis| values[axis] <= most[axis] as usize)
+        .then(|| values.map(|value| value as u32))
 }

@@ -47,7 +47,11 @@ pub(crate) struct Hint {
 
 impl fmt::Display for Hint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.advice.is_some() { "advice on" } else { "prefetch of" };
+        let name = if self.advice.is_some() {
+            "advice on"
+        } else {
+            "prefetch of"
+        };
         write!(f, "{name} {} bytes", self.region.len())
     }
 }
@@ -63,9 +67,9 @@ impl Op for Hint {
 
     fn check(&self) -> Result<()> {
         match self.region.allocation.memory() {
-            memory if self.advice.is_some() && memory != Memory::Shared => {
-                Err(Error::invalid(format_args!("advice is for shared memory, and this is {memory:?} memory")))
-            }
+            memory if self.advice.is_some() && memory != Memory::Shared => Err(Error::invalid(
+                format_args!("advice is for shared memory, and this is {memory:?} memory"),
+            )),
             _ => Ok(()),
         }
     }

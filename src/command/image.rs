@@ -24,7 +24,12 @@ pub(crate) struct Pixels {
 
 impl Pixels {
     pub fn bytes(&self) -> usize {
-        self.rect.extent.iter().map(|size| *size as usize).product::<usize>() * self.desc.format.pixel_bytes()
+        self.rect
+            .extent
+            .iter()
+            .map(|size| *size as usize)
+            .product::<usize>()
+            * self.desc.format.pixel_bytes()
     }
 
     fn used(&self, writes: bool) -> Option<Use<'_>> {
@@ -65,7 +70,11 @@ impl fmt::Display for CopyImage {
 
 impl Op for CopyImage {
     fn uses(&self) -> Uses<'_> {
-        self.from.used(false).into_iter().chain(self.to.used(true)).collect()
+        self.from
+            .used(false)
+            .into_iter()
+            .chain(self.to.used(true))
+            .collect()
     }
 
     fn size(&self) -> u64 {
@@ -75,12 +84,18 @@ impl Op for CopyImage {
     fn check(&self) -> Result<()> {
         let (Self { from, to }, extent) = (self, self.to.rect.extent);
         if from.desc.format != to.desc.format {
-            return Err(Error::invalid(format_args!("formats differ: {:?} and {:?}", from.desc.format, to.desc.format)));
+            return Err(Error::invalid(format_args!(
+                "formats differ: {:?} and {:?}",
+                from.desc.format, to.desc.format
+            )));
         }
         if from.rect.extent != extent {
-            return Err(Error::invalid(format_args!("extents differ: the destination has {to}")));
+            return Err(Error::invalid(format_args!(
+                "extents differ: the destination has {to}"
+            )));
         }
-        let is_apart = (0..3).any(|axis| from.rect.origin[axis].abs_diff(to.rect.origin[axis]) >= extent[axis]);
+        let is_apart = (0..3)
+            .any(|axis| from.rect.origin[axis].abs_diff(to.rect.origin[axis]) >= extent[axis]);
         if from.image.overlaps(&to.image) && !is_apart {
             return Err(Error::invalid("the source and the destination overlap"));
         }
@@ -88,7 +103,9 @@ impl Op for CopyImage {
     }
 
     fn check_on(&self, site: &Arc<Site>, _: &QueueGroup) -> Result<()> {
-        self.from.check_on(site).and_then(|()| self.to.check_on(site))
+        self.from
+            .check_on(site)
+            .and_then(|()| self.to.check_on(site))
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
@@ -116,7 +133,11 @@ pub(crate) struct TransferImage {
 
 impl fmt::Display for TransferImage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.direction == Direction::ToImage { "write" } else { "read" };
+        let name = if self.direction == Direction::ToImage {
+            "write"
+        } else {
+            "read"
+        };
         write!(f, "{name} of {}", self.pixels)
     }
 }
@@ -124,8 +145,15 @@ impl fmt::Display for TransferImage {
 impl Op for TransferImage {
     fn uses(&self) -> Uses<'_> {
         let to_image = self.direction == Direction::ToImage;
-        let linear = self.linear.used(if to_image { Access::Read } else { Access::Write });
-        linear.into_iter().chain(self.pixels.used(to_image)).collect()
+        let linear = self.linear.used(if to_image {
+            Access::Read
+        } else {
+            Access::Write
+        });
+        linear
+            .into_iter()
+            .chain(self.pixels.used(to_image))
+            .collect()
     }
 
     fn size(&self) -> u64 {
@@ -147,7 +175,10 @@ impl Op for TransferImage {
         if self.linear.len() == 0 {
             return Ok(());
         }
-        let (pixels, linear) = (self.pixels.on(encoder.site), self.linear.address(encoder.site));
+        let (pixels, linear) = (
+            self.pixels.on(encoder.site),
+            self.linear.address(encoder.site),
+        );
         keep_on_device(encoder, &[&self.linear]);
         // SAFETY: both are resident, the box is within the image, and the region has its size.
         encoder.append(|list, _, order| unsafe {
@@ -169,7 +200,11 @@ pub(crate) struct FillImage {
 impl FillImage {
     pub fn new(to: Pixels, pixel: &[u8], site: &Arc<Site>, engines: &QueueGroup) -> Self {
         let scratch = Allocation::zeroed(site, to.bytes(), Backing::Memory(Memory::Device)).whole();
-        Self { to, fill: Fill::new(scratch, pixel, site, engines), pixel_bytes: pixel.len() }
+        Self {
+            to,
+            fill: Fill::new(scratch, pixel, site, engines),
+            pixel_bytes: pixel.len(),
+        }
     }
 }
 
@@ -181,7 +216,11 @@ impl fmt::Display for FillImage {
 
 impl Op for FillImage {
     fn uses(&self) -> Uses<'_> {
-        self.fill.uses().into_iter().chain(self.to.used(true)).collect()
+        self.fill
+            .uses()
+            .into_iter()
+            .chain(self.to.used(true))
+            .collect()
     }
 
     fn size(&self) -> u64 {
@@ -193,7 +232,9 @@ impl Op for FillImage {
     }
 
     fn check_on(&self, site: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
-        self.to.check_on(site).and_then(|()| self.fill.check_on(site, engines))
+        self.to
+            .check_on(site)
+            .and_then(|()| self.fill.check_on(site, engines))
     }
 
     fn is_quick(&self, site: &Site) -> bool {

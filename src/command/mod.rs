@@ -26,7 +26,7 @@ pub(crate) use fill::Fill;
 pub(crate) use hint::{Barrier, Hint};
 pub(crate) use host::{Host, is_held_up_by_this_thread};
 pub(crate) use image::{CopyImage, Direction, FillImage, Pixels, TransferImage};
-pub(crate) use launch::{Bound, Check, Launch, Passed, SamplerCore, Slot};
+pub(crate) use launch::{Bound, Launch, Passed, SamplerCore, Slot};
 pub(crate) use native::Native;
 pub(crate) use staged::{Download, Upload};
 
@@ -42,8 +42,15 @@ pub(crate) trait Op: fmt::Display + Send + Sync {
     fn size(&self) -> u64;
 
     fn weight(&self) -> Weight {
-        let host_bytes = self.uses().iter().map(|used| used.allocation.initial_bytes()).sum();
-        Weight { host_bytes, ..Weight::of(signature((std::any::type_name::<Self>(), self.size()))) }
+        let host_bytes = self
+            .uses()
+            .iter()
+            .map(|used| used.allocation.initial_bytes())
+            .sum();
+        Weight {
+            host_bytes,
+            ..Weight::of(signature((std::any::type_name::<Self>(), self.size())))
+        }
     }
 
     /// Whether its arguments agree with each other. This may run a user's predicate.
@@ -78,8 +85,13 @@ pub(crate) trait Op: fmt::Display + Send + Sync {
 pub(crate) type Command = Arc<dyn Op>;
 
 /// Prepares `op` and repeats the check that depends on that.
-pub(crate) fn prepare(op: &(impl Op + ?Sized), site: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
-    op.prepare(site).inspect_err(|error| site.domain.health.notice(error))?;
+pub(crate) fn prepare(
+    op: &(impl Op + ?Sized),
+    site: &Arc<Site>,
+    engines: &QueueGroup,
+) -> Result<()> {
+    op.prepare(site)
+        .inspect_err(|error| site.domain.health.notice(error))?;
     op.check_on(site, engines)
 }
 
@@ -87,13 +99,16 @@ fn check_lengths(what: &str, from: usize, to: usize) -> Result<()> {
     if from == to {
         return Ok(());
     }
-    Err(Error::invalid(format_args!("lengths differ: the {what} has {from} bytes and the destination {to}")))
+    Err(Error::invalid(format_args!(
+        "lengths differ: the {what} has {from} bytes and the destination {to}"
+    )))
 }
 
 /// An op on its way into a queue, with the way to make it own its arguments.
 pub(crate) struct Enqueued<O, Owned> {
     pub op: O,
     pub own: fn(O) -> Owned,
+    pub is_reported: bool,
 }
 
 impl<O: Op, Owned> fmt::Display for Enqueued<O, Owned> {
@@ -114,6 +129,11 @@ impl<O: Op, Owned: Op + 'static> Work for Enqueued<O, Owned> {
     }
 
     #[inline]
+    fn is_reported(&self) -> bool {
+        self.is_reported
+    }
+
+    #[inline]
     fn check(&self, lane: &Lane, site: &Arc<Site>) -> Result<()> {
         self.op.check()?;
         self.op.check_on(site, &lane.options.engines)
@@ -124,7 +144,8 @@ impl<O: Op, Owned: Op + 'static> Work for Enqueued<O, Owned> {
         if !self.op.is_quick(turn.site) {
             return Ok(false);
         }
-        turn.append(|encoder| self.op.encode(encoder)).map(|()| true)
+        turn.append(|encoder| self.op.encode(encoder))
+            .map(|()| true)
     }
 
     fn defer(self) -> Box<dyn Deferred> {

@@ -11,24 +11,27 @@ use crate::exec::{Encoder, Region, Site, Uses, threads};
 use crate::sched::hazards::Access;
 use crate::ze::Address;
 
-type Append = Box<dyn Fn(&Arc<Site>, ze_command_list_handle_t, &[Address]) -> Result<()> + Send + Sync>;
+type Append =
+    Box<dyn Fn(&Arc<Site>, ze_command_list_handle_t, &[Address]) -> Result<()> + Send + Sync>;
 
 pub(crate) struct Native {
     regions: Vec<(Region<'static>, Access)>,
-    /// Taken only by the drop.
-    append: Option<Append>,
+    append: Arc<threads::Users<Append>>,
 }
 
 impl Native {
     /// `append` gets the address of each region, in order.
-    pub fn new(regions: Vec<(Region<'static>, Access)>, append: Append) -> Self {
-        Self { regions, append: Some(append) }
-    }
-}
-
-impl Drop for Native {
-    fn drop(&mut self) {
-        threads::discard(self.append.take());
+    pub fn new(
+        regions: Vec<(Region<'static>, Access)>,
+        append: impl Fn(&Arc<Site>, ze_command_list_handle_t, &[Address]) -> Result<()>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        Self {
+            regions,
+            append: Arc::new(threads::Users::new(Box::new(append))),
+        }
     }
 }
 
@@ -40,11 +43,17 @@ impl fmt::Display for Native {
 
 impl Op for Native {
     fn uses(&self) -> Uses<'_> {
-        self.regions.iter().filter_map(|(region, access)| region.used(*access)).collect()
+        self.regions
+            .iter()
+            .filter_map(|(region, access)| region.used(*access))
+            .collect()
     }
 
     fn size(&self) -> u64 {
-        self.regions.iter().map(|(region, _)| region.len() as u64).sum()
+        self.regions
+            .iter()
+            .map(|(region, _)| region.len() as u64)
+            .sum()
     }
 
     /// Nothing says how long a library takes to append.
@@ -54,8 +63,17 @@ impl Op for Native {
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         let site = encoder.site;
-        let addresses: Vec<_> = self.regions.iter().map(|(region, _)| region.address(site)).collect();
-        encoder.bare(|list| self.append.iter().try_for_each(|append| catch_panic(|| append(site, list.raw(), &addresses))?))?;
+        let addresses: Vec<_> = self
+            .regions
+            .iter()
+            .map(|(region, _)| region.address(site))
+            .collect();
+        // A landing runs under a lock, where no code of a user's may.
+        let kept = self.append.clone();
+        encoder
+            .cargo
+            .on_landing(|_| threads::USER.spawn(async { drop(kept) }).detach());
+        encoder.bare(|list| catch_panic(|| self.append.get()(site, list.raw(), &addresses))?)?;
         encoder.fence()
     }
 }

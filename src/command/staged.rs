@@ -13,7 +13,10 @@ use async_task::Task;
 
 use super::check_lengths;
 use crate::error::Result;
-use crate::exec::{BoxFuture, CHUNK, Chunk, Deferred, Encoder, HostBytes, Lane, Region, Site, Turn, Uses, Weight, Work, signature};
+use crate::exec::{
+    BoxFuture, CHUNK, Chunk, Deferred, Encoder, HostBytes, Lane, Region, Site, Turn, Uses, Weight,
+    Work, signature,
+};
 use crate::sched::hazards::Access;
 use crate::sched::mark::Mark;
 use crate::ze::{Address, Memory};
@@ -24,11 +27,16 @@ const SMALL: usize = 64 << 10;
 const DEPTH: u64 = 8;
 
 fn pieces(len: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..len).step_by(CHUNK).map(move |start| start..len.min(start + CHUNK))
+    (0..len)
+        .step_by(CHUNK)
+        .map(move |start| start..len.min(start + CHUNK))
 }
 
 fn weight(direction: Access, len: usize) -> Weight {
-    Weight { positions: len.div_ceil(CHUNK).max(1) as u64, ..Weight::of(signature((direction, len))) }
+    Weight {
+        positions: len.div_ceil(CHUNK).max(1) as u64,
+        ..Weight::of(signature((direction, len)))
+    }
 }
 
 /// Few sizes of chunk are asked for, so that the cache nearly always has one.
@@ -37,7 +45,9 @@ fn chunk_size(len: usize) -> usize {
 }
 
 fn small_chunk(site: &Site, len: usize) -> Option<Chunk> {
-    (len <= SMALL).then(|| site.heap.try_take(Memory::Host, chunk_size(len))).flatten()
+    (len <= SMALL)
+        .then(|| site.heap.try_take(Memory::Host, chunk_size(len)))
+        .flatten()
 }
 
 fn append_copy(encoder: &mut Encoder<'_>, from: Address, to: Address, len: usize) -> Result<()> {
@@ -64,7 +74,10 @@ macro_rules! transfer {
             fn weight(&self) -> Weight {
                 // A read's memory is not touched until the read runs.
                 let host_bytes = if $access.writes() { self.host.len() } else { 0 };
-                Weight { host_bytes, ..weight($access, self.host.len()) }
+                Weight {
+                    host_bytes,
+                    ..weight($access, self.host.len())
+                }
             }
 
             fn check(&self, _: &Lane, _: &Arc<Site>) -> Result<()> {
@@ -95,7 +108,11 @@ macro_rules! transfer {
                     match self.host.len() {
                         0 => turn.append(|_| Ok(())),
                         len @ ..=SMALL => {
-                            let chunk = turn.site.heap.take(Memory::Host, chunk_size(len), 1).await?;
+                            let chunk = turn
+                                .site
+                                .heap
+                                .take(Memory::Host, chunk_size(len), 1)
+                                .await?;
                             self.send_small(turn, chunk)
                         }
                         _ => self.send_large(turn).await,
@@ -117,11 +134,18 @@ pub(crate) struct Upload {
 impl Upload {
     fn fill(host: &HostBytes, piece: &Range<usize>, chunk: &Chunk) {
         // SAFETY: the piece is within the data, which nobody writes, and the chunk is ours and as long.
-        unsafe { chunk.address().copy_from(host.address().plus(piece.start), piece.len()) }
+        unsafe {
+            chunk
+                .address()
+                .copy_from(host.address().plus(piece.start), piece.len())
+        }
     }
 
     fn send(&self, turn: &mut Turn<'_>, piece: Range<usize>, chunk: Chunk) -> Result<()> {
-        let (from, to) = (chunk.address(), self.region.address(turn.site).plus(piece.start));
+        let (from, to) = (
+            chunk.address(),
+            self.region.address(turn.site).plus(piece.start),
+        );
         turn.append(|encoder| {
             encoder.keep(chunk);
             append_copy(encoder, from, to, piece.len())
@@ -142,7 +166,9 @@ impl Upload {
             }
             turn.lane.timeline.retire();
             let passed = turn.lane.timeline.passed();
-            while let Some((piece, _)) = waiting.next_if(|(_, position)| *position <= passed + DEPTH) {
+            while let Some((piece, _)) =
+                waiting.next_if(|(_, position)| *position <= passed + DEPTH)
+            {
                 let (heap, host, part) = (turn.site.heap.clone(), self.host.clone(), piece.clone());
                 let fill = async move {
                     let chunk = heap.take(Memory::Host, chunk_size(part.len()), 1).await?;
@@ -151,7 +177,9 @@ impl Upload {
                 };
                 filling.push_back((piece, turn.site.hub().spawn(fill)));
             }
-            let Some((piece, filled)) = filling.pop_front() else { return Ok(()) };
+            let Some((piece, filled)) = filling.pop_front() else {
+                return Ok(());
+            };
             self.send(turn, piece, filled.await?)?;
         }
     }
@@ -165,14 +193,22 @@ pub(crate) struct Download {
 
 impl Download {
     /// What empties a chunk that the device has filled with `piece`.
-    fn emptying(&self, piece: Range<usize>, chunk: Chunk) -> impl FnOnce() + Send + use<> {
+    fn emptying(&self, piece: Range<usize>, chunk: Chunk) -> impl FnOnce() + Send + Sync + use<> {
         let host = self.host.clone();
         // SAFETY: the piece is within the result and has no other writer, and the chunk is ours.
-        move || unsafe { host.address().plus(piece.start).copy_from(chunk.address(), piece.len()) }
+        move || unsafe {
+            host.address()
+                .plus(piece.start)
+                .copy_from(chunk.address(), piece.len())
+        }
     }
 
     fn send_small(&self, turn: &mut Turn<'_>, chunk: Chunk) -> Result<()> {
-        let (from, to, len) = (self.region.address(turn.site), chunk.address(), self.host.len());
+        let (from, to, len) = (
+            self.region.address(turn.site),
+            chunk.address(),
+            self.host.len(),
+        );
         let empty = self.emptying(0..len, chunk);
         turn.append(|encoder| {
             encoder.cargo.on_landing(|_| empty());
@@ -185,17 +221,30 @@ impl Download {
         let mut emptying = Emptying::default();
         for piece in pieces(self.host.len()) {
             turn.passed(turn.position().saturating_sub(DEPTH)).await?;
-            if emptying.0.len() == DEPTH as usize && let Some(oldest) = emptying.0.pop_front() {
+            if emptying.0.len() == DEPTH as usize
+                && let Some(oldest) = emptying.0.pop_front()
+            {
                 oldest.await;
             }
-            let chunk = turn.site.heap.take(Memory::Host, chunk_size(piece.len()), 1).await?;
-            let (from, to) = (self.region.address(turn.site).plus(piece.start), chunk.address());
+            let chunk = turn
+                .site
+                .heap
+                .take(Memory::Host, chunk_size(piece.len()), 1)
+                .await?;
+            let (from, to) = (
+                self.region.address(turn.site).plus(piece.start),
+                chunk.address(),
+            );
             let moved = Mark::at(&turn.lane.timeline, turn.position());
             turn.append(|encoder| append_copy(encoder, from, to, piece.len()))?;
             let (empty, stage) = (self.emptying(piece, chunk), stage.clone());
             emptying.0.push_back(turn.site.hub().spawn(async move {
                 moved.passed().await;
-                if moved.has_passed() { empty() } else { std::mem::forget(empty) }
+                if moved.has_passed() {
+                    empty()
+                } else {
+                    std::mem::forget(empty)
+                }
                 drop(stage);
             }));
         }

@@ -22,6 +22,9 @@ use crate::sched::sync::Mutex;
 use crate::sched::timeline::Timeline;
 use crate::ze::{self, Address, Memory};
 
+/// The size of a large page.
+pub(crate) const MOST_ALIGNMENT: usize = 2 << 20;
+
 /// What the replicas are.
 pub(crate) enum Backing {
     /// This kind on the home device, and device memory on any other.
@@ -29,15 +32,20 @@ pub(crate) enum Backing {
     /// An image, which is always used and moved whole.
     Image(ImageDesc),
     /// A program-scope variable, in the program's build for each device.
-    Variable { program: Arc<Program>, unit: usize, name: CString },
+    Variable {
+        program: Arc<Program>,
+        unit: usize,
+        name: CString,
+    },
 }
 
+#[expect(dead_code, reason = "most is only kept alive")]
 enum Storage {
     Chunk(Chunk),
     Adopted(ze::Block),
     Image(ze::Image),
     /// The module holds the memory.
-    Variable(#[expect(dead_code, reason = "it is only kept alive")] Arc<ze::Module>),
+    Variable(Arc<ze::Module>),
 }
 
 pub(super) struct Replica {
@@ -85,13 +93,19 @@ impl Allocation {
 
     /// Zeros, which take up no memory until they are [made resident](Self::make_resident).
     pub fn zeroed(home: &Arc<Site>, len: usize, backing: Backing) -> Arc<Self> {
-        Arc::new(Self::build(home, len, backing, Hazards::new(len, Place::Initial, None)))
+        Arc::new(Self::build(
+            home,
+            len,
+            backing,
+            Hazards::new(len, Place::Initial, None),
+        ))
     }
 
     /// Like [`zeroed`](Self::zeroed), with given bytes.
-    pub fn holding(home: &Arc<Site>, memory: Memory, bytes: Arc<HostBytes>) -> Arc<Self> {
-        let (len, backing) = (bytes.len(), Backing::Memory(memory));
-        let mut allocation = Self::build(home, len, backing, Hazards::new(len, Place::Initial, None));
+    pub fn holding(home: &Arc<Site>, bytes: Arc<HostBytes>) -> Arc<Self> {
+        let (len, backing) = (bytes.len(), Backing::Memory(Memory::Device));
+        let mut allocation =
+            Self::build(home, len, backing, Hazards::new(len, Place::Initial, None));
         allocation.initial = Some(bytes);
         Arc::new(allocation)
     }
@@ -102,9 +116,12 @@ impl Allocation {
         (memory, len, align): (Memory, usize, usize),
         queue: Option<&Arc<Timeline>>,
     ) -> Result<Arc<Self>> {
-        home.domain.health.check()?;
+        home.check()?;
         let class = home.heap.class(memory, len, align)?;
-        let (chunk, previous) = (len > 0).then(|| home.heap.reuse(class, queue)).flatten().unzip();
+        let (chunk, previous) = (len > 0)
+            .then(|| home.heap.reuse(class, queue))
+            .flatten()
+            .unzip();
         let hazards = Hazards::new(len, Place::Initial, previous.flatten());
         let mut allocation = Self::build(home, len, Backing::Memory(memory), hazards);
         allocation.align = align.max(LEAST_ALIGNMENT);
@@ -117,34 +134,84 @@ impl Allocation {
     /// Makes it resident on its home device, on the pool.
     pub async fn resident(self: Arc<Self>) -> Result<Arc<Self>> {
         let home = self.home.clone();
-        home.run(async move { self.make_resident(&self.home).await.map(|()| self.clone()) }).await
+        home.run(async move { self.make_resident(&self.home).await.map(|()| self.clone()) })
+            .await
     }
 
     /// Memory that somebody else allocated, with whatever it holds.
     pub fn adopt(home: &Arc<Site>, len: usize, block: ze::Block) -> Arc<Self> {
-        Self::written(home, len, Backing::Memory(block.memory), block.address(), Storage::Adopted(block))
+        Self::written(
+            home,
+            len,
+            Backing::Memory(block.memory),
+            block.address(),
+            Storage::Adopted(block),
+        )
     }
 
-    pub fn adopt_image(home: &Arc<Site>, len: usize, desc: ImageDesc, image: ze::Image) -> Arc<Self> {
-        Self::written(home, len, Backing::Image(desc), Address(image.raw.0), Storage::Image(image))
+    pub fn adopt_image(
+        home: &Arc<Site>,
+        len: usize,
+        desc: ImageDesc,
+        image: ze::Image,
+    ) -> Arc<Self> {
+        Self::written(
+            home,
+            len,
+            Backing::Image(desc),
+            Address(image.raw.0),
+            Storage::Image(image),
+        )
     }
 
     /// A variable of a program that is built for `home`, with its initial value.
-    pub fn variable(home: &Arc<Site>, program: &Arc<Program>, unit: usize, name: CString) -> Result<Arc<Self>> {
+    pub fn variable(
+        home: &Arc<Site>,
+        program: &Arc<Program>,
+        unit: usize,
+        name: CString,
+    ) -> Result<Arc<Self>> {
         let module = program.build(home)?.clone();
         let (address, len) = module.variable(unit, &name)?;
-        let backing = Backing::Variable { program: program.clone(), unit, name };
-        Ok(Self::written(home, len, backing, address, Storage::Variable(module)))
+        let backing = Backing::Variable {
+            program: program.clone(),
+            unit,
+            name,
+        };
+        Ok(Self::written(
+            home,
+            len,
+            backing,
+            address,
+            Storage::Variable(module),
+        ))
     }
 
-    fn written(home: &Arc<Site>, len: usize, backing: Backing, address: Address, storage: Storage) -> Arc<Self> {
-        let mut allocation = Self::build(home, len, backing, Hazards::new(len, Place::Device(home.id), None));
-        allocation.align = 1 << (address.0.addr() | LEAST_ALIGNMENT).trailing_zeros();
+    fn written(
+        home: &Arc<Site>,
+        len: usize,
+        backing: Backing,
+        address: Address,
+        storage: Storage,
+    ) -> Arc<Self> {
+        let mut allocation = Self::build(
+            home,
+            len,
+            backing,
+            Hazards::new(len, Place::Device(home.id), None),
+        );
+        allocation.align = 1 << (address.0.addr() | MOST_ALIGNMENT).trailing_zeros();
         allocation.with_replica(address, storage)
     }
 
     fn with_replica(self, address: Address, storage: Storage) -> Arc<Self> {
-        _ = self.replicas.get_or_make(self.home.id, || Ok(Replica { site: self.home.clone(), address, storage }));
+        _ = self.replicas.get_or_make(self.home.id, || {
+            Ok(Replica {
+                site: self.home.clone(),
+                address,
+                storage,
+            })
+        });
         Arc::new(self)
     }
 
@@ -170,12 +237,20 @@ impl Allocation {
     /// The site whose replica commands on `site` use. A context's devices share host memory (C20).
     #[inline]
     pub fn keeper<'a>(&'a self, site: &'a Arc<Site>) -> &'a Arc<Site> {
-        if self.memory() == Memory::Host && self.home.shares_context(site) { &self.home } else { site }
+        if self.memory() == Memory::Host && self.home.shares_context(site) {
+            &self.home
+        } else {
+            site
+        }
     }
 
     /// The kind of memory that commands on `site` use.
     pub fn memory_on(&self, site: &Arc<Site>) -> Memory {
-        if self.keeper(site).id == self.home.id { self.memory() } else { Memory::Device }
+        if self.keeper(site).id == self.home.id {
+            self.memory()
+        } else {
+            Memory::Device
+        }
     }
 
     #[inline]
@@ -195,7 +270,9 @@ impl Allocation {
     /// Where commands on `site` find it; null unless it is resident there.
     #[inline]
     pub fn address(&self, site: &Arc<Site>) -> Address {
-        self.replicas.get(self.keeper(site).id).map_or(Address::default(), |replica| replica.address)
+        self.replicas
+            .get(self.keeper(site).id)
+            .map_or(Address::default(), |replica| replica.address)
     }
 
     pub fn image(&self, site: &Arc<Site>) -> ze_image_handle_t {
@@ -214,7 +291,10 @@ impl Allocation {
         let site = self.keeper(site);
         let (address, storage) = match &self.backing {
             Backing::Memory(_) => {
-                let chunk = site.heap.take(self.memory_on(site), self.len, self.align).await?;
+                let chunk = site
+                    .heap
+                    .take(self.memory_on(site), self.len, self.align)
+                    .await?;
                 (chunk.address(), Storage::Chunk(chunk))
             }
             Backing::Image(desc) => {
@@ -223,12 +303,24 @@ impl Allocation {
                 let image = site.heap.making_room(create).await?;
                 (Address(image.raw.0), Storage::Image(image))
             }
-            Backing::Variable { program, unit, name } => {
+            Backing::Variable {
+                program,
+                unit,
+                name,
+            } => {
                 let module = program.build(site)?.clone();
                 (module.variable(*unit, name)?.0, Storage::Variable(module))
             }
         };
-        self.replicas.get_or_make(site.id, || Ok(Replica { site: site.clone(), address, storage })).map(drop)
+        self.replicas
+            .get_or_make(site.id, || {
+                Ok(Replica {
+                    site: site.clone(),
+                    address,
+                    storage,
+                })
+            })
+            .map(drop)
     }
 
     /// The replica in ordinary host memory, which is made on first use.
@@ -252,14 +344,24 @@ impl Allocation {
     }
 
     pub fn whole(self: &Arc<Self>) -> Region<'static> {
-        Region { allocation: Cow::Owned(self.clone()), range: 0..self.len }
+        Region {
+            allocation: Cow::Owned(self.clone()),
+            range: 0..self.len,
+        }
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if super::threads::is_forked() {
+            return self.replicas.drain().for_each(std::mem::forget);
+        }
         let mut hazards = self.hazards.take();
-        let users = if self.len == 0 { Vec::new() } else { hazards.users(0..self.len) };
+        let users = if self.len == 0 {
+            Vec::new()
+        } else {
+            hazards.users(0..self.len)
+        };
         for Replica { site, storage, .. } in self.replicas.drain() {
             match storage {
                 storage if *self.stranded.get_mut() => std::mem::forget(storage),
@@ -285,7 +387,10 @@ impl Region<'_> {
 
     #[inline]
     pub fn borrow(&self) -> Region<'_> {
-        Region { allocation: Cow::Borrowed(&self.allocation), range: self.range.clone() }
+        Region {
+            allocation: Cow::Borrowed(&self.allocation),
+            range: self.range.clone(),
+        }
     }
 
     pub fn to_owned(&self) -> Region<'static> {
@@ -295,19 +400,31 @@ impl Region<'_> {
     /// The bytes at `range` from the start of this.
     pub fn part(&self, range: Range<usize>) -> Region<'static> {
         let range = self.range.start + range.start..self.range.start + range.end;
-        Region { allocation: Cow::Owned(Arc::clone(&self.allocation)), range }
+        Region {
+            allocation: Cow::Owned(Arc::clone(&self.allocation)),
+            range,
+        }
     }
 
     /// Null if it is empty.
     #[inline]
     pub fn address(&self, site: &Arc<Site>) -> Address {
-        if self.range.is_empty() { Address::default() } else { self.allocation.address(site).plus(self.range.start) }
+        if self.range.is_empty() {
+            Address::default()
+        } else {
+            self.allocation.address(site).plus(self.range.start)
+        }
     }
 
     /// `None` if it is empty, and so touches nothing.
     #[inline]
     pub fn used(&self, access: Access) -> Option<Use<'_>> {
-        (!self.range.is_empty()).then(|| Use { allocation: &self.allocation, range: self.range.clone(), access, site: None })
+        (!self.range.is_empty()).then(|| Use {
+            allocation: &self.allocation,
+            range: self.range.clone(),
+            access,
+            site: None,
+        })
     }
 
     pub fn overlaps(&self, other: &Region<'_>) -> bool {

@@ -8,14 +8,19 @@ use crate::ze;
 
 /// Reads both clocks, and returns what places a pair of recent timestamps on the host's. Nothing is
 /// placed before `earliest`, which the clocks' disagreement could otherwise cause.
-pub(crate) fn place_in_time(device: &ze::Device, earliest: Instant) -> Result<impl Fn([u64; 2]) -> [Instant; 2] + use<>> {
+pub(crate) fn place_in_time(
+    device: &ze::Device,
+    earliest: Instant,
+) -> Result<impl Fn([u64; 2]) -> [Instant; 2] + use<>> {
     let before = Instant::now();
     let ticks = device.ticks()?;
     let now = before + before.elapsed() / 2;
     let timer = device.info.timer;
     Ok(move |stamps| {
         let (ago, duration) = measure(timer, ticks, stamps);
-        let start = now.checked_sub(ago + duration).map_or(earliest, |start| start.max(earliest));
+        let start = now
+            .checked_sub(ago + duration)
+            .map_or(earliest, |start| start.max(earliest));
         [start, start + duration]
     })
 }
@@ -31,7 +36,10 @@ fn measure(timer: TimerInfo, now: u64, [start, end]: [u64; 2]) -> (Duration, Dur
     let ago = now.wrapping_sub(end) & common;
     // The last sixteenth of the circle stands for a reading that lags the timestamp.
     let ago = if ago > common - common / 16 { 0 } else { ago };
-    (span(ago), span(end.wrapping_sub(start) & mask(timer.kernel_bits)))
+    (
+        span(ago),
+        span(end.wrapping_sub(start) & mask(timer.kernel_bits)),
+    )
 }
 
 #[cfg(test)]
@@ -41,20 +49,35 @@ mod tests {
     #[test]
     fn a_wrap_anywhere_changes_nothing() {
         for (bits, kernel_bits) in [(32, 32), (36, 32), (36, 36), (64, 64)] {
-            let timer = TimerInfo { frequency: 20_000_000, bits, kernel_bits };
+            let timer = TimerInfo {
+                frequency: 20_000_000,
+                bits,
+                kernel_bits,
+            };
             let cut = |ticks: u64, bits: u32| ticks & u64::MAX >> (64 - bits);
             for before_wrap in [0, 1, 19_999, 20_000, 20_001, 20_399, 1_000_000] {
                 let start = 0u64.wrapping_sub(before_wrap);
-                let stamps = [start, start.wrapping_add(20_000)].map(|ticks| cut(ticks, kernel_bits));
+                let stamps =
+                    [start, start.wrapping_add(20_000)].map(|ticks| cut(ticks, kernel_bits));
                 let measured = measure(timer, cut(start.wrapping_add(20_400), bits), stamps);
-                assert_eq!(measured, (Duration::from_micros(20), Duration::from_millis(1)));
+                assert_eq!(
+                    measured,
+                    (Duration::from_micros(20), Duration::from_millis(1))
+                );
             }
         }
     }
 
     #[test]
     fn a_clock_that_lags_the_timestamp_means_just_now() {
-        let timer = TimerInfo { frequency: 1_000_000_000, bits: 64, kernel_bits: 64 };
-        assert_eq!(measure(timer, 990, [400, 1_000]), (Duration::ZERO, Duration::from_nanos(600)));
+        let timer = TimerInfo {
+            frequency: 1_000_000_000,
+            bits: 64,
+            kernel_bits: 64,
+        };
+        assert_eq!(
+            measure(timer, 990, [400, 1_000]),
+            (Duration::ZERO, Duration::from_nanos(600))
+        );
     }
 }

@@ -30,8 +30,18 @@ pub(crate) struct Encoder<'a> {
 impl Encoder<'_> {
     /// Makes the command's last append.
     #[inline]
-    pub fn append(&mut self, append: impl FnOnce(&mut ze::List, &mut KernelCache, Order<'_>) -> Result<()>) -> Result<()> {
-        append(self.list, self.kernels, Order { waits: &self.waits, signal: self.signal })?;
+    pub fn append(
+        &mut self,
+        append: impl FnOnce(&mut ze::List, &mut KernelCache, Order<'_>) -> Result<()>,
+    ) -> Result<()> {
+        append(
+            self.list,
+            self.kernels,
+            Order {
+                waits: &self.waits,
+                signal: self.signal,
+            },
+        )?;
         self.appended = true;
         self.waits.clear();
         self.signal = ze_event_handle_t::default();
@@ -39,8 +49,17 @@ impl Encoder<'_> {
     }
 
     /// Makes an append that the command's next one follows.
-    pub fn prepend(&mut self, append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>) -> Result<()> {
-        append(self.list, Order { waits: &self.waits, ..Order::default() })?;
+    pub fn prepend(
+        &mut self,
+        append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
+    ) -> Result<()> {
+        append(
+            self.list,
+            Order {
+                waits: &self.waits,
+                ..Order::default()
+            },
+        )?;
         self.appended = true;
         self.waits.clear();
         self.fence()
@@ -59,20 +78,28 @@ impl Encoder<'_> {
     /// Puts all that has been appended before all that will be.
     pub fn fence(&mut self) -> Result<()> {
         // SAFETY: it names nothing.
-        if self.in_order { Ok(()) } else { unsafe { self.list.barrier(Order::default()) } }
+        if self.in_order {
+            Ok(())
+        } else {
+            unsafe { self.list.barrier(Order::default()) }
+        }
     }
 
     /// Also waits for the queue's previous command, if that is still pending. This keeps Intel's
     /// driver from doing a small copy on this thread after blocking for that command (C24).
     pub fn after_previous(&mut self) {
-        if let Some(pin) = self.previous.take().and_then(|(timeline, position)| timeline.pin(position)) {
+        if let Some(pin) = self
+            .previous
+            .take()
+            .and_then(|(timeline, position)| timeline.pin(position))
+        {
             self.waits.push(pin.event().raw());
             self.cargo.pins.push(pin);
         }
     }
 
     /// Keeps `value` until the device is past the command.
-    pub fn keep(&mut self, value: impl Send + 'static) {
+    pub fn keep(&mut self, value: impl Send + Sync + 'static) {
         self.cargo.on_landing(|_| drop(value));
     }
 

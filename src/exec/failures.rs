@@ -25,7 +25,10 @@ impl Failures {
         let dropped = (unseen.len() > KEPT).then(|| unseen.pop_last()).flatten();
         drop(unseen);
         if let Some((_, failure)) = dropped {
-            tracing::warn!("{KEPT} failures of this queue are unseen, and now: {}", failure.error);
+            tracing::warn!(
+                "{KEPT} failures of this queue are unseen, and now: {}",
+                failure.error
+            );
         }
     }
 
@@ -34,8 +37,16 @@ impl Failures {
         let mut unseen = self.0.lock();
         let first = unseen.range(..=serial).find(|(_, failure)| failure.see());
         let error = first.map(|(_, failure)| failure.error.clone());
-        let is_covered = |failure: &Failure| error.as_ref().is_some_and(|error| error.shares_origin(&failure.error));
-        unseen.extract_if(..=serial, |_, failure| failure.is_seen() || is_covered(failure)).for_each(drop);
+        let is_covered = |failure: &Failure| {
+            error
+                .as_ref()
+                .is_some_and(|error| error.shares_origin(&failure.error))
+        };
+        unseen
+            .extract_if(..=serial, |_, failure| {
+                failure.is_seen() || is_covered(failure)
+            })
+            .for_each(drop);
         error.map_or(Ok(()), Err)
     }
 }

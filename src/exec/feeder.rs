@@ -15,7 +15,10 @@ pub(super) struct Job {
 
 pub(super) fn defer(lane: &Arc<Lane>, job: Job) {
     lane.load.add(job.host_bytes);
-    if lane.backlog.push(job.entry.ticket.next(), job, &lane.timeline) {
+    if lane
+        .backlog
+        .push(job.entry.ticket.next(), job, &lane.timeline)
+    {
         start(lane);
     }
 }
@@ -26,8 +29,18 @@ pub(super) fn start(lane: &Arc<Lane>) {
 }
 
 async fn feed(lane: Arc<Lane>) {
-    while let Some(Job { mut entry, site, host_bytes, mut work }) = lane.backlog.pop(&lane.timeline) {
-        let mut turn = Turn { lane: &lane, site: &site, entry: &mut entry };
+    while let Some(Job {
+        mut entry,
+        site,
+        host_bytes,
+        mut work,
+    }) = lane.backlog.pop(&lane.timeline)
+    {
+        let mut turn = Turn {
+            lane: &lane,
+            site: &site,
+            entry: &mut entry,
+        };
         if turn.mark().failure().is_none()
             && let Err(error) = perform(&mut turn, &mut *work).await
         {
@@ -48,7 +61,10 @@ async fn perform(turn: &mut Turn<'_>, work: &mut dyn Deferred) -> Result<()> {
         .map(|(allocation, site)| (allocation.clone(), site.clone()))
         .collect();
     for (allocation, site) in homeless {
-        allocation.make_resident(&site).await.inspect_err(|error| site.domain.health.notice(error))?;
+        allocation
+            .make_resident(&site)
+            .await
+            .inspect_err(|error| site.domain.health.notice(error))?;
     }
     work.run(turn).await
 }

@@ -25,7 +25,11 @@ pub(crate) fn watch_foreign(domain: &Domain, adopt: impl FnOnce() -> ze::Event) 
     let (reactor, latch, start) = (threads::reactor()?, Latch::new(), now());
     let mark = latch.mark().clone();
     let pending = Mutex::new(Some((adopt(), latch)));
-    reactor.watch(Arc::new(Foreign { pending, plan: Plan::backing_off(start), health: domain.health.clone() }));
+    reactor.watch(Arc::new(Foreign {
+        pending,
+        plan: Plan::backing_off(start),
+        health: domain.health.clone(),
+    }));
     reactor.wake_by(start);
     Ok(mark)
 }

@@ -85,7 +85,10 @@ impl Heap {
             info.require(Feature::SharedMemory)?;
         }
         if memory != Memory::Host && size as u64 > total {
-            let text = format_args!("{size} bytes are more than the {total} that {} has", info.name);
+            let text = format_args!(
+                "{size} bytes are more than the {total} that {} has",
+                info.name
+            );
             return Err(Error::new(ErrorKind::OutOfMemory, text));
         }
         if size as u64 > info.memory.max_allocation {
@@ -93,21 +96,39 @@ impl Heap {
         }
         // Eight classes to each power of two waste at most an eighth.
         let step = (1 << size.max(1).ilog2().saturating_sub(3)).max(LEAST_ALIGNMENT);
-        let is_cached = |rounded: &usize| *rounded <= self.capacity && *rounded as u64 <= info.memory.max_allocation;
-        let size = size.checked_next_multiple_of(step).filter(is_cached).unwrap_or(size);
-        Ok(Class { memory, align: align.max(LEAST_ALIGNMENT), size })
+        let is_cached = |rounded: &usize| {
+            *rounded <= self.capacity && *rounded as u64 <= info.memory.max_allocation
+        };
+        let size = size
+            .checked_next_multiple_of(step)
+            .filter(is_cached)
+            .unwrap_or(size);
+        Ok(Class {
+            memory,
+            align: align.max(LEAST_ALIGNMENT),
+            size,
+        })
     }
 
     /// A cached block that is idle, or else in use only on `queue`, with its last user there.
-    pub(super) fn reuse(self: &Arc<Self>, class: Class, queue: Option<&Arc<Timeline>>) -> Option<(Chunk, Option<Mark>)> {
-        let is_ordered = |user: &Mark| user.has_passed() || queue.is_some_and(|queue| user.is_on(queue));
+    pub(super) fn reuse(
+        self: &Arc<Self>,
+        class: Class,
+        queue: Option<&Arc<Timeline>>,
+    ) -> Option<(Chunk, Option<Mark>)> {
+        let is_ordered =
+            |user: &Mark| user.has_passed() || queue.is_some_and(|queue| user.is_on(queue));
         let mut cache = self.cache.lock();
         let spares = cache.spares.range((class, 0)..=(class, u64::MAX));
         let mut candidates = spares.clone().take(SEARCH).chain(spares.rev().take(SEARCH));
         let (&(_, age), _) = candidates.find(|(_, spare)| spare.users.iter().all(is_ordered))?;
         let Spare { block, users } = cache.remove(age)?;
         drop(cache);
-        let last = users.iter().filter(|user| !user.has_passed()).map(Mark::position).max();
+        let last = users
+            .iter()
+            .filter(|user| !user.has_passed())
+            .map(Mark::position)
+            .max();
         let previous = queue.zip(last).map(|(queue, last)| Mark::at(queue, last));
         Some((self.chunk(class, block), previous))
     }
@@ -118,7 +139,12 @@ impl Heap {
     }
 
     /// An idle block of `size` bytes or more, not zero. Only for the pool, since it may block.
-    pub async fn take(self: &Arc<Self>, memory: Memory, size: usize, align: usize) -> Result<Chunk> {
+    pub async fn take(
+        self: &Arc<Self>,
+        memory: Memory,
+        size: usize,
+        align: usize,
+    ) -> Result<Chunk> {
         let class = self.class(memory, size, align)?;
         if let Some((chunk, _)) = self.reuse(class, None) {
             return Ok(chunk);
@@ -127,14 +153,23 @@ impl Heap {
         let mut classes = [class, Class { size, ..class }].into_iter();
         self.making_room(|| {
             let class = classes.next().unwrap_or(class);
-            let block = ze::Block::new(&self.domain.context, &self.device, memory, class.size, class.align)?;
+            let block = ze::Block::new(
+                &self.domain.context,
+                &self.device,
+                memory,
+                class.size,
+                class.align,
+            )?;
             Ok(self.chunk(class, block))
         })
         .await
     }
 
     /// Runs `allocate`, and once more after a [`trim`](Self::trim) if memory runs out.
-    pub(super) async fn making_room<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
+    pub(super) async fn making_room<T>(
+        &self,
+        mut allocate: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
         match allocate() {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
             result => return result,
@@ -150,7 +185,13 @@ impl Heap {
     }
 
     fn chunk(self: &Arc<Self>, class: Class, block: ze::Block) -> Chunk {
-        Chunk { address: block.address(), block: Some(block), class, heap: self.clone(), users: Vec::new() }
+        Chunk {
+            address: block.address(),
+            block: Some(block),
+            class,
+            heap: self.clone(),
+            users: Vec::new(),
+        }
     }
 
     fn give(&self, class: Class, spare: Spare) {
@@ -212,7 +253,8 @@ async fn drop_when_passed<T>(value: T, users: &[Mark]) {
 impl Hub {
     /// Drops `value` on the pool once the devices are past all `users`.
     pub fn release<T: Send + 'static>(&'static self, value: T, users: Vec<Mark>) {
-        self.spawn(async move { drop_when_passed(value, &users).await }).detach();
+        self.spawn(async move { drop_when_passed(value, &users).await })
+            .detach();
     }
 }
 
@@ -236,7 +278,13 @@ impl Chunk {
 impl Drop for Chunk {
     fn drop(&mut self) {
         if let Some(block) = self.block.take() {
-            self.heap.give(self.class, Spare { block, users: std::mem::take(&mut self.users) });
+            self.heap.give(
+                self.class,
+                Spare {
+                    block,
+                    users: std::mem::take(&mut self.users),
+                },
+            );
         }
     }
 }

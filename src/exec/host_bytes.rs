@@ -39,13 +39,34 @@ impl Drop for Storage {
 }
 
 fn out_of_memory(bytes: usize) -> Error {
-    Error::new(ErrorKind::OutOfMemory, format_args!("the host can't allocate {bytes} bytes"))
+    Error::new(
+        ErrorKind::OutOfMemory,
+        format_args!("the host can't allocate {bytes} bytes"),
+    )
+}
+
+/// How many `T` these bytes are, if that is a whole number.
+pub(crate) fn count_of<T>(bytes: usize) -> Result<usize> {
+    let (name, size) = (std::any::type_name::<T>(), size_of::<T>());
+    match bytes.checked_rem(size) {
+        Some(0) => Ok(bytes / size),
+        Some(_) => Err(Error::invalid(format_args!(
+            "{bytes} bytes are not a whole number of `{name}`, which has {size}"
+        ))),
+        None => Err(Error::invalid(format_args!(
+            "`{name}` has no bytes, so it can't be an element"
+        ))),
+    }
 }
 
 impl HostBytes {
     fn new<O: Send + 'static>(owner: O, bytes: impl FnOnce(&O) -> (Address, usize)) -> Arc<Self> {
         let owner = NonNull::from(Box::leak(Box::new(owner)));
-        let mut this = Self { address: Address::default(), len: 0, owner: Mutex::new(Some(Owner(owner))) };
+        let mut this = Self {
+            address: Address::default(),
+            len: 0,
+            owner: Mutex::new(Some(Owner(owner))),
+        };
         // SAFETY: `this` keeps the value alive and in place, and nothing else refers to it.
         (this.address, this.len) = bytes(unsafe { owner.as_ref() });
         Arc::new(this)
@@ -55,16 +76,20 @@ impl HostBytes {
     pub fn holding<T: Pod>(data: impl AsRef<[T]> + Send + 'static) -> Arc<Self> {
         Self::new(data, |data| {
             let items = data.as_ref();
-            (Address(items.as_ptr().cast_mut().cast()), size_of_val(items))
+            (
+                Address(items.as_ptr().cast_mut().cast()),
+                size_of_val(items),
+            )
         })
     }
 
-    /// Room for `len` items, in the allocation of `vec` if that is large enough.
-    pub fn room_for<T: Pod>(len: usize, mut vec: Vec<T>) -> Result<Arc<Self>> {
-        let bytes = len * size_of::<T>();
+    /// Room for `bytes` of items, in the allocation of `vec` if that is large enough.
+    pub fn room_for<T: Pod>(bytes: usize, mut vec: Vec<T>) -> Result<Arc<Self>> {
+        let len = count_of::<T>(bytes)?;
         if vec.capacity() < len {
             vec = Vec::new();
-            vec.try_reserve_exact(len).map_err(|_| out_of_memory(bytes))?;
+            vec.try_reserve_exact(len)
+                .map_err(|_| out_of_memory(bytes))?;
         }
         let layout = Layout::array::<T>(vec.capacity()).map_err(|_| out_of_memory(bytes))?;
         let address = Address(ManuallyDrop::new(vec).as_mut_ptr().cast());
@@ -74,11 +99,18 @@ impl HostBytes {
     /// Zeros that take up memory only where they are touched.
     pub(super) fn zeroed(len: usize, align: usize) -> Result<Arc<Self>> {
         // The allocator would clear, and so commit, memory that it had to align.
-        let layout = Layout::array::<u8>(len.saturating_add(align)).map_err(|_| out_of_memory(len))?;
+        let layout =
+            Layout::array::<u8>(len.saturating_add(align)).map_err(|_| out_of_memory(len))?;
         // SAFETY: the size is not zero, since `align` isn't.
-        let start = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) }).ok_or_else(|| out_of_memory(len))?;
+        let start = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) })
+            .ok_or_else(|| out_of_memory(len))?;
         let storage = Storage(Address(start.as_ptr().cast()), layout);
-        Ok(Self::new(storage, |storage| (storage.0.plus(start.addr().get().wrapping_neg() % align), len)))
+        Ok(Self::new(storage, |storage| {
+            (
+                storage.0.plus(start.addr().get().wrapping_neg() % align),
+                len,
+            )
+        }))
     }
 
     pub fn address(&self) -> Address {
@@ -91,7 +123,10 @@ impl HostBytes {
 
     fn take_owner(&self) -> Option<Box<dyn Any + Send>> {
         // SAFETY: the pointer came from a box, and is taken out once.
-        self.owner.lock().take().map(|owner| unsafe { Box::from_raw(owner.0.as_ptr()) })
+        self.owner
+            .lock()
+            .take()
+            .map(|owner| unsafe { Box::from_raw(owner.0.as_ptr()) })
     }
 
     /// Takes back what this is [`holding`](Self::holding).
@@ -100,7 +135,10 @@ impl HostBytes {
     ///
     /// The bytes are not used again, and this is the only taking.
     pub unsafe fn take<O: 'static>(&self) -> O {
-        *self.take_owner().and_then(|owner| owner.downcast().ok()).expect("the owner is taken once, as its own type")
+        *self
+            .take_owner()
+            .and_then(|owner| owner.downcast().ok())
+            .expect("the owner is taken once, as its own type")
     }
 
     /// The items that this made [`room_for`](Self::room_for).

@@ -43,7 +43,11 @@ pub(crate) struct KernelState {
 
 /// Makes `current` be `wanted` by `set`. After a failure nothing is known of it (C35).
 #[inline]
-fn update<T: PartialEq + Copy>(current: &mut Option<T>, wanted: T, set: impl FnOnce(T) -> Result<()>) -> Result<()> {
+fn update<T: PartialEq + Copy>(
+    current: &mut Option<T>,
+    wanted: T,
+    set: impl FnOnce(T) -> Result<()>,
+) -> Result<()> {
     if *current != Some(wanted) {
         *current = None;
         set(wanted)?;
@@ -54,7 +58,12 @@ fn update<T: PartialEq + Copy>(current: &mut Option<T>, wanted: T, set: impl FnO
 
 impl KernelState {
     #[inline]
-    pub fn set_argument<'a>(&mut self, index: usize, setting: Setting<'_>, value: impl FnOnce() -> Value<'a>) -> Result<()> {
+    pub fn set_argument<'a>(
+        &mut self,
+        index: usize,
+        setting: Setting<'_>,
+        value: impl FnOnce() -> Value<'a>,
+    ) -> Result<()> {
         let current = &mut self.arguments[index];
         match (&*current, setting) {
             (Set::Bytes(old), Setting::Bytes(new)) if **old == *new => return Ok(()),
@@ -73,12 +82,16 @@ impl KernelState {
     #[inline]
     pub fn set_shape(&mut self, group: [u32; 3], offset: [u32; 3]) -> Result<()> {
         update(&mut self.group, group, |group| self.handle.set_group(group))?;
-        update(&mut self.offset, offset, |offset| self.handle.set_offset(offset))
+        update(&mut self.offset, offset, |offset| {
+            self.handle.set_offset(offset)
+        })
     }
 
     #[inline]
     pub fn set_indirect_access(&mut self, flags: ze_kernel_indirect_access_flags_t) -> Result<()> {
-        update(&mut self.indirect, flags, |flags| self.handle.set_indirect_access(flags))
+        update(&mut self.indirect, flags, |flags| {
+            self.handle.set_indirect_access(flags)
+        })
     }
 
     /// The driver's choice of group for a grid of this size, which is not empty.
@@ -104,24 +117,37 @@ pub(crate) struct KernelCache {
 
 impl KernelCache {
     pub(super) fn of_queue(timeline: &Arc<Timeline>) -> Self {
-        Self { owner: Owner::Queue(timeline.clone()), states: FxHashMap::default() }
+        Self {
+            owner: Owner::Queue(timeline.clone()),
+            states: FxHashMap::default(),
+        }
     }
 
     /// The cache of a closed list, which must be dropped after that is reset.
     pub fn of_recording() -> Self {
-        Self { owner: Owner::Recording(Vec::new()), states: FxHashMap::default() }
+        Self {
+            owner: Owner::Recording(Vec::new()),
+            states: FxHashMap::default(),
+        }
     }
 
     /// This list's handle for `function`, which lives as long as that is borrowed.
     #[inline]
-    pub fn state<'a>(&'a mut self, function: &'a Arc<Function>, binding: &Binding) -> Result<&'a mut KernelState> {
+    pub fn state<'a>(
+        &'a mut self,
+        function: &'a Arc<Function>,
+        binding: &Binding,
+    ) -> Result<&'a mut KernelState> {
         if self.states.len() == self.states.capacity() {
-            self.states.retain(|_, state| state.function.strong_count() > 0);
+            self.states
+                .retain(|_, state| state.function.strong_count() > 0);
             self.states.reserve(self.states.len() + 1);
         }
         match self.states.entry(function.id) {
             std::collections::hash_map::Entry::Occupied(entry) => Ok(entry.into_mut()),
-            std::collections::hash_map::Entry::Vacant(entry) => Ok(entry.insert(self.owner.create(function, binding)?)),
+            std::collections::hash_map::Entry::Vacant(entry) => {
+                Ok(entry.insert(self.owner.create(function, binding)?))
+            }
         }
     }
 }

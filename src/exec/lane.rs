@@ -35,7 +35,15 @@ pub(crate) struct LaneOptions {
 impl LaneOptions {
     /// For a queue of the runtime's own, whose users bound it.
     pub fn internal(engines: QueueGroup) -> Self {
-        Self { engines, replays: true, profiling: false, bounds: Bounds { commands: usize::MAX, bytes: usize::MAX } }
+        Self {
+            engines,
+            replays: true,
+            profiling: false,
+            bounds: Bounds {
+                commands: usize::MAX,
+                bytes: usize::MAX,
+            },
+        }
     }
 }
 
@@ -77,17 +85,47 @@ pub(crate) struct Receipt {
     pub work: u64,
 }
 
+impl Receipt {
+    /// For a command that no queue knows of.
+    #[cold]
+    pub fn failed(error: Error) -> Self {
+        Self {
+            mark: Latch::new().decide(Err(error)),
+            work: 0,
+        }
+    }
+}
+
 impl Lane {
-    pub fn open(domain: &Domain, list: ze::List, options: LaneOptions) -> Result<OpenLane> {
+    /// `list` is called once nothing can fail any more.
+    pub fn open(
+        domain: &Domain,
+        list: impl FnOnce() -> ze::List,
+        options: LaneOptions,
+    ) -> Result<OpenLane> {
         let slots = Taker::new();
-        let (timeline, tickets) = Timeline::new(slots.slots(), domain.health.clone(), threads::reactor()?)?;
-        let ledger = Ledger { tickets, serial: 0, work: 0, shared: Outcome::on(&timeline, false) };
+        let (timeline, tickets) =
+            Timeline::new(slots.slots(), domain.health.clone(), threads::reactor()?)?;
+        let list = list();
+        let ledger = Ledger {
+            tickets,
+            serial: 0,
+            work: 0,
+            shared: Outcome::on(&timeline, false),
+        };
         Ok(OpenLane(Arc::new(Self {
             options,
             raw_list: list.raw(),
             hub: domain.hub,
             shelf: Shelf::new(ledger),
-            seat: Turnstile::new(timeline.clone(), Some(Seat { list, kernels: KernelCache::of_queue(&timeline), slots })),
+            seat: Turnstile::new(
+                timeline.clone(),
+                Some(Seat {
+                    list,
+                    kernels: KernelCache::of_queue(&timeline),
+                    slots,
+                }),
+            ),
             backlog: Backlog::new(),
             load: Load::new(options.bounds),
             failures: Failures::default(),
@@ -97,30 +135,61 @@ impl Lane {
 
     /// Enqueues `work`, to run on `site` after the marks of `after`.
     #[inline]
-    pub fn submit(self: &Arc<Self>, site: &Arc<Site>, after: &[Mark], mut work: impl Work) -> Receipt {
+    pub fn submit(
+        self: &Arc<Self>,
+        site: &Arc<Site>,
+        after: &[Mark],
+        mut work: impl Work,
+    ) -> Receipt {
+        if let Err(error) = threads::check_process() {
+            return Receipt::failed(error);
+        }
         let (uses, weight) = (work.uses(), work.weight());
-        let admitted = work.check(self, site).and_then(|()| self.admit(site, after, &uses, weight));
+        let admitted = work
+            .check(self, site)
+            .and_then(|()| self.admit(site, after, &uses, weight));
         let (mut entry, is_head, sum) = match admitted {
             Ok(admitted) => admitted,
-            Err(error) => return self.refuse(&uses, error.during(&work)),
+            Err(error) => return self.refuse(&uses, error.during(&work), work.is_reported()),
         };
-        let is_resident = uses.iter().all(|used| used.allocation.is_resident(used.site.unwrap_or(site)));
+        entry.is_reported = work.is_reported();
+        let is_resident = uses
+            .iter()
+            .all(|used| used.allocation.is_resident(used.site.unwrap_or(site)));
         drop(uses);
-        let mut turn = Turn { lane: self, site, entry: &mut entry };
+        let mut turn = Turn {
+            lane: self,
+            site,
+            entry: &mut entry,
+        };
         if is_head && is_resident && turn.is_clear() {
             match work.attempt(&mut turn) {
                 Ok(true) => {
                     if self.backlog.resume(&self.timeline) {
                         feeder::start(self);
                     }
-                    return Receipt { mark: entry.mark, work: sum };
+                    return Receipt {
+                        mark: entry.mark,
+                        work: sum,
+                    };
                 }
                 Ok(false) => {}
                 Err(error) => turn.fail(&error, &work),
             }
         }
-        let receipt = Receipt { mark: entry.mark.clone(), work: sum };
-        feeder::defer(self, Job { entry, site: site.clone(), host_bytes: weight.host_bytes, work: work.defer() });
+        let receipt = Receipt {
+            mark: entry.mark.clone(),
+            work: sum,
+        };
+        feeder::defer(
+            self,
+            Job {
+                entry,
+                site: site.clone(),
+                host_bytes: weight.host_bytes,
+                work: work.defer(),
+            },
+        );
         receipt
     }
 
@@ -130,29 +199,62 @@ impl Lane {
         mark.passed().await;
         let result = mark.observe();
         // Memory may be let go of after any other error, so a loss takes precedence.
-        if mark.is_stranded() { self.timeline.health().check() } else { result }
+        if mark.is_stranded() {
+            self.timeline.health().check()
+        } else {
+            result
+        }
     }
 
     /// Gives a command its place in the queue and in the hazards. Also returns whether it heads the
     /// queue, and the sum of the work.
     #[inline]
-    fn admit(&self, site: &Arc<Site>, after: &[Mark], uses: &[Use<'_>], weight: Weight) -> Result<(Entry, bool, u64)> {
+    fn admit(
+        &self,
+        site: &Arc<Site>,
+        after: &[Mark],
+        uses: &[Use<'_>],
+        weight: Weight,
+    ) -> Result<(Entry, bool, u64)> {
         self.timeline.health().check()?;
         let queue = Some(&self.timeline);
         let (mut found, mut errands) = (Findings::default(), Vec::new());
-        let mut shelf = lease::lock(&self.shelf, uses.iter().map(|used| &used.allocation.hazards));
+        let mut shelf = lease::lock(
+            &self.shelf,
+            uses.iter().map(|used| &used.allocation.hazards),
+        );
         let is_head = self.timeline.submitted() == shelf.state.tickets.issued();
-        let mut verdict = if is_head { Ok(()) } else { self.load.check(weight.host_bytes) };
-        for Use { allocation, range, access, site: elsewhere } in uses {
+        let mut verdict = if is_head {
+            Ok(())
+        } else {
+            self.load.check(weight.host_bytes)
+        };
+        for Use {
+            allocation,
+            range,
+            access,
+            site: elsewhere,
+        } in uses
+        {
             let site = elsewhere.unwrap_or(site);
-            let touch = Touch { access: *access, place: allocation.place(site), queue };
-            verdict = verdict.and_then(|()| shelf.get(&allocation.hazards).inspect(range, &touch, &mut found));
+            let touch = Touch {
+                access: *access,
+                place: allocation.place(site),
+                queue,
+            };
+            verdict = verdict.and_then(|()| {
+                shelf
+                    .get(&allocation.hazards)
+                    .inspect(range, &touch, &mut found)
+            });
             if !found.transfers.is_empty() {
                 errands.extend(Errand::all(&mut found, allocation, site));
             }
         }
         let admitted = verdict.map(|()| {
-            after.iter().for_each(|mark| found.follow(mark, true, queue));
+            after
+                .iter()
+                .for_each(|mark| found.follow(mark, true, queue));
             let ledger = &mut shelf.state;
             let ticket = ledger.tickets.issue(weight.positions);
             let outcome = if is_head && !self.options.profiling {
@@ -165,12 +267,35 @@ impl Lane {
             };
             ledger.serial += 1;
             ledger.work = ledger.work.wrapping_add(weight.signature);
-            let (mark, serial, sum) = (Mark::new(outcome, ticket.last()), ledger.serial, ledger.work);
-            for Use { allocation, range, access, site: elsewhere } in uses {
+            let (mark, serial, sum) = (
+                Mark::new(outcome, ticket.last()),
+                ledger.serial,
+                ledger.work,
+            );
+            for Use {
+                allocation,
+                range,
+                access,
+                site: elsewhere,
+            } in uses
+            {
                 let place = allocation.place(elsewhere.unwrap_or(site));
-                shelf.get(&allocation.hazards).record(range, *access, place, &mark);
+                shelf
+                    .get(&allocation.hazards)
+                    .record(range, *access, place, &mark);
             }
-            (Entry { ticket, mark, serial, needs: found.needs, unfinished: None }, is_head, sum)
+            (
+                Entry {
+                    ticket,
+                    mark,
+                    serial,
+                    is_reported: true,
+                    needs: found.needs,
+                    unfinished: None,
+                },
+                is_head,
+                sum,
+            )
         });
         drop(shelf);
         errands.into_iter().for_each(Errand::start);
@@ -179,28 +304,52 @@ impl Lane {
 
     /// Fails a command that never gets a place, and marks what it should have written.
     #[cold]
-    pub fn refuse(&self, uses: &[Use<'_>], error: Error) -> Receipt {
+    pub fn refuse(&self, uses: &[Use<'_>], error: Error, is_reported: bool) -> Receipt {
         let latch = Latch::new();
         let failure = latch.mark().fail(error.clone());
-        let mut shelf = lease::lock(&self.shelf, uses.iter().map(|used| &used.allocation.hazards));
+        let mut shelf = lease::lock(
+            &self.shelf,
+            uses.iter().map(|used| &used.allocation.hazards),
+        );
         for used in uses.iter().filter(|used| used.access.writes()) {
-            shelf.get(&used.allocation.hazards).poison(&used.range, &error);
+            shelf
+                .get(&used.allocation.hazards)
+                .poison(&used.range, &error);
         }
         shelf.state.serial += 1;
         let serial = shelf.state.serial;
         drop(shelf);
-        self.failures.add(serial, failure);
-        Receipt { mark: latch.decide(Err(error)), work: 0 }
+        if is_reported {
+            self.failures.add(serial, failure);
+        }
+        Receipt {
+            mark: latch.decide(Err(error)),
+            work: 0,
+        }
     }
 
     /// Stands for all that has been enqueued. The closure reports what failed unseen among it.
     pub fn tail(self: &Arc<Self>) -> (Receipt, impl FnOnce() -> Result<()> + Send + Sync + use<>) {
         let shelf = self.shelf.lock();
-        let (position, work, serial) = (shelf.state.tickets.issued(), shelf.state.work, shelf.state.serial);
+        let (position, work, serial) = (
+            shelf.state.tickets.issued(),
+            shelf.state.work,
+            shelf.state.serial,
+        );
         drop(shelf);
         let lane = self.clone();
-        let report = move || lane.failures.report(serial).and_then(|()| lane.timeline.health().check());
-        (Receipt { mark: Mark::at(&self.timeline, position), work }, report)
+        let report = move || {
+            lane.failures
+                .report(serial)
+                .and_then(|()| lane.timeline.health().check())
+        };
+        (
+            Receipt {
+                mark: Mark::at(&self.timeline, position),
+                work,
+            },
+            report,
+        )
     }
 
     /// Waits until the backlog is at most half full.

@@ -13,7 +13,10 @@ pub(crate) struct Bounds {
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self { commands: 1 << 20, bytes: 1 << 30 }
+        Self {
+            commands: 1 << 20,
+            bytes: 1 << 30,
+        }
     }
 }
 
@@ -26,14 +29,24 @@ pub(super) struct Load {
 
 impl Load {
     pub fn new(bounds: Bounds) -> Self {
-        Self { bounds, commands: AtomicUsize::new(0), bytes: AtomicUsize::new(0), eased: Default::default() }
+        Self {
+            bounds,
+            commands: AtomicUsize::new(0),
+            bytes: AtomicUsize::new(0),
+            eased: Default::default(),
+        }
     }
 
     /// Whether one more command may come in. An empty backlog takes any.
     pub fn check(&self, bytes: usize) -> Result<()> {
         let (commands, held) = (self.commands.load(SeqCst), self.bytes.load(SeqCst));
-        let Bounds { commands: most_commands, bytes: most_bytes } = self.bounds;
-        if commands == 0 || commands < most_commands && (bytes == 0 || held.saturating_add(bytes) <= most_bytes) {
+        let Bounds {
+            commands: most_commands,
+            bytes: most_bytes,
+        } = self.bounds;
+        if commands == 0
+            || commands < most_commands && (bytes == 0 || held.saturating_add(bytes) <= most_bytes)
+        {
             return Ok(());
         }
         Err(Error::new(
@@ -59,7 +72,8 @@ impl Load {
     }
 
     fn is_light(&self) -> bool {
-        self.commands.load(SeqCst) <= self.bounds.commands / 2 && self.bytes.load(SeqCst) <= self.bounds.bytes / 2
+        self.commands.load(SeqCst) <= self.bounds.commands / 2
+            && self.bytes.load(SeqCst) <= self.bounds.bytes / 2
     }
 
     /// Waits until the backlog is at most half full.

@@ -20,12 +20,12 @@ mod transfer;
 mod turn;
 mod work;
 
-pub(crate) use allocation::{Allocation, Backing, Region};
+pub(crate) use allocation::{Allocation, Backing, MOST_ALIGNMENT, Region};
 pub(crate) use clock::place_in_time;
 pub(crate) use encoder::Encoder;
 pub(crate) use foreign::watch_foreign;
 pub(crate) use heap::Chunk;
-pub(crate) use host_bytes::HostBytes;
+pub(crate) use host_bytes::{HostBytes, count_of};
 pub(crate) use kernel_cache::{KernelCache, KernelState, Setting};
 pub(crate) use lane::{Lane, LaneOptions, OpenLane, Receipt};
 pub(crate) use load::Bounds;

@@ -21,7 +21,10 @@ struct Node<T> {
 
 impl<T> Default for PerSite<T> {
     fn default() -> Self {
-        Self { first: OnceLock::new(), adding: Mutex::default() }
+        Self {
+            first: OnceLock::new(),
+            adding: Mutex::default(),
+        }
     }
 }
 
@@ -38,7 +41,10 @@ impl<T> PerSite<T> {
 
     #[inline]
     pub fn get(&self, site: u32) -> Option<&T> {
-        self.link(site).get().filter(|node| node.site == site).map(|node| &node.value)
+        self.link(site)
+            .get()
+            .filter(|node| node.site == site)
+            .map(|node| &node.value)
     }
 
     /// The site's entry, made by `make` if there is none. Other makers wait meanwhile.
@@ -52,7 +58,15 @@ impl<T> PerSite<T> {
             return Ok(&node.value);
         }
         let value = make()?;
-        Ok(&link.get_or_init(|| Box::new(Node { site, value, next: OnceLock::new() })).value)
+        Ok(&link
+            .get_or_init(|| {
+                Box::new(Node {
+                    site,
+                    value,
+                    next: OnceLock::new(),
+                })
+            })
+            .value)
     }
 
     pub fn drain(&mut self) -> impl Iterator<Item = T> + use<T> {

@@ -24,27 +24,53 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn new(units: Vec<ze::Unit>, requirements: Vec<Requirements>, large_buffers: bool) -> Arc<Self> {
-        Arc::new(Self { units, requirements, large_buffers, builds: PerSite::default() })
+    pub fn new(
+        units: Vec<ze::Unit>,
+        requirements: Vec<Requirements>,
+        large_buffers: bool,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            units,
+            requirements,
+            large_buffers,
+            builds: PerSite::default(),
+        })
     }
 
     pub fn adopt(site: &Site, module: ze::Module) -> Arc<Self> {
         let program = Self::new(Vec::new(), Vec::new(), true);
-        _ = program.builds.get_or_make(site.id, || Ok(OnPool::new(site.hub(), Arc::new(module))));
+        _ = program
+            .builds
+            .get_or_make(site.id, || Ok(OnPool::new(site.hub(), Arc::new(module))));
         program
+    }
+
+    /// Whether it has several units.
+    pub fn is_linked(&self) -> bool {
+        self.units.len() > 1
     }
 
     /// Its build for `site`, which may take seconds if there is none yet.
     pub fn build(&self, site: &Site) -> Result<&Arc<ze::Module>> {
         let build = self.builds.get_or_make(site.id, || {
             if self.units.is_empty() {
-                return Err(Error::unsupported("an adopted module runs only on its own device"));
+                return Err(Error::unsupported(
+                    "an adopted module runs only on its own device",
+                ));
             }
-            self.requirements.iter().try_for_each(|needed| check_requirements(*needed, site.info()))?;
+            self.requirements
+                .iter()
+                .try_for_each(|needed| check_requirements(*needed, site.info()))?;
             let module = ze::Module::build(&site.domain.context, &site.device, &self.units);
             let is_native = self.units[0].format != ZE_MODULE_FORMAT_IL_SPIRV;
-            let operation = if is_native { "loading a native binary on" } else { "building for" };
-            let module = module.map_err(|error| error.during(format_args!("{operation} {}", site.info().name())))?;
+            let operation = if is_native {
+                "loading a native binary on"
+            } else {
+                "building for"
+            };
+            let module = module.map_err(|error| {
+                error.during(format_args!("{operation} {}", site.info().name()))
+            })?;
             Ok(OnPool::new(site.hub(), Arc::new(module)))
         })?;
         Ok(build)
@@ -66,7 +92,10 @@ fn check_requirements(needed: Requirements, device: &DeviceInfo) -> Result<()> {
         (needed.int64_atomics, Feature::Int64Atomics),
         (needed.images, Feature::Images),
     ];
-    features.into_iter().filter(|(needed, _)| *needed).try_for_each(|(_, feature)| device.require(feature))
+    features
+        .into_iter()
+        .filter(|(needed, _)| *needed)
+        .try_for_each(|(_, feature)| device.require(feature))
 }
 
 /// A kernel of a program.
@@ -94,8 +123,22 @@ pub(crate) struct Binding {
 }
 
 impl Function {
-    pub fn new(program: Arc<Program>, unit: usize, name: CString, prints: bool, variables: Vec<Region<'static>>) -> Self {
-        Self { id: unique_id(), name, program, unit, prints, variables, bindings: PerSite::default() }
+    pub fn new(
+        program: Arc<Program>,
+        unit: usize,
+        name: CString,
+        prints: bool,
+        variables: Vec<Region<'static>>,
+    ) -> Self {
+        Self {
+            id: unique_id(),
+            name,
+            program,
+            unit,
+            prints,
+            variables,
+            bindings: PerSite::default(),
+        }
     }
 
     #[inline]
@@ -110,7 +153,13 @@ impl Function {
             let probe = ze::Kernel::new(module, self.unit, &self.name)?;
             let info = probe.info(&site.device)?;
             let probe = OnPool::new(hub, Mutex::new(probe));
-            Ok(Binding { info, hub, module: OnPool::new(hub, module.clone()), probe, lent: Mutex::default() })
+            Ok(Binding {
+                info,
+                hub,
+                module: OnPool::new(hub, module.clone()),
+                probe,
+                lent: Mutex::default(),
+            })
         })
     }
 
@@ -124,7 +173,9 @@ impl Binding {
     /// Keeps a queue's handle until both the kernel is dropped and the device is past that queue.
     pub(super) fn keep_for(&self, queue: &Arc<Timeline>, kernel: ze::Kernel) {
         let mut lent = self.lent.lock();
-        let unused: Vec<_> = lent.extract_if(.., |(queue, _)| queue.is_closed()).collect();
+        let unused: Vec<_> = lent
+            .extract_if(.., |(queue, _)| queue.is_closed())
+            .collect();
         lent.push((queue.clone(), kernel));
         drop(lent);
         drop(unused);
@@ -135,7 +186,8 @@ impl Drop for Binding {
     fn drop(&mut self) {
         // Whoever launches a kernel holds it until the launch is submitted.
         for (queue, kernel) in self.lent.lock().drain(..) {
-            self.hub.release(kernel, vec![Mark::at(&queue, queue.submitted())]);
+            self.hub
+                .release(kernel, vec![Mark::at(&queue, queue.submitted())]);
         }
     }
 }

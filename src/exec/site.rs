@@ -27,11 +27,17 @@ pub(crate) struct Hub {
 impl Hub {
     pub fn new(driver: ze::Driver) -> &'static Self {
         threads::stop_at_exit();
-        Box::leak(Box::new(Self { driver, chores: Tally::new() }))
+        Box::leak(Box::new(Self {
+            driver,
+            chores: Tally::new(),
+        }))
     }
 
     /// Runs a task on the runtime's pool. It counts as a chore until all that it holds is dropped.
-    pub fn spawn<T: Send + 'static>(&'static self, future: impl Future<Output = T> + Send + 'static) -> Task<T> {
+    pub fn spawn<T: Send + 'static>(
+        &'static self,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> Task<T> {
         struct Chore(&'static Hub);
 
         impl Drop for Chore {
@@ -48,6 +54,18 @@ impl Hub {
             let _chore = chore;
             future.await
         })
+    }
+
+    /// Starts a task for a user to await.
+    pub fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &'static self,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + Send + use<T, F> {
+        let task = self.spawn(work);
+        async move {
+            threads::check_process()?;
+            task.await
+        }
     }
 }
 
@@ -87,7 +105,11 @@ impl Domain {
     pub fn new(hub: &'static Hub, context: ze::Context) -> Arc<Self> {
         let devices = context.devices.clone();
         let health = Health::new(move || devices.iter().try_for_each(|device| device.status()));
-        Arc::new(Self { hub, context: OnPool::new(hub, Arc::new(context)), health: Arc::new(health) })
+        Arc::new(Self {
+            hub,
+            context: OnPool::new(hub, Arc::new(context)),
+            health: Arc::new(health),
+        })
     }
 }
 
@@ -107,14 +129,23 @@ pub(crate) struct Site {
 
 fn open_lane(domain: &Domain, device: &ze::Device, ordinal: u32) -> Result<OpenLane> {
     let list = ze::List::immediate(&domain.context, device, (ordinal, 0), Default::default())?;
-    Lane::open(domain, list, LaneOptions::internal(device.info.queue_groups[ordinal as usize]))
+    Lane::open(
+        domain,
+        || list,
+        LaneOptions::internal(device.info.queue_groups[ordinal as usize]),
+    )
 }
 
 impl Site {
     pub fn open(domain: &Arc<Domain>, device: Arc<ze::Device>) -> Result<Arc<Self>> {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let compute = device.info.queue_groups.iter().position(|group| group.computes);
-        let compute = compute.ok_or_else(|| Error::unsupported("the device runs no kernels"))? as u32;
+        let compute = device
+            .info
+            .queue_groups
+            .iter()
+            .position(|group| group.computes);
+        let compute =
+            compute.ok_or_else(|| Error::unsupported("the device runs no kernels"))? as u32;
         Ok(Arc::new(Self {
             id: NEXT.fetch_add(1, Relaxed),
             internal: open_lane(domain, &device, compute)?,
@@ -142,13 +173,19 @@ impl Site {
         Arc::ptr_eq(&self.domain, &other.domain)
     }
 
+    /// Fails if nothing can run here any more.
+    pub fn check(&self) -> Result<()> {
+        threads::check_process()?;
+        self.domain.health.check()
+    }
+
     /// Runs driver calls that may take long on the pool, and notices if they find the device lost.
-    pub fn run<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Task<Result<T>> {
+    pub fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + Send + use<T, F> {
         let health = self.domain.health.clone();
-        self.hub().spawn(async move {
+        self.hub().run(async move {
             health.check()?;
             work.await.inspect_err(|error| health.notice(error))
         })

@@ -26,6 +26,7 @@ pub(crate) static RUNTIME: Pool = Pool::new("async-ze-pool", 256);
 pub(crate) static USER: Pool = Pool::new("async-ze-host", 4096);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
+static FORKED: AtomicBool = AtomicBool::new(false);
 /// The tasks that hold on to a driver's objects.
 pub(super) static CHORES: Tally = Tally::new();
 
@@ -38,27 +39,54 @@ pub(crate) fn on_runtime_thread() -> bool {
     IS_OURS.get()
 }
 
+/// Fails in the child of a fork, which has none of the runtime's threads and may find any of its
+/// locks taken. Whatever can wait checks this before it takes one.
+#[inline]
+pub(crate) fn check_process() -> Result<()> {
+    if is_forked() { Err(forked()) } else { Ok(()) }
+}
+
+#[inline]
+pub(crate) fn is_forked() -> bool {
+    FORKED.load(std::sync::atomic::Ordering::Relaxed)
+}
+
+#[cold]
+fn forked() -> Error {
+    Error::new(
+        ErrorKind::DeviceLost,
+        "this process was forked from one that had opened a device; `exec` first",
+    )
+}
+
 /// The reactor, started on first use. Call this after initialising a driver, so that the runtime
 /// stops before that driver is torn down (C43).
 pub(super) fn reactor() -> Result<Arc<Reactor>> {
     static REACTOR: LazyLock<Result<Arc<Reactor>>> = LazyLock::new(|| {
         let reactor = Arc::new(Reactor::new());
         let turned = reactor.clone();
-        let spawned = std::thread::Builder::new().name("async-ze-react".into()).spawn(move || {
-            IS_OURS.set(true);
-            // The default slack of 50 µs would make every wake-up that much late.
-            #[cfg(target_os = "linux")]
-            // SAFETY: this only sets a property of the calling thread.
-            unsafe {
-                libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong)
-            };
-            let mut busy = Vec::new();
-            while !EXITING.load(SeqCst) {
-                turned.turn(&mut busy);
-            }
-            std::mem::forget(busy);
-        });
-        let refused = |error| Error::new(ErrorKind::OutOfMemory, format_args!("starting the reactor: {error}"));
+        let spawned = std::thread::Builder::new()
+            .name("async-ze-react".into())
+            .spawn(move || {
+                IS_OURS.set(true);
+                // The default slack of 50 µs would make every wake-up that much late.
+                #[cfg(target_os = "linux")]
+                // SAFETY: this only sets a property of the calling thread.
+                unsafe {
+                    libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong)
+                };
+                let mut busy = Vec::new();
+                while !EXITING.load(SeqCst) {
+                    turned.turn(&mut busy);
+                }
+                std::mem::forget(busy);
+            });
+        let refused = |error| {
+            Error::new(
+                ErrorKind::OutOfMemory,
+                format_args!("starting the reactor: {error}"),
+            )
+        };
         spawned.map(|_| reactor).map_err(refused)
     });
     REACTOR.clone()
@@ -67,7 +95,7 @@ pub(super) fn reactor() -> Result<Arc<Reactor>> {
 /// Has the runtime stop at exit, before anything that was initialised earlier is torn down.
 pub(super) fn stop_at_exit() {
     extern "C" fn stop() {
-        if !EXITING.load(SeqCst) {
+        if !EXITING.load(SeqCst) && !is_forked() {
             CHORES.wait_until(Instant::now() + EXIT_GRACE);
             EXITING.store(true, SeqCst);
             crate::ze::shut_down();
@@ -75,6 +103,15 @@ pub(super) fn stop_at_exit() {
     }
     // SAFETY: `stop` doesn't unwind, and uses only statics that are never dropped.
     unsafe { libc::atexit(stop) };
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            FORKED.store(true, SeqCst);
+            crate::ze::shut_down();
+        }
+        // SAFETY: the handler only stores to atomics.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
 }
 
 /// Threads that are started when tasks wait and end when none come.
@@ -95,13 +132,29 @@ struct PoolState {
 
 impl Pool {
     const fn new(name: &'static str, most_threads: usize) -> Self {
-        let state = PoolState { ready: VecDeque::new(), threads: 0, idle: 0, starting: false };
-        Self { name, most_threads, state: Mutex::new(state), arrival: Condvar::new() }
+        let state = PoolState {
+            ready: VecDeque::new(),
+            threads: 0,
+            idle: 0,
+            starting: false,
+        };
+        Self {
+            name,
+            most_threads,
+            state: Mutex::new(state),
+            arrival: Condvar::new(),
+        }
     }
 
     /// Starts a task, which is cancelled if it is dropped without being detached.
-    pub fn spawn<T: Send + 'static>(&'static self, future: impl Future<Output = T> + Send + 'static) -> Task<T> {
+    pub fn spawn<T: Send + 'static>(
+        &'static self,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> Task<T> {
         let schedule = |runnable| {
+            if is_forked() {
+                return std::mem::forget(runnable);
+            }
             let mut state = self.lock();
             state.ready.push_back(runnable);
             if state.idle > 0 {
@@ -109,7 +162,9 @@ impl Pool {
             }
             self.grow(state);
         };
-        let (runnable, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| future, schedule);
+        let (runnable, task) = async_task::Builder::new()
+            .propagate_panic(true)
+            .spawn(|()| future, schedule);
         runnable.schedule();
         task
     }
@@ -124,7 +179,10 @@ impl Pool {
         }
         state.starting = true;
         drop(state);
-        if let Err(error) = std::thread::Builder::new().name(self.name.into()).spawn(|| self.work()) {
+        if let Err(error) = std::thread::Builder::new()
+            .name(self.name.into())
+            .spawn(|| self.work())
+        {
             tracing::error!("tasks wait because a thread could not be started: {error}");
             self.lock().starting = false;
         }
@@ -143,7 +201,10 @@ impl Pool {
                 continue;
             }
             state.idle += 1;
-            let (woken, wait) = self.arrival.wait_timeout(state, LINGER).unwrap_or_else(PoisonError::into_inner);
+            let (woken, wait) = self
+                .arrival
+                .wait_timeout(state, LINGER)
+                .unwrap_or_else(PoisonError::into_inner);
             state = woken;
             state.idle -= 1;
             if wait.timed_out() && state.ready.is_empty() {
@@ -164,6 +225,26 @@ pub(crate) fn discard<T: Send + 'static>(value: T) {
     USER.spawn(async { discard(value) }).detach();
 }
 
+/// A user's value that the runtime holds, and so has to [`discard`].
+pub(crate) struct Users<T: Send + 'static>(Option<T>);
+
+impl<T: Send> Users<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+
+    #[inline]
+    pub fn get(&self) -> &T {
+        self.0.as_ref().expect("only the drop takes it")
+    }
+}
+
+impl<T: Send> Drop for Users<T> {
+    fn drop(&mut self) {
+        discard(self.0.take());
+    }
+}
+
 /// A count of unfinished tasks that can be waited for.
 pub(crate) struct Tally {
     count: AtomicUsize,
@@ -172,7 +253,10 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub const fn new() -> Self {
-        Self { count: AtomicUsize::new(0), emptied: event_listener::Event::new() }
+        Self {
+            count: AtomicUsize::new(0),
+            emptied: event_listener::Event::new(),
+        }
     }
 
     pub fn add(&self) {

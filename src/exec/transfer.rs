@@ -7,7 +7,9 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Allocation, Backing, BoxFuture, Chunk, Deferred, Encoder, Lane, Site, Turn, Uses, Weight, Work};
+use super::{
+    Allocation, Backing, BoxFuture, Chunk, Deferred, Encoder, Lane, Site, Turn, Uses, Weight, Work,
+};
 use crate::error::{ErrorKind, Result};
 use crate::sched::hazards::{Findings, Place, Transfer};
 use crate::sched::mark::Mark;
@@ -29,17 +31,35 @@ pub(crate) struct Errand {
 impl Errand {
     /// Takes over the transfers that were found for a use of `allocation` on `site`.
     pub fn all(found: &mut Findings, allocation: &Arc<Allocation>, site: &Arc<Site>) -> Vec<Self> {
-        let errand = |transfer| Self { allocation: allocation.clone(), site: site.clone(), transfer };
+        let errand = |transfer| Self {
+            allocation: allocation.clone(),
+            site: site.clone(),
+            transfer,
+        };
         found.transfers.drain(..).map(errand).collect()
     }
 
     pub fn start(self) {
-        let Self { allocation, site, transfer: Transfer { range, sources, to, latch } } = self;
+        let Self {
+            allocation,
+            site,
+            transfer:
+                Transfer {
+                    range,
+                    sources,
+                    to,
+                    latch,
+                },
+        } = self;
         let hub = site.hub();
         let carry = async move {
             let moved = async {
                 let from = choose_source(&allocation, &sources).await?;
-                let name = if from == Place::Initial { "initialisation" } else { "migration" };
+                let name = if from == Place::Initial {
+                    "initialisation"
+                } else {
+                    "migration"
+                };
                 let name = format!("{name} of {} bytes for {}", range.len(), site.info().name());
                 let moved = async {
                     if to != Place::Heap {
@@ -56,7 +76,10 @@ impl Errand {
 }
 
 /// Waits for the writer, which is the first source, and picks a place that has the bytes.
-async fn choose_source(allocation: &Allocation, sources: &[(Place, Option<Mark>)]) -> Result<Place> {
+async fn choose_source(
+    allocation: &Allocation,
+    sources: &[(Place, Option<Mark>)],
+) -> Result<Place> {
     let arrived = async |mark: &Option<Mark>| match mark {
         Some(mark) => {
             mark.passed().await;
@@ -76,8 +99,12 @@ async fn choose_source(allocation: &Allocation, sources: &[(Place, Option<Mark>)
 }
 
 fn check_alive(allocation: &Allocation, place: Place) -> Result<()> {
-    let Place::Device(site) = place else { return Ok(()) };
-    allocation.replica(site).map_or(Ok(()), |replica| replica.site.domain.health.check())
+    let Place::Device(site) = place else {
+        return Ok(());
+    };
+    allocation
+        .replica(site)
+        .map_or(Ok(()), |replica| replica.site.domain.health.check())
 }
 
 /// One side of a copy.
@@ -94,25 +121,40 @@ impl End {
         check_alive(allocation, place)?;
         let replica = match place {
             Place::Initial => {
-                return Ok(allocation.initial.as_ref().map_or(Self::Zeros, |bytes| Self::Host(bytes.address().plus(offset))));
+                return Ok(allocation.initial.as_ref().map_or(Self::Zeros, |bytes| {
+                    Self::Host(bytes.address().plus(offset))
+                }));
             }
             Place::Heap => return Ok(Self::Host(allocation.on_heap()?.plus(offset))),
-            Place::Device(site) => allocation.replica(site).expect("bytes are only at a place that has a replica"),
+            Place::Device(site) => allocation
+                .replica(site)
+                .expect("bytes are only at a place that has a replica"),
         };
         let site = replica.site.clone();
         Ok(match &allocation.backing {
             Backing::Image(desc) => {
                 let extent = desc.shape.extent().map(|pixels| pixels as u32);
-                Self::Image(site, replica.address, Rect { origin: [0; 3], extent })
+                Self::Image(
+                    site,
+                    replica.address,
+                    Rect {
+                        origin: [0; 3],
+                        extent,
+                    },
+                )
             }
-            _ if allocation.memory_on(&site) == Memory::Host => Self::Host(replica.address.plus(offset)),
+            _ if allocation.memory_on(&site) == Memory::Host => {
+                Self::Host(replica.address.plus(offset))
+            }
             _ => Self::Device(site, replica.address.plus(offset)),
         })
     }
 
     /// Linear memory that stands in for an image.
     async fn stand_in(&self, len: usize) -> Result<(Self, Option<Chunk>)> {
-        let Self::Image(site, ..) = self else { return Ok((self.clone(), None)) };
+        let Self::Image(site, ..) = self else {
+            return Ok((self.clone(), None));
+        };
         let chunk = site.heap.take(Memory::Device, len, 1).await?;
         Ok((Self::Device(site.clone(), chunk.address()), Some(chunk)))
     }
@@ -120,20 +162,35 @@ impl End {
 
 /// Copies `range` from one of the allocation's places to another. The caller sees to it that both
 /// exist, and that nobody writes the one or touches the other meanwhile. Only for the pool.
-pub(crate) async fn relocate(allocation: &Allocation, range: Range<usize>, from: Place, to: Place) -> Result<()> {
-    let (from, to) = (End::of(allocation, from, range.start)?, End::of(allocation, to, range.start)?);
+pub(crate) async fn relocate(
+    allocation: &Allocation,
+    range: Range<usize>,
+    from: Place,
+    to: Place,
+) -> Result<()> {
+    let (from, to) = (
+        End::of(allocation, from, range.start)?,
+        End::of(allocation, to, range.start)?,
+    );
     let (source, source_chunk) = from.stand_in(range.len()).await?;
     let (target, target_chunk) = to.stand_in(range.len()).await?;
     let image = |handle: Address| level_zero_sys::ze_image_handle_t(handle.0);
-    // SAFETY: the caller holds the allocation, and this function the stand-ins, until each append
-    // has passed or they are leaked. The stand-ins are as large as the image.
     let result = async {
         if let (&End::Image(ref site, handle, rect), &End::Device(_, linear)) = (&from, &source) {
-            run(site, move |list, order| unsafe { list.read_image((image(handle), rect), linear, order) }).await?;
+            // SAFETY: the caller holds the allocation, and this function the stand-in, until the
+            // append has passed or they are leaked. The stand-in is as large as the image.
+            run(site, move |list, order| unsafe {
+                list.read_image((image(handle), rect), linear, order)
+            })
+            .await?;
         }
         copy(source, target.clone(), range.len()).await?;
         if let (&End::Image(ref site, handle, rect), End::Device(_, linear)) = (&to, target) {
-            run(site, move |list, order| unsafe { list.write_image(linear, (image(handle), rect), order) }).await?;
+            // SAFETY: as above.
+            run(site, move |list, order| unsafe {
+                list.write_image(linear, (image(handle), rect), order)
+            })
+            .await?;
         }
         Ok(())
     };
@@ -146,7 +203,10 @@ pub(crate) async fn relocate(allocation: &Allocation, range: Range<usize>, from:
 }
 
 fn leak_if_lost<T>(result: Result<()>, in_use: T) -> Result<()> {
-    if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::DeviceLost) {
+    if result
+        .as_ref()
+        .is_err_and(|error| error.kind() == ErrorKind::DeviceLost)
+    {
         std::mem::forget(in_use);
     }
     result
@@ -159,8 +219,12 @@ async fn copy(from: End, to: End, len: usize) -> Result<()> {
         match (from, to) {
             (End::Zeros, End::Host(to)) => to.0.write_bytes(0, len),
             (End::Host(from), End::Host(to)) => to.copy_from(from, len),
-            (End::Zeros, End::Device(site, to)) => run(&site, move |list, order| list.fill(to, &[0], len, order)).await?,
-            (End::Device(source, from), End::Device(target, to)) if target.device.can_access(&source.device) => {
+            (End::Zeros, End::Device(site, to)) => {
+                run(&site, move |list, order| list.fill(to, &[0], len, order)).await?
+            }
+            (End::Device(source, from), End::Device(target, to))
+                if target.device.can_access(&source.device) =>
+            {
                 let foreign = (!target.shares_context(&source)).then(|| source.domain.clone());
                 run(&target, move |list, order| match &foreign {
                     None => list.copy(from, to, len, order),
@@ -191,7 +255,10 @@ async fn stage(from: End, to: End, len: usize) -> Result<()> {
     for stripe in stripes {
         errors.extend(stripe.await.err());
     }
-    errors.into_iter().max_by_key(|error| error.kind() == ErrorKind::DeviceLost).map_or(Ok(()), Err)
+    errors
+        .into_iter()
+        .max_by_key(|error| error.kind() == ErrorKind::DeviceLost)
+        .map_or(Ok(()), Err)
 }
 
 async fn stage_piece(from: &End, to: &End, offset: usize, len: usize) -> Result<()> {
@@ -204,7 +271,10 @@ async fn stage_piece(from: &End, to: &End, offset: usize, len: usize) -> Result<
     };
     let transfer = async |site: &Arc<Site>, from: Address, to: Address| {
         // SAFETY: one end is the caller's and the other a chunk, both of `site` and `len` long.
-        run(site, move |list, order| unsafe { list.copy(from, to, len, order) }).await
+        run(site, move |list, order| unsafe {
+            list.copy(from, to, len, order)
+        })
+        .await
     };
     let result = async {
         let on_host = match from {
@@ -239,7 +309,10 @@ async fn stage_piece(from: &End, to: &End, offset: usize, len: usize) -> Result<
 }
 
 /// Runs one append on a site's internal queue, and waits until the device is past it or lost.
-async fn run(site: &Arc<Site>, append: impl Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + 'static) -> Result<()> {
+async fn run(
+    site: &Arc<Site>,
+    append: impl Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + 'static,
+) -> Result<()> {
     site.internal.run(site, Internal(append)).await
 }
 

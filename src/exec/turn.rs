@@ -22,6 +22,7 @@ pub(super) struct Entry {
     pub ticket: Ticket,
     pub mark: Mark,
     pub serial: u64,
+    pub is_reported: bool,
     /// Emptied by the first append, which waits for them.
     pub needs: Vec<Need>,
     /// What an append holds that failed after the driver had taken part of it.
@@ -46,14 +47,19 @@ impl Turn<'_> {
 
     /// Whether the device can wait for `mark`, once that is submitted.
     fn is_near(&self, mark: &Mark) -> bool {
-        mark.timeline().is_some_and(|other| Arc::ptr_eq(other.health(), self.lane.timeline.health()))
+        mark.timeline()
+            .is_some_and(|other| Arc::ptr_eq(other.health(), self.lane.timeline.health()))
     }
 
     /// Whether an append can be made now, without blocking and with every need met.
     #[inline]
     pub(super) fn is_clear(&self) -> bool {
         let is_met = |Need { mark, binding }: &Need| {
-            let reached = if self.is_near(mark) { mark.is_submitted() } else { mark.has_passed() };
+            let reached = if self.is_near(mark) {
+                mark.is_submitted()
+            } else {
+                mark.has_passed()
+            };
             reached && (!binding || mark.failure().is_none())
         };
         self.entry.needs.iter().all(is_met)
@@ -64,7 +70,11 @@ impl Turn<'_> {
     /// Waits until the rest of each need can be left to the device, and fails if one has.
     pub(super) async fn meet_needs(&mut self) -> Result<()> {
         for Need { mark, .. } in &self.entry.needs {
-            if self.is_near(mark) { mark.submitted().await } else { mark.passed().await }
+            if self.is_near(mark) {
+                mark.submitted().await
+            } else {
+                mark.passed().await
+            }
         }
         self.check_needs()
     }
@@ -98,7 +108,9 @@ impl Turn<'_> {
         for need in &self.entry.needs {
             need.mark.passed().await;
         }
-        Mark::at(&self.lane.timeline, self.position() - 1).passed().await;
+        Mark::at(&self.lane.timeline, self.position() - 1)
+            .passed()
+            .await;
     }
 
     /// Waits until all that this command follows is complete, for one that runs on the host.
@@ -107,13 +119,17 @@ impl Turn<'_> {
         for need in &self.entry.needs {
             need.mark.complete().await;
         }
-        Mark::at(&self.lane.timeline, self.position() - 1).complete().await;
+        Mark::at(&self.lane.timeline, self.position() - 1)
+            .complete()
+            .await;
         self.check_needs()
     }
 
     /// Uses the list without appending to it.
     pub fn with_list<R>(&mut self, access: impl FnOnce(&mut ze::List) -> R) -> R {
-        self.lane.seat.with(&mut self.entry.ticket, |seat| access(&mut open(seat).list))
+        self.lane
+            .seat
+            .with(&mut self.entry.ticket, |seat| access(&mut open(seat).list))
     }
 
     /// Submits the next position, for which there must be room, with what `encode` appends.
@@ -130,22 +146,47 @@ impl Turn<'_> {
     }
 
     #[inline]
-    fn append_with(&mut self, mut cargo: Cargo, encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>) -> Result<()> {
-        let (Lane { timeline, options, seat, .. }, site) = (&**self.lane, self.site);
+    fn append_with(
+        &mut self,
+        mut cargo: Cargo,
+        encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (
+            Lane {
+                timeline,
+                options,
+                seat,
+                ..
+            },
+            site,
+        ) = (&**self.lane, self.site);
         // A need may have been skipped because the context is lost, rather than passed.
         timeline.health().check()?;
         let position = self.position();
         let mut appended = false;
         let slot = seat.with(&mut self.entry.ticket, |seat| {
-            let Seat { list, kernels, slots } = open(seat);
-            let visibility = if options.profiling { Visibility::Timestamps } else { Visibility::Host };
-            let slot = slots.take(|count| ze::Event::pool(&site.domain.context, count, visibility))?;
+            let Seat {
+                list,
+                kernels,
+                slots,
+            } = open(seat);
+            let visibility = if options.profiling {
+                Visibility::Timestamps
+            } else {
+                Visibility::Host
+            };
+            let slot =
+                slots.take(|count| ze::Event::pool(&site.domain.context, count, visibility))?;
             let mut encoder = Encoder {
                 site,
                 list,
                 kernels,
                 in_order: site.device.keeps_order,
-                waits: if cargo.pins.is_empty() { SmallVec::new() } else { cargo.pins.iter().map(|pin| pin.event().raw()).collect() },
+                waits: if cargo.pins.is_empty() {
+                    SmallVec::new()
+                } else {
+                    cargo.pins.iter().map(|pin| pin.event().raw()).collect()
+                },
                 cargo: &mut cargo,
                 signal: slots.slots().event(slot).raw(),
                 previous: Some((timeline, position - 1)),
@@ -180,29 +221,53 @@ impl Turn<'_> {
 
     /// Pins the newest needed event of each other queue, unless the device is past it.
     fn pin_needs(&self) -> Vec<Pin> {
-        let marks = self.entry.needs.iter().map(|need| &need.mark).filter(|mark| !mark.is_on(&self.lane.timeline));
-        let mut awaited: SmallVec<[_; 4]> = marks.filter_map(|mark| Some((mark.timeline()?, mark.position()))).collect();
-        awaited.sort_unstable_by_key(|(timeline, position)| (Arc::as_ptr(timeline), std::cmp::Reverse(*position)));
+        let marks = self
+            .entry
+            .needs
+            .iter()
+            .map(|need| &need.mark)
+            .filter(|mark| !mark.is_on(&self.lane.timeline));
+        let mut awaited: SmallVec<[_; 4]> = marks
+            .filter_map(|mark| Some((mark.timeline()?, mark.position())))
+            .collect();
+        awaited.sort_unstable_by_key(|(timeline, position)| {
+            (Arc::as_ptr(timeline), std::cmp::Reverse(*position))
+        });
         awaited.dedup_by_key(|(timeline, _)| Arc::as_ptr(timeline));
-        awaited.into_iter().filter_map(|(timeline, position)| timeline.pin(position)).collect()
+        awaited
+            .into_iter()
+            .filter_map(|(timeline, position)| timeline.pin(position))
+            .collect()
     }
 
     /// Notes the submission, and has the event's timestamps read before it is recycled (C11).
     #[cold]
     fn profile(&self, cargo: &mut Cargo) {
         let (mark, device) = (self.entry.mark.clone(), self.site.device.clone());
-        let Some(profile) = mark.profile() else { return };
+        let Some(profile) = mark.profile() else {
+            return;
+        };
         let submitted = *profile.lock().submitted.get_or_insert_with(Instant::now);
-        cargo.on_landing(move |event| match (place_in_time(&device, submitted), event.timestamps()) {
-            (Ok(place), Ok(stamps)) => mark.profile().iter().for_each(|profile| profile.lock().extend(place(stamps))),
-            (Err(error), _) | (_, Err(error)) => tracing::warn!("a command's timing is unknown: {error}"),
+        cargo.on_landing(move |event| {
+            match (place_in_time(&device, submitted), event.timestamps()) {
+                (Ok(place), Ok(stamps)) => mark
+                    .profile()
+                    .iter()
+                    .for_each(|profile| profile.lock().extend(place(stamps))),
+                (Err(error), _) | (_, Err(error)) => {
+                    tracing::warn!("a command's timing is unknown: {error}")
+                }
+            }
         });
     }
 
     /// Fails the command, which must not be submitted in full.
     #[cold]
     pub(super) fn fail(&mut self, error: &Error, name: &dyn Display) {
-        self.lane.failures.add(self.entry.serial, self.entry.mark.fail(error.during(name)));
+        let failure = self.entry.mark.fail(error.during(name));
+        if self.entry.is_reported {
+            self.lane.failures.add(self.entry.serial, failure);
+        }
     }
 
     /// Passes the turn on, once the command has done or failed to do its part. Its mark stands for
@@ -224,14 +289,18 @@ impl Turn<'_> {
     /// would ever show that the device is past it.
     #[cold]
     fn seal(&mut self, cargo: Cargo) {
-        let cargo = Arc::new(crate::sched::sync::Mutex::new(std::mem::ManuallyDrop::new(cargo)));
+        let cargo = Arc::new(crate::sched::sync::Mutex::new(std::mem::ManuallyDrop::new(
+            cargo,
+        )));
         for strikes in 1.. {
             let mut carrier = Cargo::default();
             let held = cargo.clone();
             carrier.on_landing(move |_| drop(std::mem::take(&mut **held.lock())));
             match self.append_with(carrier, |encoder| encoder.fence()) {
                 Ok(()) => return,
-                Err(error) if strikes == STRIKES => return self.lane.timeline.health().lose(&error),
+                Err(error) if strikes == STRIKES => {
+                    return self.lane.timeline.health().lose(&error);
+                }
                 Err(_) => self.entry.unfinished = None,
             }
         }
@@ -240,5 +309,6 @@ impl Turn<'_> {
 
 #[inline]
 fn open(seat: &mut Option<Seat>) -> &mut Seat {
-    seat.as_mut().expect("a queue is closed after its last command")
+    seat.as_mut()
+        .expect("a queue is closed after its last command")
 }

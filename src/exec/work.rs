@@ -40,7 +40,11 @@ pub(crate) struct Weight {
 impl Weight {
     #[inline]
     pub fn of(signature: u64) -> Self {
-        Self { signature, positions: 1, host_bytes: 0 }
+        Self {
+            signature,
+            positions: 1,
+            host_bytes: 0,
+        }
     }
 }
 
@@ -55,6 +59,11 @@ pub(crate) trait Work: Display {
     fn uses(&self) -> Uses<'_>;
 
     fn weight(&self) -> Weight;
+
+    /// Whether `finish` reports its failure. Not so for a part whose failure the next part inherits.
+    fn is_reported(&self) -> bool {
+        true
+    }
 
     /// Whether its arguments are right for this queue. No lock is held.
     fn check(&self, lane: &Lane, site: &Arc<Site>) -> Result<()>;

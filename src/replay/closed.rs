@@ -1,7 +1,8 @@
 //! One closed list of a segment: recording it, and changing it in place.
 //!
 //! A chain is an in-order list without events. Branches are ordered by inner events, which the list
-//! resets itself at its start, so that a replay costs the host nothing per step (C18).
+//! resets itself, so that a replay costs the host nothing per step (C18): at its end, or at its
+//! start if their timestamps are to be read afterwards.
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use crate::sched::timeline::Cargo;
 use crate::ze::{self, ListKind, Order, Visibility};
 
 /// It is dropped only on the pool, and only while idle.
-pub(super) struct Closed {
+pub(crate) struct Closed {
     site: Arc<Site>,
     kind: ListKind,
     pub list: ManuallyDrop<ze::List>,
@@ -29,36 +30,65 @@ pub(super) struct Closed {
     /// For each step, its name in the list if it is a launch that can be changed.
     ids: Vec<Option<u64>>,
     /// The version that it holds, and so keeps alive.
-    pub script: Script,
+    pub(super) script: Script,
     /// Whether a change failed part of the way (C39).
     pub is_spoilt: bool,
 }
 
 /// The changes that launches are recorded to allow.
 fn changeable(site: &Site) -> ze_mutable_command_exp_flags_t {
-    let offset = if site.info().supports(Feature::GlobalOffset) { ZE_MUTABLE_COMMAND_EXP_FLAG_GLOBAL_OFFSET } else { 0 };
-    let wanted = ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS | ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT | ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_SIZE;
+    let offset = if site.info().supports(Feature::GlobalOffset) {
+        ZE_MUTABLE_COMMAND_EXP_FLAG_GLOBAL_OFFSET
+    } else {
+        0
+    };
+    let wanted = ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS
+        | ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT
+        | ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_SIZE;
     site.device.mutable & (wanted | offset)
 }
 
 impl Closed {
     /// Records the segment's steps of `script`, which are prepared. This may take long.
-    pub fn record(segment: &Segment, script: &Script, timed: bool) -> Result<Self> {
+    pub(super) fn record(segment: &Segment, script: &Script, timed: bool) -> Result<Self> {
         let site = &segment.site;
-        let is_chain = segment.waits.iter().enumerate().skip(1).all(|(index, waits)| waits.last() == Some(&(index - 1)));
-        let kind = ListKind { in_order: is_chain && site.device.keeps_order, mutable: changeable(site) != 0 };
+        let is_chain = segment
+            .waits
+            .iter()
+            .enumerate()
+            .skip(1)
+            .all(|(index, waits)| waits.last() == Some(&(index - 1)));
+        let kind = ListKind {
+            in_order: is_chain && site.device.keeps_order,
+            mutable: changeable(site) != 0,
+        };
         let mut signals = vec![timed; segment.steps.len()];
         if !kind.in_order {
-            segment.waits.iter().flatten().for_each(|awaited| signals[*awaited] = true);
+            segment
+                .waits
+                .iter()
+                .flatten()
+                .for_each(|awaited| signals[*awaited] = true);
         }
         let mut events = match signals.iter().filter(|signals| **signals).count() as u32 {
             0 => Vec::new(),
-            count => ze::Event::pool(&site.domain.context, count, if timed { Visibility::Timestamps } else { Visibility::Device })?,
+            count => ze::Event::pool(
+                &site.domain.context,
+                count,
+                if timed {
+                    Visibility::Timestamps
+                } else {
+                    Visibility::Device
+                },
+            )?,
         };
         let mut closed = Self {
             site: site.clone(),
             kind,
-            events: signals.into_iter().map(|signals| signals.then(|| events.pop()).flatten()).collect(),
+            events: signals
+                .into_iter()
+                .map(|signals| signals.then(|| events.pop()).flatten())
+                .collect(),
             list: ManuallyDrop::new(site.take_list(kind)?),
             kernels: KernelCache::of_recording(),
             timed,
@@ -66,30 +96,50 @@ impl Closed {
             script: script.clone(),
             is_spoilt: false,
         };
-        closed.reset_events()?;
+        if timed {
+            closed.reset_events()?;
+            closed.barrier()?;
+        }
         for (index, step) in segment.steps.iter().enumerate() {
-            let waits = if kind.in_order { &[][..] } else { &segment.waits[index] };
-            closed.append(index, *step, waits).map_err(in_step(*step, &**script.get(*step)))?;
+            let waits = if kind.in_order {
+                &[][..]
+            } else {
+                &segment.waits[index]
+            };
+            closed
+                .append(index, *step, waits)
+                .map_err(in_step(*step, &**script.get(*step)))?;
+        }
+        if !timed && closed.events.iter().any(Option::is_some) {
+            closed.barrier()?;
+            closed.reset_events()?;
         }
         closed.list.close()?;
         Ok(closed)
     }
 
     fn reset_events(&mut self) -> Result<()> {
-        if self.events.iter().all(Option::is_none) {
-            return Ok(());
-        }
         // SAFETY: the events live as long as the list, and only the list uses them.
-        unsafe {
-            self.events.iter().flatten().try_for_each(|event| self.list.reset_event(event.raw()))?;
-            self.list.barrier(Order::default())
-        }
+        self.events
+            .iter()
+            .flatten()
+            .try_for_each(|event| unsafe { self.list.reset_event(event.raw()) })
+    }
+
+    fn barrier(&mut self) -> Result<()> {
+        // SAFETY: it names nothing.
+        unsafe { self.list.barrier(Order::default()) }
     }
 
     fn append(&mut self, index: usize, step: usize, waits: &[usize]) -> Result<()> {
         let command = self.script.get(step);
-        let is_changeable = self.kind.mutable && command.as_launch().is_some_and(|launch| !launch.is_empty());
-        self.ids.push(is_changeable.then(|| self.list.next_command_id(changeable(&self.site))).transpose()?);
+        let is_changeable =
+            self.kind.mutable && command.as_launch().is_some_and(|launch| !launch.is_empty());
+        self.ids.push(
+            is_changeable
+                .then(|| self.list.next_command_id(changeable(&self.site)))
+                .transpose()?,
+        );
         let event = |index: &usize| self.events[*index].as_ref().map(ze::Event::raw);
         let mut encoder = Encoder {
             site: &self.site,
@@ -108,7 +158,7 @@ impl Closed {
     }
 
     /// Makes an idle list hold `script`, whose steps are prepared, if the device allows that (C38).
-    pub fn update(&mut self, segment: &Segment, script: &Script) -> Result<bool> {
+    pub(super) fn update(&mut self, segment: &Segment, script: &Script) -> Result<bool> {
         if self.is_spoilt {
             return Ok(false);
         }
@@ -117,19 +167,28 @@ impl Closed {
         }
         let mut changes = Vec::new();
         for step in script.differences(&self.script) {
-            let Ok(index) = segment.steps.binary_search(&step) else { continue };
-            let (Some(id), Some(new), Some(old)) = (self.ids[index], script.get(step).as_launch(), self.script.get(step).as_launch())
-            else {
+            let Ok(index) = segment.steps.binary_search(&step) else {
+                continue;
+            };
+            let (Some(id), Some(new), Some(old)) = (
+                self.ids[index],
+                script.get(step).as_launch(),
+                self.script.get(step).as_launch(),
+            ) else {
                 return Ok(false);
             };
             match new.mutations(old, (&self.site, &mut self.kernels), changeable(&self.site))? {
-                Some(mutations) => changes.extend(mutations.into_iter().map(|mutation| (id, mutation))),
+                Some(mutations) => {
+                    changes.extend(mutations.into_iter().map(|mutation| (id, mutation)))
+                }
                 None => return Ok(false),
             }
         }
         if !changes.is_empty() {
             // SAFETY: the list is idle, the ids are its own, and the changes were allowed for them.
-            let changed = changes.iter().try_for_each(|(id, mutation)| unsafe { self.list.mutate(*id, mutation) });
+            let changed = changes
+                .iter()
+                .try_for_each(|(id, mutation)| unsafe { self.list.mutate(*id, mutation) });
             if let Err(error) = changed.and_then(|()| self.list.close()) {
                 tracing::debug!("a list is recorded again: {error}");
                 self.is_spoilt = true;
@@ -144,6 +203,9 @@ impl Closed {
 impl Drop for Closed {
     fn drop(&mut self) {
         // SAFETY: the list is idle and not used again. It is emptied before what it names is dropped.
-        unsafe { self.site.give_list(self.kind, ManuallyDrop::take(&mut self.list)) }
+        unsafe {
+            self.site
+                .give_list(self.kind, ManuallyDrop::take(&mut self.list))
+        }
     }
 }

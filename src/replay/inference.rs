@@ -31,15 +31,31 @@ pub(super) struct Touched<K> {
 
 impl<K: Hash + Eq> Inference<K> {
     pub fn new() -> Self {
-        Self { memories: FxHashMap::default(), follows_all_from: Vec::new() }
+        Self {
+            memories: FxHashMap::default(),
+            follows_all_from: Vec::new(),
+        }
     }
 
     /// Adds the next step. Returns the steps that it waits for, in order, less some that the
     /// others imply.
-    pub fn add(&mut self, touches: impl IntoIterator<Item = Touched<K>>, mut after: Vec<usize>) -> Vec<usize> {
+    pub fn add(
+        &mut self,
+        touches: impl IntoIterator<Item = Touched<K>>,
+        mut after: Vec<usize>,
+    ) -> Vec<usize> {
         let step = self.follows_all_from.len();
-        for Touched { memory, len, range, access } in touches {
-            let runs = self.memories.entry(memory).or_insert_with(|| RangeMap::new(len, Users::default()));
+        for Touched {
+            memory,
+            len,
+            range,
+            access,
+        } in touches
+        {
+            let runs = self
+                .memories
+                .entry(memory)
+                .or_insert_with(|| RangeMap::new(len, Users::default()));
             runs.visit(range.clone(), |_, users| {
                 if access.writes() && !users.readers.is_empty() {
                     // They follow the writer.
@@ -50,7 +66,10 @@ impl<K: Hash + Eq> Inference<K> {
                 }
             });
             if access.writes() {
-                *runs.unite(range) = Users { writer: Some(step), readers: Vec::new() };
+                *runs.unite(range) = Users {
+                    writer: Some(step),
+                    readers: Vec::new(),
+                };
             }
         }
         after.sort_unstable_by_key(|earlier| std::cmp::Reverse(*earlier));
@@ -86,20 +105,41 @@ mod tests {
             for _ in 0..24 {
                 let touch = |random: &mut fastrand::Rng| {
                     let start = random.usize(0..30);
-                    (start..start + random.usize(1..4), [Access::Read, Access::Read, Access::Write, Access::Update][random.usize(0..4)])
+                    (
+                        start..start + random.usize(1..4),
+                        [Access::Read, Access::Read, Access::Write, Access::Update]
+                            [random.usize(0..4)],
+                    )
                 };
-                let touches: Vec<_> = (0..random.usize(0..4)).map(|_| touch(&mut random)).collect();
+                let touches: Vec<_> = (0..random.usize(0..4))
+                    .map(|_| touch(&mut random))
+                    .collect();
                 let conflicts = |earlier: &usize| {
                     history[*earlier].iter().any(|(theirs, their_access)| {
                         touches.iter().any(|(ours, access)| {
-                            (access.writes() || their_access.writes()) && ours.start < theirs.end && theirs.start < ours.end
+                            (access.writes() || their_access.writes())
+                                && ours.start < theirs.end
+                                && theirs.start < ours.end
                         })
                     })
                 };
-                expected.push((0..history.len()).filter(conflicts).fold(0, |all, step| all | 1 << step | expected[step]));
-                let touched = touches.iter().map(|(range, access)| Touched { memory: 0, len: 33, range: range.clone(), access: *access });
+                expected.push(
+                    (0..history.len())
+                        .filter(conflicts)
+                        .fold(0, |all, step| all | 1 << step | expected[step]),
+                );
+                let touched = touches.iter().map(|(range, access)| Touched {
+                    memory: 0,
+                    len: 33,
+                    range: range.clone(),
+                    access: *access,
+                });
                 let after = inference.add(touched, Vec::new());
-                inferred.push(after.into_iter().fold(0, |all, step| all | 1 << step | inferred[step]));
+                inferred.push(
+                    after
+                        .into_iter()
+                        .fold(0, |all, step| all | 1 << step | inferred[step]),
+                );
                 history.push(touches);
             }
             assert_eq!(inferred, expected);

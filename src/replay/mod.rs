@@ -14,6 +14,7 @@ mod segment;
 
 use std::sync::Arc;
 
+pub(crate) use closed::Closed;
 pub(crate) use run::Replay;
 
 use self::plan::Plan;
@@ -49,20 +50,40 @@ fn in_step(index: usize, op: &dyn Op) -> impl Fn(Error) -> Error {
 
 impl Recording {
     /// Checks and plans the commands, and builds a closed list for each segment. Only for the pool.
-    pub async fn finalise(id: u64, sites: Vec<Arc<Site>>, steps: Vec<Placed>, commands: Vec<Command>) -> Result<Self> {
+    pub async fn finalise(
+        id: u64,
+        sites: Vec<Arc<Site>>,
+        steps: Vec<Placed>,
+        commands: Vec<Command>,
+    ) -> Result<Self> {
         if sites.len() > MOST_DEVICES {
-            return Err(Error::invalid(format_args!("a recording spans at most {MOST_DEVICES} devices")));
+            return Err(Error::invalid(format_args!(
+                "a recording spans at most {MOST_DEVICES} devices"
+            )));
         }
+        sites.iter().try_for_each(|site| site.check())?;
         for (index, (command, placed)) in commands.iter().zip(&steps).enumerate() {
             let site = &sites[placed.device];
-            command.check_on(site, site.compute_engines()).map_err(in_step(index, &**command))?;
+            command
+                .check_on(site, site.compute_engines())
+                .map_err(in_step(index, &**command))?;
         }
         let script = Script::new(commands);
         let plan = Arc::new(Plan::new(&sites, &steps, &script, None));
         for segment in plan.segments() {
-            segment.prepare(&script).await?;
+            segment
+                .prepare(&script)
+                .await
+                .inspect_err(|error| segment.site.domain.health.notice(error))?;
         }
-        Ok(Self { id, sites: sites.into(), steps: steps.into(), script, plan, refusals: Vec::new() })
+        Ok(Self {
+            id,
+            sites: sites.into(),
+            steps: steps.into(),
+            script,
+            plan,
+            refusals: Vec::new(),
+        })
     }
 
     /// Checks the arguments of a command that is being recorded as step `index`.
@@ -75,34 +96,86 @@ impl Recording {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.refusals.first().map_or(Ok(()), |(_, error)| Err(error.clone()))
+        self.refusals
+            .first()
+            .map_or(Ok(()), |(_, error)| Err(error.clone()))
     }
 
     /// The version in which step `index` is `command`.
     pub fn with(&self, index: usize, command: Command) -> Self {
         let site = &self.sites[self.steps[index].device];
-        let verdict = command.check().and_then(|()| command.check_on(site, site.compute_engines()));
+        let verdict = command
+            .check()
+            .and_then(|()| command.check_on(site, site.compute_engines()));
         let mut refusals = self.refusals.clone();
         refusals.retain(|(step, _)| *step != Some(index));
-        refusals.extend(verdict.map_err(in_step(index, &*command)).err().map(|error| (Some(index), error)));
+        refusals.extend(
+            verdict
+                .map_err(in_step(index, &*command))
+                .err()
+                .map(|error| (Some(index), error)),
+        );
         let is_planned = Plan::is_indifferent(&**self.command(index), &*command);
         let script = self.script.with(index, command);
         let plan = if is_planned {
             self.plan.clone()
         } else {
-            Arc::new(Plan::new(&self.sites, &self.steps, &script, Some(&self.plan)))
+            Arc::new(Plan::new(
+                &self.sites,
+                &self.steps,
+                &script,
+                Some(&self.plan),
+            ))
         };
-        Self { script, plan, refusals, ..self.shallow() }
+        Self {
+            script,
+            plan,
+            refusals,
+            ..self.shallow()
+        }
     }
 
     /// The version whose replay fails with `error`.
     pub fn refusing(&self, error: Error) -> Self {
-        Self { refusals: vec![(None, error)], ..self.shallow() }
+        Self {
+            refusals: vec![(None, error)],
+            ..self.shallow()
+        }
     }
 
     fn shallow(&self) -> Self {
-        let Self { id, sites, steps, script, plan, .. } = self;
-        Self { id: *id, sites: sites.clone(), steps: steps.clone(), script: script.clone(), plan: plan.clone(), refusals: Vec::new() }
+        let Self {
+            id,
+            sites,
+            steps,
+            script,
+            plan,
+            ..
+        } = self;
+        Self {
+            id: *id,
+            sites: sites.clone(),
+            steps: steps.clone(),
+            script: script.clone(),
+            plan: plan.clone(),
+            refusals: Vec::new(),
+        }
+    }
+
+    /// A closed list of all the steps that is the caller's alone. Only for the pool.
+    pub async fn export(&self) -> Result<Closed> {
+        self.check()?;
+        match &self.plan.nodes[..] {
+            [
+                plan::Node {
+                    task: plan::Task::Segment(segment),
+                    ..
+                },
+            ] => segment.record(&self.script, false).await,
+            _ => Err(Error::unsupported(
+                "only a recording with steps on exactly one device is one list",
+            )),
+        }
     }
 
     /// The same commands, finalised for `targets`. Only for the pool.
@@ -110,13 +183,21 @@ impl Recording {
         self.check()?;
         let devices: Vec<_> = match targets.len() {
             0 => return Err(Error::invalid("there are no devices to remap onto")),
-            count if count == self.sites.len() => self.steps.iter().map(|placed| placed.device).collect(),
+            count if count == self.sites.len() => {
+                self.steps.iter().map(|placed| placed.device).collect()
+            }
             1 => vec![0; self.steps.len()],
             _ => placement::place(&targets, &self.steps, &self.script),
         };
         let mut sites = Vec::new();
-        let indices: Vec<_> = targets.iter().map(|target| enlist(&mut sites, target)).collect();
-        let place = |(placed, device): (&Placed, usize)| Placed { device: indices[device], after: placed.after.clone() };
+        let indices: Vec<_> = targets
+            .iter()
+            .map(|target| enlist(&mut sites, target))
+            .collect();
+        let place = |(placed, device): (&Placed, usize)| Placed {
+            device: indices[device],
+            after: placed.after.clone(),
+        };
         let steps = self.steps.iter().zip(devices).map(place).collect();
         Self::finalise(self.id, sites, steps, self.script.iter().cloned().collect()).await
     }
@@ -124,8 +205,11 @@ impl Recording {
 
 /// The index of `site` among `sites`, to which it is added if it is new.
 pub(crate) fn enlist(sites: &mut Vec<Arc<Site>>, site: &Arc<Site>) -> usize {
-    sites.iter().position(|other| other.id == site.id).unwrap_or_else(|| {
-        sites.push(site.clone());
-        sites.len() - 1
-    })
+    sites
+        .iter()
+        .position(|other| other.id == site.id)
+        .unwrap_or_else(|| {
+            sites.push(site.clone());
+            sites.len() - 1
+        })
 }

@@ -33,32 +33,69 @@ pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> V
     let mut written_on = FxHashMap::<u64, usize>::default();
     for (step, command) in steps.iter().zip(script.iter()) {
         let uses = command.uses();
-        let touched = |used: &Use<'_>| Touched { memory: used.allocation.id, len: used.allocation.len, range: used.range.clone(), access: used.access };
+        let touched = |used: &Use<'_>| Touched {
+            memory: used.allocation.id,
+            len: used.allocation.len,
+            range: used.range.clone(),
+            access: used.access,
+        };
         let after = inference.add(uses.iter().map(touched), step.after.clone());
-        let place_now = |used: &Use<'_>| used.allocation.with_hazards(|hazards| hazards.place_of(used.range.start));
-        let inputs: Vec<_> = uses.iter().filter(|used| used.access.reads()).map(|used| (used, place_now(used))).collect();
-        let total = inputs.iter().map(|(used, _)| used.range.len() as f64).sum::<f64>().max(1.0);
+        let place_now = |used: &Use<'_>| {
+            used.allocation
+                .with_hazards(|hazards| hazards.place_of(used.range.start))
+        };
+        let inputs: Vec<_> = uses
+            .iter()
+            .filter(|used| used.access.reads())
+            .map(|used| (used, place_now(used)))
+            .collect();
+        let total = inputs
+            .iter()
+            .map(|(used, _)| used.range.len() as f64)
+            .sum::<f64>()
+            .max(1.0);
         let end_on = |device: usize| {
             let site = &sites[device];
-            let ready = |earlier: &usize| placed[*earlier].1 + if placed[*earlier].0 == device { 0.0 } else { MEETING };
+            let ready = |earlier: &usize| {
+                placed[*earlier].1
+                    + if placed[*earlier].0 == device {
+                        0.0
+                    } else {
+                        MEETING
+                    }
+            };
             let compute = &site.info().compute;
-            let cycles_per_ns = f64::from(compute.units) * f64::from(compute.simd_width) * f64::from(compute.clock_mhz) / 1e3;
+            let cycles_per_ns = f64::from(compute.units)
+                * f64::from(compute.simd_width)
+                * f64::from(compute.clock_mhz)
+                / 1e3;
             let own = STEP + command.size() as f64 * CYCLES / cycles_per_ns.max(1.0);
             let fetch = |(used, place): &(&Use<'_>, Place)| {
                 let (bytes, here) = (used.range.len() as f64, used.allocation.place(site));
                 match (written_on.get(&used.allocation.id), place) {
-                    (Some(writer), _) if used.allocation.place(&sites[*writer]) != here => bytes * MOVE_PER_BYTE,
+                    (Some(writer), _) if used.allocation.place(&sites[*writer]) != here => {
+                        bytes * MOVE_PER_BYTE
+                    }
                     (None, Place::Device(_)) if *place != here => own * AWAY * bytes / total,
                     _ => 0.0,
                 }
             };
-            let refused = command.check_on(site, site.compute_engines()).is_err() || command.prepare(site).is_err();
+            let refused = command.check_on(site, site.compute_engines()).is_err()
+                || command.prepare(site).is_err();
             let start = after.iter().map(ready).fold(free_at[device], f64::max);
-            if refused { f64::INFINITY } else { start + inputs.iter().map(fetch).sum::<f64>() + own }
+            if refused {
+                f64::INFINITY
+            } else {
+                start + inputs.iter().map(fetch).sum::<f64>() + own
+            }
         };
         let ends = (0..sites.len()).map(|device| (device, end_on(device)));
         let (device, end) = ends.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-        written_on.extend(uses.iter().filter(|used| used.access.writes()).map(|used| (used.allocation.id, device)));
+        written_on.extend(
+            uses.iter()
+                .filter(|used| used.access.writes())
+                .map(|used| (used.allocation.id, device)),
+        );
         free_at[device] = end;
         placed.push((device, end));
     }

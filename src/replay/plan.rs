@@ -45,7 +45,12 @@ pub(super) struct Plan {
 
 impl Plan {
     /// Segments that `previous` has too are shared with it, and so are their closed lists.
-    pub fn new(sites: &[Arc<Site>], steps: &[Placed], script: &Script, previous: Option<&Self>) -> Self {
+    pub fn new(
+        sites: &[Arc<Site>],
+        steps: &[Placed],
+        script: &Script,
+        previous: Option<&Self>,
+    ) -> Self {
         let mut builder = Builder {
             allocations: BTreeMap::new(),
             inference: Inference::new(),
@@ -56,33 +61,58 @@ impl Plan {
         let mut items = Vec::with_capacity(steps.len());
         for (step, (placed, command)) in steps.iter().zip(script.iter()).enumerate() {
             let after = placed.after.iter().map(|earlier| items[*earlier]).collect();
-            items.push(builder.add_step(step, &**command, (placed.device, &sites[placed.device]), after));
+            items.push(builder.add_step(
+                step,
+                &**command,
+                (placed.device, &sites[placed.device]),
+                after,
+            ));
         }
         let node = |(index, Draft { kind, after }): (usize, Draft)| {
             let task = match kind {
                 Kind::Move(span, from) => Task::Move(span, from),
-                Kind::Segment { device, steps, waits } => {
+                Kind::Segment {
+                    device,
+                    steps,
+                    waits,
+                } => {
                     let prints = steps.iter().any(|step| prints(&**script.get(*step)));
                     let segment = Segment::new(sites[device].clone(), steps, waits, prints);
-                    Task::Segment(match previous.and_then(|previous| previous.nodes.get(index)) {
-                        Some(Node { task: Task::Segment(old), .. }) if old.is_like(&segment) => old.clone(),
-                        _ => Arc::new(segment),
-                    })
+                    Task::Segment(
+                        match previous.and_then(|previous| previous.nodes.get(index)) {
+                            Some(Node {
+                                task: Task::Segment(old),
+                                ..
+                            }) if old.is_like(&segment) => old.clone(),
+                            _ => Arc::new(segment),
+                        },
+                    )
                 }
             };
             Node { task, after }
         };
         Self {
-            footprint: builder.allocations.into_values().flat_map(Tracked::footprint).collect(),
+            footprint: builder
+                .allocations
+                .into_values()
+                .flat_map(Tracked::footprint)
+                .collect(),
             nodes: builder.drafts.into_iter().enumerate().map(node).collect(),
-            signature: script.iter().fold(0, |sum, command| signature((sum, command.weight().signature))),
+            signature: script.iter().fold(0, |sum, command| {
+                signature((sum, command.weight().signature))
+            }),
         }
     }
 
     /// Whether replacing one command by the other leaves a plan as it is.
     pub fn is_indifferent(old: &dyn Op, new: &dyn Op) -> bool {
         let key = |used: Use<'_>| (used.allocation.id, used.range, used.access);
-        prints(old) == prints(new) && old.uses().into_iter().map(key).eq(new.uses().into_iter().map(key))
+        prints(old) == prints(new)
+            && old
+                .uses()
+                .into_iter()
+                .map(key)
+                .eq(new.uses().into_iter().map(key))
     }
 
     pub fn segments(&self) -> impl Iterator<Item = &Arc<Segment>> {
@@ -95,13 +125,19 @@ impl Plan {
     pub fn uses(&self) -> Uses<'_> {
         let footprint = self.footprint.iter();
         footprint
-            .map(|(span, access)| Use { allocation: &span.allocation, range: span.range.clone(), access: *access, site: Some(&span.site) })
+            .map(|(span, access)| Use {
+                allocation: &span.allocation,
+                range: span.range.clone(),
+                access: *access,
+                site: Some(&span.site),
+            })
             .collect()
     }
 }
 
 fn prints(op: &dyn Op) -> bool {
-    op.as_launch().is_some_and(|launch| launch.kernel.function.prints)
+    op.as_launch()
+        .is_some_and(|launch| launch.kernel.function.prints)
 }
 
 /// What a recording has done to some bytes so far. The numbers and bits index `Tracked::keepers`.
@@ -124,22 +160,50 @@ struct Tracked {
 impl Tracked {
     fn footprint(mut self) -> Vec<(Span, Access)> {
         let everything = self.runs.everything();
-        self.runs.visit(everything.clone(), |_, history| history.holders = 0);
+        self.runs
+            .visit(everything.clone(), |_, history| history.holders = 0);
         self.runs.merge(everything.clone());
         let mut footprint = Vec::new();
-        self.runs.visit(everything, |range, &mut History { read_on_entry, writer, .. }| {
-            let span = |keeper: usize| Span { allocation: self.allocation.clone(), range: range.clone(), site: self.keepers[keeper].clone() };
-            let reads = |keeper: &usize| read_on_entry >> keeper & 1 != 0;
-            let readers = (0..self.keepers.len()).filter(reads).filter(|keeper| Some(*keeper) != writer);
-            footprint.extend(readers.map(|keeper| (span(keeper), Access::Read)));
-            footprint.extend(writer.map(|keeper| (span(keeper), if reads(&keeper) { Access::Update } else { Access::Write })));
-        });
+        self.runs.visit(
+            everything,
+            |range,
+             &mut History {
+                 read_on_entry,
+                 writer,
+                 ..
+             }| {
+                let span = |keeper: usize| Span {
+                    allocation: self.allocation.clone(),
+                    range: range.clone(),
+                    site: self.keepers[keeper].clone(),
+                };
+                let reads = |keeper: &usize| read_on_entry >> keeper & 1 != 0;
+                let readers = (0..self.keepers.len())
+                    .filter(reads)
+                    .filter(|keeper| Some(*keeper) != writer);
+                footprint.extend(readers.map(|keeper| (span(keeper), Access::Read)));
+                footprint.extend(writer.map(|keeper| {
+                    (
+                        span(keeper),
+                        if reads(&keeper) {
+                            Access::Update
+                        } else {
+                            Access::Write
+                        },
+                    )
+                }));
+            },
+        );
         footprint
     }
 }
 
 enum Kind {
-    Segment { device: usize, steps: Vec<usize>, waits: Vec<Vec<usize>> },
+    Segment {
+        device: usize,
+        steps: Vec<usize>,
+        waits: Vec<Vec<usize>>,
+    },
     Move(Span, Arc<Site>),
 }
 
@@ -160,43 +224,95 @@ struct Builder {
     located: Vec<(usize, usize)>,
 }
 
-fn touched(allocation: &Allocation, site: &Site, range: &Range<usize>, access: Access) -> Touched<(u64, u32)> {
-    Touched { memory: (allocation.id, site.id), len: allocation.len, range: range.clone(), access }
+fn touched(
+    allocation: &Allocation,
+    site: &Site,
+    range: &Range<usize>,
+    access: Access,
+) -> Touched<(u64, u32)> {
+    Touched {
+        memory: (allocation.id, site.id),
+        len: allocation.len,
+        range: range.clone(),
+        access,
+    }
 }
 
 impl Builder {
     /// Adds a step and the moves that it needs. Returns its item.
-    fn add_step(&mut self, step: usize, op: &dyn Op, (device, site): (usize, &Arc<Site>), after: Vec<usize>) -> usize {
+    fn add_step(
+        &mut self,
+        step: usize,
+        op: &dyn Op,
+        (device, site): (usize, &Arc<Site>),
+        after: Vec<usize>,
+    ) -> usize {
         let uses = op.uses();
-        uses.iter().filter(|used| used.access.reads()).for_each(|used| self.read(used, site));
+        uses.iter()
+            .filter(|used| used.access.reads())
+            .for_each(|used| self.read(used, site));
         for used in uses.iter().filter(|used| used.access.writes()) {
             let (tracked, keeper) = self.track(used, site);
-            tracked.runs.visit(used.range.clone(), |_, history| (history.writer, history.holders) = (Some(keeper), 1 << keeper));
+            tracked.runs.visit(used.range.clone(), |_, history| {
+                (history.writer, history.holders) = (Some(keeper), 1 << keeper)
+            });
             tracked.runs.merge(used.range.clone());
         }
-        let touches = uses.iter().map(|used| touched(used.allocation, used.allocation.keeper(site), &used.range, used.access));
-        let earlier: Vec<_> = self.inference.add(touches, after).into_iter().map(|item| self.located[item]).collect();
+        let touches = uses.iter().map(|used| {
+            touched(
+                used.allocation,
+                used.allocation.keeper(site),
+                &used.range,
+                used.access,
+            )
+        });
+        let earlier: Vec<_> = self
+            .inference
+            .add(touches, after)
+            .into_iter()
+            .map(|item| self.located[item])
+            .collect();
         // A segment starts as a whole, so a step that waits for more than it does starts another.
-        let admits = |open: &usize| earlier.iter().all(|(node, _)| node == open || self.drafts[*open].after.contains(node));
+        let admits = |open: &usize| {
+            earlier
+                .iter()
+                .all(|(node, _)| node == open || self.drafts[*open].after.contains(node))
+        };
         let node = self.open[device].filter(admits).unwrap_or_else(|| {
-            let node = self.add_node(Kind::Segment { device, steps: Vec::new(), waits: Vec::new() }, &earlier);
+            let node = self.add_node(
+                Kind::Segment {
+                    device,
+                    steps: Vec::new(),
+                    waits: Vec::new(),
+                },
+                &earlier,
+            );
             *self.open[device].insert(node)
         });
         if let Kind::Segment { steps, waits, .. } = &mut self.drafts[node].kind {
             self.located.push((node, steps.len()));
             steps.push(step);
-            waits.push(earlier.iter().filter(|(other, _)| *other == node).map(|(_, index)| *index).collect());
+            waits.push(
+                earlier
+                    .iter()
+                    .filter(|(other, _)| *other == node)
+                    .map(|(_, index)| *index)
+                    .collect(),
+            );
         }
         self.located.len() - 1
     }
 
     fn track(&mut self, used: &Use<'_>, site: &Arc<Site>) -> (&mut Tracked, usize) {
         let allocation = used.allocation;
-        let tracked = self.allocations.entry(allocation.id).or_insert_with(|| Tracked {
-            allocation: allocation.clone(),
-            keepers: Vec::new(),
-            runs: RangeMap::new(allocation.len, History::default()),
-        });
+        let tracked = self
+            .allocations
+            .entry(allocation.id)
+            .or_insert_with(|| Tracked {
+                allocation: allocation.clone(),
+                keepers: Vec::new(),
+                runs: RangeMap::new(allocation.len, History::default()),
+            });
         let keeper = super::enlist(&mut tracked.keepers, allocation.keeper(site));
         (tracked, keeper)
     }
@@ -204,19 +320,33 @@ impl Builder {
     fn read(&mut self, used: &Use<'_>, site: &Arc<Site>) {
         let (tracked, keeper) = self.track(used, site);
         let mut moves = Vec::new();
-        tracked.runs.visit(used.range.clone(), |range, history| match history.writer {
-            None => history.read_on_entry |= 1 << keeper,
-            Some(_) if history.holders >> keeper & 1 != 0 => {}
-            Some(writer) => {
-                history.holders |= 1 << keeper;
-                moves.push((range, tracked.keepers[writer].clone()));
-            }
-        });
+        tracked
+            .runs
+            .visit(used.range.clone(), |range, history| match history.writer {
+                None => history.read_on_entry |= 1 << keeper,
+                Some(_) if history.holders >> keeper & 1 != 0 => {}
+                Some(writer) => {
+                    history.holders |= 1 << keeper;
+                    moves.push((range, tracked.keepers[writer].clone()));
+                }
+            });
         let (allocation, to) = (used.allocation, used.allocation.keeper(site));
         for (range, from) in moves {
-            let touches = [touched(allocation, &from, &range, Access::Read), touched(allocation, to, &range, Access::Write)];
-            let earlier: Vec<_> = self.inference.add(touches, Vec::new()).into_iter().map(|item| self.located[item]).collect();
-            let span = Span { allocation: allocation.clone(), range, site: to.clone() };
+            let touches = [
+                touched(allocation, &from, &range, Access::Read),
+                touched(allocation, to, &range, Access::Write),
+            ];
+            let earlier: Vec<_> = self
+                .inference
+                .add(touches, Vec::new())
+                .into_iter()
+                .map(|item| self.located[item])
+                .collect();
+            let span = Span {
+                allocation: allocation.clone(),
+                range,
+                site: to.clone(),
+            };
             let node = self.add_node(Kind::Move(span, from), &earlier);
             self.located.push((node, 0));
         }

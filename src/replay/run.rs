@@ -27,14 +27,21 @@ impl Replay<'_> {
     /// The segment that is all of the recording, if it is for the queue's own device.
     fn local_segment(&self) -> Option<&Arc<Segment>> {
         match &self.recording.plan.nodes[..] {
-            [Node { task: Task::Segment(segment), .. }] if segment.site.id == self.site => Some(segment),
+            [
+                Node {
+                    task: Task::Segment(segment),
+                    ..
+                },
+            ] if segment.site.id == self.site => Some(segment),
             _ => None,
         }
     }
 }
 
-fn timed(turn: &Turn<'_>) -> Option<Mark> {
-    turn.lane.options.profiling.then(|| turn.mark().clone())
+/// The mark in whose profile the steps are to be noted, if there is one.
+fn timed(turn: &Turn<'_>, recording: &Recording) -> Option<Mark> {
+    turn.mark().profile()?.lock().recording = Some(recording.id);
+    Some(turn.mark().clone())
 }
 
 impl fmt::Display for Replay<'_> {
@@ -49,29 +56,43 @@ impl Work for Replay<'_> {
     }
 
     fn weight(&self) -> Weight {
-        let positions = self.local_segment().map_or(1, |segment| segment.positions());
-        Weight { positions, ..Weight::of(self.recording.plan.signature) }
+        let positions = self
+            .local_segment()
+            .map_or(1, |segment| segment.positions());
+        Weight {
+            positions,
+            ..Weight::of(self.recording.plan.signature)
+        }
     }
 
     fn check(&self, lane: &Lane, site: &Arc<Site>) -> Result<()> {
         if !self.recording.sites.iter().any(|own| own.id == site.id) {
             let name = site.info().name();
-            return Err(Error::invalid(format_args!("it was not recorded for this queue's device, {name}; `remap` it first")));
+            return Err(Error::invalid(format_args!(
+                "it was not recorded for this queue's device, {name}; `remap` it first"
+            )));
         }
         if !lane.options.replays {
-            return Err(Error::unsupported("the queue is not on the compute engines that recordings are made for"));
+            return Err(Error::unsupported(
+                "the queue is not on the compute engines that recordings are made for",
+            ));
         }
         self.recording.check()
     }
 
     fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
-        let Some(segment) = self.local_segment() else { return Ok(false) };
-        let timed = timed(turn);
+        let Some(segment) = self.local_segment() else {
+            return Ok(false);
+        };
+        let timed = timed(turn, &self.recording);
         segment.try_replay(&self.recording.script, turn, timed.as_ref())
     }
 
     fn defer(self) -> Box<dyn Deferred> {
-        Box::new(Replay { recording: Cow::Owned(self.recording.into_owned()), site: self.site })
+        Box::new(Replay {
+            recording: Cow::Owned(self.recording.into_owned()),
+            site: self.site,
+        })
     }
 }
 
@@ -82,13 +103,17 @@ impl Deferred for Replay<'static> {
 
     fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let timed = timed(turn);
+            let timed = timed(turn, &self.recording);
             if let Some(segment) = self.local_segment() {
-                return segment.replay(&self.recording.script, turn, timed.as_ref()).await;
+                return segment
+                    .replay(&self.recording.script, turn, timed.as_ref())
+                    .await;
             }
             turn.settle().await?;
             if let Some(profile) = turn.mark().profile() {
-                profile.lock().submitted = Some(Instant::now());
+                let (mut profile, now) = (profile.lock(), Instant::now());
+                profile.submitted = Some(now);
+                profile.ran = self.recording.steps.is_empty().then_some([now; 2]);
             }
             run_nodes(&self.recording, turn.site, timed).await
         })
@@ -100,7 +125,11 @@ async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>)
     let mut marks = Vec::<Mark>::new();
     for (index, node) in recording.plan.nodes.iter().enumerate() {
         let (latch, recording, timed) = (Latch::new(), recording.clone(), timed.clone());
-        let after: Vec<_> = node.after.iter().map(|earlier| marks[*earlier].clone()).collect();
+        let after: Vec<_> = node
+            .after
+            .iter()
+            .map(|earlier| marks[*earlier].clone())
+            .collect();
         marks.push(latch.mark().clone());
         let run = async move {
             for earlier in &after {
@@ -114,20 +143,44 @@ async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>)
     for mark in &marks {
         mark.passed().await;
     }
-    if marks.iter().any(|mark| mark.result().is_err_and(|error| error.kind() == ErrorKind::DeviceLost)) {
-        recording.plan.uses().iter().for_each(|used| used.allocation.strand());
+    if marks.iter().any(|mark| {
+        mark.result()
+            .is_err_and(|error| error.kind() == ErrorKind::DeviceLost)
+    }) {
+        recording
+            .plan
+            .uses()
+            .iter()
+            .for_each(|used| used.allocation.strand());
     }
     marks.iter().try_for_each(Mark::result)
 }
 
 async fn run_task(task: &Task, script: &Script, timed: Option<Mark>) -> Result<()> {
     match task {
-        Task::Move(Span { allocation, range, site }, from) => {
+        Task::Move(
+            Span {
+                allocation,
+                range,
+                site,
+            },
+            from,
+        ) => {
             allocation.make_resident(site).await?;
-            relocate(allocation, range.clone(), Place::Device(from.id), Place::Device(site.id)).await
+            relocate(
+                allocation,
+                range.clone(),
+                Place::Device(from.id),
+                Place::Device(site.id),
+            )
+            .await
         }
         Task::Segment(segment) => {
-            let part = Part { segment: segment.clone(), script: script.clone(), timed };
+            let part = Part {
+                segment: segment.clone(),
+                script: script.clone(),
+                timed,
+            };
             let lane = segment.site.lend_lane()?;
             let result = lane.run(&segment.site, part).await;
             segment.site.return_lane(lane);
@@ -155,7 +208,10 @@ impl Work for Part {
     }
 
     fn weight(&self) -> Weight {
-        Weight { positions: self.segment.positions(), ..Weight::of(0) }
+        Weight {
+            positions: self.segment.positions(),
+            ..Weight::of(0)
+        }
     }
 
     fn check(&self, _: &Lane, _: &Arc<Site>) -> Result<()> {
@@ -163,7 +219,8 @@ impl Work for Part {
     }
 
     fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
-        self.segment.try_replay(&self.script, turn, self.timed.as_ref())
+        self.segment
+            .try_replay(&self.script, turn, self.timed.as_ref())
     }
 
     fn defer(self) -> Box<dyn Deferred> {

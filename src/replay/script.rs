@@ -17,11 +17,17 @@ pub(super) struct Script {
 
 impl Script {
     pub fn new(commands: Vec<Command>) -> Self {
-        Self { base: commands.into(), changes: Arc::new([]) }
+        Self {
+            base: commands.into(),
+            changes: Arc::new([]),
+        }
     }
 
     pub fn get(&self, step: usize) -> &Command {
-        match self.changes.binary_search_by_key(&step, |(changed, _)| *changed) {
+        match self
+            .changes
+            .binary_search_by_key(&step, |(changed, _)| *changed)
+        {
             Ok(index) => &self.changes[index].1,
             Err(_) => &self.base[step],
         }
@@ -37,8 +43,15 @@ impl Script {
             Ok(index) => changes[index].1 = command,
             Err(index) => changes.insert(index, (step, command)),
         }
-        let changed = Self { base: self.base.clone(), changes: changes.into() };
-        if changed.changes.len() > MOST_CHANGES { Self::new(changed.iter().cloned().collect()) } else { changed }
+        let changed = Self {
+            base: self.base.clone(),
+            changes: changes.into(),
+        };
+        if changed.changes.len() > MOST_CHANGES {
+            Self::new(changed.iter().cloned().collect())
+        } else {
+            changed
+        }
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -52,7 +65,11 @@ impl Script {
     /// The steps at which two versions of one recording differ, in order.
     pub fn differences(&self, other: &Self) -> Vec<usize> {
         let mut steps: Vec<_> = if self.shares_base(other) {
-            self.changes.iter().chain(&*other.changes).map(|(step, _)| *step).collect()
+            self.changes
+                .iter()
+                .chain(&*other.changes)
+                .map(|(step, _)| *step)
+                .collect()
         } else {
             (0..self.base.len()).collect()
         };

@@ -39,12 +39,21 @@ pub(super) struct Segment {
 
 impl Segment {
     pub fn new(site: Arc<Site>, steps: Vec<usize>, waits: Vec<Vec<usize>>, prints: bool) -> Self {
-        Self { site, steps, waits, prints, lists: Mutex::default() }
+        Self {
+            site,
+            steps,
+            waits,
+            prints,
+            lists: Mutex::default(),
+        }
     }
 
     /// Whether the lists of one can be made to serve the other.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.site.id == other.site.id && self.prints == other.prints && self.steps == other.steps && self.waits == other.waits
+        self.site.id == other.site.id
+            && self.prints == other.prints
+            && self.steps == other.steps
+            && self.waits == other.waits
     }
 
     /// Without the extension, the commands are appended one by one (C17).
@@ -54,7 +63,11 @@ impl Segment {
 
     /// How many of a queue's positions a replay takes.
     pub fn positions(&self) -> u64 {
-        if self.has_lists() { 1 + u64::from(self.prints) } else { self.steps.len() as u64 }
+        if self.has_lists() {
+            1 + u64::from(self.prints)
+        } else {
+            self.steps.len() as u64
+        }
     }
 
     /// Does ahead of the first replay what that would have to.
@@ -69,10 +82,14 @@ impl Segment {
     async fn prepare_steps(&self, script: &Script, steps: &[usize]) -> Result<()> {
         for &step in steps {
             let command = &**script.get(step);
-            prepare(command, &self.site, self.site.compute_engines()).map_err(in_step(step, command))?;
+            prepare(command, &self.site, self.site.compute_engines())
+                .map_err(in_step(step, command))?;
             let allocations: Vec<_> = command.uses().iter().map(|used| used.allocation).collect();
             for allocation in allocations {
-                allocation.make_resident(&self.site).await.map_err(in_step(step, command))?;
+                allocation
+                    .make_resident(&self.site)
+                    .await
+                    .map_err(in_step(step, command))?;
             }
         }
         Ok(())
@@ -86,8 +103,11 @@ impl Segment {
     fn take_idle(&self, script: &Script, timed: bool) -> Option<Box<Closed>> {
         let take = || {
             let mut lists = self.lists.lock();
-            let idle = lists.iter().enumerate().filter(|(_, (closed, run))| closed.timed == timed && run.as_ref().is_none_or(Mark::has_passed));
-            let (index, _) = idle.max_by_key(|(_, (closed, _))| (!closed.is_spoilt, closed.script.is(script)))?;
+            let idle = lists.iter().enumerate().filter(|(_, (closed, run))| {
+                closed.timed == timed && run.as_ref().is_none_or(Mark::has_passed)
+            });
+            let (index, _) =
+                idle.max_by_key(|(_, (closed, _))| (!closed.is_spoilt, closed.script.is(script)))?;
             Some(lists.remove(index)?.0)
         };
         take().or_else(|| {
@@ -99,22 +119,42 @@ impl Segment {
     /// The last runs of the lists, oldest first.
     fn runs(&self, timed: bool) -> Vec<Mark> {
         let lists = self.lists.lock();
-        lists.iter().filter(|(closed, _)| closed.timed == timed).filter_map(|(_, run)| run.clone()).collect()
+        lists
+            .iter()
+            .filter(|(closed, _)| closed.timed == timed)
+            .filter_map(|(_, run)| run.clone())
+            .collect()
     }
 
     /// Replays from an enqueue, if an idle list needs little or no change. `timed` has the profile.
-    pub fn try_replay(&self, script: &Script, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<bool> {
+    pub fn try_replay(
+        &self,
+        script: &Script,
+        turn: &mut Turn<'_>,
+        timed: Option<&Mark>,
+    ) -> Result<bool> {
         if self.prints {
             return Ok(false);
         }
-        let Some(mut closed) = self.take_idle(script, timed.is_some()) else { return Ok(false) };
+        let Some(mut closed) = self.take_idle(script, timed.is_some()) else {
+            return Ok(false);
+        };
         let is_quick = |step: &usize| {
             let command = script.get(*step);
-            command.is_quick(&self.site) && command.uses().iter().all(|used| used.allocation.is_resident(&self.site))
+            command.is_quick(&self.site)
+                && command
+                    .uses()
+                    .iter()
+                    .all(|used| used.allocation.is_resident(&self.site))
         };
         let is_close = closed.script.is(script)
-            || closed.script.shares_base(script) && script.differences(&closed.script).iter().all(is_quick);
-        match if is_close { closed.update(self, script) } else { Ok(false) } {
+            || closed.script.shares_base(script)
+                && script.differences(&closed.script).iter().all(is_quick);
+        match if is_close {
+            closed.update(self, script)
+        } else {
+            Ok(false)
+        } {
             Ok(true) => self.submit(closed, turn, timed).map(|()| true),
             declined => {
                 self.shelve(closed, None);
@@ -124,12 +164,20 @@ impl Segment {
     }
 
     /// Replays from the pool.
-    pub async fn replay(&self, script: &Script, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<()> {
+    pub async fn replay(
+        &self,
+        script: &Script,
+        turn: &mut Turn<'_>,
+        timed: Option<&Mark>,
+    ) -> Result<()> {
         if !self.has_lists() {
             return self.append_each(script, turn, timed).await;
         }
         turn.room().await?;
-        let closed = self.obtain(script, timed.is_some()).await.inspect_err(|error| self.site.domain.health.notice(error))?;
+        let closed = self
+            .obtain(script, timed.is_some())
+            .await
+            .inspect_err(|error| self.site.domain.health.notice(error))?;
         self.submit(closed, turn, timed)?;
         if self.prints {
             turn.passed(turn.position() - 1).await?;
@@ -157,16 +205,23 @@ impl Segment {
                 _ => break,
             }
         }
+        self.record(script, timed).await.map(Box::new)
+    }
+
+    pub async fn record(&self, script: &Script, timed: bool) -> Result<Closed> {
         self.prepare_steps(script, &self.steps).await?;
-        Closed::record(self, script, timed).map(Box::new)
+        Closed::record(self, script, timed)
     }
 
     fn submit(&self, closed: Box<Closed>, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<()> {
         let run = turn.mark().moved_to(turn.position());
         let result = turn.append(|encoder| {
             if let Some(timed) = timed {
-                let (timer, events, steps) = (self.timer(timed), closed.events.clone(), self.steps.clone());
-                encoder.cargo.on_landing(move |_| timer(&mut steps.into_iter().zip(events.iter().flatten())));
+                let (timer, events, steps) =
+                    (self.timer(timed), closed.events.clone(), self.steps.clone());
+                encoder.cargo.on_landing(move |_| {
+                    timer(&mut steps.into_iter().zip(events.iter().flatten()))
+                });
             }
             // SAFETY: the list is closed and idle, and is shelved with this run until that has passed.
             encoder.append(|list, _, order| unsafe { list.replay(&closed.list, order) })
@@ -175,16 +230,25 @@ impl Segment {
         result
     }
 
-    async fn append_each(&self, script: &Script, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<()> {
+    async fn append_each(
+        &self,
+        script: &Script,
+        turn: &mut Turn<'_>,
+        timed: Option<&Mark>,
+    ) -> Result<()> {
         self.prepare_steps(script, &self.steps).await?;
         for &step in &self.steps {
             let command = &**script.get(step);
             // The events of the runtime's own queues have no timestamps.
-            let timer = timed.filter(|_| turn.lane.options.profiling).map(|timed| self.timer(timed));
+            let timer = timed
+                .filter(|_| turn.lane.options.profiling)
+                .map(|timed| self.timer(timed));
             turn.room().await?;
             let appended = turn.append(|encoder| {
                 if let Some(timer) = timer {
-                    encoder.cargo.on_landing(move |event| timer(&mut std::iter::once((step, event))));
+                    encoder
+                        .cargo
+                        .on_landing(move |event| timer(&mut std::iter::once((step, event))));
                 }
                 command.encode(encoder)
             });
@@ -194,10 +258,15 @@ impl Segment {
     }
 
     /// What notes in the profile of `timed` when steps ran, given their signalled events.
-    fn timer(&self, timed: &Mark) -> impl FnOnce(&mut dyn Iterator<Item = (usize, &ze::Event)>) + Send + use<> {
+    fn timer(
+        &self,
+        timed: &Mark,
+    ) -> impl FnOnce(&mut dyn Iterator<Item = (usize, &ze::Event)>) + Send + Sync + use<> {
         let (timed, device, submitted) = (timed.clone(), self.site.device.clone(), Instant::now());
         move |steps| {
-            let Some(profile) = timed.profile() else { return };
+            let Some(profile) = timed.profile() else {
+                return;
+            };
             let noted = place_in_time(&device, submitted).and_then(|place| {
                 for (step, event) in steps {
                     let ran = place(event.timestamps()?);

@@ -28,7 +28,9 @@ struct State<J> {
 
 impl<J> State<J> {
     fn is_up(&self, timeline: &Timeline) -> bool {
-        self.jobs.front().is_some_and(|(position, _)| *position == timeline.submitted() + 1)
+        self.jobs
+            .front()
+            .is_some_and(|(position, _)| *position == timeline.submitted() + 1)
     }
 
     fn appoint(&mut self, timeline: &Timeline) -> bool {
@@ -40,14 +42,25 @@ impl<J> State<J> {
 
 impl<J> Backlog<J> {
     pub fn new() -> Self {
-        Self { len: AtomicU64::new(0), state: Mutex::new(State { jobs: VecDeque::new(), feeding: false }) }
+        Self {
+            len: AtomicU64::new(0),
+            state: Mutex::new(State {
+                jobs: VecDeque::new(),
+                feeding: false,
+            }),
+        }
     }
 
     /// Adds the job whose next position is `position`.
     #[must_use = "true means that the caller must start a feeder"]
     pub fn push(&self, position: u64, job: J, timeline: &Timeline) -> bool {
         let mut state = self.state.lock();
-        let later = state.jobs.iter().rev().take_while(|(other, _)| *other > position).count();
+        let later = state
+            .jobs
+            .iter()
+            .rev()
+            .take_while(|(other, _)| *other > position)
+            .count();
         let index = state.jobs.len() - later;
         state.jobs.insert(index, (position, job));
         self.len.store(state.jobs.len() as u64, Relaxed);

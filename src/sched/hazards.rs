@@ -17,22 +17,25 @@ use crate::error::{Error, ErrorKind, Result};
 /// Runs are not compacted while there are fewer than this.
 const FEW_RUNS: usize = 64;
 
+/// What a command does with some bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Access {
+pub enum Access {
+    /// Writes none.
     Read,
     /// Overwrites every byte without reading any.
     Write,
+    /// May read and write any.
     Update,
 }
 
 impl Access {
     #[inline]
-    pub fn reads(self) -> bool {
+    pub(crate) fn reads(self) -> bool {
         self != Self::Write
     }
 
     #[inline]
-    pub fn writes(self) -> bool {
+    pub(crate) fn writes(self) -> bool {
         self != Self::Read
     }
 }
@@ -91,7 +94,10 @@ impl Findings {
     fn push(&mut self, mark: &Mark, binding: bool) {
         match self.needs.last_mut() {
             Some(last) if last.mark == *mark => last.binding |= binding,
-            _ => self.needs.push(Need { mark: mark.clone(), binding }),
+            _ => self.needs.push(Need {
+                mark: mark.clone(),
+                binding,
+            }),
         }
     }
 }
@@ -121,20 +127,40 @@ struct Run {
 
 impl Default for Run {
     fn default() -> Self {
-        Self { writer: None, place: Place::Initial, readers: SmallVec::new(), copies: Vec::new(), poison: None }
+        Self {
+            writer: None,
+            place: Place::Initial,
+            readers: SmallVec::new(),
+            copies: Vec::new(),
+            poison: None,
+        }
     }
 }
 
 impl Run {
     #[inline]
-    fn inspect(&mut self, range: Range<usize>, touch: &Touch<'_>, found: &mut Findings) -> Result<()> {
-        let Touch { access, place, queue } = *touch;
+    fn inspect(
+        &mut self,
+        range: Range<usize>,
+        touch: &Touch<'_>,
+        found: &mut Findings,
+    ) -> Result<()> {
+        let Touch {
+            access,
+            place,
+            queue,
+        } = *touch;
         if let Some(writer) = &self.writer {
             found.follow(writer, access.reads(), queue);
         }
         if access.writes() {
-            self.readers.iter().for_each(|reader| found.follow(reader, false, queue));
-            let arrivals = self.copies.iter().filter_map(|(_, arrival)| arrival.as_ref());
+            self.readers
+                .iter()
+                .for_each(|reader| found.follow(reader, false, queue));
+            let arrivals = self
+                .copies
+                .iter()
+                .filter_map(|(_, arrival)| arrival.as_ref());
             arrivals.for_each(|arrival| found.follow(arrival, false, queue));
         }
         if access.reads() {
@@ -150,9 +176,12 @@ impl Run {
 
     fn fetch(&mut self, range: Range<usize>, to: Place, found: &mut Findings) {
         // A transfer that failed is tried again for the next reader.
-        self.copies.retain(|(_, arrival)| arrival.as_ref().is_none_or(|mark| mark.failure().is_none()));
+        self.copies
+            .retain(|(_, arrival)| arrival.as_ref().is_none_or(|mark| mark.failure().is_none()));
         if let Some((_, arrival)) = self.copies.iter().find(|(place, _)| *place == to) {
-            arrival.iter().for_each(|arrival| found.follow(arrival, true, None));
+            arrival
+                .iter()
+                .for_each(|arrival| found.follow(arrival, true, None));
             return;
         }
         let mut sources = SmallVec::new();
@@ -161,13 +190,22 @@ impl Run {
         let latch = Latch::new();
         found.push(latch.mark(), true);
         self.copies.push((to, Some(latch.mark().clone())));
-        found.transfers.push(Transfer { range, sources, to, latch });
+        found.transfers.push(Transfer {
+            range,
+            sources,
+            to,
+            latch,
+        });
     }
 
     #[inline]
     fn read_by(&mut self, mark: &Mark) {
         let queue = mark.timeline();
-        match self.readers.iter_mut().find(|reader| queue.is_some_and(|queue| reader.is_on(queue))) {
+        match self
+            .readers
+            .iter_mut()
+            .find(|reader| queue.is_some_and(|queue| reader.is_on(queue)))
+        {
             Some(reader) => reader.assign(mark),
             None => {
                 self.readers.retain(|reader| !reader.has_passed());
@@ -227,14 +265,26 @@ pub(crate) struct Hazards {
 impl Hazards {
     /// For `len` bytes that are at `place` once `previous`, the last user of the memory, has passed.
     pub fn new(len: usize, place: Place, previous: Option<Mark>) -> Self {
-        let run = Run { place, writer: previous, ..Run::default() };
-        Self { runs: RangeMap::new(len, run), ..Self::default() }
+        let run = Run {
+            place,
+            writer: previous,
+            ..Run::default()
+        };
+        Self {
+            runs: RangeMap::new(len, run),
+            ..Self::default()
+        }
     }
 
     /// Finds what touching the non-empty `range` has to wait for. The transfers among the findings
     /// must be carried out even if this fails.
     #[inline]
-    pub fn inspect(&mut self, range: &Range<usize>, touch: &Touch<'_>, found: &mut Findings) -> Result<()> {
+    pub fn inspect(
+        &mut self,
+        range: &Range<usize>,
+        touch: &Touch<'_>,
+        found: &mut Findings,
+    ) -> Result<()> {
         if !self.mappings.is_empty() {
             self.check_unmapped(range, touch)?;
         }
@@ -244,7 +294,12 @@ impl Hazards {
         }
     }
 
-    fn inspect_runs(&mut self, range: &Range<usize>, touch: &Touch<'_>, found: &mut Findings) -> Result<()> {
+    fn inspect_runs(
+        &mut self,
+        range: &Range<usize>,
+        touch: &Touch<'_>,
+        found: &mut Findings,
+    ) -> Result<()> {
         if self.runs.runs() > 2 * self.compacted + FEW_RUNS {
             self.compact(self.runs.everything());
             self.compacted = self.runs.runs();
@@ -278,19 +333,27 @@ impl Hazards {
 
     /// Notes that the host may write a range that it has mapped and waited for.
     pub fn record_host_write(&mut self, range: &Range<usize>, place: Place) {
-        self.runs.unite(range.clone()).written_by(None, place);
+        self.runs.visit(range.clone(), |_, run| {
+            // It is that of a command which was refused after the range was mapped.
+            let poison = run.poison.take();
+            run.written_by(None, place);
+            run.poison = poison;
+        });
     }
 
     /// Notes that a command that should have written `range` was refused. The order of the
     /// commands around it stays as it was.
     pub fn poison(&mut self, range: &Range<usize>, error: &Error) {
-        self.runs.visit(range.clone(), |_, run| run.poison = Some(Poison(error.clone())));
+        self.runs.visit(range.clone(), |_, run| {
+            run.poison = Some(Poison(error.clone()))
+        });
     }
 
     fn check_unmapped(&self, range: &Range<usize>, touch: &Touch<'_>) -> Result<()> {
         let conflicts = |mapping: &&Mapping| {
             let overlaps = mapping.range.start < range.end && range.start < mapping.range.end;
-            overlaps && (touch.access.writes() || mapping.exclusive) || mapping.bars_devices && touch.queue.is_some()
+            overlaps && (touch.access.writes() || mapping.exclusive)
+                || mapping.bars_devices && touch.queue.is_some()
         };
         match self.mappings.iter().find(conflicts) {
             None => Ok(()),
@@ -313,17 +376,34 @@ impl Hazards {
 
     /// Finds what the host must wait for to have the whole allocation at `place` and undisturbed.
     pub fn quiesce(&mut self, place: Place, found: &mut Findings) {
-        let (mut gathering, touch) = (Findings::default(), Touch { access: Access::Update, place, queue: None });
-        self.runs.visit(self.runs.everything(), |part, run| _ = run.inspect(part, &touch, &mut gathering));
-        gathering.needs.iter().for_each(|need| found.push(&need.mark, false));
+        let (mut gathering, touch) = (
+            Findings::default(),
+            Touch {
+                access: Access::Update,
+                place,
+                queue: None,
+            },
+        );
+        self.runs.visit(self.runs.everything(), |part, run| {
+            _ = run.inspect(part, &touch, &mut gathering)
+        });
+        gathering
+            .needs
+            .iter()
+            .for_each(|need| found.push(&need.mark, false));
         found.transfers.append(&mut gathering.transfers);
     }
 
     /// All who may still touch any of the bytes in `range`.
     pub fn users(&mut self, range: Range<usize>) -> Vec<Mark> {
         let mut found = Findings::default();
-        let touch = Touch { access: Access::Write, place: Place::Heap, queue: None };
-        self.runs.visit(range, |part, run| _ = run.inspect(part, &touch, &mut found));
+        let touch = Touch {
+            access: Access::Write,
+            place: Place::Heap,
+            queue: None,
+        };
+        self.runs
+            .visit(range, |part, run| _ = run.inspect(part, &touch, &mut found));
         found.needs.into_iter().map(|need| need.mark).collect()
     }
 

@@ -57,7 +57,9 @@ impl Health {
             return Err(cause.clone());
         }
         if state.timelines.len() == state.timelines.capacity() {
-            state.timelines.retain(|timeline| timeline.strong_count() > 0);
+            state
+                .timelines
+                .retain(|timeline| timeline.strong_count() > 0);
         }
         state.timelines.push(Arc::downgrade(timeline));
         Ok(())
@@ -74,12 +76,17 @@ impl Health {
     pub fn lose(&self, cause: &Error) {
         let timelines = {
             let mut state = self.state.lock();
-            let cause = cause.as_kind(ErrorKind::DeviceLost).during("the device is lost");
+            let cause = cause
+                .as_kind(ErrorKind::DeviceLost)
+                .during("the device is lost");
             state.cause.get_or_insert(cause);
             self.lost.store(true, Release);
             std::mem::take(&mut state.timelines)
         };
-        timelines.iter().filter_map(Weak::upgrade).for_each(|timeline| timeline.abandon());
+        timelines
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|timeline| timeline.abandon());
     }
 
     /// Checks the status, unless that was done lately. Only the reactor calls this.

@@ -39,7 +39,12 @@ impl<T: Default, S> Shelf<T, S> {
     pub fn new(state: S) -> Holder<T, S> {
         static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Relaxed);
-        Arc::new(Mutex::new(Self { id, values: Vec::new(), vacant: Vec::new(), state }))
+        Arc::new(Mutex::new(Self {
+            id,
+            values: Vec::new(),
+            vacant: Vec::new(),
+            state,
+        }))
     }
 
     #[inline]
@@ -62,7 +67,9 @@ impl<T: Default, S> Shelf<T, S> {
         });
         assert!(index < 1 << INDEX_BITS);
         self.values[index] = value;
-        leased.lease.store(self.id << INDEX_BITS | index as u64, Relaxed);
+        leased
+            .lease
+            .store(self.id << INDEX_BITS | index as u64, Relaxed);
     }
 
     fn take(&mut self, leased: &Leased<T, S>) -> T {
@@ -75,7 +82,10 @@ impl<T: Default, S> Shelf<T, S> {
 
 impl<T: Default, S> Leased<T, S> {
     pub fn new(value: T) -> Self {
-        Self { lease: AtomicU64::new(AT_HOME), home: Mutex::new(Home::Here(value)) }
+        Self {
+            lease: AtomicU64::new(AT_HOME),
+            home: Mutex::new(Home::Here(value)),
+        }
     }
 
     /// Works on the value wherever it is. The caller must hold no shelf.
@@ -130,6 +140,8 @@ fn fetch<'h, T: Default, S>(
         }
     }
     let mut shelf = holder.lock();
-    fetched.into_iter().for_each(|(leased, value)| shelf.put(leased, value));
+    fetched
+        .into_iter()
+        .for_each(|(leased, value)| shelf.put(leased, value));
     shelf
 }

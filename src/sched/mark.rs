@@ -38,6 +38,8 @@ pub(crate) struct Profile {
     pub queued: Instant,
     pub submitted: Option<Instant>,
     pub ran: Option<[Instant; 2]>,
+    /// The id of the recording that it replays.
+    pub recording: Option<u64>,
     /// The start and end of each step of a replay.
     pub steps: BTreeMap<usize, [Instant; 2]>,
 }
@@ -45,7 +47,9 @@ pub(crate) struct Profile {
 impl Profile {
     /// Widens the time that the command ran to take in that of one of its parts.
     pub fn extend(&mut self, [start, end]: [Instant; 2]) {
-        self.ran = Some(self.ran.map_or([start, end], |[first, last]| [first.min(start), last.max(end)]));
+        self.ran = Some(self.ran.map_or([start, end], |[first, last]| {
+            [first.min(start), last.max(end)]
+        }));
     }
 }
 
@@ -65,10 +69,20 @@ pub(crate) struct Outcome {
 impl Outcome {
     pub fn on(timeline: &Arc<Timeline>, profiled: bool) -> Arc<Self> {
         let profile = profiled.then(|| {
-            let profile = Profile { queued: Instant::now(), submitted: None, ran: None, steps: BTreeMap::new() };
+            let profile = Profile {
+                queued: Instant::now(),
+                submitted: None,
+                ran: None,
+                recording: None,
+                steps: BTreeMap::new(),
+            };
             Box::new(Mutex::new(profile))
         });
-        Arc::new(Self { source: Source::Queue(timeline.clone()), failure: OnceLock::new(), profile })
+        Arc::new(Self {
+            source: Source::Queue(timeline.clone()),
+            failure: OnceLock::new(),
+            profile,
+        })
     }
 
     #[inline]
@@ -124,7 +138,8 @@ impl Mark {
 
     #[inline]
     pub fn is_on(&self, timeline: &Arc<Timeline>) -> bool {
-        self.timeline().is_some_and(|own| Arc::ptr_eq(own, timeline))
+        self.timeline()
+            .is_some_and(|own| Arc::ptr_eq(own, timeline))
     }
 
     /// Whether it can no longer fail alone.
@@ -145,6 +160,21 @@ impl Mark {
         }
     }
 
+    /// Whether it would resolve a user's future, if need be after retiring.
+    pub fn is_complete(&self) -> bool {
+        let Some(timeline) = self.timeline() else {
+            return self.has_passed();
+        };
+        if self.is_submitted() && !self.has_passed() {
+            timeline.retire();
+        }
+        if self.has_passed() {
+            timeline.settled.get() >= self.position
+        } else {
+            timeline.is_abandoned()
+        }
+    }
+
     /// Whether it has passed without failing, so that nobody need remember it.
     pub fn is_spent(&self) -> bool {
         self.has_passed() && self.failure().is_none()
@@ -152,13 +182,18 @@ impl Mark {
 
     /// Whether it will never pass, because its context is lost.
     pub fn is_stranded(&self) -> bool {
-        self.timeline().is_some_and(|timeline| timeline.is_abandoned()) && !self.has_passed()
+        self.timeline()
+            .is_some_and(|timeline| timeline.is_abandoned())
+            && !self.has_passed()
     }
 
     /// Its own failure, which is final once it is submitted.
     #[inline]
     pub fn failure(&self) -> Option<&Arc<Failure>> {
-        self.outcome.failure.get().filter(|failure| failure.position == self.position)
+        self.outcome
+            .failure
+            .get()
+            .filter(|failure| failure.position == self.position)
     }
 
     /// Its own failure or the loss of its context, as far as either is known.
@@ -182,8 +217,15 @@ impl Mark {
 
     /// Fails a mark that is not yet submitted.
     pub fn fail(&self, error: Error) -> Arc<Failure> {
-        let failure = Failure { position: self.position, error, seen: AtomicBool::new(false) };
-        self.outcome.failure.get_or_init(|| Arc::new(failure)).clone()
+        let failure = Failure {
+            position: self.position,
+            error,
+            seen: AtomicBool::new(false),
+        };
+        self.outcome
+            .failure
+            .get_or_init(|| Arc::new(failure))
+            .clone()
     }
 
     #[inline]
@@ -204,7 +246,14 @@ pub(crate) struct Latch(Mark);
 impl Latch {
     pub fn new() -> Self {
         let source = Source::Host(Box::new(Progress::new(0)));
-        Self(Mark::new(Arc::new(Outcome { source, failure: OnceLock::new(), profile: None }), 1))
+        Self(Mark::new(
+            Arc::new(Outcome {
+                source,
+                failure: OnceLock::new(),
+                profile: None,
+            }),
+            1,
+        ))
     }
 
     pub fn mark(&self) -> &Mark {

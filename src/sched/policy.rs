@@ -27,7 +27,10 @@ pub(crate) struct Plan {
 impl Plan {
     /// For work of which nothing is known but that it has not ended by `now`.
     pub fn backing_off(now: Nanos) -> Self {
-        Self { spin_from: now, spin_until: now }
+        Self {
+            spin_from: now,
+            spin_until: now,
+        }
     }
 
     /// Whether the task should poll by itself at `now`.
@@ -80,7 +83,10 @@ pub(crate) struct History {
 impl History {
     pub fn plan(&self, signature: Signature, start: Nanos) -> Plan {
         let Some(known) = self.kinds.iter().find(|kind| kind.signature == signature) else {
-            return Plan { spin_from: start, spin_until: start + SPIN };
+            return Plan {
+                spin_from: start,
+                spin_until: start + SPIN,
+            };
         };
         let mut sorted = known.recent;
         sorted.sort_unstable();
@@ -93,14 +99,24 @@ impl History {
         if scattered && expected > lead {
             return Plan::backing_off(start + expected);
         }
-        Plan { spin_from, spin_until: start + expected + SPIN }
+        Plan {
+            spin_from,
+            spin_until: start + expected + SPIN,
+        }
     }
 
     pub fn learn(&mut self, signature: Signature, sample: Sample) {
-        let index = self.kinds.iter().position(|kind| kind.signature == signature);
+        let index = self
+            .kinds
+            .iter()
+            .position(|kind| kind.signature == signature);
         let index = index.unwrap_or_else(|| {
             self.kinds.truncate(KINDS - 1);
-            self.kinds.push(Durations { signature, recent: [sample.at_most; RECENT], at_least: 0 });
+            self.kinds.push(Durations {
+                signature,
+                recent: [sample.at_most; RECENT],
+                at_least: 0,
+            });
             self.kinds.len() - 1
         });
         self.kinds[..=index].rotate_right(1);
@@ -139,8 +155,18 @@ mod tests {
                 sleeps += 1;
             }
         }
-        history.learn(WORK, Sample { at_least, at_most: now });
-        Cost { late: now - duration, spun, sleeps }
+        history.learn(
+            WORK,
+            Sample {
+                at_least,
+                at_most: now,
+            },
+        );
+        Cost {
+            late: now - duration,
+            spun,
+            sleeps,
+        }
     }
 
     fn trained(duration: Nanos) -> History {
@@ -162,7 +188,11 @@ mod tests {
         for duration in [70 * MICROS, 1_000 * MICROS, 100_000 * MICROS] {
             let cost = play(&mut trained(duration), duration);
             assert!(cost.late <= MICROS, "{duration}: {} late", cost.late);
-            assert!(cost.spun <= 100 * MICROS + duration / 500, "{duration}: spun {}", cost.spun);
+            assert!(
+                cost.spun <= 100 * MICROS + duration / 500,
+                "{duration}: spun {}",
+                cost.spun
+            );
             assert!(cost.sleeps <= 1 + duration / LONGEST_SLEEP);
         }
     }
@@ -199,7 +229,10 @@ mod tests {
     fn the_least_recently_used_kind_is_forgotten() {
         let mut history = trained(1_000 * MICROS);
         let known = history.plan(WORK, 0);
-        let sample = Sample { at_least: 1, at_most: 2 };
+        let sample = Sample {
+            at_least: 1,
+            at_most: 2,
+        };
         (100..99 + KINDS as u64).for_each(|kind| history.learn(Signature(kind), sample));
         assert_eq!(history.plan(WORK, 0), known);
         history.learn(Signature(99), sample);

@@ -57,7 +57,10 @@ impl<N: Copy> Progress<N> {
         Self {
             value: AtomicU64::new(value),
             wanted: AtomicU64::new(u64::MAX),
-            waiters: Mutex::new(Waiters { by_target: BTreeMap::new(), registered: 0 }),
+            waiters: Mutex::new(Waiters {
+                by_target: BTreeMap::new(),
+                registered: 0,
+            }),
         }
     }
 
@@ -97,7 +100,10 @@ impl<N: Copy> Progress<N> {
         let waker = waker.clone();
         let key = self.edit(|waiters| {
             waiters.registered += 1;
-            let key = Key { target, serial: waiters.registered };
+            let key = Key {
+                target,
+                serial: waiters.registered,
+            };
             waiters.by_target.insert(key, (waker, note));
             key
         });
@@ -121,7 +127,8 @@ impl<N: Copy> Progress<N> {
         let mut waiters = self.waiters.lock();
         let result = change(&mut waiters);
         let first = waiters.by_target.first_key_value();
-        self.wanted.store(first.map_or(u64::MAX, |(key, _)| key.target), Relaxed);
+        self.wanted
+            .store(first.map_or(u64::MAX, |(key, _)| key.target), Relaxed);
         result
     }
 }

@@ -15,7 +15,11 @@ pub(crate) struct RangeMap<T> {
 
 impl<T: Clone> RangeMap<T> {
     pub fn new(len: usize, value: T) -> Self {
-        Self { len, head: value, tail: BTreeMap::new() }
+        Self {
+            len,
+            head: value,
+            tail: BTreeMap::new(),
+        }
     }
 
     pub fn runs(&self) -> usize {
@@ -29,7 +33,8 @@ impl<T: Clone> RangeMap<T> {
     /// The value, if `range` is everything and everything is one run.
     #[inline]
     pub fn only(&mut self, range: &Range<usize>) -> Option<&mut T> {
-        (self.tail.is_empty() && range.start == 0 && range.end == self.len).then_some(&mut self.head)
+        (self.tail.is_empty() && range.start == 0 && range.end == self.len)
+            .then_some(&mut self.head)
     }
 
     /// Visits the runs of a non-empty `range` in order, splitting those that it cuts.
@@ -37,10 +42,16 @@ impl<T: Clone> RangeMap<T> {
         self.split(range.start);
         self.split(range.end);
         let head = (range.start == 0).then_some((0, &mut self.head));
-        let tail = self.tail.range_mut(range.clone()).map(|(start, value)| (*start, value));
+        let tail = self
+            .tail
+            .range_mut(range.clone())
+            .map(|(start, value)| (*start, value));
         let mut runs = head.into_iter().chain(tail).peekable();
         while let Some((start, value)) = runs.next() {
-            visit(start..runs.peek().map_or(range.end, |(next, _)| *next), value);
+            visit(
+                start..runs.peek().map_or(range.end, |(next, _)| *next),
+                value,
+            );
         }
     }
 
@@ -48,7 +59,9 @@ impl<T: Clone> RangeMap<T> {
     pub fn unite(&mut self, range: Range<usize>) -> &mut T {
         self.split(range.start);
         self.split(range.end);
-        self.tail.extract_if(range.start + 1..range.end, |_, _| true).for_each(drop);
+        self.tail
+            .extract_if(range.start + 1..range.end, |_, _| true)
+            .for_each(drop);
         self.tail.get_mut(&range.start).unwrap_or(&mut self.head)
     }
 
@@ -71,7 +84,10 @@ impl<T: Clone> RangeMap<T> {
     }
 
     pub fn at(&self, byte: usize) -> &T {
-        self.tail.range(..=byte).next_back().map_or(&self.head, |(_, value)| value)
+        self.tail
+            .range(..=byte)
+            .next_back()
+            .map_or(&self.head, |(_, value)| value)
     }
 
     fn split(&mut self, at: usize) {
@@ -99,7 +115,9 @@ mod tests {
                 }
                 1 => {
                     map.visit(range.clone(), |_, value| *value = (*value + 1) % 3);
-                    bytes[range].iter_mut().for_each(|value| *value = (*value + 1) % 3);
+                    bytes[range]
+                        .iter_mut()
+                        .for_each(|value| *value = (*value + 1) % 3);
                 }
                 _ => map.merge(range),
             }

@@ -27,7 +27,11 @@ pub(crate) struct Reactor {
 
 impl Reactor {
     pub fn new() -> Self {
-        Self { arrivals: Mutex::default(), wakes_at: AtomicU64::new(NEVER), bell: Bell::default() }
+        Self {
+            arrivals: Mutex::default(),
+            wakes_at: AtomicU64::new(NEVER),
+            bell: Bell::default(),
+        }
     }
 
     /// Adds a source. It is first tended at the reactor's next turn, which a parked one takes now.
@@ -51,7 +55,12 @@ impl Reactor {
             fence(SeqCst);
             busy.append(&mut self.arrivals.lock());
             let (now, mut next) = (now(), NEVER);
-            busy.retain(|source| source.tend(now).inspect(|due| next = next.min(*due)).is_some());
+            busy.retain(|source| {
+                source
+                    .tend(now)
+                    .inspect(|due| next = next.min(*due))
+                    .is_some()
+            });
             self.wakes_at.store(next, Relaxed);
             (next != NEVER).then_some(next)
         });

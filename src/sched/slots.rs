@@ -48,7 +48,9 @@ impl Slots {
     fn slot(&self, id: u32) -> &Slot {
         let shifted = id + FIRST_BLOCK;
         let block = shifted.ilog2() - FIRST_BLOCK.ilog2();
-        let slots = self.blocks[block as usize].get().expect("an id comes from a block");
+        let slots = self.blocks[block as usize]
+            .get()
+            .expect("an id comes from a block");
         &slots[(shifted - (FIRST_BLOCK << block)) as usize]
     }
 
@@ -60,7 +62,9 @@ impl Slots {
     /// Gives a taken slot to the command at `position`, which holds the first pin.
     #[inline]
     pub fn occupy(&self, id: SlotId, position: u64) {
-        self.slot(id.0).state.store(position << PIN_BITS | 1, Release);
+        self.slot(id.0)
+            .state
+            .store(position << PIN_BITS | 1, Release);
     }
 
     /// Pins the slot, unless the command at `position` has left it.
@@ -68,7 +72,11 @@ impl Slots {
         let add = |state: u64| {
             (state & !PINS == position << PIN_BITS && state & PINS != 0).then_some(state + 1)
         };
-        let pinned = self.slot(id.0).state.fetch_update(Acquire, Acquire, add).is_ok();
+        let pinned = self
+            .slot(id.0)
+            .state
+            .fetch_update(Acquire, Acquire, add)
+            .is_ok();
         pinned.then(|| Pin { slots: self, id })
     }
 
@@ -125,8 +133,15 @@ pub(crate) struct Taker {
 
 impl Taker {
     pub fn new() -> Self {
-        let slots = Slots { blocks: Default::default(), returned: AtomicU32::new(END) };
-        Self { slots: Arc::new(slots), chain: END, grown: 0 }
+        let slots = Slots {
+            blocks: Default::default(),
+            returned: AtomicU32::new(END),
+        };
+        Self {
+            slots: Arc::new(slots),
+            chain: END,
+            grown: 0,
+        }
     }
 
     #[inline]
@@ -156,7 +171,12 @@ impl Taker {
 
     #[cold]
     fn grow(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<()> {
-        let exhausted = || Error::new(ErrorKind::OutOfMemory, "the queue's event pool is exhausted");
+        let exhausted = || {
+            Error::new(
+                ErrorKind::OutOfMemory,
+                "the queue's event pool is exhausted",
+            )
+        };
         let block = self.slots.blocks.get(self.grown).ok_or_else(exhausted)?;
         let count = FIRST_BLOCK << self.grown;
         let first = count - FIRST_BLOCK;

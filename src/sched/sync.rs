@@ -35,7 +35,9 @@ impl<T> Mutex<T> {
 
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        self.0
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     #[inline]
@@ -90,7 +92,9 @@ mod native {
             let event = &self.0;
             event_listener::listener!(event => listener);
             match work() {
-                Some(until) => _ = listener.wait_timeout(Duration::from_nanos(until.saturating_sub(now()))),
+                Some(until) => {
+                    _ = listener.wait_timeout(Duration::from_nanos(until.saturating_sub(now())))
+                }
                 None => listener.wait(),
             }
         }

@@ -14,7 +14,8 @@ use super::progress::{Progress, Wakeups};
 use super::reactor::{Reactor, Source};
 use super::slots::{Pin, SlotId, Slots};
 use super::sync::{
-    AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, Nanos, Relaxed, Release, SeqCst, fence,
+    AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, Nanos, Relaxed, Release, SeqCst,
+    fence,
 };
 use super::turnstile::{Dispenser, Ticket};
 use crate::error::{ErrorKind, Result};
@@ -25,7 +26,7 @@ pub(crate) const WINDOW: u64 = if cfg!(loom) { 2 } else { 256 };
 /// Set in a window entry whose position has [`Cargo`].
 const LADEN: u32 = 1 << 31;
 
-type Landing = Box<dyn FnOnce(&Event) + Send>;
+type Landing = Box<dyn FnOnce(&Event) + Send + Sync>;
 
 /// What a position holds on to while it is in flight. If the context is lost meanwhile, it leaks.
 #[derive(Default)]
@@ -44,7 +45,7 @@ impl Cargo {
         self.pins.is_empty() && self.landings.is_empty() && !self.prints
     }
 
-    pub fn on_landing(&mut self, landing: impl FnOnce(&Event) + Send + 'static) {
+    pub fn on_landing(&mut self, landing: impl FnOnce(&Event) + Send + Sync + 'static) {
         self.landings.push(Box::new(landing));
     }
 }
@@ -101,7 +102,10 @@ impl Timeline {
             window: (0..WINDOW).map(|_| AtomicU32::new(0)).collect(),
             cargo: Mutex::default(),
             slots: Arc::downgrade(slots),
-            retirer: Mutex::new(Retirer { slots: Some(slots.clone()), strikes: 0 }),
+            retirer: Mutex::new(Retirer {
+                slots: Some(slots.clone()),
+                strikes: 0,
+            }),
             abandoned: AtomicBool::new(false),
             health,
             reactor,
@@ -204,13 +208,18 @@ impl Timeline {
     /// Holds back completion from `position` on, which must not have been submitted yet.
     pub fn begin_stage(self: &Arc<Self>, position: u64) -> Stage {
         self.edit_stages(|stages| stages.insert(position));
-        Stage { timeline: self.clone(), position }
+        Stage {
+            timeline: self.clone(),
+            position,
+        }
     }
 
     fn edit_stages(&self, edit: impl FnOnce(&mut BTreeSet<u64>) -> bool) {
         let mut stages = self.stages.lock();
         edit(&mut stages);
-        let wakeups = self.settled.set(stages.first().map_or(u64::MAX, |oldest| oldest - 1));
+        let wakeups = self
+            .settled
+            .set(stages.first().map_or(u64::MAX, |oldest| oldest - 1));
         drop(stages);
         wakeups.wake();
     }
@@ -218,8 +227,12 @@ impl Timeline {
     /// Moves `passed` as far as the device has got, unless another thread is doing just that.
     /// Returns whether anyone was woken.
     pub fn retire(&self) -> bool {
-        let Some(mut retirer) = self.retirer.try_lock() else { return false };
-        let Some(slots) = &retirer.slots else { return false };
+        let Some(mut retirer) = self.retirer.try_lock() else {
+            return false;
+        };
+        let Some(slots) = &retirer.slots else {
+            return false;
+        };
         match self.advance(slots) {
             Ok(wakeups) => {
                 retirer.strikes = 0;
@@ -252,10 +265,16 @@ impl Timeline {
         for position in old + 1..=new {
             if self.entry(position).load(Relaxed) & LADEN != 0 {
                 let cargo = self.cargo.lock().pop_front().unwrap_or_default();
-                if cargo.prints && position != new && let Err(error) = event(position).synchronize() {
+                if cargo.prints
+                    && position != new
+                    && let Err(error) = event(position).synchronize()
+                {
                     tracing::warn!("a kernel's output may be lost: {error}");
                 }
-                cargo.landings.into_iter().for_each(|landing| landing(event(position)));
+                cargo
+                    .landings
+                    .into_iter()
+                    .for_each(|landing| landing(event(position)));
             }
         }
         slots.unpin((old + 1..=new).map(|position| self.slot_at(position)));
@@ -349,13 +368,18 @@ pub(crate) struct Stage {
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        self.timeline.edit_stages(|stages| stages.remove(&self.position));
+        self.timeline
+            .edit_stages(|stages| stages.remove(&self.position));
     }
 }
 
 /// The last signalled position in `passed..=submitted`. Either end is the usual answer.
 #[inline]
-fn last_signalled(passed: u64, submitted: u64, signalled: impl Fn(u64) -> Result<bool>) -> Result<u64> {
+fn last_signalled(
+    passed: u64,
+    submitted: u64,
+    signalled: impl Fn(u64) -> Result<bool>,
+) -> Result<u64> {
     if submitted <= passed {
         return Ok(passed);
     }
@@ -364,7 +388,11 @@ fn last_signalled(passed: u64, submitted: u64, signalled: impl Fn(u64) -> Result
     }
     let (mut done, mut pending, mut probe) = (passed, submitted, passed + 1);
     while probe < pending && probe > done {
-        *(if signalled(probe)? { &mut done } else { &mut pending }) = probe;
+        *(if signalled(probe)? {
+            &mut done
+        } else {
+            &mut pending
+        }) = probe;
         probe = done.midpoint(pending);
     }
     Ok(done)

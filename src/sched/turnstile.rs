@@ -56,7 +56,10 @@ pub(crate) struct Dispenser {
 impl Dispenser {
     /// Only [`Timeline::new`] calls this, once.
     pub(super) fn new(timeline: &Arc<Timeline>) -> Self {
-        Self { timeline: Arc::as_ptr(timeline).addr(), issued: 0 }
+        Self {
+            timeline: Arc::as_ptr(timeline).addr(),
+            issued: 0,
+        }
     }
 
     /// The last position handed out.
@@ -69,7 +72,11 @@ impl Dispenser {
     pub fn issue(&mut self, positions: u64) -> Ticket {
         let next = self.issued + 1;
         self.issued += positions;
-        Ticket { timeline: self.timeline, next, last: self.issued }
+        Ticket {
+            timeline: self.timeline,
+            next,
+            last: self.issued,
+        }
     }
 }
 
@@ -84,7 +91,10 @@ unsafe impl<T: Send> Sync for Turnstile<T> {}
 
 impl<T> Turnstile<T> {
     pub fn new(timeline: Arc<Timeline>, value: T) -> Self {
-        Self { timeline, value: UnsafeCell::new(value) }
+        Self {
+            timeline,
+            value: UnsafeCell::new(value),
+        }
     }
 
     #[inline]

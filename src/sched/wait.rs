@@ -84,7 +84,13 @@ impl Mark {
 impl Wait {
     #[inline]
     fn new(mark: Mark, goal: Goal, waiter: Waiter) -> Self {
-        Self { mark, goal, waiter, registration: None, watch: None }
+        Self {
+            mark,
+            goal,
+            waiter,
+            registration: None,
+            watch: None,
+        }
     }
 
     #[inline]
@@ -99,10 +105,14 @@ impl Wait {
 
     #[inline]
     fn cancel(&mut self) {
-        let Some(registration) = self.registration.take() else { return };
+        let Some(registration) = self.registration.take() else {
+            return;
+        };
         match (&self.mark.outcome.source, registration) {
             (Source::Host(decided), Registration::Decided(key)) => decided.cancel(key),
-            (Source::Queue(timeline), Registration::Submitted(key)) => timeline.submitted.cancel(key),
+            (Source::Queue(timeline), Registration::Submitted(key)) => {
+                timeline.submitted.cancel(key)
+            }
             (Source::Queue(timeline), Registration::Passed(key)) => timeline.passed.cancel(key),
             (Source::Queue(timeline), Registration::Settled(key)) => timeline.settled.cancel(key),
             _ => unreachable!("a registration is made with its mark's source"),
@@ -156,9 +166,16 @@ impl Attempt<'_> {
             (Some(watch), _) => watch,
             (watch, Waiter::User { work }) => {
                 // What this wait covers is all the work since the last one.
-                let signature = Signature(work.map_or(0, |work| work.wrapping_sub(timeline.awaited_work.swap(work, Relaxed))));
+                let signature = Signature(work.map_or(0, |work| {
+                    work.wrapping_sub(timeline.awaited_work.swap(work, Relaxed))
+                }));
                 let plan = timeline.history.lock().plan(signature, time);
-                watch.insert(Watch { plan, signature, start: time, pending_at: time })
+                watch.insert(Watch {
+                    plan,
+                    signature,
+                    start: time,
+                    pending_at: time,
+                })
             }
             (watch, Waiter::Runtime) => {
                 // Yielding would only move this task between the pool's threads.
@@ -170,7 +187,12 @@ impl Attempt<'_> {
                     time = now();
                 }
                 let plan = Plan::backing_off(time);
-                watch.insert(Watch { plan, signature: Signature::default(), start, pending_at: time })
+                watch.insert(Watch {
+                    plan,
+                    signature: Signature::default(),
+                    start,
+                    pending_at: time,
+                })
             }
         };
         watch.pending_at = time;
@@ -178,7 +200,9 @@ impl Attempt<'_> {
             self.cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        let key = timeline.passed.register(position, self.cx.waker(), watch.plan);
+        let key = timeline
+            .passed
+            .register(position, self.cx.waker(), watch.plan);
         if over() {
             timeline.passed.cancel(key);
             return Poll::Ready(());
@@ -194,7 +218,10 @@ impl Watch {
         let at_most = now().saturating_sub(self.start);
         let pending_at = self.pending_at.max(timeline.pending_at.load(Relaxed));
         let at_least = (pending_at - self.start).min(at_most);
-        timeline.history.lock().learn(self.signature, Sample { at_least, at_most });
+        timeline
+            .history
+            .lock()
+            .learn(self.signature, Sample { at_least, at_most });
     }
 }
 
@@ -203,11 +230,23 @@ impl Future for Wait {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.cancel();
-        let Self { mark, goal, waiter, registration, watch } = &mut *self;
+        let Self {
+            mark,
+            goal,
+            waiter,
+            registration,
+            watch,
+        } = &mut *self;
         let cx = Context::from_waker(cx.waker());
-        let mut attempt = Attempt { position: mark.position, cx: &cx, registration };
+        let mut attempt = Attempt {
+            position: mark.position,
+            cx: &cx,
+            registration,
+        };
         let timeline = match &mark.outcome.source {
-            Source::Host(decided) => return attempt.reach(decided, Registration::Decided, || false),
+            Source::Host(decided) => {
+                return attempt.reach(decided, Registration::Decided, || false);
+            }
             Source::Queue(timeline) => timeline,
         };
         // Order must hold across a lost context too, so only completion gives up before submission.
@@ -220,7 +259,9 @@ impl Future for Wait {
         if let Waiter::User { work } = *waiter {
             match watch.take() {
                 Some(watch) => watch.conclude(timeline),
-                None => work.into_iter().for_each(|work| timeline.awaited_work.store(work, Relaxed)),
+                None => work
+                    .into_iter()
+                    .for_each(|work| timeline.awaited_work.store(work, Relaxed)),
             }
         }
         if *goal == Goal::Passed || !mark.has_passed() {

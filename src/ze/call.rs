@@ -22,7 +22,9 @@ pub(crate) fn shut_down() {
 
 /// Runs the release of a handle. Its failure is logged, never raised.
 pub(super) fn release<'a>(call: impl FnOnce() -> Reply<'a>) {
-    if !SHUT_DOWN.load(Ordering::Acquire) && let Err(error) = call().ok() {
+    if !SHUT_DOWN.load(Ordering::Acquire)
+        && let Err(error) = call().ok()
+    {
         tracing::warn!("a handle is leaked: {error}");
     }
 }
@@ -74,16 +76,30 @@ for_each_function!(methods);
 impl Table {
     pub fn new(api: &'static Api) -> Result<Self> {
         let settings = Settings::get()?;
-        Ok(Self { api, trace: settings.trace_calls, serialize: settings.serialize, describer: None })
+        Ok(Self {
+            api,
+            trace: settings.trace_calls,
+            serialize: settings.serialize,
+            describer: None,
+        })
     }
 
     #[cold]
-    fn observed(&self, name: &str, arguments: &[&dyn Debug], call: &dyn Fn() -> ze_result_t) -> ze_result_t {
-        static ONE_AT_A_TIME: std::sync::LazyLock<Mutex<()>> = std::sync::LazyLock::new(Mutex::default);
+    fn observed(
+        &self,
+        name: &str,
+        arguments: &[&dyn Debug],
+        call: &dyn Fn() -> ze_result_t,
+    ) -> ze_result_t {
+        static ONE_AT_A_TIME: std::sync::LazyLock<Mutex<()>> =
+            std::sync::LazyLock::new(Mutex::default);
         let _alone = self.serialize.then(|| ONE_AT_A_TIME.lock());
         let code = call();
         if self.trace {
-            let arguments: Vec<_> = arguments.iter().map(|argument| format!("{argument:?}")).collect();
+            let arguments: Vec<_> = arguments
+                .iter()
+                .map(|argument| format!("{argument:?}"))
+                .collect();
             let line = format!("{name}({}) = {code:?}\n", arguments.join(", "));
             _ = std::io::stderr().write_all(line.as_bytes());
         }
@@ -127,16 +143,28 @@ impl Reply<'_> {
         let Some(code) = self.code else {
             return Error::unsupported(format_args!("the Level Zero loader has no {name}"));
         };
-        let said = self.table.description().map(|text| format!(": {text}")).unwrap_or_default();
-        Error::with_code(kind_of(code), format_args!("{name} returned {code:?}{said}"), Some(code.0))
+        let said = self
+            .table
+            .description()
+            .map(|text| format!(": {text}"))
+            .unwrap_or_default();
+        Error::with_code(
+            kind_of(code),
+            format_args!("{name} returned {code:?}{said}"),
+            Some(code.0),
+        )
     }
 }
 
 fn kind_of(code: ze_result_t) -> ErrorKind {
     let named = |prefix| code.name().is_some_and(|name| name.starts_with(prefix));
     match code {
-        ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => ErrorKind::DeviceLost,
-        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY | ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY => ErrorKind::OutOfMemory,
+        ZE_RESULT_ERROR_DEVICE_LOST | ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => {
+            ErrorKind::DeviceLost
+        }
+        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY | ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY => {
+            ErrorKind::OutOfMemory
+        }
         ZE_RESULT_ERROR_MODULE_BUILD_FAILURE
         | ZE_RESULT_ERROR_MODULE_LINK_FAILURE
         | ZE_RESULT_ERROR_INVALID_NATIVE_BINARY
@@ -144,7 +172,9 @@ fn kind_of(code: ze_result_t) -> ErrorKind {
         ZE_RESULT_ERROR_UNINITIALIZED
         | ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS
         | ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE => ErrorKind::NoDevice,
-        ZE_RESULT_ERROR_OVERLAPPING_REGIONS | ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE => ErrorKind::InvalidArgument,
+        ZE_RESULT_ERROR_OVERLAPPING_REGIONS | ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE => {
+            ErrorKind::InvalidArgument
+        }
         _ if named("ZE_RESULT_ERROR_UNSUPPORTED_") => ErrorKind::Unsupported,
         _ if named("ZE_RESULT_ERROR_INVALID_") => ErrorKind::InvalidArgument,
         _ => ErrorKind::Driver,
@@ -159,7 +189,9 @@ pub(super) fn fetch<'a, T: Default>(call: impl FnOnce(*mut T) -> Reply<'a>) -> R
 }
 
 /// Makes a call twice, to count and then to fill in a list.
-pub(super) fn enumerate<'a, T: Default + Clone>(call: impl Fn(*mut u32, *mut T) -> Reply<'a>) -> Result<Vec<T>> {
+pub(super) fn enumerate<'a, T: Default + Clone>(
+    call: impl Fn(*mut u32, *mut T) -> Reply<'a>,
+) -> Result<Vec<T>> {
     let mut count = fetch(|count| call(count, std::ptr::null_mut()))?;
     let mut items = vec![T::default(); count as usize];
     if count > 0 {

@@ -1,6 +1,7 @@
 //! A context, and the owner of any handle that lives in one.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use level_zero_sys::*;
 
@@ -21,7 +22,7 @@ pub(crate) struct Context {
     pub driver: &'static Driver,
     pub raw: ze_context_handle_t,
     pub devices: Vec<Arc<Device>>,
-    pub ownership: Ownership,
+    is_owned: AtomicBool,
 }
 
 impl Context {
@@ -32,12 +33,48 @@ impl Context {
         // SAFETY: the handles are live, and the count is their number.
         let raw = fetch(|out| unsafe {
             if driver.api_version >= ZE_API_VERSION_1_1 {
-                driver.zeContextCreateEx(driver.raw, &desc, handles.len() as u32, handles.as_mut_ptr(), out)
+                driver.zeContextCreateEx(
+                    driver.raw,
+                    &desc,
+                    handles.len() as u32,
+                    handles.as_mut_ptr(),
+                    out,
+                )
             } else {
                 driver.zeContextCreate(driver.raw, &desc, out)
             }
         })?;
-        Ok(Self { driver, raw, devices, ownership: Ownership::Transfer })
+        Ok(Self {
+            driver,
+            raw,
+            devices,
+            is_owned: AtomicBool::new(true),
+        })
+    }
+
+    /// Somebody else's context, until it is [taken over](Self::take_over).
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a live context of `driver` that has `devices`.
+    pub unsafe fn foreign(
+        driver: &'static Driver,
+        raw: ze_context_handle_t,
+        devices: Vec<Arc<Device>>,
+    ) -> Self {
+        Self {
+            driver,
+            raw,
+            devices,
+            is_owned: AtomicBool::new(false),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Nobody else destroys it.
+    pub unsafe fn take_over(&self) {
+        self.is_owned.store(true, Relaxed);
     }
 
     /// Wraps a handle.
@@ -46,11 +83,19 @@ impl Context {
     ///
     /// `raw` is live and of this context, and if it is transferred nobody else destroys it.
     pub unsafe fn adopt<H: Handle>(self: &Arc<Self>, raw: H, ownership: Ownership) -> Owned<H> {
-        Owned { raw, driver: self.driver, context: self.clone(), ownership }
+        Owned {
+            raw,
+            driver: self.driver,
+            context: self.clone(),
+            ownership,
+        }
     }
 
     /// Makes a call that creates a handle in this context, and owns the result.
-    pub(super) fn create<'a, H: Handle>(self: &Arc<Self>, call: impl FnOnce(*mut H) -> Reply<'a>) -> Result<Owned<H>> {
+    pub(super) fn create<'a, H: Handle>(
+        self: &Arc<Self>,
+        call: impl FnOnce(*mut H) -> Reply<'a>,
+    ) -> Result<Owned<H>> {
         // SAFETY: the handle is new.
         fetch(call).map(|raw| unsafe { self.adopt(raw, Ownership::Transfer) })
     }
@@ -58,7 +103,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if self.ownership == Ownership::Transfer {
+        if *self.is_owned.get_mut() {
             // SAFETY: every handle of the context keeps it alive, so none is left.
             release(|| unsafe { self.driver.zeContextDestroy(self.raw) });
         }

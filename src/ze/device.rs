@@ -51,15 +51,22 @@ impl Device {
                 module: fetch(|out| driver.zeDeviceGetModuleProperties(raw, out))?,
                 access: fetch(|out| driver.zeDeviceGetMemoryAccessProperties(raw, out))?,
                 image: fetch(|out| driver.zeDeviceGetImageProperties(raw, out))?,
-                memories: enumerate(|count, out| driver.zeDeviceGetMemoryProperties(raw, count, out))?,
+                memories: enumerate(|count, out| {
+                    driver.zeDeviceGetMemoryProperties(raw, count, out)
+                })?,
                 caches: enumerate(|count, out| driver.zeDeviceGetCacheProperties(raw, count, out))?,
-                groups: enumerate(|count, out| driver.zeDeviceGetCommandQueueGroupProperties(raw, count, out))?,
+                groups: enumerate(|count, out| {
+                    driver.zeDeviceGetCommandQueueGroupProperties(raw, count, out)
+                })?,
                 // Integrated devices list the extension and refuse the call.
-                pci: has_pci.then(|| fetch(|out| driver.zeDevicePciGetPropertiesExt(raw, out)).ok()).flatten(),
+                pci: has_pci
+                    .then(|| fetch(|out| driver.zeDevicePciGetPropertiesExt(raw, out)).ok())
+                    .flatten(),
             }
         };
         // Intel's version is 1.3 with the build number in the low half.
-        let early_intel = core.vendorId == INTEL && (0x0103_0000..0x0103_0000 + 32149).contains(&driver.version);
+        let early_intel =
+            core.vendorId == INTEL && (0x0103_0000..0x0103_0000 + 32149).contains(&driver.version);
         Ok(Self {
             driver,
             raw,
@@ -77,8 +84,10 @@ impl Device {
     /// Whether this device can reach the memory of `peer` (C28).
     pub fn can_access(&self, peer: &Self) -> bool {
         // SAFETY: both devices are live, and of this driver.
-        let ask = || fetch(|out| unsafe { self.driver.zeDeviceCanAccessPeer(self.raw, peer.raw, out) });
-        std::ptr::eq(self.driver, peer.driver) && (self.raw == peer.raw || ask().is_ok_and(|yes| yes != 0))
+        let ask =
+            || fetch(|out| unsafe { self.driver.zeDeviceCanAccessPeer(self.raw, peer.raw, out) });
+        std::ptr::eq(self.driver, peer.driver)
+            && (self.raw == peer.raw || ask().is_ok_and(|yes| yes != 0))
     }
 
     /// The only call that notices a hang (C13).
@@ -91,7 +100,10 @@ impl Device {
     pub fn ticks(&self) -> Result<u64> {
         let mut host = 0;
         // SAFETY: the device is live, and both outputs are valid.
-        fetch(|out| unsafe { self.driver.zeDeviceGetGlobalTimestamps(self.raw, &mut host, out) })
+        fetch(|out| unsafe {
+            self.driver
+                .zeDeviceGetGlobalTimestamps(self.raw, &mut host, out)
+        })
     }
 }
 
@@ -110,7 +122,12 @@ struct Properties {
 
 impl Properties {
     fn describe(&self, driver: &Driver) -> DeviceInfo {
-        let Self { core, module, image, .. } = self;
+        let Self {
+            core,
+            module,
+            image,
+            ..
+        } = self;
         let queue_groups: Vec<_> = self.groups.iter().map(queue_group).collect();
         let features = self.features(driver, &queue_groups);
         DeviceInfo {
@@ -124,16 +141,35 @@ impl Properties {
             device_id: core.deviceId,
             uuid: core.uuid.id,
             pci_address: self.pci.map(|pci| {
-                let ze_pci_address_ext_t { domain, bus, device, function } = pci.address;
-                PciAddress { domain, bus, device, function }
+                let ze_pci_address_ext_t {
+                    domain,
+                    bus,
+                    device,
+                    function,
+                } = pci.address;
+                PciAddress {
+                    domain,
+                    bus,
+                    device,
+                    function,
+                }
             }),
             is_integrated: core.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0,
-            sub_device_index: (core.flags & ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE != 0).then_some(core.subdeviceId),
-            half: features.contains(&Feature::Half).then(|| float(module.fp16flags)),
+            sub_device_index: (core.flags & ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE != 0)
+                .then_some(core.subdeviceId),
+            half: features
+                .contains(&Feature::Half)
+                .then(|| float(module.fp16flags)),
             single: float(module.fp32flags),
-            double: features.contains(&Feature::Double).then(|| float(module.fp64flags)),
+            double: features
+                .contains(&Feature::Double)
+                .then(|| float(module.fp64flags)),
             images: features.contains(&Feature::Images).then_some(ImageLimits {
-                max_edge: [image.maxImageDims1D, image.maxImageDims2D, image.maxImageDims3D],
+                max_edge: [
+                    image.maxImageDims1D,
+                    image.maxImageDims2D,
+                    image.maxImageDims3D,
+                ],
                 max_layers: image.maxImageArraySlices,
                 max_samplers: image.maxSamplers,
             }),
@@ -155,38 +191,77 @@ impl Properties {
         let shared = self.access.sharedSingleDeviceAllocCapabilities;
         let replays = driver.api_version >= ZE_API_VERSION_1_9
             && driver.has_extension(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME)
-            && driver.api.zeCommandListImmediateAppendCommandListsExp.is_some();
-        let offsets = driver.has_extension(ZE_GLOBAL_OFFSET_EXP_NAME) && driver.api.zeKernelSetGlobalOffsetExp.is_some();
+            && driver
+                .api
+                .zeCommandListImmediateAppendCommandListsExp
+                .is_some();
+        let offsets = driver.has_extension(ZE_GLOBAL_OFFSET_EXP_NAME)
+            && driver.api.zeKernelSetGlobalOffsetExp.is_some();
         let features = [
             (Feature::Half, kernels_have(ZE_DEVICE_MODULE_FLAG_FP16)),
             (Feature::Double, kernels_have(ZE_DEVICE_MODULE_FLAG_FP64)),
-            (Feature::Int64Atomics, kernels_have(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS)),
+            (
+                Feature::Int64Atomics,
+                kernels_have(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
+            ),
             (Feature::Images, self.image.maxImageDims2D != 0),
             (Feature::GlobalOffset, offsets),
-            (Feature::SharedMemory, shared & ZE_MEMORY_ACCESS_CAP_FLAG_RW != 0),
-            (Feature::LargeBuffers, driver.has_extension(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME)),
-            (Feature::CopyEngine, groups.iter().any(|group| group.copies && !group.computes)),
-            (Feature::MutableArguments, self.mutable & ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS != 0),
+            (
+                Feature::SharedMemory,
+                shared & ZE_MEMORY_ACCESS_CAP_FLAG_RW != 0,
+            ),
+            (
+                Feature::LargeBuffers,
+                driver.has_extension(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME),
+            ),
+            (
+                Feature::CopyEngine,
+                groups.iter().any(|group| group.copies && !group.computes),
+            ),
+            (
+                Feature::MutableArguments,
+                self.mutable & ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS != 0,
+            ),
             (Feature::ListReplay, replays),
         ];
-        features.into_iter().filter_map(|(feature, present)| present.then_some(feature)).collect()
+        features
+            .into_iter()
+            .filter_map(|(feature, present)| present.then_some(feature))
+            .collect()
     }
 
     fn compute(&self) -> ComputeInfo {
-        let Self { core, compute, module, .. } = self;
+        let Self {
+            core,
+            compute,
+            module,
+            ..
+        } = self;
         ComputeInfo {
             units: core.numSlices * core.numSubslicesPerSlice * core.numEUsPerSubslice,
             threads_per_unit: core.numThreadsPerEU,
             simd_width: core.physicalEUSimdWidth,
             clock_mhz: core.coreClockRate,
             max_group_items: compute.maxTotalGroupSize,
-            max_group_size: [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ],
-            max_group_count: [compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ],
+            max_group_size: [
+                compute.maxGroupSizeX,
+                compute.maxGroupSizeY,
+                compute.maxGroupSizeZ,
+            ],
+            max_group_count: [
+                compute.maxGroupCountX,
+                compute.maxGroupCountY,
+                compute.maxGroupCountZ,
+            ],
             local_memory: compute.maxSharedLocalMemory,
             max_argument_bytes: module.maxArgumentsSize,
             printf_bytes: module.printfBufferSize,
             spirv_version: split_version(module.spirvVersionSupported),
-            sub_group_sizes: compute.subGroupSizes.into_iter().take(compute.numSubGroupSizes as usize).collect(),
+            sub_group_sizes: compute
+                .subGroupSizes
+                .into_iter()
+                .take(compute.numSubGroupSizes as usize)
+                .collect(),
         }
     }
 

@@ -30,8 +30,11 @@ impl Deref for Driver {
     }
 }
 
-pub(super) fn split_version(version: u32) -> (u16, u16) {
-    (ZE_MAJOR_VERSION(version) as u16, ZE_MINOR_VERSION(version) as u16)
+pub(crate) fn split_version(version: u32) -> (u16, u16) {
+    (
+        ZE_MAJOR_VERSION(version) as u16,
+        ZE_MINOR_VERSION(version) as u16,
+    )
 }
 
 impl Table {
@@ -44,7 +47,10 @@ impl Table {
                 return enumerate(|count, drivers| self.zeDriverGet(count, drivers));
             }
             enumerate(|count, drivers| {
-                let mut desc = ze_init_driver_type_desc_t { flags: u32::MAX, ..Default::default() };
+                let mut desc = ze_init_driver_type_desc_t {
+                    flags: u32::MAX,
+                    ..Default::default()
+                };
                 self.zeInitDrivers(count, drivers, &mut desc)
             })
         }
@@ -81,7 +87,9 @@ impl Driver {
     }
 
     pub fn has_extension(&self, name: &CStr) -> bool {
-        self.extensions.iter().any(|extension| extension.name.as_bytes() == name.to_bytes())
+        self.extensions
+            .iter()
+            .any(|extension| extension.name.as_bytes() == name.to_bytes())
     }
 
     pub fn devices(&self) -> Result<Vec<ze_device_handle_t>> {

@@ -26,7 +26,10 @@ pub(crate) struct Event {
 
 impl From<Owned<ze_event_handle_t>> for Event {
     fn from(handle: Owned<ze_event_handle_t>) -> Self {
-        Self { handle, _pool: None }
+        Self {
+            handle,
+            _pool: None,
+        }
     }
 }
 
@@ -36,22 +39,43 @@ impl Event {
         let (flags, signal, wait) = match visibility {
             Visibility::Device => (0, ZE_EVENT_SCOPE_FLAG_DEVICE, ZE_EVENT_SCOPE_FLAG_DEVICE),
             Visibility::Host => (ZE_EVENT_POOL_FLAG_HOST_VISIBLE, ZE_EVENT_SCOPE_FLAG_HOST, 0),
-            Visibility::Timestamps => {
-                (ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP, ZE_EVENT_SCOPE_FLAG_HOST, 0)
-            }
+            Visibility::Timestamps => (
+                ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP,
+                ZE_EVENT_SCOPE_FLAG_HOST,
+                0,
+            ),
         };
         let driver = context.driver;
         let mut devices: Vec<_> = context.devices.iter().map(|device| device.raw).collect();
-        let desc = ze_event_pool_desc_t { flags, count, ..Default::default() };
+        let desc = ze_event_pool_desc_t {
+            flags,
+            count,
+            ..Default::default()
+        };
         // SAFETY: the context and its devices are live.
         let pool = Arc::new(context.create(|out| unsafe {
-            driver.zeEventPoolCreate(context.raw, &desc, devices.len() as u32, devices.as_mut_ptr(), out)
+            driver.zeEventPoolCreate(
+                context.raw,
+                &desc,
+                devices.len() as u32,
+                devices.as_mut_ptr(),
+                out,
+            )
         })?);
         let create = |index| {
-            let desc = ze_event_desc_t { index, signal, wait, ..Default::default() };
+            let desc = ze_event_desc_t {
+                index,
+                signal,
+                wait,
+                ..Default::default()
+            };
             // SAFETY: no other thread has the pool yet, and the index is new.
-            let handle = context.create(|out| unsafe { driver.zeEventCreate(pool.raw, &desc, out) })?;
-            Ok(Self { handle, _pool: Some(pool.clone()) })
+            let handle =
+                context.create(|out| unsafe { driver.zeEventCreate(pool.raw, &desc, out) })?;
+            Ok(Self {
+                handle,
+                _pool: Some(pool.clone()),
+            })
         };
         (0..count).map(create).collect()
     }
@@ -75,7 +99,10 @@ impl Event {
         if unsafe { self.handle.driver.zeEventHostSynchronize(self.raw(), 0) }.ready()? {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::Driver, "zeEventHostSynchronize found a signalled event pending"))
+        Err(Error::new(
+            ErrorKind::Driver,
+            "zeEventHostSynchronize found a signalled event pending",
+        ))
     }
 
     #[inline]
@@ -87,7 +114,11 @@ impl Event {
     /// The ticks at which the command of a signalled event started and ended (C11).
     pub fn timestamps(&self) -> Result<[u64; 2]> {
         // SAFETY: the event is live, and the output is valid.
-        let result = fetch(|out| unsafe { self.handle.driver.zeEventQueryKernelTimestamp(self.raw(), out) })?;
+        let result = fetch(|out| unsafe {
+            self.handle
+                .driver
+                .zeEventQueryKernelTimestamp(self.raw(), out)
+        })?;
         Ok([result.global.kernelStart, result.global.kernelEnd])
     }
 }

@@ -6,7 +6,9 @@ use level_zero_sys::*;
 
 use super::{Context, Device, Owned};
 use crate::error::Result;
-use crate::pixels::{Addressing, ChannelType, Channels, Filter, ImageDesc, ImageShape, SamplerOptions};
+use crate::pixels::{
+    Addressing, ChannelType, Channels, Filter, ImageDesc, ImageShape, SamplerOptions,
+};
 
 pub(crate) type Image = Owned<ze_image_handle_t>;
 pub(crate) type Sampler = Owned<ze_sampler_handle_t>;
@@ -43,16 +45,32 @@ fn format(channels: Channels, channel_type: ChannelType) -> ze_image_format_t {
     let (zero, one) = (ZE_IMAGE_FORMAT_SWIZZLE_0, ZE_IMAGE_FORMAT_SWIZZLE_1);
     let (layouts, [y, z, w]) = match channels {
         Channels::R => (
-            [ZE_IMAGE_FORMAT_LAYOUT_8, ZE_IMAGE_FORMAT_LAYOUT_16, ZE_IMAGE_FORMAT_LAYOUT_32],
+            [
+                ZE_IMAGE_FORMAT_LAYOUT_8,
+                ZE_IMAGE_FORMAT_LAYOUT_16,
+                ZE_IMAGE_FORMAT_LAYOUT_32,
+            ],
             [zero, zero, one],
         ),
         Channels::Rg => (
-            [ZE_IMAGE_FORMAT_LAYOUT_8_8, ZE_IMAGE_FORMAT_LAYOUT_16_16, ZE_IMAGE_FORMAT_LAYOUT_32_32],
+            [
+                ZE_IMAGE_FORMAT_LAYOUT_8_8,
+                ZE_IMAGE_FORMAT_LAYOUT_16_16,
+                ZE_IMAGE_FORMAT_LAYOUT_32_32,
+            ],
             [ZE_IMAGE_FORMAT_SWIZZLE_G, zero, one],
         ),
         Channels::Rgba => (
-            [ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8, ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16, ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32],
-            [ZE_IMAGE_FORMAT_SWIZZLE_G, ZE_IMAGE_FORMAT_SWIZZLE_B, ZE_IMAGE_FORMAT_SWIZZLE_A],
+            [
+                ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8,
+                ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16,
+                ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32,
+            ],
+            [
+                ZE_IMAGE_FORMAT_SWIZZLE_G,
+                ZE_IMAGE_FORMAT_SWIZZLE_B,
+                ZE_IMAGE_FORMAT_SWIZZLE_A,
+            ],
         ),
     };
     let r#type = match channel_type {
@@ -63,7 +81,14 @@ fn format(channels: Channels, channel_type: ChannelType) -> ze_image_format_t {
         Half | Float => ZE_IMAGE_FORMAT_TYPE_FLOAT,
     };
     let layout = layouts[channel_type.bytes().ilog2() as usize];
-    ze_image_format_t { layout, r#type, x: ZE_IMAGE_FORMAT_SWIZZLE_R, y, z, w }
+    ze_image_format_t {
+        layout,
+        r#type,
+        x: ZE_IMAGE_FORMAT_SWIZZLE_R,
+        y,
+        z,
+        w,
+    }
 }
 
 impl Sampler {

@@ -46,13 +46,37 @@ pub(crate) struct Rect {
 
 impl Rect {
     fn in_memory(self) -> ze_copy_region_t {
-        let ze_image_region_t { originX, originY, originZ, width, height, depth } = self.in_image();
-        ze_copy_region_t { originX, originY, originZ, width, height, depth }
+        let ze_image_region_t {
+            originX,
+            originY,
+            originZ,
+            width,
+            height,
+            depth,
+        } = self.in_image();
+        ze_copy_region_t {
+            originX,
+            originY,
+            originZ,
+            width,
+            height,
+            depth,
+        }
     }
 
     fn in_image(self) -> ze_image_region_t {
-        let Self { origin: [x, y, z], extent: [width, height, depth] } = self;
-        ze_image_region_t { originX: x, originY: y, originZ: z, width, height, depth }
+        let Self {
+            origin: [x, y, z],
+            extent: [width, height, depth],
+        } = self;
+        ze_image_region_t {
+            originX: x,
+            originY: y,
+            originZ: z,
+            width,
+            height,
+            depth,
+        }
     }
 }
 
@@ -73,7 +97,11 @@ pub(crate) enum Mutation<'a> {
 }
 
 fn group_count([x, y, z]: [u32; 3]) -> ze_group_count_t {
-    ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z }
+    ze_group_count_t {
+        groupCountX: x,
+        groupCountY: y,
+        groupCountZ: z,
+    }
 }
 
 pub(crate) struct List {
@@ -97,27 +125,52 @@ impl List {
         let desc = ze_command_queue_desc_t {
             ordinal,
             index,
-            flags: if device.keeps_order { ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 },
+            flags: if device.keeps_order {
+                ZE_COMMAND_QUEUE_FLAG_IN_ORDER
+            } else {
+                0
+            },
             mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
             priority,
             ..Default::default()
         };
         let driver = context.driver;
         // SAFETY: the handles are live, and the descriptor is tagged.
-        context.create(|out| unsafe { driver.zeCommandListCreateImmediate(context.raw, device.raw, &desc, out) }).map(Self::from)
+        context
+            .create(|out| unsafe {
+                driver.zeCommandListCreateImmediate(context.raw, device.raw, &desc, out)
+            })
+            .map(Self::from)
     }
 
-    pub fn regular(context: &Arc<Context>, device: &Device, ordinal: u32, kind: ListKind) -> Result<Self> {
+    pub fn regular(
+        context: &Arc<Context>,
+        device: &Device,
+        ordinal: u32,
+        kind: ListKind,
+    ) -> Result<Self> {
         let mutable = ze_mutable_command_list_exp_desc_t::default();
         let desc = ze_command_list_desc_t {
-            pNext: if kind.mutable { from_ref(&mutable).cast() } else { null() },
+            pNext: if kind.mutable {
+                from_ref(&mutable).cast()
+            } else {
+                null()
+            },
             commandQueueGroupOrdinal: ordinal,
-            flags: if kind.in_order { ZE_COMMAND_LIST_FLAG_IN_ORDER } else { 0 },
+            flags: if kind.in_order {
+                ZE_COMMAND_LIST_FLAG_IN_ORDER
+            } else {
+                0
+            },
             ..Default::default()
         };
         let driver = context.driver;
         // SAFETY: the handles are live, and the descriptors are tagged.
-        context.create(|out| unsafe { driver.zeCommandListCreate(context.raw, device.raw, &desc, out) }).map(Self::from)
+        context
+            .create(|out| unsafe {
+                driver.zeCommandListCreate(context.raw, device.raw, &desc, out)
+            })
+            .map(Self::from)
     }
 
     /// Checks, as far as the driver can tell (C41), that a foreign list can back a queue of `device`
@@ -126,25 +179,47 @@ impl List {
     /// # Safety
     ///
     /// `raw` is a live list of the context's driver.
-    pub unsafe fn vet(context: &Context, device: &Device, raw: ze_command_list_handle_t) -> Result<Option<u32>> {
+    pub unsafe fn vet(
+        context: &Context,
+        device: &Device,
+        raw: ze_command_list_handle_t,
+    ) -> Result<Option<u32>> {
         let driver = context.driver;
-        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(Error::invalid(otherwise)) };
-        if driver.api_version < ZE_API_VERSION_1_9 || driver.api.zeCommandListIsImmediate.is_none() {
+        let require = |holds: bool, otherwise| {
+            if holds {
+                Ok(())
+            } else {
+                Err(Error::invalid(otherwise))
+            }
+        };
+        if driver.api_version < ZE_API_VERSION_1_9 || driver.api.zeCommandListIsImmediate.is_none()
+        {
             return Ok(None);
         }
         // SAFETY: the caller's promise, and the outputs are valid.
         unsafe {
             let immediate = fetch(|out| driver.zeCommandListIsImmediate(raw, out))?;
-            require(immediate != 0, "the list is a regular one, and a queue needs an immediate list")?;
+            require(
+                immediate != 0,
+                "the list is a regular one, and a queue needs an immediate list",
+            )?;
             let owner = fetch(|out| driver.zeCommandListGetContextHandle(raw, out))?;
             require(owner == context.raw, "the list is of another context")?;
             let owner = fetch(|out| driver.zeCommandListGetDeviceHandle(raw, out))?;
             require(owner == device.raw, "the list is of another device")?;
-            if driver.api_version >= ZE_API_VERSION_1_17 && driver.api.zeCommandListImmediateGetFlags.is_some() {
+            if driver.api_version >= ZE_API_VERSION_1_17
+                && driver.api.zeCommandListImmediateGetFlags.is_some()
+            {
                 let flags = fetch(|out| driver.zeCommandListImmediateGetFlags(raw, out))?;
-                require(flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0, "the list is out of order, and a queue needs an in-order list")?;
+                require(
+                    flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0,
+                    "the list is out of order, and a queue needs an in-order list",
+                )?;
                 let mode = fetch(|out| driver.zeCommandListImmediateGetMode(raw, out))?;
-                require(mode != ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS, "the list is synchronous, so every enqueue would block")?;
+                require(
+                    mode != ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,
+                    "the list is synchronous, so every enqueue would block",
+                )?;
             }
             fetch(|out| driver.zeCommandListGetOrdinal(raw, out)).map(Some)
         }
@@ -170,7 +245,13 @@ impl List {
     /// Prints what the kernels of replayed lists have printed (C37). The list must be idle.
     pub fn flush_output(&mut self) -> Result<()> {
         // SAFETY: the list is live and exclusive.
-        unsafe { self.handle.driver.zeCommandListHostSynchronize(self.raw(), 0) }.ready().map(drop)
+        unsafe {
+            self.handle
+                .driver
+                .zeCommandListHostSynchronize(self.raw(), 0)
+        }
+        .ready()
+        .map(drop)
     }
 
     /// Without waits this orders everything before it; with waits, only those (C16).
@@ -179,31 +260,64 @@ impl List {
     }
 
     #[inline]
-    pub unsafe fn launch(&mut self, kernel: &KernelHandle, groups: [u32; 3], order: Order<'_>) -> Result<()> {
+    pub unsafe fn launch(
+        &mut self,
+        kernel: &KernelHandle,
+        groups: [u32; 3],
+        order: Order<'_>,
+    ) -> Result<()> {
         let (kernel, groups) = (kernel.raw, group_count(groups));
         append!(self.zeCommandListAppendLaunchKernel(kernel, &groups; order))
     }
 
-    pub unsafe fn copy(&mut self, from: Address, to: Address, len: usize, order: Order<'_>) -> Result<()> {
+    pub unsafe fn copy(
+        &mut self,
+        from: Address,
+        to: Address,
+        len: usize,
+        order: Order<'_>,
+    ) -> Result<()> {
         append!(self.zeCommandListAppendMemoryCopy(to.0, from.0, len; order))
     }
 
     /// Copies from another context of the same driver (C28).
-    pub unsafe fn copy_across(&mut self, from: (&Context, Address), to: Address, len: usize, order: Order<'_>) -> Result<()> {
+    pub unsafe fn copy_across(
+        &mut self,
+        from: (&Context, Address),
+        to: Address,
+        len: usize,
+        order: Order<'_>,
+    ) -> Result<()> {
         let (context, from) = (from.0.raw, from.1);
         append!(self.zeCommandListAppendMemoryCopyFromContext(to.0, context, from.0, len; order))
     }
 
     /// The first coordinate of `extent` is in bytes (C27).
-    pub unsafe fn copy_rect(&mut self, from: Surface, to: Surface, extent: [u32; 3], order: Order<'_>) -> Result<()> {
-        let region = Rect { origin: [0; 3], extent }.in_memory();
+    pub unsafe fn copy_rect(
+        &mut self,
+        from: Surface,
+        to: Surface,
+        extent: [u32; 3],
+        order: Order<'_>,
+    ) -> Result<()> {
+        let region = Rect {
+            origin: [0; 3],
+            extent,
+        }
+        .in_memory();
         let ([to_row, to_slice], [from_row, from_slice]) = (to.pitch, from.pitch);
         append!(self.zeCommandListAppendMemoryCopyRegion(
             to.address.0, &region, to_row, to_slice, from.address.0, &region, from_row, from_slice; order
         ))
     }
 
-    pub unsafe fn fill(&mut self, to: Address, pattern: &[u8], len: usize, order: Order<'_>) -> Result<()> {
+    pub unsafe fn fill(
+        &mut self,
+        to: Address,
+        pattern: &[u8],
+        len: usize,
+        order: Order<'_>,
+    ) -> Result<()> {
         append!(self.zeCommandListAppendMemoryFill(to.0, pattern.as_ptr().cast(), pattern.len(), len; order))
     }
 
@@ -217,12 +331,22 @@ impl List {
         append!(self.zeCommandListAppendImageCopyRegion(to.0, from.0, &to_region, &from_region; order))
     }
 
-    pub unsafe fn read_image(&mut self, from: (ze_image_handle_t, Rect), to: Address, order: Order<'_>) -> Result<()> {
+    pub unsafe fn read_image(
+        &mut self,
+        from: (ze_image_handle_t, Rect),
+        to: Address,
+        order: Order<'_>,
+    ) -> Result<()> {
         let region = from.1.in_image();
         append!(self.zeCommandListAppendImageCopyToMemory(to.0, from.0, &region; order))
     }
 
-    pub unsafe fn write_image(&mut self, from: Address, to: (ze_image_handle_t, Rect), order: Order<'_>) -> Result<()> {
+    pub unsafe fn write_image(
+        &mut self,
+        from: Address,
+        to: (ze_image_handle_t, Rect),
+        order: Order<'_>,
+    ) -> Result<()> {
         let region = to.1.in_image();
         append!(self.zeCommandListAppendImageCopyFromMemory(to.0, from.0, &region; order))
     }
@@ -235,24 +359,56 @@ impl List {
 
     pub unsafe fn prefetch(&mut self, address: Address, len: usize) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe { self.handle.driver.zeCommandListAppendMemoryPrefetch(self.raw(), address.0, len) }.ok()
+        unsafe {
+            self.handle
+                .driver
+                .zeCommandListAppendMemoryPrefetch(self.raw(), address.0, len)
+        }
+        .ok()
     }
 
-    pub unsafe fn advise(&mut self, device: &Device, address: Address, len: usize, advice: ze_memory_advice_t) -> Result<()> {
+    pub unsafe fn advise(
+        &mut self,
+        device: &Device,
+        address: Address,
+        len: usize,
+        advice: ze_memory_advice_t,
+    ) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe { self.handle.driver.zeCommandListAppendMemAdvise(self.raw(), device.raw, address.0, len, advice) }.ok()
+        unsafe {
+            self.handle.driver.zeCommandListAppendMemAdvise(
+                self.raw(),
+                device.raw,
+                address.0,
+                len,
+                advice,
+            )
+        }
+        .ok()
     }
 
     pub unsafe fn reset_event(&mut self, event: ze_event_handle_t) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe { self.handle.driver.zeCommandListAppendEventReset(self.raw(), event) }.ok()
+        unsafe {
+            self.handle
+                .driver
+                .zeCommandListAppendEventReset(self.raw(), event)
+        }
+        .ok()
     }
 
     /// Names the next launch of an open, mutable list (C39).
     pub fn next_command_id(&mut self, flags: ze_mutable_command_exp_flags_t) -> Result<u64> {
-        let desc = ze_mutable_command_id_exp_desc_t { flags, ..Default::default() };
+        let desc = ze_mutable_command_id_exp_desc_t {
+            flags,
+            ..Default::default()
+        };
         // SAFETY: the list is live and exclusive.
-        fetch(|out| unsafe { self.handle.driver.zeCommandListGetNextCommandIdExp(self.raw(), &desc, out) })
+        fetch(|out| unsafe {
+            self.handle
+                .driver
+                .zeCommandListGetNextCommandIdExp(self.raw(), &desc, out)
+        })
     }
 
     /// Changes a launch. The list must be closed again before it runs.
@@ -262,9 +418,17 @@ impl List {
     /// The list is idle, `id` is one of its launches, and the change was allowed for that (C39).
     pub unsafe fn mutate(&mut self, id: u64, mutation: &Mutation<'_>) -> Result<()> {
         let update = |change: *const c_void| {
-            let desc = ze_mutable_commands_exp_desc_t { pNext: change, ..Default::default() };
+            let desc = ze_mutable_commands_exp_desc_t {
+                pNext: change,
+                ..Default::default()
+            };
             // SAFETY: the caller's promise, and `change` is a tagged descriptor that outlives this.
-            unsafe { self.handle.driver.zeCommandListUpdateMutableCommandsExp(self.raw(), &desc) }.ok()
+            unsafe {
+                self.handle
+                    .driver
+                    .zeCommandListUpdateMutableCommandsExp(self.raw(), &desc)
+            }
+            .ok()
         };
         macro_rules! update {
             ($desc:ident { $($field:ident: $value:expr),* }) => {
@@ -274,17 +438,31 @@ impl List {
         match *mutation {
             Mutation::Argument(index, ref value) => {
                 let (size, pointer) = value.parts();
-                update!(ze_mutable_kernel_argument_exp_desc_t { argIndex: index as u32, argSize: size, pArgValue: pointer })
+                update!(ze_mutable_kernel_argument_exp_desc_t {
+                    argIndex: index as u32,
+                    argSize: size,
+                    pArgValue: pointer
+                })
             }
             Mutation::GroupCount(groups) => {
                 let groups = group_count(groups);
-                update!(ze_mutable_group_count_exp_desc_t { pGroupCount: &groups })
+                update!(ze_mutable_group_count_exp_desc_t {
+                    pGroupCount: &groups
+                })
             }
             Mutation::Group([x, y, z]) => {
-                update!(ze_mutable_group_size_exp_desc_t { groupSizeX: x, groupSizeY: y, groupSizeZ: z })
+                update!(ze_mutable_group_size_exp_desc_t {
+                    groupSizeX: x,
+                    groupSizeY: y,
+                    groupSizeZ: z
+                })
             }
             Mutation::Offset([x, y, z]) => {
-                update!(ze_mutable_global_offset_exp_desc_t { offsetX: x, offsetY: y, offsetZ: z })
+                update!(ze_mutable_global_offset_exp_desc_t {
+                    offsetX: x,
+                    offsetY: y,
+                    offsetZ: z
+                })
             }
         }
     }

@@ -53,23 +53,51 @@ pub(crate) struct Block {
 
 impl Block {
     /// Allocates `size` bytes, not zero. The call may take milliseconds.
-    pub fn new(context: &Arc<Context>, device: &Device, memory: Memory, size: usize, align: usize) -> Result<Self> {
+    pub fn new(
+        context: &Arc<Context>,
+        device: &Device,
+        memory: Memory,
+        size: usize,
+        align: usize,
+    ) -> Result<Self> {
         let relaxed = ze_relaxed_allocation_limits_exp_desc_t {
             flags: ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE,
             ..Default::default()
         };
         let is_large = size as u64 > device.info.memory.max_allocation;
-        let next = if is_large { (&raw const relaxed).cast() } else { std::ptr::null() };
-        let on_device = ze_device_mem_alloc_desc_t { pNext: next, ..Default::default() };
-        let on_host = ze_host_mem_alloc_desc_t { pNext: next, ..Default::default() };
+        let next = if is_large {
+            (&raw const relaxed).cast()
+        } else {
+            std::ptr::null()
+        };
+        let on_device = ze_device_mem_alloc_desc_t {
+            pNext: next,
+            ..Default::default()
+        };
+        let on_host = ze_host_mem_alloc_desc_t {
+            pNext: next,
+            ..Default::default()
+        };
         let (driver, raw) = (context.driver, context.raw);
         // SAFETY: the handles are live, the descriptors are tagged, and `Address` is a pointer.
         let handle = context.create(|out: *mut Address| unsafe {
             match memory {
-                Memory::Device => driver.zeMemAllocDevice(raw, &on_device, size, align, device.raw, out.cast()),
-                Memory::Host => driver.slowly(|| driver.zeMemAllocHost(raw, &on_host, size, align, out.cast())),
+                Memory::Device => {
+                    driver.zeMemAllocDevice(raw, &on_device, size, align, device.raw, out.cast())
+                }
+                Memory::Host => {
+                    driver.slowly(|| driver.zeMemAllocHost(raw, &on_host, size, align, out.cast()))
+                }
                 Memory::Shared => driver.slowly(|| {
-                    driver.zeMemAllocShared(raw, &on_device, &Default::default(), size, align, device.raw, out.cast())
+                    driver.zeMemAllocShared(
+                        raw,
+                        &on_device,
+                        &Default::default(),
+                        size,
+                        align,
+                        device.raw,
+                        out.cast(),
+                    )
                 }),
             }
         })?;
@@ -91,25 +119,39 @@ impl Block {
         let (driver, raw) = (context.driver, context.raw);
         let (mut owner, mut base) = (ze_device_handle_t::default(), Address::default());
         // SAFETY: the context is live, any address may be asked about, and the outputs are valid.
-        let properties = fetch(|out| unsafe { driver.zeMemGetAllocProperties(raw, address.0, out, &mut owner) })?;
+        let properties = fetch(|out| unsafe {
+            driver.zeMemGetAllocProperties(raw, address.0, out, &mut owner)
+        })?;
         let memory = match properties.r#type {
             ZE_MEMORY_TYPE_DEVICE if owner == device.raw => Memory::Device,
             ZE_MEMORY_TYPE_HOST => Memory::Host,
             ZE_MEMORY_TYPE_SHARED => Memory::Shared,
-            _ => return Err(Error::invalid("the address is not in an allocation of this device and its context")),
+            _ => {
+                return Err(Error::invalid(
+                    "the address is not in an allocation of this device and its context",
+                ));
+            }
         };
         // SAFETY: as above.
-        let total = fetch(|out| unsafe { driver.zeMemGetAddressRange(raw, address.0, &mut base.0, out) })?;
+        let total =
+            fetch(|out| unsafe { driver.zeMemGetAddressRange(raw, address.0, &mut base.0, out) })?;
         let offset = address.0.addr() - base.0.addr();
         if size > total - offset {
             let left = total - offset;
-            return Err(Error::invalid(format_args!("{size} bytes were asked for, and the allocation has {left}")));
+            return Err(Error::invalid(format_args!(
+                "{size} bytes were asked for, and the allocation has {left}"
+            )));
         }
         if ownership == Ownership::Transfer && offset != 0 {
-            return Err(Error::invalid("only the start of an allocation can be transferred"));
+            return Err(Error::invalid(
+                "only the start of an allocation can be transferred",
+            ));
         }
         // SAFETY: the caller's promise.
-        Ok(Self { handle: unsafe { context.adopt(address, ownership) }, memory })
+        Ok(Self {
+            handle: unsafe { context.adopt(address, ownership) },
+            memory,
+        })
     }
 
     #[inline]

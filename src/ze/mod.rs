@@ -19,7 +19,7 @@ pub use memory::Memory;
 pub(crate) use call::{Table, shut_down};
 pub(crate) use context::{Context, Owned};
 pub(crate) use device::Device;
-pub(crate) use driver::Driver;
+pub(crate) use driver::{Driver, split_version};
 pub(crate) use event::{Event, Visibility};
 pub(crate) use image::{Image, Sampler};
 pub(crate) use list::{List, ListKind, Mutation, Order, Rect, Surface};

@@ -34,23 +34,43 @@ impl Module {
     /// Compiles and links at least one unit, which may take seconds.
     pub fn build(context: &Arc<Context>, device: &Device, units: &[Unit]) -> Result<Self> {
         let driver = context.driver;
-        let mut module = Self { parts: Vec::new(), log: String::new(), creating: Mutex::default() };
-        let together = if driver.has_extension(ZE_MODULE_PROGRAM_EXP_NAME) { units.len() } else { 1 };
+        let mut module = Self {
+            parts: Vec::new(),
+            log: String::new(),
+            creating: Mutex::default(),
+        };
+        let together = if driver.has_extension(ZE_MODULE_PROGRAM_EXP_NAME) {
+            units.len()
+        } else {
+            1
+        };
         driver.slowly(|| {
-            units.chunks(together).try_for_each(|units| module.add_part(context, device, units))?;
+            units
+                .chunks(together)
+                .try_for_each(|units| module.add_part(context, device, units))?;
             let mut parts: Vec<_> = module.parts.iter().map(|part| part.raw).collect();
             if parts.len() == 1 {
                 return Ok(());
             }
             // SAFETY: the modules are live, of one context, and no other thread has them yet.
-            module.logged(context, |log| unsafe { driver.zeModuleDynamicLink(parts.len() as u32, parts.as_mut_ptr(), log) })
+            module.logged(context, |log| unsafe {
+                driver.zeModuleDynamicLink(parts.len() as u32, parts.as_mut_ptr(), log)
+            })
         })?;
         Ok(module)
     }
 
     fn add_part(&mut self, context: &Arc<Context>, device: &Device, units: &[Unit]) -> Result<()> {
-        let ids: Vec<Vec<u32>> = units.iter().map(|unit| unit.constants.iter().map(|(id, _)| *id).collect()).collect();
-        let pointers = |unit: &Unit| unit.constants.iter().map(|(_, value)| from_ref(value).cast()).collect();
+        let ids: Vec<Vec<u32>> = units
+            .iter()
+            .map(|unit| unit.constants.iter().map(|(id, _)| *id).collect())
+            .collect();
+        let pointers = |unit: &Unit| {
+            unit.constants
+                .iter()
+                .map(|(_, value)| from_ref(value).cast())
+                .collect()
+        };
         let mut values: Vec<Vec<*const c_void>> = units.iter().map(pointers).collect();
         let constants: Vec<_> = (ids.iter().zip(&mut values))
             .map(|(ids, values)| ze_module_constants_t {
@@ -59,8 +79,16 @@ impl Module {
                 pConstantValues: values.as_mut_ptr(),
             })
             .collect();
-        let mut constants: Vec<_> =
-            constants.iter().map(|set| if set.numConstants == 0 { null() } else { from_ref(set) }).collect();
+        let mut constants: Vec<_> = constants
+            .iter()
+            .map(|set| {
+                if set.numConstants == 0 {
+                    null()
+                } else {
+                    from_ref(set)
+                }
+            })
+            .collect();
         let sizes: Vec<_> = units.iter().map(|unit| unit.code.len()).collect();
         let mut code: Vec<_> = units.iter().map(|unit| unit.code.as_ptr()).collect();
         let mut flags: Vec<_> = units.iter().map(|unit| unit.flags.as_ptr()).collect();
@@ -85,9 +113,12 @@ impl Module {
         }
         let (driver, mut raw) = (context.driver, ze_module_handle_t::default());
         // SAFETY: the handles are live, and all that the descriptors point to outlives the call.
-        self.logged(context, |log| unsafe { driver.zeModuleCreate(context.raw, device.raw, &desc, &mut raw, log) })?;
+        self.logged(context, |log| unsafe {
+            driver.zeModuleCreate(context.raw, device.raw, &desc, &mut raw, log)
+        })?;
         // SAFETY: the handle is new.
-        self.parts.push(unsafe { context.adopt(raw, Ownership::Transfer) });
+        self.parts
+            .push(unsafe { context.adopt(raw, Ownership::Transfer) });
         Ok(())
     }
 
@@ -103,13 +134,20 @@ impl Module {
             // SAFETY: the log is new, and `bytes` passes a size and room for that much.
             let written = unsafe {
                 let log = context.adopt(log, Ownership::Transfer);
-                bytes(|size, out| log.driver.zeModuleBuildLogGetString(log.raw, size, out.cast()))
+                bytes(|size, out| {
+                    log.driver
+                        .zeModuleBuildLogGetString(log.raw, size, out.cast())
+                })
             };
             self.log += &text(&written.unwrap_or_default());
         }
         result.map_err(|error| {
             // To a build, an unavailable dependency is a missing compiler.
-            let kind = if error.kind() == ErrorKind::NoDevice { ErrorKind::Build } else { error.kind() };
+            let kind = if error.kind() == ErrorKind::NoDevice {
+                ErrorKind::Build
+            } else {
+                error.kind()
+            };
             let log = self.log.trim();
             if error.to_string().contains(log) {
                 return error.as_kind(kind);
@@ -119,7 +157,11 @@ impl Module {
     }
 
     pub fn adopted(handle: Owned<ze_module_handle_t>) -> Self {
-        Self { parts: vec![handle], log: String::new(), creating: Mutex::default() }
+        Self {
+            parts: vec![handle],
+            log: String::new(),
+            creating: Mutex::default(),
+        }
     }
 
     pub fn handles(&self) -> impl Iterator<Item = ze_module_handle_t> {
@@ -136,14 +178,20 @@ impl Module {
         let part = self.part(0);
         // SAFETY: the module is live, and owns the names.
         unsafe {
-            let names = enumerate(|count, out| part.driver.zeModuleGetKernelNames(part.raw, count, out))?;
-            Ok(names.into_iter().map(|name| CStr::from_ptr(name).to_string_lossy().into_owned()).collect())
+            let names =
+                enumerate(|count, out| part.driver.zeModuleGetKernelNames(part.raw, count, out))?;
+            Ok(names
+                .into_iter()
+                .map(|name| CStr::from_ptr(name).to_string_lossy().into_owned())
+                .collect())
         }
     }
 
     pub fn native_binary(&self) -> Result<Vec<u8>> {
         let [part] = &self.parts[..] else {
-            return Err(Error::unsupported("this driver links dynamically, which yields no single binary"));
+            return Err(Error::unsupported(
+                "this driver links dynamically, which yields no single binary",
+            ));
         };
         // SAFETY: the module is live, and `bytes` passes a size and room for that much.
         bytes(|size, out| unsafe { part.driver.zeModuleGetNativeBinary(part.raw, size, out) })
@@ -153,7 +201,10 @@ impl Module {
     pub fn variable(&self, unit: usize, name: &CStr) -> Result<(Address, usize)> {
         let (part, mut size) = (self.part(unit), 0);
         // SAFETY: the module is live, and the outputs are valid.
-        let address = fetch(|out| unsafe { part.driver.zeModuleGetGlobalPointer(part.raw, name.as_ptr(), &mut size, out) })?;
+        let address = fetch(|out| unsafe {
+            part.driver
+                .zeModuleGetGlobalPointer(part.raw, name.as_ptr(), &mut size, out)
+        })?;
         Ok((Address(address), size))
     }
 }
@@ -174,15 +225,23 @@ pub(crate) struct Kernel {
 impl Kernel {
     pub fn new(module: &Arc<Module>, unit: usize, name: &CStr) -> Result<Self> {
         let part = module.part(unit);
-        let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
+        let desc = ze_kernel_desc_t {
+            pKernelName: name.as_ptr(),
+            ..Default::default()
+        };
         let _alone = module.creating.lock();
         // SAFETY: the module is live, and no other thread creates a kernel of it.
-        let handle = part.context.create(|out| unsafe { part.driver.zeKernelCreate(part.raw, &desc, out) })?;
+        let handle = part
+            .context
+            .create(|out| unsafe { part.driver.zeKernelCreate(part.raw, &desc, out) })?;
         Ok(Self::adopted(module, handle))
     }
 
     pub fn adopted(module: &Arc<Module>, handle: Owned<ze_kernel_handle_t>) -> Self {
-        Self { handle, _module: module.clone() }
+        Self {
+            handle,
+            _module: module.clone(),
+        }
     }
 
     /// The way to set this kernel's state.
@@ -191,7 +250,10 @@ impl Kernel {
     ///
     /// At most one is in use at a time (C4), and none after this is dropped.
     pub unsafe fn handle(&self) -> KernelHandle {
-        KernelHandle { driver: self.handle.driver, raw: self.raw() }
+        KernelHandle {
+            driver: self.handle.driver,
+            raw: self.raw(),
+        }
     }
 
     pub fn raw(&self) -> ze_kernel_handle_t {
@@ -203,7 +265,8 @@ impl Kernel {
     /// `raw` is a live kernel of `driver`.
     pub unsafe fn name_of(driver: &Driver, raw: ze_kernel_handle_t) -> Result<String> {
         // SAFETY: the caller's promise, and `bytes` passes a size and room for that much.
-        bytes(|size, out| unsafe { driver.zeKernelGetName(raw, size, out.cast()) }).map(|name| text(&name))
+        bytes(|size, out| unsafe { driver.zeKernelGetName(raw, size, out.cast()) })
+            .map(|name| text(&name))
     }
 
     pub fn info(&self, device: &Device) -> Result<KernelInfo> {
@@ -215,16 +278,26 @@ impl Kernel {
         }
         // SAFETY: the kernel is live, and the outputs are tagged.
         unsafe { driver.zeKernelGetProperties(self.raw(), &mut properties) }.ok()?;
-        let required = [properties.requiredGroupSizeX, properties.requiredGroupSizeY, properties.requiredGroupSizeZ];
+        let required = [
+            properties.requiredGroupSizeX,
+            properties.requiredGroupSizeY,
+            properties.requiredGroupSizeZ,
+        ];
         let limits = [
             own_limit.maxGroupSize,
-            properties.maxSubgroupSize.saturating_mul(properties.maxNumSubgroups),
+            properties
+                .maxSubgroupSize
+                .saturating_mul(properties.maxNumSubgroups),
             device.info.compute.max_group_items,
         ];
         Ok(KernelInfo {
             parameters: properties.numKernelArgs,
             required_group: (required[0] != 0).then(|| required.map(|size| size.max(1))),
-            max_group_items: limits.into_iter().filter(|limit| *limit != 0).min().unwrap_or(1),
+            max_group_items: limits
+                .into_iter()
+                .filter(|limit| *limit != 0)
+                .min()
+                .unwrap_or(1),
             max_sub_group: properties.maxSubgroupSize,
             local_memory: properties.localMemSize,
             private_memory: properties.privateMemSize,
@@ -266,7 +339,11 @@ impl KernelHandle {
     pub fn set_argument(&mut self, index: usize, value: Value<'_>) -> Result<()> {
         let (size, pointer) = value.parts();
         // SAFETY: the handle is live and exclusive, and the value has `size` bytes.
-        unsafe { self.driver.zeKernelSetArgumentValue(self.raw, index as u32, size, pointer) }.ok()
+        unsafe {
+            self.driver
+                .zeKernelSetArgumentValue(self.raw, index as u32, size, pointer)
+        }
+        .ok()
     }
 
     pub fn set_group(&mut self, [x, y, z]: [u32; 3]) -> Result<()> {
@@ -290,7 +367,11 @@ impl KernelHandle {
         let mut group = [0; 3];
         let [group_x, group_y, group_z] = &mut group;
         // SAFETY: the handle is live and exclusive, which this call needs too (C5).
-        unsafe { self.driver.zeKernelSuggestGroupSize(self.raw, x, y, z, group_x, group_y, group_z) }.ok()?;
+        unsafe {
+            self.driver
+                .zeKernelSuggestGroupSize(self.raw, x, y, z, group_x, group_y, group_z)
+        }
+        .ok()?;
         Ok(group)
     }
 }

@@ -76,19 +76,29 @@ impl Argument<'_> {
     #[inline]
     pub(super) fn check(&self, slot: &Slot, large_buffers: bool) -> Result<()> {
         match &self.0 {
-            Passed::Buffer(Region { allocation, range }) if (range.start | allocation.align) & (slot.align - 1) != 0 => {
+            Passed::Buffer(Region { allocation, range })
+                if (range.start | allocation.align) & (slot.align - 1) != 0 =>
+            {
                 let (start, align) = (range.start, slot.align);
-                Err(Error::invalid(format_args!("it starts at byte {start}, and the kernel needs an alignment of {align}")))
+                Err(Error::invalid(format_args!(
+                    "it starts at byte {start}, and the kernel needs an alignment of {align}"
+                )))
             }
-            Passed::Buffer(region) if region.allocation.len as u64 > SMALL_BUFFER && !large_buffers => {
-                Err(Error::invalid("its buffer is above 4 GiB, so the module needs `ModuleOptions::large_buffers`"))
+            Passed::Buffer(region)
+                if region.allocation.len as u64 > SMALL_BUFFER && !large_buffers =>
+            {
+                Err(Error::invalid(
+                    "its buffer is above 4 GiB, so the module needs `ModuleOptions::large_buffers`",
+                ))
             }
             Passed::Image(region) => match (&region.allocation.backing, slot.image) {
                 (Backing::Image(desc), Some(wanted @ (dimensions, arrayed)))
                     if (desc.shape.form().0, desc.shape.form().1.is_some()) != wanted =>
                 {
                     let (shape, array) = (desc.shape, if arrayed { " array" } else { "" });
-                    Err(Error::invalid(format_args!("the kernel takes a {dimensions}D image{array}, not {shape:?}")))
+                    Err(Error::invalid(format_args!(
+                        "the kernel takes a {dimensions}D image{array}, not {shape:?}"
+                    )))
                 }
                 _ => Ok(()),
             },
@@ -101,11 +111,15 @@ impl Argument<'_> {
         match &self.0 {
             Passed::Value(bytes) => Setting::Bytes(bytes),
             Passed::Buffer(region) if region.range.is_empty() => Setting::Bytes(&[]),
-            Passed::Buffer(region) | Passed::Image(region) => {
-                Setting::Object { id: region.allocation.id, offset: region.range.start }
-            }
+            Passed::Buffer(region) | Passed::Image(region) => Setting::Object {
+                id: region.allocation.id,
+                offset: region.range.start,
+            },
             Passed::Local(bytes) => Setting::Local(*bytes),
-            Passed::Sampler(sampler) => Setting::Object { id: sampler.id, offset: 0 },
+            Passed::Sampler(sampler) => Setting::Object {
+                id: sampler.id,
+                offset: 0,
+            },
         }
     }
 
@@ -116,9 +130,12 @@ impl Argument<'_> {
             Passed::Buffer(region) | Passed::Image(region) => Value::Pointer(region.address(site)),
             // Drivers refuse a size of zero.
             Passed::Local(bytes) => Value::Local((*bytes).max(1)),
-            Passed::Sampler(sampler) => {
-                Value::Pointer(sampler.handles.get(site.id).map_or(Address::default(), |handle| Address(handle.raw.0)))
-            }
+            Passed::Sampler(sampler) => Value::Pointer(
+                sampler
+                    .handles
+                    .get(site.id)
+                    .map_or(Address::default(), |handle| Address(handle.raw.0)),
+            ),
         }
     }
 }
@@ -132,7 +149,11 @@ pub(crate) struct SamplerCore {
 
 impl SamplerCore {
     pub fn new(options: SamplerOptions) -> Self {
-        Self { id: unique_id(), options, handles: PerSite::default() }
+        Self {
+            id: unique_id(),
+            options,
+            handles: PerSite::default(),
+        }
     }
 
     pub(super) fn is_made(&self, site: &Site) -> bool {
@@ -142,7 +163,10 @@ impl SamplerCore {
     pub fn make(&self, site: &Site) -> Result<&ze::Sampler> {
         let handle = self.handles.get_or_make(site.id, || {
             site.info().require(Feature::Images)?;
-            Ok(OnPool::new(site.hub(), ze::Sampler::new(&site.domain.context, &site.device, self.options)?))
+            Ok(OnPool::new(
+                site.hub(),
+                ze::Sampler::new(&site.domain.context, &site.device, self.options)?,
+            ))
         })?;
         Ok(handle)
     }

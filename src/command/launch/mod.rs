@@ -16,7 +16,9 @@ pub use view::LaunchView;
 use super::grid::Shape;
 use super::{Grid, Op};
 use crate::error::{Error, Result};
-use crate::exec::{Binding, Encoder, Function, KernelCache, KernelState, Region, Site, Uses, Weight, signature};
+use crate::exec::{
+    Binding, Encoder, Function, KernelCache, KernelState, Region, Site, Uses, Weight, signature,
+};
 use crate::info::{Feature, QueueGroup};
 use crate::sched::hazards::Access;
 use crate::ze::{Memory, Mutation};
@@ -39,7 +41,10 @@ impl Bound {
             Memory::Host => ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST,
             Memory::Shared => ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED,
         };
-        self.reaches.iter().map(flag).fold(0, |all, flag| all | flag)
+        self.reaches
+            .iter()
+            .map(flag)
+            .fold(0, |all, flag| all | flag)
     }
 }
 
@@ -58,7 +63,11 @@ impl<'a> Launch<'a> {
     /// `arguments` are of the kinds that the kernel's slots take.
     #[inline]
     pub fn new(kernel: &'a Arc<Bound>, grid: Grid, arguments: &'a [Argument<'a>]) -> Self {
-        Self { kernel: Cow::Borrowed(kernel), grid, arguments: Arguments::Borrowed(arguments) }
+        Self {
+            kernel: Cow::Borrowed(kernel),
+            grid,
+            arguments: Arguments::Borrowed(arguments),
+        }
     }
 
     #[inline]
@@ -71,7 +80,11 @@ impl<'a> Launch<'a> {
 
     pub fn into_owned(self) -> Launch<'static> {
         let arguments = Arguments::Owned(self.arguments().iter().map(Argument::to_owned).collect());
-        Launch { kernel: Cow::Owned(self.kernel.into_owned()), grid: self.grid, arguments }
+        Launch {
+            kernel: Cow::Owned(self.kernel.into_owned()),
+            grid: self.grid,
+            arguments,
+        }
     }
 
     #[inline]
@@ -81,12 +94,18 @@ impl<'a> Launch<'a> {
 
     #[inline]
     fn binding(&self, site: &Site) -> &Binding {
-        self.kernel.function.binding(site).expect("a launch is prepared before it is encoded")
+        self.kernel
+            .function
+            .binding(site)
+            .expect("a launch is prepared before it is encoded")
     }
 
     #[inline]
     fn shape(&self, site: &Site, state: &mut KernelState) -> Result<Shape> {
-        self.grid.shape(&self.binding(site).info, &site.info().compute, |size| state.suggest_group(size))
+        self.grid
+            .shape(&self.binding(site).info, &site.info().compute, |size| {
+                state.suggest_group(size)
+            })
     }
 
     /// The changes that turn `old`, in a closed list, into this, if those that are `allowed` can.
@@ -97,7 +116,8 @@ impl<'a> Launch<'a> {
         allowed: ze_mutable_command_exp_flags_t,
     ) -> Result<Option<Vec<Mutation<'_>>>> {
         let function = &self.kernel.function;
-        let is_alike = function.id == old.kernel.function.id && self.kernel.indirect_access() == old.kernel.indirect_access();
+        let is_alike = function.id == old.kernel.function.id
+            && self.kernel.indirect_access() == old.kernel.indirect_access();
         if !is_alike || self.is_empty() || old.is_empty() {
             return Ok(None);
         }
@@ -115,9 +135,21 @@ impl<'a> Launch<'a> {
             let state = kernels.state(function, self.binding(site))?;
             let (new, old) = (self.shape(site, state)?, old.shape(site, state)?);
             for (differs, mutation, flag) in [
-                (new.group != old.group, Mutation::Group(new.group), ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_SIZE),
-                (new.groups != old.groups, Mutation::GroupCount(new.groups), ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT),
-                (new.offset != old.offset, Mutation::Offset(new.offset), ZE_MUTABLE_COMMAND_EXP_FLAG_GLOBAL_OFFSET),
+                (
+                    new.group != old.group,
+                    Mutation::Group(new.group),
+                    ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_SIZE,
+                ),
+                (
+                    new.groups != old.groups,
+                    Mutation::GroupCount(new.groups),
+                    ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT,
+                ),
+                (
+                    new.offset != old.offset,
+                    Mutation::Offset(new.offset),
+                    ZE_MUTABLE_COMMAND_EXP_FLAG_GLOBAL_OFFSET,
+                ),
             ] {
                 if differs {
                     mutations.push(mutation);
@@ -131,7 +163,11 @@ impl<'a> Launch<'a> {
 
 impl fmt::Display for Launch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "launch of {:?}", self.kernel.function.name.to_string_lossy())
+        write!(
+            f,
+            "launch of {:?}",
+            self.kernel.function.name.to_string_lossy()
+        )
     }
 }
 
@@ -142,12 +178,25 @@ impl Op for Launch<'_> {
         if self.is_empty() {
             return uses;
         }
-        let mut add = |used| if let Some(used) = used { uses.push(used) };
+        let mut add = |used| {
+            if let Some(used) = used {
+                uses.push(used)
+            }
+        };
         for (argument, slot) in self.arguments().iter().zip(&*self.kernel.slots) {
-            add(argument.region().and_then(|region| region.used(slot.access)));
+            add(argument
+                .region()
+                .and_then(|region| region.used(slot.access)));
         }
-        self.kernel.reaches.iter().for_each(|(region, access)| add(region.used(*access)));
-        self.kernel.function.variables.iter().for_each(|region| add(region.used(Access::Update)));
+        self.kernel
+            .reaches
+            .iter()
+            .for_each(|(region, access)| add(region.used(*access)));
+        self.kernel
+            .function
+            .variables
+            .iter()
+            .for_each(|region| add(region.used(Access::Update)));
         uses
     }
 
@@ -166,16 +215,25 @@ impl Op for Launch<'_> {
             return Ok(());
         }
         let large_buffers = self.kernel.function.program.large_buffers;
-        for (index, (argument, slot)) in self.arguments().iter().zip(&*self.kernel.slots).enumerate() {
-            argument.check(slot, large_buffers).map_err(|error| error.during(format_args!("argument {index}")))?;
+        for (index, (argument, slot)) in
+            self.arguments().iter().zip(&*self.kernel.slots).enumerate()
+        {
+            argument
+                .check(slot, large_buffers)
+                .map_err(|error| error.during(format_args!("argument {index}")))?;
         }
-        self.kernel.checks.iter().try_for_each(|check| LaunchView::judge(self, check))
+        self.kernel
+            .checks
+            .iter()
+            .try_for_each(|check| LaunchView::judge(self, check))
     }
 
     #[inline]
     fn check_on(&self, site: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
         if !engines.computes {
-            return Err(Error::unsupported("the queue is on a copy engine, which runs no kernels"));
+            return Err(Error::unsupported(
+                "the queue is on a copy engine, which runs no kernels",
+            ));
         }
         if self.is_empty() {
             return Ok(());
@@ -183,29 +241,52 @@ impl Op for Launch<'_> {
         if self.grid.start() != [0; 3] {
             site.info().require(Feature::GlobalOffset)?;
         }
-        let is_abroad = |region: &Region<'_>| region.allocation.keeper(site).id != region.allocation.home.id;
-        if self.kernel.reaches.iter().any(|(region, _)| is_abroad(region)) {
-            return Err(Error::unsupported("it reaches a buffer by an address that is valid only on another device"));
+        let is_abroad =
+            |region: &Region<'_>| region.allocation.keeper(site).id != region.allocation.home.id;
+        if self
+            .kernel
+            .reaches
+            .iter()
+            .any(|(region, _)| is_abroad(region))
+        {
+            return Err(Error::unsupported(
+                "it reaches a buffer by an address that is valid only on another device",
+            ));
         }
-        let Some(Binding { info, .. }) = self.kernel.function.binding(site) else { return Ok(()) };
+        let Some(Binding { info, .. }) = self.kernel.function.binding(site) else {
+            return Ok(());
+        };
         let device = &site.info().compute;
-        let local = self.arguments().iter().map(Argument::local_bytes).fold(info.local_memory as usize, usize::saturating_add);
+        let local = self
+            .arguments()
+            .iter()
+            .map(Argument::local_bytes)
+            .fold(info.local_memory as usize, usize::saturating_add);
         if local > device.local_memory as usize {
             let most = device.local_memory;
-            return Err(Error::invalid(format_args!("it needs {local} bytes of local memory, and a group has {most}")));
+            return Err(Error::invalid(format_args!(
+                "it needs {local} bytes of local memory, and a group has {most}"
+            )));
         }
         self.grid.check(info, device)
     }
 
     #[inline]
     fn is_quick(&self, site: &Site) -> bool {
-        let is_made = |argument: &Argument<'_>| argument.sampler().is_none_or(|sampler| sampler.is_made(site));
+        let is_made = |argument: &Argument<'_>| {
+            argument
+                .sampler()
+                .is_none_or(|sampler| sampler.is_made(site))
+        };
         self.kernel.function.binding(site).is_some() && self.arguments().iter().all(is_made)
     }
 
     fn prepare(&self, site: &Site) -> Result<()> {
         self.kernel.function.bind(site)?;
-        self.arguments().iter().filter_map(Argument::sampler).try_for_each(|sampler| sampler.make(site).map(drop))
+        self.arguments()
+            .iter()
+            .filter_map(Argument::sampler)
+            .try_for_each(|sampler| sampler.make(site).map(drop))
     }
 
     #[inline]
@@ -215,7 +296,10 @@ impl Op for Launch<'_> {
         }
         let (site, function) = (encoder.site, &self.kernel.function);
         encoder.cargo.prints |= function.prints;
-        self.arguments().iter().filter_map(Argument::sampler).for_each(|sampler| encoder.keep(sampler.clone()));
+        self.arguments()
+            .iter()
+            .filter_map(Argument::sampler)
+            .for_each(|sampler| encoder.keep(sampler.clone()));
         encoder.append(|list, kernels, order| {
             let state = kernels.state(function, self.binding(site))?;
             for (index, argument) in self.arguments().iter().enumerate() {

@@ -37,8 +37,15 @@ impl LaunchView<'_> {
     /// The number of elements in a buffer or local-memory argument, or of pixels in an image.
     #[inline]
     pub fn len(&self, argument: usize) -> usize {
-        match self.launch.arguments().get(argument).map(|argument| &argument.0) {
-            Some(Passed::Buffer(region)) => region.len() / self.launch.kernel.slots[argument].stride,
+        match self
+            .launch
+            .arguments()
+            .get(argument)
+            .map(|argument| &argument.0)
+        {
+            Some(Passed::Buffer(region)) => {
+                region.len() / self.launch.kernel.slots[argument].stride
+            }
             Some(Passed::Local(bytes)) => bytes / self.launch.kernel.slots[argument].stride,
             Some(Passed::Image(_)) => self.extent(argument).iter().product(),
             _ => self.mistaken(argument, "a buffer"),
@@ -47,7 +54,11 @@ impl LaunchView<'_> {
 
     /// The [extent](crate::ImageShape::extent) of an image argument.
     pub fn extent(&self, argument: usize) -> [usize; 3] {
-        let region = self.launch.arguments().get(argument).and_then(|argument| argument.region());
+        let region = self
+            .launch
+            .arguments()
+            .get(argument)
+            .and_then(|argument| argument.region());
         match region.map(|region| &region.allocation.backing) {
             Some(crate::exec::Backing::Image(desc)) => desc.shape.extent(),
             _ => self.mistaken(argument, "an image"),
@@ -57,26 +68,37 @@ impl LaunchView<'_> {
     /// The value of an argument that is passed by value.
     #[inline]
     pub fn value<T: Pod>(&self, argument: usize) -> T {
-        match self.launch.arguments().get(argument).map(|argument| &argument.0) {
-            Some(Passed::Value(bytes)) if bytes.len() == size_of::<T>() => bytemuck::pod_read_unaligned(bytes),
+        match self
+            .launch
+            .arguments()
+            .get(argument)
+            .map(|argument| &argument.0)
+        {
+            Some(Passed::Value(bytes)) if bytes.len() == size_of::<T>() => {
+                bytemuck::pod_read_unaligned(bytes)
+            }
             _ => self.mistaken(argument, std::any::type_name::<T>()),
         }
     }
 
     #[cold]
     fn mistaken<T: Pod>(&self, argument: usize, taken_for: &'static str) -> T {
-        self.mistake.set(self.mistake.get().or(Some((argument, taken_for))));
+        self.mistake
+            .set(self.mistake.get().or(Some((argument, taken_for))));
         T::zeroed()
     }
 
     #[inline]
     pub(super) fn judge(launch: &Launch<'_>, check: &Check) -> Result<()> {
-        let view = LaunchView { launch, mistake: Cell::new(None) };
+        let view = LaunchView {
+            launch,
+            mistake: Cell::new(None),
+        };
         match (catch_panic(|| check(&view)), view.mistake.get()) {
             (Ok(true), None) => Ok(()),
-            (_, Some((argument, taken_for))) => {
-                Err(Error::invalid(format_args!("`only_if` takes argument {argument} for {taken_for}, which it is not")))
-            }
+            (_, Some((argument, taken_for))) => Err(Error::invalid(format_args!(
+                "`only_if` takes argument {argument} for {taken_for}, which it is not"
+            ))),
             (Ok(false), None) => Err(Error::invalid(format_args!("`only_if` refuses {view:?}"))),
             (Err(error), None) => Err(error.during("`only_if`")),
         }

@@ -1,0 +1,204 @@
+//! Typed buffers.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::{BufferRect, Device, Mapped, MappedMut};
+use crate::error::{Error, ErrorKind, Result};
+use crate::exec::{Allocation, MOST_ALIGNMENT, Region, Site, count_of};
+use crate::sched::timeline::Timeline;
+use crate::ze::Memory;
+
+/// Elements of type `T` that commands on any device can use.
+///
+/// Clones and slices share the bytes. The memory is released, or kept for reuse, once the last
+/// handle is dropped and the last command on it has ended.
+pub struct Buffer<T> {
+    pub(super) region: Region<'static>,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    /// The number of its elements.
+    pub fn len(&self) -> usize {
+        self.region.len() / size_of::<T>()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.region.range.is_empty()
+    }
+
+    /// The kind of memory that it has on its own device.
+    pub fn memory(&self) -> Memory {
+        self.region.allocation.memory()
+    }
+
+    /// The device that it was allocated on.
+    pub fn device(&self) -> Device {
+        Device {
+            site: self.region.allocation.home.clone(),
+        }
+    }
+
+    /// A range of its elements. Commands on slices that don't overlap don't wait for each other.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if the range is not within it.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(start) => *start as u128,
+            Bound::Excluded(start) => *start as u128 + 1,
+            Bound::Unbounded => 0,
+        };
+        let (len, size) = (self.len() as u128, size_of::<T>());
+        let end = match range.end_bound() {
+            Bound::Included(end) => *end as u128 + 1,
+            Bound::Excluded(end) => *end as u128,
+            Bound::Unbounded => len,
+        };
+        if start > end || end > len {
+            return Err(Error::invalid(format_args!(
+                "the range {start}..{end} is out of bounds for a buffer of {len} elements"
+            )));
+        }
+        Ok(Self {
+            region: self.region.part(start as usize * size..end as usize * size),
+            element: PhantomData,
+        })
+    }
+
+    /// The same bytes as elements of another type.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` unless they are a whole number of `U`, and aligned for it.
+    pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
+        Buffer::over(self.region.clone())
+    }
+
+    /// The box of `extent` elements at `origin`, where the buffer is taken as an array of `shape`
+    /// whose first coordinate varies fastest. `N` is 2 or 3.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if the box is not within the shape or the shape within the buffer, or if
+    /// one of its slices spans 4 GiB.
+    pub fn rect<const N: usize>(
+        &self,
+        shape: [usize; N],
+        origin: [usize; N],
+        extent: [usize; N],
+    ) -> Result<BufferRect<T>> {
+        BufferRect::new(self, shape, origin, extent)
+    }
+
+    /// Waits for the commands that write it, and lends it to the host to read. Only
+    /// [device memory](Memory::Device) is copied for that.
+    ///
+    /// From this call until the guard or the future is dropped, a command that writes these bytes
+    /// fails with `Busy`. So does any command on the same allocation of shared memory, unless the
+    /// device [allows that](crate::MemoryInfo::has_concurrent_sharing).
+    ///
+    /// # Errors
+    ///
+    /// That of a command which should have written it, and `Busy` while it is mapped mutably.
+    pub fn map(&self) -> impl Future<Output = Result<Mapped<T>>> + Send + use<T> {
+        Mapped::new(&self.region)
+    }
+
+    /// Waits for all commands on it, and lends it to the host to change. Until the guard or the
+    /// future is dropped, any command on these bytes fails with `Busy`.
+    ///
+    /// # Errors
+    ///
+    /// That of a command which should have written it, and `Busy` while it is mapped.
+    pub fn map_mut(&self) -> impl Future<Output = Result<MappedMut<T>>> + Send + use<T> {
+        MappedMut::new(&self.region)
+    }
+
+    /// Its address on its own device, or zero if it is empty. A kernel that follows the address
+    /// must be declared as [`reading`](crate::Kernel::reading) or
+    /// [`updating`](crate::Kernel::updating) it.
+    pub fn device_address(&self) -> u64 {
+        self.region.address(&self.region.allocation.home).0.addr() as u64
+    }
+
+    pub(super) fn over(region: Region<'static>) -> Result<Self> {
+        count_of::<T>(region.len())?;
+        let (start, align) = (region.range.start, align_of::<T>());
+        if !(start | region.allocation.align).is_multiple_of(align) {
+            let name = type_name::<T>();
+            return Err(Error::invalid(format_args!(
+                "the bytes start at {start}, and `{name}` needs an alignment of {align}"
+            )));
+        }
+        Ok(Self {
+            region,
+            element: PhantomData,
+        })
+    }
+
+    pub(super) async fn allocate(
+        site: Arc<Site>,
+        (memory, len, align): (Memory, usize, usize),
+        queue: Option<Arc<Timeline>>,
+    ) -> Result<Self> {
+        let allocate = async {
+            if !align.is_power_of_two() || align.max(align_of::<T>()) > MOST_ALIGNMENT {
+                return Err(Error::invalid(format_args!(
+                    "the alignment {align} is not a power of two up to {MOST_ALIGNMENT}"
+                )));
+            }
+            let request = (memory, bytes_of::<T>(len)?, align.max(align_of::<T>()));
+            Self::over(
+                Allocation::allocate(&site, request, queue.as_ref())
+                    .await?
+                    .whole(),
+            )
+        };
+        allocate.await.map_err(|error| {
+            error.during(format_args!("allocation of {len} `{}`", type_name::<T>()))
+        })
+    }
+}
+
+/// The size of `len` elements.
+pub(super) fn bytes_of<T>(len: usize) -> Result<usize> {
+    let bytes = len
+        .checked_mul(size_of::<T>())
+        .filter(|bytes| isize::try_from(*bytes).is_ok());
+    bytes.ok_or_else(|| {
+        Error::new(
+            ErrorKind::OutOfMemory,
+            "that is more than the address space holds",
+        )
+    })
+}
+
+impl<T> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        Self {
+            region: self.region.clone(),
+            element: PhantomData,
+        }
+    }
+}
+
+impl<T: Pod> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Buffer([{}; {}] in {:?} memory)",
+            type_name::<T>(),
+            self.len(),
+            self.memory()
+        )
+    }
+}

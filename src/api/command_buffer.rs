@@ -1,0 +1,141 @@
+//! Command buffers, and making changed ones.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Args, Device, Kernel, Step};
+use crate::command::{Grid, Launch};
+use crate::error::{Error, Result};
+use crate::replay::Recording;
+
+/// Recorded commands, for [`Queue::replay`](crate::Queue::replay).
+///
+/// It never changes, so tasks can share one. An update makes another, and leaves this one and its
+/// replays in flight as they were. If the update is refused, replaying the result fails with the
+/// reason, until a later update puts that step right.
+#[derive(Clone)]
+pub struct CommandBuffer {
+    pub(super) recording: Arc<Recording>,
+}
+
+impl CommandBuffer {
+    /// This, with other arguments for a launch.
+    #[must_use = "the update is in the returned command buffer"]
+    pub fn with<A: Args>(&self, step: &Step<A>, args: A::Values<'_>) -> Self {
+        self.updated(step, |old| {
+            A::pass(&args, |arguments| {
+                Launch::new(&old.kernel, old.grid, arguments).into_owned()
+            })
+        })
+    }
+
+    /// This, with another grid, group or offset for a launch.
+    #[must_use = "the update is in the returned command buffer"]
+    pub fn with_grid<A: Args>(&self, step: &Step<A>, grid: impl Into<Grid>) -> Self {
+        self.updated(step, |old| {
+            Launch::new(&old.kernel, grid.into(), old.arguments()).into_owned()
+        })
+    }
+
+    /// This, with another kernel of the same signature for a launch.
+    #[must_use = "the update is in the returned command buffer"]
+    pub fn with_kernel<A: Args>(&self, step: &Step<A>, kernel: &Kernel<A>) -> Self {
+        self.updated(step, |old| {
+            Launch::new(&kernel.bound, old.grid, old.arguments()).into_owned()
+        })
+    }
+
+    /// The same commands for other devices, of any platform.
+    ///
+    /// As many devices as it [has](Self::devices) take their places by position. One takes
+    /// everything. Among any other number, independent branches are spread so as to balance the work
+    /// and to keep data where it is.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` without any device, and the error of a step that a device can't run.
+    pub fn remap(&self, devices: &[&Device]) -> impl Future<Output = Result<Self>> + Send + use<> {
+        let (recording, sites) = (
+            self.recording.clone(),
+            devices
+                .iter()
+                .map(|device| device.site.clone())
+                .collect::<Vec<_>>(),
+        );
+        sites
+            .first()
+            .unwrap_or(&recording.sites[0])
+            .hub()
+            .run(async move {
+                recording
+                    .remap(sites)
+                    .await
+                    .map(Self::new)
+                    .map_err(|error| error.during("remapping"))
+            })
+    }
+
+    /// The devices whose queues can replay it, in the order in which they were first named.
+    pub fn devices(&self) -> Vec<Device> {
+        self.recording
+            .sites
+            .iter()
+            .map(|site| Device { site: site.clone() })
+            .collect()
+    }
+
+    /// The device that runs a step, or `None` for a step of another recording.
+    pub fn device_of<A>(&self, step: &Step<A>) -> Option<Device> {
+        let placed = self
+            .recording
+            .steps
+            .get(step.indices().start)
+            .filter(|_| step.recording == self.recording.id)?;
+        Some(Device {
+            site: self.recording.sites[placed.device].clone(),
+        })
+    }
+
+    pub(super) fn new(recording: Recording) -> Self {
+        Self {
+            recording: Arc::new(recording),
+        }
+    }
+
+    fn updated<A>(
+        &self,
+        step: &Step<A>,
+        change: impl FnOnce(&Launch<'_>) -> Launch<'static>,
+    ) -> Self {
+        let (recording, index) = (&self.recording, step.indices().start);
+        let refusing = |problem| {
+            recording.refusing(Error::invalid(format_args!(
+                "an update names step {index}, which is {problem}"
+            )))
+        };
+        if step.recording != recording.id {
+            return Self::new(refusing("of another recording"));
+        }
+        Self::new(
+            match recording
+                .command(index)
+                .as_launch()
+                .filter(|_| step.is_launch)
+            {
+                Some(old) => recording.with(index, Arc::new(change(old))),
+                None => refusing("not a launch"),
+            },
+        )
+    }
+}
+
+impl fmt::Debug for CommandBuffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "CommandBuffer({} steps on {:?})",
+            self.recording.steps.len(),
+            self.devices()
+        )
+    }
+}

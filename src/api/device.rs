@@ -1,0 +1,298 @@
+//! Devices, which make everything else.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::platform::Physical;
+use super::{
+    Buffer, Image, Module, ModuleOptions, Object, Platform, Queue, QueueOptions, Recorder, Sampler,
+    select,
+};
+use crate::error::Result;
+use crate::exec::Site;
+use crate::info::DeviceInfo;
+use crate::pixels::{ImageDesc, ImageFormat, ImageShape, SamplerOptions};
+use crate::settings::{self, Settings};
+use crate::ze::Memory;
+
+/// A device in a context.
+///
+/// All handles that are opened for one device share its context, until that is lost: then the next
+/// one gets a new context. Buffers, images, kernels and events of one device work on any other.
+#[derive(Clone)]
+pub struct Device {
+    pub(super) site: Arc<Site>,
+}
+
+impl Device {
+    /// The device that `ASYNC_ZE_DEVICE` names, else a GPU, discrete ones first, else the CPU.
+    /// This blocks while it is opened.
+    ///
+    /// # Errors
+    ///
+    /// As for [`select`](Self::select).
+    pub fn best() -> Result<Self> {
+        match &Settings::get()?.device {
+            Some(name) => Self::select(name).map_err(|error| error.during(settings::DEVICE)),
+            None => select::best()?.open(),
+        }
+    }
+
+    /// Every device of every platform, each once. This blocks while they are opened.
+    ///
+    /// # Errors
+    ///
+    /// If a driver fails, or one of the `ASYNC_ZE_*` variables has a wrong value.
+    pub fn all() -> Result<Vec<Self>> {
+        select::all()?.into_iter().map(Physical::open).collect()
+    }
+
+    /// The device called `cpu`, `cuda`, `level_zero` (one of the system's loader) or `gpu`, with an
+    /// optional `:index`. Case and spaces don't matter. This blocks while it is opened.
+    ///
+    /// # Errors
+    ///
+    /// `NoDevice`, with a list of the devices and the reason for each kind that is missing.
+    pub fn select(name: &str) -> Result<Self> {
+        select::named(name)?.open()
+    }
+
+    /// What it is and what it can do.
+    pub fn info(&self) -> &DeviceInfo {
+        self.site.info()
+    }
+
+    /// Its driver.
+    pub fn platform(&self) -> Platform {
+        Platform {
+            hub: self.site.hub(),
+        }
+    }
+
+    /// Its tiles, if it has several. This blocks while they are opened.
+    ///
+    /// # Errors
+    ///
+    /// If the driver fails.
+    pub fn sub_devices(&self) -> Result<Vec<Self>> {
+        self.site.check()?;
+        // SAFETY: the driver has just listed the handles.
+        let open = |raw| unsafe { Physical::of(self.site.hub(), raw) }?.open();
+        self.site
+            .device
+            .sub_devices()?
+            .into_iter()
+            .map(open)
+            .collect()
+    }
+
+    /// Whether data comes here from `peer` directly, and not through host memory.
+    pub fn can_access_peer(&self, peer: &Self) -> bool {
+        self.site.device.can_access(&peer.site.device)
+    }
+
+    /// Whether commands here wait for those of `other` on the device, and not through the host.
+    /// They do within one [`Context`](crate::Context).
+    pub fn synchronizes_with(&self, other: &Self) -> bool {
+        self.site.shares_context(&other.site)
+    }
+
+    /// Whether its context is lost, so that nothing can run on it any more.
+    pub fn is_lost(&self) -> bool {
+        self.site.check().is_err()
+    }
+
+    /// A new queue with the default options. This blocks briefly.
+    ///
+    /// # Errors
+    ///
+    /// If the driver fails.
+    pub fn queue(&self) -> Result<Queue> {
+        self.queue_with(QueueOptions::new())
+    }
+
+    /// A new queue. This blocks briefly.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` if the device has no such engine, and `InvalidArgument` for a wrong index.
+    pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
+        Queue::create(&self.site, options)
+    }
+
+    /// `len` zeros in the device's memory.
+    ///
+    /// # Errors
+    ///
+    /// `OutOfMemory`, after the memory that was kept for reuse has been given back.
+    pub fn alloc<T: Pod>(
+        &self,
+        len: usize,
+    ) -> impl Future<Output = Result<Buffer<T>>> + Send + use<T> {
+        self.alloc_in(Memory::Device, len)
+    }
+
+    /// `len` zeros in the given kind of memory.
+    ///
+    /// # Errors
+    ///
+    /// As for [`alloc`](Self::alloc), and `Unsupported` if the device has no such memory.
+    pub fn alloc_in<T: Pod>(
+        &self,
+        memory: Memory,
+        len: usize,
+    ) -> impl Future<Output = Result<Buffer<T>>> + Send + use<T> {
+        self.alloc_aligned(memory, len, 1)
+    }
+
+    /// `len` zeros at an address that is a multiple of `align` bytes. Any buffer has at least 256.
+    ///
+    /// # Errors
+    ///
+    /// As for [`alloc_in`](Self::alloc_in), and `InvalidArgument` unless `align` is a power of two
+    /// up to 2 MiB.
+    pub fn alloc_aligned<T: Pod>(
+        &self,
+        memory: Memory,
+        len: usize,
+        align: usize,
+    ) -> impl Future<Output = Result<Buffer<T>>> + Send + use<T> {
+        Buffer::allocate(self.site.clone(), (memory, len, align), None)
+    }
+
+    /// Gives the memory that is kept for reuse back to the driver, once no command uses it.
+    pub fn trim(&self) -> impl Future<Output = ()> + Send + use<> {
+        let heap = self.site.heap.clone();
+        let trimmed = self.site.hub().run(async move {
+            heap.trim().await;
+            Ok(())
+        });
+        async { _ = trimmed.await }
+    }
+
+    /// An image whose bytes are zero.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` without [`Feature::Images`](crate::Feature::Images) or past the
+    /// [limits](DeviceInfo::images), `InvalidArgument` without pixels, and `OutOfMemory`.
+    pub fn image(
+        &self,
+        shape: ImageShape,
+        format: ImageFormat,
+    ) -> impl Future<Output = Result<Image>> + Send + use<> {
+        Image::allocate(self.site.clone(), ImageDesc { shape, format })
+    }
+
+    /// A sampler, for kernels that read images.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` without [`Feature::Images`](crate::Feature::Images), and `InvalidArgument` if
+    /// it is to repeat without normalised coordinates.
+    pub fn sampler(
+        &self,
+        options: SamplerOptions,
+    ) -> impl Future<Output = Result<Sampler>> + Send + use<> {
+        Sampler::create(&self.site, options)
+    }
+
+    /// Builds a module from SPIR-V.
+    ///
+    /// # Errors
+    ///
+    /// `Build` if the bytes are not a module of kernels or don't compile, with the compiler's log;
+    /// `Unsupported` if they use what the device lacks.
+    pub fn module<B: AsRef<[u8]> + Send + 'static>(
+        &self,
+        spirv: B,
+    ) -> impl Future<Output = Result<Module>> + Send + use<B> {
+        self.module_with(spirv, ModuleOptions::new())
+    }
+
+    /// Builds a module from SPIR-V, with compiler flags or specialisation constants.
+    ///
+    /// # Errors
+    ///
+    /// As for [`module`](Self::module), and `InvalidArgument` for a constant that the module lacks
+    /// or that has another width.
+    pub fn module_with<B: AsRef<[u8]> + Send + 'static>(
+        &self,
+        spirv: B,
+        options: ModuleOptions,
+    ) -> impl Future<Output = Result<Module>> + Send + use<B> {
+        let (site, object) = (self.site.clone(), Object::reading(spirv, options));
+        self.site
+            .run(async move { Module::link(site, &[object()?]) })
+    }
+
+    /// Checks SPIR-V that may import from other objects, for a later [`link`](Self::link). As in
+    /// Level Zero, code is generated only then.
+    ///
+    /// # Errors
+    ///
+    /// As for [`module_with`](Self::module_with).
+    pub fn compile<B: AsRef<[u8]> + Send + 'static>(
+        &self,
+        spirv: B,
+        options: ModuleOptions,
+    ) -> impl Future<Output = Result<Object>> + Send + use<B> {
+        let object = Object::reading(spirv, options);
+        self.site.run(async { object() })
+    }
+
+    /// Builds one module from several objects.
+    ///
+    /// # Errors
+    ///
+    /// As for [`module`](Self::module); `Build` names an import that no object or several export.
+    pub fn link(&self, objects: &[&Object]) -> impl Future<Output = Result<Module>> + Send + use<> {
+        let (site, objects) = (
+            self.site.clone(),
+            objects.iter().copied().cloned().collect::<Vec<_>>(),
+        );
+        self.site.run(async move { Module::link(site, &objects) })
+    }
+
+    /// Loads a [native binary](Module::native_binary). It has no signatures, so only the number of
+    /// a kernel's arguments is checked, and its variables are unknown to the runtime.
+    ///
+    /// # Errors
+    ///
+    /// `Build` if the driver rejects it, as after an upgrade: build from SPIR-V again.
+    ///
+    /// # Safety
+    ///
+    /// The bytes are machine code, which loading may run. They come from a source that you trust.
+    pub unsafe fn module_from_native<B: AsRef<[u8]> + Send + 'static>(
+        &self,
+        binary: B,
+        options: ModuleOptions,
+    ) -> impl Future<Output = Result<Module>> + Send + use<B> {
+        let (site, binary) = (self.site.clone(), super::object::copying(binary));
+        self.site
+            .run(async move { Module::load(site, binary()?, &options) })
+    }
+
+    /// Starts recording a command buffer.
+    pub fn record(&self) -> Recorder {
+        Recorder::new(&self.site)
+    }
+}
+
+/// Handles are equal if they are of one device in one context.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.site.id == other.site.id
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.info().name()).finish()
+    }
+}

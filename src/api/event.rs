@@ -1,0 +1,207 @@
+//! Events, and when their commands ran.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use super::Step;
+use crate::command::is_held_up_by_this_thread;
+use crate::error::{Error, ErrorKind, Result};
+use crate::exec::{Receipt, threads};
+use crate::sched::mark::{Mark, Profile};
+use crate::sched::wait::Wait;
+
+/// A mark of one command or [`Gate`](crate::Gate), and a future of whether that succeeded.
+///
+/// It holds nothing of the driver's, so any number can be kept for any time.
+pub struct Event {
+    wait: Wait,
+}
+
+impl Event {
+    /// Whether awaiting it would return at once.
+    pub fn is_complete(&self) -> bool {
+        threads::is_forked() || self.mark().is_complete()
+    }
+
+    /// Blocks this thread until it is complete.
+    ///
+    /// # Errors
+    ///
+    /// Those of its command.
+    pub fn wait(&self) -> Result<()> {
+        threads::block_on(self.clone())
+    }
+
+    /// When its command ran.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` unless it is a command of a [profiling](crate::QueueOptions::profiling)
+    /// queue, `Busy` until it is complete, and the command's own error if it failed.
+    pub fn timing(&self) -> Result<Timing> {
+        self.timed(|profile| Ok(span(profile.steps.values()).or(profile.ran)))
+    }
+
+    /// When one step of its replay ran.
+    ///
+    /// # Errors
+    ///
+    /// As for [`timing`](Self::timing), and `InvalidArgument` if that step was not replayed.
+    pub fn step_timing<A>(&self, step: &Step<A>) -> Result<Timing> {
+        self.timed(|profile| {
+            if profile.recording != Some(step.recording) {
+                return Err(Error::invalid(
+                    "the event is not of a replay that has this step",
+                ));
+            }
+            Ok(span(
+                profile.steps.range(step.indices()).map(|(_, ran)| ran),
+            ))
+        })
+    }
+
+    fn timed(&self, ran: impl FnOnce(&Profile) -> Result<Option<[Instant; 2]>>) -> Result<Timing> {
+        threads::check_process()?;
+        let (mark, is_complete) = (self.mark(), self.is_complete());
+        mark.result()?;
+        let untimed = || {
+            Error::invalid("only a command of a queue with `QueueOptions::profiling` has a timing")
+        };
+        let profile = mark.profile().ok_or_else(untimed)?.lock();
+        if !is_complete {
+            return Err(Error::new(
+                ErrorKind::Busy,
+                "the command has no timing yet; await its event first",
+            ));
+        }
+        let submitted = profile.submitted.unwrap_or(profile.queued);
+        let unknown = || {
+            Error::new(
+                ErrorKind::Driver,
+                "the driver gave no timestamps for the command",
+            )
+        };
+        let [start, end] = ran(&profile)?.ok_or_else(unknown)?;
+        Ok(Timing {
+            queued: profile.queued,
+            submitted: submitted.min(start),
+            start,
+            end,
+        })
+    }
+
+    #[inline]
+    pub(super) fn mark(&self) -> &Mark {
+        self.wait.mark()
+    }
+
+    /// Waits for it whether it fails or not, unless that wait could never end.
+    #[inline]
+    pub(super) fn poll_complete(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        threads::check_process()?;
+        let mark = self.mark();
+        if !mark.is_submitted() && mark.timeline().is_some_and(is_held_up_by_this_thread) {
+            let cause =
+                "a `host` closure can't wait for itself or for a later command of its queue";
+            return Poll::Ready(Err(Error::new(ErrorKind::Busy, cause)));
+        }
+        Pin::new(&mut self.wait).poll(cx).map(Ok)
+    }
+
+    #[inline]
+    pub(super) fn of(mark: Mark) -> Self {
+        Self {
+            wait: mark.awaited(None),
+        }
+    }
+
+    #[inline]
+    pub(super) fn receiving(Receipt { mark, work }: Receipt) -> Self {
+        Self {
+            wait: mark.awaited(Some(work)),
+        }
+    }
+}
+
+fn span<'a>(parts: impl Iterator<Item = &'a [Instant; 2]>) -> Option<[Instant; 2]> {
+    parts
+        .copied()
+        .reduce(|[first, last], [start, end]| [first.min(start), last.max(end)])
+}
+
+impl Clone for Event {
+    fn clone(&self) -> Self {
+        Self {
+            wait: self.wait.fork(),
+        }
+    }
+}
+
+impl Future for Event {
+    type Output = Result<()>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        ready!(self.poll_complete(cx))?;
+        Poll::Ready(self.mark().observe())
+    }
+}
+
+impl IntoFuture for &Event {
+    type Output = Result<()>;
+    type IntoFuture = Event;
+
+    fn into_future(self) -> Event {
+        self.clone()
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mark = self.mark();
+        let state = match (mark.failure(), mark.is_stranded(), mark.has_passed()) {
+            (Some(_), ..) | (_, true, _) => "failed",
+            (.., true) => "done",
+            _ => "pending",
+        };
+        write!(f, "Event({state})")
+    }
+}
+
+/// The way of one command, on the host's clock. The four times are in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timing {
+    queued: Instant,
+    submitted: Instant,
+    start: Instant,
+    end: Instant,
+}
+
+impl Timing {
+    /// When it was enqueued.
+    pub fn queued(&self) -> Instant {
+        self.queued
+    }
+
+    /// When the driver got it.
+    pub fn submitted(&self) -> Instant {
+        self.submitted
+    }
+
+    /// When the device started it.
+    pub fn start(&self) -> Instant {
+        self.start
+    }
+
+    /// When the device ended it.
+    pub fn end(&self) -> Instant {
+        self.end
+    }
+
+    /// How long it ran.
+    pub fn duration(&self) -> Duration {
+        self.end - self.start
+    }
+}

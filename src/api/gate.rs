@@ -1,0 +1,100 @@
+//! Events that the host decides.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use pin_project::pin_project;
+
+use super::Event;
+use crate::error::{Error, ErrorKind, Result, catch_panic};
+use crate::exec::threads;
+use crate::sched::mark::Latch;
+
+/// Holds back the commands that run [`after`](crate::Queue::after) its event, and all that follows
+/// them on their queues. Dropped unopened, it fails them with `Cancelled`.
+///
+/// ```
+/// # use async_ze::{Device, Gate};
+/// let queue = Device::best()?.queue()?;
+/// let (gate, opened) = Gate::new();
+/// let answer = queue.after(&opened).host(|| 42);
+/// assert!(!answer.event().is_complete());
+/// gate.open();
+/// assert_eq!(answer.wait()?, 42);
+/// # Ok::<(), async_ze::Error>(())
+/// ```
+#[must_use = "dropping a gate cancels what waits for it"]
+pub struct Gate {
+    /// `None` once it is decided.
+    latch: Option<Latch>,
+}
+
+impl Gate {
+    /// A closed gate, and the event that completes when it opens.
+    pub fn new() -> (Self, Event) {
+        let latch = Latch::new();
+        let event = Event::of(latch.mark().clone());
+        (Self { latch: Some(latch) }, event)
+    }
+
+    /// Lets its dependents run.
+    pub fn open(mut self) {
+        self.decide(Ok(()));
+    }
+
+    /// Opens it once `future` resolves. That is polled on a thread of the runtime's, outside any
+    /// tokio context, and if it panics the dependents fail with `Panicked`.
+    pub fn open_after(mut self, future: impl Future<Output = ()> + Send + 'static) {
+        let open = async move {
+            let result = CatchPanic(Some(future)).await;
+            self.decide(result.map_err(|error| error.during("gate, whose future")));
+        };
+        threads::USER.spawn(open).detach();
+    }
+
+    fn decide(&mut self, result: Result<()>) {
+        if let Some(latch) = self.latch.take().filter(|_| !threads::is_forked()) {
+            latch.decide(result);
+        }
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        if self.latch.is_some() {
+            self.decide(Err(Error::new(
+                ErrorKind::Cancelled,
+                "gate: it was dropped unopened",
+            )));
+        }
+    }
+}
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Gate")
+    }
+}
+
+/// Polls a user's future and drops it, turning a panic of either into an error.
+#[pin_project]
+struct CatchPanic<F>(#[pin] Option<F>);
+
+impl<F: Future<Output = ()>> Future for CatchPanic<F> {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        let mut future = self.project().0;
+        let polled = catch_panic(|| {
+            future
+                .as_mut()
+                .as_pin_mut()
+                .map_or(Poll::Ready(()), |future| future.poll(cx))
+        });
+        if let Ok(Poll::Pending) = polled {
+            return Poll::Pending;
+        }
+        Poll::Ready(polled.and(catch_panic(|| future.set(None))))
+    }
+}

@@ -1,0 +1,180 @@
+//! Images and samplers.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Device;
+use super::rect::{check_box, padded};
+use crate::command::{Pixels, SamplerCore};
+use crate::error::{Error, Result};
+use crate::exec::{Allocation, Backing, Region, Site};
+use crate::pixels::{Addressing, ImageDesc, ImageFormat, ImageShape, SamplerOptions};
+use crate::ze::Rect;
+
+/// Pixels that kernels read through samplers, or write.
+///
+/// It is one unit to the runtime: a command that writes any part follows all others on it.
+///
+/// ```
+/// # use async_ze::{ChannelType, Channels, Device, Feature, ImageFormat, ImageShape};
+/// # futures::executor::block_on(async {
+/// let device = Device::select("cpu")?;
+/// # if !device.info().supports(Feature::Images) { return Ok(()) }
+/// let grey = ImageFormat::new(Channels::R, ChannelType::Unorm8);
+/// let (queue, image) = (device.queue()?, device.image(ImageShape::D2([3, 2]), grey).await?);
+/// queue.fill_image(image.region([1, 0], [1, 2])?, 255_u8).detach();
+/// assert_eq!(queue.read_image::<u8>(&image).await?, [0, 255, 0, 0, 255, 0]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone)]
+pub struct Image {
+    pub(super) region: Region<'static>,
+    pub(super) desc: ImageDesc,
+}
+
+impl Image {
+    /// Its dimensions.
+    pub fn shape(&self) -> ImageShape {
+        self.desc.shape
+    }
+
+    /// How its pixels are stored.
+    pub fn format(&self) -> ImageFormat {
+        self.desc.format
+    }
+
+    /// The device that it was made on.
+    pub fn device(&self) -> Device {
+        Device {
+            site: self.region.allocation.home.clone(),
+        }
+    }
+
+    /// The box of `extent` pixels at `origin`, by the coordinates of [`ImageShape::extent`]. Along
+    /// those that are not given it has the first pixel.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if the box is not within the image.
+    pub fn region<const N: usize>(
+        &self,
+        origin: [usize; N],
+        extent: [usize; N],
+    ) -> Result<ImageRegion> {
+        let (origin, extent) = (padded(origin, 0), padded(extent, 1));
+        check_box(self.desc.shape.extent(), origin, extent)?;
+        Ok(self.part(origin, extent))
+    }
+
+    fn part(&self, origin: [usize; 3], extent: [usize; 3]) -> ImageRegion {
+        // A device's limits, which the image is within, are 32-bit.
+        let rect = Rect {
+            origin: origin.map(|at| at as u32),
+            extent: extent.map(|size| size as u32),
+        };
+        ImageRegion {
+            pixels: Pixels {
+                image: self.region.clone(),
+                desc: self.desc,
+                rect,
+            },
+        }
+    }
+
+    pub(super) async fn allocate(site: Arc<Site>, desc: ImageDesc) -> Result<Self> {
+        let allocate = async {
+            let allocation =
+                Allocation::zeroed(&site, desc.check(site.info())?, Backing::Image(desc));
+            Ok::<_, Error>(Self {
+                region: allocation.resident().await?.whole(),
+                desc,
+            })
+        };
+        allocate
+            .await
+            .map_err(|error| error.during(format_args!("image of {:?}", desc.shape)))
+    }
+}
+
+impl fmt::Debug for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Image")
+            .field(&self.shape())
+            .field(&self.format())
+            .finish()
+    }
+}
+
+/// A box of pixels, made by [`Image::region`]. An `&Image` converts to one of all its pixels.
+#[derive(Clone)]
+pub struct ImageRegion {
+    pub(super) pixels: Pixels,
+}
+
+impl From<&Image> for ImageRegion {
+    fn from(image: &Image) -> Self {
+        image.part([0; 3], image.desc.shape.extent())
+    }
+}
+
+impl From<&ImageRegion> for ImageRegion {
+    fn from(region: &ImageRegion) -> Self {
+        region.clone()
+    }
+}
+
+impl fmt::Debug for ImageRegion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "ImageRegion({} at {:?})",
+            self.pixels, self.pixels.rect.origin
+        )
+    }
+}
+
+/// How a kernel reads an image between and outside its pixels.
+#[derive(Clone)]
+pub struct Sampler {
+    pub(super) core: Arc<SamplerCore>,
+    pub(super) home: Arc<Site>,
+}
+
+impl Sampler {
+    /// The options that it was made with.
+    pub fn options(&self) -> SamplerOptions {
+        self.core.options
+    }
+
+    pub(super) fn create(
+        site: &Arc<Site>,
+        options: SamplerOptions,
+    ) -> impl Future<Output = Result<Self>> + Send + use<> {
+        let sampler = Self {
+            core: Arc::new(SamplerCore::new(options)),
+            home: site.clone(),
+        };
+        site.run(async move {
+            if matches!(
+                options.addressing,
+                Addressing::Repeat | Addressing::MirroredRepeat
+            ) && !options.normalized
+            {
+                return Err(Error::invalid(
+                    "a sampler that repeats needs normalised coordinates",
+                ));
+            }
+            sampler
+                .core
+                .make(&sampler.home)
+                .map_err(|error| error.during("sampler"))?;
+            Ok(sampler)
+        })
+    }
+}
+
+impl fmt::Debug for Sampler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Sampler").field(&self.options()).finish()
+    }
+}

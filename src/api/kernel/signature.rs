@@ -1,0 +1,244 @@
+//! Checking the Rust types of a kernel's arguments against its SPIR-V (C32).
+
+use std::any::{TypeId, type_name};
+use std::fmt;
+use std::sync::Arc;
+
+use async_ze_spirv::{
+    AddressSpace, ImageAccess, ImageDimension, Kernel, Parameter, ParameterKind, Scalar, Type,
+};
+
+use crate::command::Slot;
+use crate::error::{Error, Result};
+use crate::sched::hazards::Access;
+
+/// What a Rust type says of a parameter.
+#[allow(missing_debug_implementations, reason = "users can't name it")]
+pub struct Expected(pub(super) Kind);
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Value(Element),
+    Buffer(Element, Access),
+    Local(Element),
+    Image,
+    Sampler,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Element {
+    name: &'static str,
+    size: usize,
+    /// For a primitive number, or an array of them as long as a vector.
+    numbers: Option<Scalar>,
+}
+
+impl Element {
+    pub fn of<T: 'static>() -> Self {
+        macro_rules! find {
+            ($($scalar:ident: $($number:ty),*;)*) => {
+                [$($((Scalar::$scalar, is_made_of::<T, $number>()),)*)*]
+            };
+        }
+        let candidates = find! {
+            Int8: u8, i8; Int16: u16, i16; Int32: u32, i32; Int64: u64, i64, usize, isize; Float: f32; Double: f64;
+        };
+        let numbers = candidates
+            .into_iter()
+            .find_map(|(scalar, found)| found.then_some(scalar));
+        Self {
+            name: type_name::<T>(),
+            size: size_of::<T>(),
+            numbers,
+        }
+    }
+
+    /// Whether its numbers can be those of `declared`. Rust keeps a half's bits in a `u16`.
+    fn has_numbers_of(self, declared: Type) -> bool {
+        match (self.numbers, declared) {
+            (Some(own), Type::Scalar(scalar) | Type::Vector(scalar, _)) => {
+                own == scalar || (own, scalar) == (Scalar::Int16, Scalar::Half)
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether a buffer of these can be what a pointer to `pointee` points at. A compiler may show
+    /// a vector or a struct as its first member, or several numbers as one vector.
+    fn suits(self, pointee: Option<Type>) -> bool {
+        let Some(pointee) = pointee.filter(|pointee| pointee.size() != 0) else {
+            return true;
+        };
+        match pointee {
+            Type::Aggregate { size } => self.size.is_multiple_of(size),
+            Type::Scalar(scalar) | Type::Vector(scalar, _) => {
+                self.has_numbers_of(pointee) && self.size.is_multiple_of(scalar.size())
+            }
+        }
+    }
+}
+
+fn is_made_of<T: 'static, N: 'static>() -> bool {
+    let shapes = [
+        TypeId::of::<N>(),
+        TypeId::of::<[N; 2]>(),
+        TypeId::of::<[N; 3]>(),
+        TypeId::of::<[N; 4]>(),
+        TypeId::of::<[N; 8]>(),
+        TypeId::of::<[N; 16]>(),
+    ];
+    shapes.contains(&TypeId::of::<T>())
+}
+
+pub(super) fn check_count(expected: &[Expected], declared: usize) -> Result<()> {
+    if expected.len() == declared {
+        return Ok(());
+    }
+    Err(Error::invalid(format_args!(
+        "it has {declared} parameters, and its Rust type {}",
+        expected.len()
+    )))
+}
+
+/// What each parameter asks of its argument, if the types agree with what is `declared`.
+pub(super) fn slots(expected: &[Expected], declared: Option<&Kernel>) -> Result<Arc<[Slot]>> {
+    let parameters = declared.map(|kernel| &kernel.parameters);
+    let explain = |error: Error| match parameters {
+        Some(parameters) => {
+            let list: Vec<_> = parameters
+                .iter()
+                .map(|parameter| Declared(parameter).to_string())
+                .collect();
+            Error::new(
+                error.kind(),
+                format_args!("{error}; it takes ({})", list.join(", ")),
+            )
+        }
+        None => error,
+    };
+    check_count(expected, parameters.map_or(expected.len(), Vec::len)).map_err(explain)?;
+    let slot = |(index, Expected(kind)): (usize, &Expected)| {
+        let mismatch = || {
+            explain(Error::invalid(format_args!(
+                "parameter {index} is not {kind}"
+            )))
+        };
+        slot(*kind, parameters.map(|parameters| parameters[index].kind)).ok_or_else(mismatch)
+    };
+    expected.iter().enumerate().map(slot).collect()
+}
+
+fn slot(kind: Kind, declared: Option<ParameterKind>) -> Option<Slot> {
+    use ParameterKind::{Image, Pointer, Sampler, Value};
+
+    let plain = Slot {
+        access: Access::Read,
+        stride: 1,
+        align: 1,
+        image: None,
+    };
+    let memory = |element: Element, access| {
+        (element.size != 0).then_some(Slot {
+            access,
+            stride: element.size,
+            ..plain
+        })
+    };
+    match (kind, declared) {
+        (Kind::Value(element), None) => (element.size != 0).then_some(plain),
+        (Kind::Value(element), Some(Value(declared))) => {
+            (element.size == declared.size() && element.has_numbers_of(declared)).then_some(plain)
+        }
+        (Kind::Buffer(element, access), None) => memory(element, access),
+        (
+            Kind::Buffer(element, access),
+            Some(Pointer {
+                space,
+                pointee,
+                alignment,
+            }),
+        ) => {
+            let is_allowed = space == AddressSpace::Global
+                || space == AddressSpace::Constant && !access.writes();
+            let align = alignment
+                .map(|align| align as usize)
+                .filter(|align| align.is_power_of_two())
+                .unwrap_or(1);
+            memory(element, access)
+                .filter(|_| is_allowed && element.suits(pointee))
+                .map(|slot| Slot { align, ..slot })
+        }
+        (Kind::Local(element), None) => memory(element, Access::Read),
+        (
+            Kind::Local(element),
+            Some(Pointer {
+                space: AddressSpace::Local,
+                pointee,
+                ..
+            }),
+        ) => memory(element, Access::Read).filter(|_| element.suits(pointee)),
+        (Kind::Image, None) => Some(Slot {
+            access: Access::Update,
+            ..plain
+        }),
+        (Kind::Image, Some(Image(image))) => {
+            let dimensions = match image.dimension {
+                ImageDimension::One => 1,
+                ImageDimension::Two => 2,
+                ImageDimension::Three => 3,
+                ImageDimension::Buffer => return None,
+            };
+            // Nothing says that a kernel writes every pixel.
+            let access = if image.access == ImageAccess::Read {
+                Access::Read
+            } else {
+                Access::Update
+            };
+            Some(Slot {
+                access,
+                image: Some((dimensions, image.arrayed)),
+                ..plain
+            })
+        }
+        (Kind::Sampler, None | Some(Sampler)) => Some(plain),
+        _ => None,
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Value(Element { name, size, .. }) => write!(f, "a `{name}` of {size} bytes"),
+            Self::Buffer(Element { name, .. }, Access::Read) => write!(f, "an `In<{name}>`"),
+            Self::Buffer(Element { name, .. }, Access::Write) => write!(f, "an `Out<{name}>`"),
+            Self::Buffer(Element { name, .. }, Access::Update) => write!(f, "an `InOut<{name}>`"),
+            Self::Local(Element { name, .. }) => write!(f, "a `Local<{name}>`"),
+            Self::Image => f.write_str("an `Image`"),
+            Self::Sampler => f.write_str("a `Sampler`"),
+        }
+    }
+}
+
+/// Displays a parameter much as OpenCL C declares it.
+struct Declared<'a>(&'a Parameter);
+
+impl fmt::Display for Declared<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.kind {
+            ParameterKind::Value(declared) => write!(f, "{declared}"),
+            ParameterKind::Pointer { space, pointee, .. } => {
+                let pointee = pointee.map_or("void".into(), |pointee| pointee.to_string());
+                write!(f, "{} {pointee}*", format!("{space:?}").to_lowercase())
+            }
+            ParameterKind::Image(image) if image.dimension == ImageDimension::Buffer => {
+                f.write_str("image over a buffer")
+            }
+            ParameterKind::Image(_) => f.write_str("image"),
+            ParameterKind::Sampler => f.write_str("sampler"),
+        }?;
+        self.0
+            .name
+            .iter()
+            .try_for_each(|name| write!(f, " {}", name.escape_debug()))
+    }
+}

@@ -1,0 +1,228 @@
+//! Lending a buffer's bytes to the host.
+//!
+//! A [`Claim`] enters the hazards when it is made, like an enqueue, and from then on keeps out the
+//! commands that would conflict. It has only to wait for those that came before it.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use bytemuck::Pod;
+
+use super::Event;
+use crate::error::Result;
+use crate::exec::{Errand, Region, threads};
+use crate::sched::hazards::{Access, Findings, Mapping, Need, Place, Touch};
+use crate::ze::{Address, Memory};
+
+/// Bytes that somebody other than a command is using.
+pub(super) struct Claim {
+    region: Region<'static>,
+    /// `None` for an empty region.
+    mapping: Option<Mapping>,
+    /// Null until the claim is granted, and for an empty region.
+    pub address: Address,
+}
+
+impl Claim {
+    /// Claims `region`, and resolves once its newest bytes are at `place` and undisturbed.
+    pub fn new(
+        region: &Region<'static>,
+        access: Access,
+        place: Place,
+    ) -> impl Future<Output = Result<Self>> + Send + use<> {
+        let (claimed, len) = (Self::enter(region, access, place), region.len());
+        async move {
+            let granted = async {
+                let (mut claim, needs) = claimed?;
+                claim.wait(&needs, place).await.map(|()| claim)
+            };
+            granted
+                .await
+                .map_err(|error| error.during(format_args!("mapping of {len} bytes")))
+        }
+    }
+
+    fn for_host(
+        region: &Region<'static>,
+        access: Access,
+    ) -> impl Future<Output = Result<Self>> + Send + use<> {
+        let allocation = &region.allocation;
+        let place = if allocation.memory() == Memory::Device {
+            Place::Heap
+        } else {
+            allocation.place(&allocation.home)
+        };
+        Self::new(region, access, place)
+    }
+
+    fn enter(region: &Region<'static>, access: Access, place: Place) -> Result<(Self, Vec<Need>)> {
+        threads::check_process()?;
+        let mut claim = Self {
+            region: region.clone(),
+            mapping: None,
+            address: Address::default(),
+        };
+        let (Region { allocation, range }, mut found) = (region, Findings::default());
+        if !range.is_empty() {
+            let bars_devices = allocation.memory() == Memory::Shared
+                && !allocation.home.info().memory.has_concurrent_sharing;
+            let mapping = Mapping {
+                range: range.clone(),
+                exclusive: access.writes(),
+                bars_devices,
+            };
+            let entered = allocation.with_hazards(|hazards| {
+                hazards.inspect(
+                    range,
+                    &Touch {
+                        access,
+                        place,
+                        queue: None,
+                    },
+                    &mut found,
+                )?;
+                if bars_devices {
+                    hazards.quiesce(place, &mut found);
+                }
+                hazards.map(mapping.clone());
+                Ok(mapping)
+            });
+            Errand::all(&mut found, allocation, &allocation.home)
+                .into_iter()
+                .for_each(Errand::start);
+            claim.mapping = Some(entered?);
+        }
+        Ok((claim, found.needs))
+    }
+
+    async fn wait(&mut self, needs: &[Need], place: Place) -> Result<()> {
+        let (Region { allocation, range }, Some(mapping)) = (&self.region, &self.mapping) else {
+            return Ok(());
+        };
+        for Need { mark, binding } in needs {
+            let mut event = Event::of(mark.clone());
+            std::future::poll_fn(|cx| event.poll_complete(cx)).await?;
+            // A command of a lost context still stands for those that it was to follow.
+            mark.passed().await;
+            if mark.is_stranded() {
+                allocation.strand();
+            }
+            if *binding {
+                mark.result().map_err(|error| error.inherited())?;
+            }
+        }
+        self.address = match place {
+            Place::Heap => allocation.on_heap()?.plus(range.start),
+            _ => allocation
+                .home
+                .check()
+                .map(|()| self.region.address(&allocation.home))?,
+        };
+        if mapping.exclusive {
+            allocation.with_hazards(|hazards| hazards.record_host_write(range, place));
+        }
+        Ok(())
+    }
+
+    /// Its bytes as elements, for which a buffer's are aligned.
+    fn elements<T>(&self) -> NonNull<[T]> {
+        let start = NonNull::new(self.address.0.cast()).unwrap_or(NonNull::dangling());
+        NonNull::slice_from_raw_parts(start, self.region.len() / size_of::<T>())
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if let Some(mapping) = self.mapping.as_ref().filter(|_| !threads::is_forked()) {
+            self.region
+                .allocation
+                .with_hazards(|hazards| hazards.unmap(mapping));
+        }
+    }
+}
+
+/// A buffer's elements, lent to the host to read. See [`Buffer::map`](crate::Buffer::map).
+pub struct Mapped<T> {
+    claim: Claim,
+    element: PhantomData<fn() -> T>,
+}
+
+/// A buffer's elements, lent to the host to change. See [`Buffer::map_mut`](crate::Buffer::map_mut).
+///
+/// ```
+/// # use async_ze::{Device, Memory};
+/// # futures::executor::block_on(async {
+/// let device = Device::best()?;
+/// let buffer = device.alloc_in::<u16>(Memory::Host, 3).await?;
+/// buffer.map_mut().await?[1] = 7;
+/// assert_eq!(device.queue()?.read(&buffer).await?, [0, 7, 0]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+pub struct MappedMut<T>(Mapped<T>);
+
+impl<T: Pod> Mapped<T> {
+    pub(super) fn new(
+        region: &Region<'static>,
+    ) -> impl Future<Output = Result<Self>> + Send + use<T> {
+        let claim = Claim::for_host(region, Access::Read);
+        async {
+            Ok(Self {
+                claim: claim.await?,
+                element: PhantomData,
+            })
+        }
+    }
+}
+
+impl<T: Pod> MappedMut<T> {
+    pub(super) fn new(
+        region: &Region<'static>,
+    ) -> impl Future<Output = Result<Self>> + Send + use<T> {
+        let claim = Claim::for_host(region, Access::Update);
+        async {
+            Ok(Self(Mapped {
+                claim: claim.await?,
+                element: PhantomData,
+            }))
+        }
+    }
+}
+
+impl<T: Pod> Deref for Mapped<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the claim keeps the bytes alive, initialised and host-visible, and keeps out every
+        // other writer. Any bytes are a `Pod`.
+        unsafe { self.claim.elements().as_ref() }
+    }
+}
+
+impl<T: Pod> Deref for MappedMut<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T: Pod> DerefMut for MappedMut<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as for `Mapped`, and this claim keeps out every reader too.
+        unsafe { self.0.claim.elements().as_mut() }
+    }
+}
+
+impl<T: Pod + fmt::Debug> fmt::Debug for Mapped<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl<T: Pod + fmt::Debug> fmt::Debug for MappedMut<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

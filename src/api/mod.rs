@@ -1,0 +1,41 @@
+//! The public types. They give Rust types and names to the layers below, and hold no lock.
+
+mod buffer;
+mod command_buffer;
+#[macro_use]
+mod commands;
+mod context;
+mod device;
+mod event;
+mod gate;
+mod image;
+mod kernel;
+mod mapping;
+mod module;
+mod object;
+mod platform;
+mod queue;
+mod queue_options;
+pub mod raw;
+mod recorder;
+mod rect;
+mod select;
+mod submission;
+
+pub use buffer::Buffer;
+pub use command_buffer::CommandBuffer;
+pub use context::Context;
+pub use device::Device;
+pub use event::{Event, Timing};
+pub use gate::Gate;
+pub use image::{Image, ImageRegion, Sampler};
+pub use kernel::{Args, In, InOut, Kernel, Local, Out, Param};
+pub use mapping::{Mapped, MappedMut};
+pub use module::Module;
+pub use object::{ModuleOptions, Object};
+pub use platform::Platform;
+pub use queue::Queue;
+pub use queue_options::{Engine, Priority, QueueOptions};
+pub use recorder::{Recorder, Step};
+pub use rect::BufferRect;
+pub use submission::Submission;

@@ -1,0 +1,276 @@
+//! Modules: linking them, and finding their kernels and variables.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::fmt;
+use std::sync::Arc;
+
+use async_ze_spirv as spirv;
+use bytemuck::Pod;
+use level_zero_sys::ZE_MODULE_FORMAT_NATIVE;
+
+use super::{Args, Buffer, Device, Kernel, ModuleOptions, Object};
+use crate::error::{Error, ErrorKind, Result};
+use crate::exec::{Allocation, Backing, Function, Program, Region, Site};
+use crate::ze::Memory;
+
+/// Kernels that have been built. They run on any device, and are built for it on first use there.
+#[derive(Clone)]
+pub struct Module {
+    pub(super) shared: Arc<Shared>,
+}
+
+pub(super) struct Shared {
+    pub home: Arc<Site>,
+    pub program: Arc<Program>,
+    log: String,
+    kernels: Vec<Entry>,
+    /// The writable program-scope variables. One whose address the driver keeps to itself has no
+    /// name, and a stand-in that only orders the launches.
+    variables: Vec<(Option<String>, Region<'static>)>,
+}
+
+struct Entry {
+    name: String,
+    unit: usize,
+    /// `None` in a native binary.
+    signature: Option<spirv::Kernel>,
+}
+
+impl Module {
+    /// Binds a kernel to the types of its arguments. This blocks briefly.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if there is no such kernel, or the number, sizes, address spaces or element
+    /// types of `A` are not those of its parameters.
+    ///
+    /// # Safety
+    ///
+    /// In every launch that the kernel's [`only_if`](Kernel::only_if) admits, it stays inside its
+    /// arguments and the buffers that it is declared as [`reading`](Kernel::reading) or
+    /// [`updating`](Kernel::updating), writes only what it declares, and writes all of each
+    /// [`Out`](crate::Out).
+    pub unsafe fn kernel<A: Args>(&self, name: &str) -> Result<Kernel<A>> {
+        let Shared {
+            home,
+            program,
+            kernels,
+            variables,
+            ..
+        } = &*self.shared;
+        let Some(Entry {
+            unit, signature, ..
+        }) = kernels.iter().find(|entry| entry.name == name)
+        else {
+            let known: Vec<_> = self.kernel_names().collect();
+            return Err(Error::invalid(format_args!(
+                "the module has no kernel {name:?}; it has {known:?}"
+            )));
+        };
+        // What another unit or a native binary does is not known.
+        let prints =
+            signature.as_ref().is_none_or(|signature| signature.prints) || program.is_linked();
+        let variables = variables.iter().map(|(_, region)| region.clone()).collect();
+        let function =
+            c_name(name).map(|name| Function::new(program.clone(), *unit, name, prints, variables));
+        let kernel = function.and_then(|function| Kernel::bind(home, function, signature.as_ref()));
+        kernel.map_err(|error| error.during(format_args!("kernel {name:?}")))
+    }
+
+    /// The names of its kernels.
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.shared.kernels.iter().map(|entry| entry.name.as_str())
+    }
+
+    /// A program-scope variable in global memory. Every launch of the module's kernels counts as
+    /// updating it.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if there is no such variable, or it is not a whole number of `T`.
+    pub fn variable<T: Pod>(&self, name: &str) -> Result<Buffer<T>> {
+        let named = || {
+            self.shared
+                .variables
+                .iter()
+                .filter_map(|(name, region)| Some((name.as_deref()?, region)))
+        };
+        let Some((_, region)) = named().find(|(other, _)| *other == name) else {
+            let known: Vec<_> = named().map(|(name, _)| name).collect();
+            return Err(Error::invalid(format_args!(
+                "the module has no writable variable {name:?}; it has {known:?}"
+            )));
+        };
+        Buffer::over(region.clone())
+            .map_err(|error| error.during(format_args!("variable {name:?}")))
+    }
+
+    /// What the compiler said while building it for its own device.
+    pub fn log(&self) -> &str {
+        &self.shared.log
+    }
+
+    /// The machine code for its own device, which [`Device::module_from_native`] loads.
+    ///
+    /// # Errors
+    ///
+    /// `Unsupported` if it has several objects that the driver could only link dynamically.
+    pub fn native_binary(&self) -> impl Future<Output = Result<Vec<u8>>> + Send + use<> {
+        let shared = self.shared.clone();
+        self.shared
+            .home
+            .run(async move { shared.program.build(&shared.home)?.native_binary() })
+    }
+
+    /// The device that it was built on.
+    pub fn device(&self) -> Device {
+        Device {
+            site: self.shared.home.clone(),
+        }
+    }
+}
+
+impl Module {
+    /// Builds objects. Only for the pool.
+    pub(super) fn link(home: Arc<Site>, objects: &[Object]) -> Result<Self> {
+        check_linkage(objects)?;
+        let units = objects.iter().map(|object| object.unit.clone()).collect();
+        let requirements = objects
+            .iter()
+            .map(|object| object.parsed.requirements())
+            .collect();
+        let program = Program::new(
+            units,
+            requirements,
+            objects.iter().all(|object| object.large_buffers),
+        );
+        let log = program.build(&home)?.log.clone();
+        let (mut kernels, mut variables) = (Vec::new(), Vec::new());
+        for (unit, Object { parsed, .. }) in objects.iter().enumerate() {
+            let entry = |kernel: &spirv::Kernel| Entry {
+                name: kernel.name.clone(),
+                unit,
+                signature: Some(kernel.clone()),
+            };
+            kernels.extend(parsed.kernels().iter().map(entry));
+            for spirv::Variable { name, .. } in parsed
+                .variables()
+                .iter()
+                .filter(|variable| !variable.constant)
+            {
+                variables.push(
+                    match Allocation::variable(&home, &program, unit, c_name(name)?) {
+                        Err(error) if error.kind() == ErrorKind::InvalidArgument => (
+                            None,
+                            Allocation::zeroed(&home, 1, Backing::Memory(Memory::Device)).whole(),
+                        ),
+                        variable => (Some(name.clone()), variable?.whole()),
+                    },
+                );
+            }
+        }
+        Ok(Self {
+            shared: Arc::new(Shared {
+                home,
+                program,
+                log,
+                kernels,
+                variables,
+            }),
+        })
+    }
+
+    /// Loads a native binary. Only for the pool.
+    pub(super) fn load(
+        home: Arc<Site>,
+        binary: Arc<[u8]>,
+        options: &ModuleOptions,
+    ) -> Result<Self> {
+        if binary.is_empty() {
+            return Err(Error::new(ErrorKind::Build, "the native binary is empty"));
+        }
+        let unit = options.unit(binary, ZE_MODULE_FORMAT_NATIVE, None)?;
+        let program = Program::new(vec![unit], Vec::new(), options.large_buffers);
+        let build = program.build(&home)?;
+        let (names, log) = (build.kernel_names()?, build.log.clone());
+        Ok(Self::opaque(home, program, names, log))
+    }
+
+    /// A module of which only the kernels' names are known.
+    pub(super) fn opaque(
+        home: Arc<Site>,
+        program: Arc<Program>,
+        names: Vec<String>,
+        log: String,
+    ) -> Self {
+        let kernels = names
+            .into_iter()
+            .map(|name| Entry {
+                name,
+                unit: 0,
+                signature: None,
+            })
+            .collect();
+        Self {
+            shared: Arc::new(Shared {
+                home,
+                program,
+                log,
+                kernels,
+                variables: Vec::new(),
+            }),
+        }
+    }
+}
+
+fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| Error::invalid("the name contains a zero byte"))
+}
+
+/// Whether each import is exported exactly once, and no kernel is defined twice (C31).
+fn check_linkage(objects: &[Object]) -> Result<()> {
+    if objects.is_empty() {
+        return Err(Error::invalid("there are no objects to link"));
+    }
+    let failure =
+        |problem: fmt::Arguments<'_>| Err(Error::new(ErrorKind::Build, problem).during("linking"));
+    let (mut exporters, mut kernels) = (BTreeMap::<&str, usize>::new(), BTreeMap::new());
+    for (index, Object { parsed, .. }) in objects.iter().enumerate() {
+        parsed
+            .exports()
+            .iter()
+            .for_each(|name| *exporters.entry(name).or_default() += 1);
+        for spirv::Kernel { name, .. } in parsed.kernels() {
+            if let Some(first) = kernels.insert(name, index) {
+                return failure(format_args!(
+                    "objects {first} and {index} both have the kernel {name:?}"
+                ));
+            }
+        }
+    }
+    for name in objects.iter().flat_map(|object| object.parsed.imports()) {
+        match exporters.get(name.as_str()) {
+            Some(1) => {}
+            Some(count) => {
+                return failure(format_args!(
+                    "{name:?} is imported, and {count} objects export it"
+                ));
+            }
+            None => {
+                return failure(format_args!(
+                    "{name:?} is imported, and no object exports it"
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Module")
+            .field(&self.kernel_names().collect::<Vec<_>>())
+            .finish()
+    }
+}

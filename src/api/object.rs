@@ -1,0 +1,163 @@
+//! The inputs of a build: SPIR-V that has been read, and its options.
+
+use std::ffi::CString;
+use std::fmt;
+use std::sync::Arc;
+
+use async_ze_spirv as spirv;
+use bytemuck::Pod;
+use level_zero_sys::{ZE_MODULE_FORMAT_IL_SPIRV, ze_module_format_t};
+
+use crate::error::{Error, ErrorKind, Result, catch_panic};
+use crate::exec::threads::Users;
+use crate::ze;
+
+/// Lets Intel's kernels address more than 4 GiB (C21).
+const LARGE_BUFFERS: &str = "-ze-opt-greater-than-4GB-buffer-required";
+/// Without this, Intel's compiler keeps no addresses of program-scope variables.
+const VARIABLE_ADDRESSES: &str = "-ze-take-global-address";
+
+/// How a module is built.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct ModuleOptions {
+    flags: String,
+    constants: std::collections::BTreeMap<u32, Vec<u8>>,
+    pub(super) large_buffers: bool,
+}
+
+impl ModuleOptions {
+    /// No flags and no constants.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds flags for the driver's compiler, such as `-ze-opt-disable`.
+    pub fn flags(mut self, flags: &str) -> Self {
+        self.flags = format!("{} {flags}", self.flags);
+        self
+    }
+
+    /// Sets a specialisation constant to a value of its own width. A boolean is a `u8`.
+    pub fn constant<T: Pod>(mut self, id: u32, value: T) -> Self {
+        self.constants
+            .insert(id, bytemuck::bytes_of(&value).to_vec());
+        self
+    }
+
+    /// Whether its kernels can be given buffers above 4 GiB. That makes them slower on Intel GPUs.
+    pub fn large_buffers(self, large_buffers: bool) -> Self {
+        Self {
+            large_buffers,
+            ..self
+        }
+    }
+
+    /// What the driver is given. `parsed` is `None` for a native binary.
+    pub(super) fn unit(
+        &self,
+        code: Arc<[u8]>,
+        format: ze_module_format_t,
+        parsed: Option<&spirv::Module>,
+    ) -> Result<ze::Unit> {
+        let has_variables = parsed
+            .is_some_and(|parsed| parsed.variables().iter().any(|variable| !variable.constant));
+        let added = [
+            (self.large_buffers && parsed.is_some(), LARGE_BUFFERS),
+            (has_variables, VARIABLE_ADDRESSES),
+        ];
+        let added = added
+            .into_iter()
+            .filter_map(|(wanted, flag)| wanted.then_some(flag));
+        let flags = self
+            .flags
+            .split_whitespace()
+            .chain(added)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let flags = CString::new(flags)
+            .map_err(|_| Error::invalid("the compiler's flags contain a zero byte"))?;
+        let declared = parsed.map_or(&[][..], spirv::Module::spec_constants);
+        let constants = self
+            .constants
+            .iter()
+            .map(|(id, value)| Ok((*id, widen(*id, value, declared)?)));
+        Ok(ze::Unit {
+            code,
+            format,
+            flags,
+            constants: constants.collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// The value of a constant in eight bytes, if the module declares it with that width (C30).
+fn widen(id: u32, value: &[u8], declared: &[spirv::SpecConstant]) -> Result<u64> {
+    let Some(constant) = declared.iter().find(|constant| constant.id == id) else {
+        let known: Vec<_> = declared.iter().map(|constant| constant.id).collect();
+        return Err(Error::invalid(format_args!(
+            "the module has no specialisation constant {id}; it has {known:?}"
+        )));
+    };
+    let (size, given, mut bytes) = (constant.size, value.len(), [0; 8]);
+    if given != size {
+        return Err(Error::invalid(format_args!(
+            "specialisation constant {id} has {size} bytes, and its value {given}"
+        )));
+    }
+    bytes[..size].copy_from_slice(value);
+    Ok(u64::from_ne_bytes(bytes))
+}
+
+/// SPIR-V that has been checked, and may import from others. See
+/// [`Device::compile`](crate::Device::compile).
+#[derive(Clone)]
+pub struct Object {
+    pub(super) parsed: Arc<spirv::Module>,
+    pub(super) unit: ze::Unit,
+    pub(super) large_buffers: bool,
+}
+
+/// What copies a user's bytes on the pool. Builds for other devices need them later.
+pub(super) fn copying<B: AsRef<[u8]> + Send + 'static>(
+    bytes: B,
+) -> impl FnOnce() -> Result<Arc<[u8]>> + Send {
+    let bytes = Users::new(bytes);
+    move || catch_panic(|| bytes.get().as_ref().into())
+}
+
+impl Object {
+    /// What reads a user's bytes on the pool.
+    pub(super) fn reading<B: AsRef<[u8]> + Send + 'static>(
+        bytes: B,
+        options: ModuleOptions,
+    ) -> impl FnOnce() -> Result<Self> + Send {
+        let code = copying(bytes);
+        move || {
+            let code = code()?;
+            let parsed = spirv::Module::parse(&code).map_err(|error| {
+                let kind = if error.kind() == spirv::ErrorKind::Unsupported {
+                    ErrorKind::Unsupported
+                } else {
+                    ErrorKind::Build
+                };
+                Error::new(kind, error).during("reading a module")
+            })?;
+            let unit = options.unit(code, ZE_MODULE_FORMAT_IL_SPIRV, Some(&parsed))?;
+            Ok(Self {
+                parsed: Arc::new(parsed),
+                unit,
+                large_buffers: options.large_buffers,
+            })
+        }
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Object")
+            .field("imports", &self.parsed.imports())
+            .field("exports", &self.parsed.exports())
+            .finish()
+    }
+}

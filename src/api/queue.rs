@@ -1,0 +1,325 @@
+//! Queues.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use super::{
+    Args, Buffer, BufferRect, CommandBuffer, Device, Event, ImageRegion, Kernel, QueueOptions,
+    Submission,
+};
+use crate::command::{self, Enqueued, Grid, Launch, Op};
+use crate::error::{Error, Result};
+use crate::exec::{
+    Allocation, Backing, HostBytes, Lane, OpenLane, Receipt, Region, Site, Work, threads,
+};
+use crate::info::QueueGroup;
+use crate::replay::Replay;
+use crate::sched::mark::Mark;
+use crate::sched::sync::Mutex;
+use crate::ze::{self, Memory};
+
+/// Runs commands on one device, in order.
+///
+/// An enqueue never blocks and never fails by itself: a bad argument gives a [`Submission`] that
+/// has already failed. Commands on different queues overlap unless they share written bytes, and
+/// then run in the order of their enqueues. Clones are the same queue.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let device = async_ze::Device::best()?;
+/// let (uploads, downloads) = (device.queue()?, device.queue()?);
+/// let buffer = device.alloc::<u32>(3).await?;
+/// uploads.write(&buffer, [1, 2, 3]).detach();
+/// assert_eq!(downloads.read(&buffer).await?, [1, 2, 3]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone)]
+pub struct Queue {
+    shared: Arc<Shared>,
+    /// What the commands of this handle also depend on.
+    after: SmallVec<[Mark; 1]>,
+}
+
+struct Shared {
+    lane: OpenLane,
+    site: Arc<Site>,
+}
+
+impl Queue {
+    /// Runs a kernel on a grid of work-items. An empty grid does nothing.
+    #[inline]
+    pub fn launch<A: Args>(
+        &self,
+        kernel: &Kernel<A>,
+        grid: impl Into<Grid>,
+        args: A::Values<'_>,
+    ) -> Submission<()> {
+        let grid = grid.into();
+        A::pass(&args, |arguments| {
+            self.launch_with(Launch::new(&kernel.bound, grid, arguments))
+        })
+    }
+
+    /// Uploads `data`, which has the buffer's length. The command owns it meanwhile.
+    pub fn write<T: Pod>(
+        &self,
+        to: &Buffer<T>,
+        data: impl AsRef<[T]> + Send + 'static,
+    ) -> Submission<()> {
+        Submission::plain(self.submit(command::Upload {
+            region: to.region.clone(),
+            host: HostBytes::holding(data),
+        }))
+    }
+
+    /// Uploads like [`write`](Self::write), and resolves to `data`, so that a loop can reuse it.
+    pub fn write_returning<T: Pod, D: AsRef<[T]> + Send + 'static>(
+        &self,
+        to: &Buffer<T>,
+        data: D,
+    ) -> Submission<D> {
+        let host = HostBytes::holding(data);
+        let receipt = self.submit(command::Upload {
+            region: to.region.clone(),
+            host: host.clone(),
+        });
+        // SAFETY: a completed upload has read all that it is going to.
+        Submission::yielding(receipt, move || Ok(unsafe { host.take() }))
+    }
+
+    /// Downloads a buffer.
+    pub fn read<T: Pod>(&self, from: &Buffer<T>) -> Submission<Vec<T>> {
+        self.read_into(from, Vec::new())
+    }
+
+    /// Downloads a buffer in place of what `vec` holds, and in its allocation if that is enough.
+    pub fn read_into<T: Pod>(&self, from: &Buffer<T>, vec: Vec<T>) -> Submission<Vec<T>> {
+        self.download(from.region.clone(), vec)
+    }
+
+    /// Downloads a rectangle, as its rows without gaps.
+    pub fn read_rect<T: Pod>(&self, from: &BufferRect<T>) -> Submission<Vec<T>> {
+        let from = from.pitched.clone();
+        self.download_through(from.bytes(), |packed| command::CopyRect {
+            to: command::Pitched::packed_like(&from, packed),
+            from,
+        })
+    }
+
+    /// Downloads an image, or a region of one, as its pixels without gaps.
+    pub fn read_image<T: Pod>(&self, from: impl Into<ImageRegion>) -> Submission<Vec<T>> {
+        let (pixels, direction) = (from.into().pixels, command::Direction::FromImage);
+        self.download_through(pixels.bytes(), |linear| command::TransferImage {
+            pixels,
+            linear,
+            direction,
+        })
+    }
+
+    commands!(& => Submission<()>);
+
+    /// Runs a command buffer, as one command. It may still be running, here or on another queue.
+    pub fn replay(&self, command_buffer: &CommandBuffer) -> Submission<()> {
+        Submission::plain(self.submit(Replay {
+            recording: Cow::Borrowed(&command_buffer.recording),
+            site: self.site().id,
+        }))
+    }
+
+    /// Runs a closure on a thread of the runtime's, after the commands before it and ahead of those
+    /// behind it. It may block. A panic fails the submission with `Panicked`, and waiting within it
+    /// for itself or a later command of this queue fails that wait with `Busy`.
+    pub fn host<T: Send + 'static>(
+        &self,
+        closure: impl FnOnce() -> T + Send + 'static,
+    ) -> Submission<T> {
+        let result = Arc::new(Mutex::new(None));
+        let slot = result.clone();
+        let receipt = self.submit(command::Host(Some(move || {
+            let value = closure();
+            *slot.lock() = Some(value);
+        })));
+        Submission::yielding(receipt, move || {
+            Ok(result
+                .lock()
+                .take()
+                .expect("a completed closure has returned"))
+        })
+    }
+
+    /// Waits for all that has been enqueued, and reports the first failure among it that no await
+    /// has returned. Each failure is reported once, together with those that it caused.
+    pub fn finish(&self) -> Submission<()> {
+        if let Err(error) = threads::check_process() {
+            return Submission::plain(Receipt::failed(error));
+        }
+        if !self.after.is_empty() {
+            self.push(command::Barrier).detach();
+        }
+        let (receipt, report) = self.shared.lane.tail();
+        Submission::yielding(receipt, report)
+    }
+
+    /// A handle to the same queue whose commands also wait for `event`, and fail if that does.
+    #[must_use = "only commands on the returned handle wait"]
+    pub fn after(&self, event: &Event) -> Self {
+        let mut queue = self.clone();
+        // So that `queue = queue.after(..)` in a loop doesn't pile up.
+        queue.after.retain(|mark| !mark.is_spent());
+        queue.after.push(event.mark().clone());
+        queue
+    }
+
+    /// Back-pressure: waits until the [backlog](QueueOptions::backlog_commands) is at most half
+    /// full.
+    pub fn ready(&self) -> impl Future<Output = ()> + Send + use<> {
+        let lane = Arc::clone(&self.shared.lane);
+        async move {
+            if !threads::is_forked() {
+                lane.ready().await;
+            }
+        }
+    }
+
+    /// Like [`Device::alloc`], but it may reuse memory that earlier commands of this queue are
+    /// still using. Commands on the new buffer follow those.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Device::alloc`].
+    pub fn alloc<T: Pod>(
+        &self,
+        len: usize,
+    ) -> impl Future<Output = Result<Buffer<T>>> + Send + use<T> {
+        Buffer::allocate(
+            self.site().clone(),
+            (Memory::Device, len, 1),
+            Some(self.lane().timeline.clone()),
+        )
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> Device {
+        Device {
+            site: self.site().clone(),
+        }
+    }
+}
+
+impl Queue {
+    pub(super) fn create(site: &Arc<Site>, options: QueueOptions) -> Result<Self> {
+        let create = || {
+            site.check()?;
+            let place = options.place_on(site)?;
+            let list = ze::List::immediate(
+                &site.domain.context,
+                &site.device,
+                place,
+                options.raw_priority(),
+            );
+            let list = list.inspect_err(|error| site.domain.health.notice(error))?;
+            Self::open(site, &options, place.0, || list)
+        };
+        create().map_err(|error| error.during("opening a queue"))
+    }
+
+    pub(super) fn open(
+        site: &Arc<Site>,
+        options: &QueueOptions,
+        ordinal: u32,
+        list: impl FnOnce() -> ze::List,
+    ) -> Result<Self> {
+        let lane = Lane::open(&site.domain, list, options.for_lane(site, ordinal)?)?;
+        Ok(Self {
+            shared: Arc::new(Shared {
+                lane,
+                site: site.clone(),
+            }),
+            after: SmallVec::new(),
+        })
+    }
+
+    pub(super) fn lane(&self) -> &Arc<Lane> {
+        &self.shared.lane
+    }
+
+    fn site(&self) -> &Arc<Site> {
+        &self.shared.site
+    }
+
+    fn engines(&self) -> &QueueGroup {
+        &self.lane().options.engines
+    }
+
+    #[inline]
+    fn submit(&self, work: impl Work) -> Receipt {
+        self.lane().submit(self.site(), &self.after, work)
+    }
+
+    pub(super) fn push(&self, op: impl Op + 'static) -> Submission<()> {
+        Submission::plain(self.submit(Enqueued {
+            op,
+            own: |op| op,
+            is_reported: true,
+        }))
+    }
+
+    fn launch_with(&self, op: Launch<'_>) -> Submission<()> {
+        Submission::plain(self.submit(Enqueued {
+            op,
+            own: Launch::into_owned,
+            is_reported: true,
+        }))
+    }
+
+    fn download<T: Pod>(&self, region: Region<'static>, vec: Vec<T>) -> Submission<Vec<T>> {
+        let (receipt, host) = match HostBytes::room_for(region.len(), vec) {
+            Ok(host) => (
+                self.submit(command::Download {
+                    region,
+                    host: host.clone(),
+                }),
+                Ok(host),
+            ),
+            Err(error) => (
+                self.refuse(error.during(format_args!("read of {} bytes", region.len()))),
+                Err(error),
+            ),
+        };
+        // SAFETY: a completed download has written every byte, and touches none again.
+        Submission::yielding(receipt, move || host.map(|host| unsafe { host.take_vec() }))
+    }
+
+    /// Downloads the `bytes` that `gather`'s command puts into scratch memory.
+    fn download_through<T: Pod, O: Op + 'static>(
+        &self,
+        bytes: usize,
+        gather: impl FnOnce(Region<'static>) -> O,
+    ) -> Submission<Vec<T>> {
+        let scratch =
+            Allocation::zeroed(self.site(), bytes, Backing::Memory(Memory::Device)).whole();
+        self.submit(Enqueued {
+            op: gather(scratch.clone()),
+            own: |op| op,
+            is_reported: false,
+        });
+        self.download(scratch, Vec::new())
+    }
+
+    fn refuse(&self, error: Error) -> Receipt {
+        threads::check_process()
+            .map_or_else(Receipt::failed, |()| self.lane().refuse(&[], error, true))
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Queue")
+            .field(&self.site().info().name())
+            .finish()
+    }
+}

@@ -1,0 +1,144 @@
+//! The options of a queue.
+
+use level_zero_sys::*;
+
+use crate::error::{Error, Result};
+use crate::exec::{Bounds, LaneOptions, Site};
+use crate::info::Feature;
+
+/// How a device weighs one queue's work against that of others. It is a hint.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// Behind others.
+    Low,
+    /// Like others.
+    #[default]
+    Normal,
+    /// Ahead of others.
+    High,
+}
+
+/// The kind of engine that a queue runs on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Runs every command.
+    #[default]
+    Compute,
+    /// Runs no launch and no replay, and copies beside the compute engines.
+    Copy,
+}
+
+/// How a [`Queue`](crate::Queue) is made.
+///
+/// ```
+/// # use async_ze::{Device, Priority, QueueOptions};
+/// let options = QueueOptions::new().priority(Priority::High).profiling(true);
+/// let queue = Device::best()?.queue_with(options)?;
+/// # Ok::<(), async_ze::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct QueueOptions {
+    priority: Priority,
+    engine: Engine,
+    index: u32,
+    profiling: bool,
+    bounds: Bounds,
+}
+
+impl QueueOptions {
+    /// The first compute engine, normal priority, and no profiling.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the priority.
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Sets the kind of engine.
+    pub fn engine(self, engine: Engine) -> Self {
+        Self { engine, ..self }
+    }
+
+    /// Sets which of the [engines](crate::QueueGroup::engines) of that kind it runs on.
+    pub fn index(self, index: u32) -> Self {
+        Self { index, ..self }
+    }
+
+    /// Whether its events have a [timing](crate::Event::timing).
+    pub fn profiling(self, profiling: bool) -> Self {
+        Self { profiling, ..self }
+    }
+
+    /// Sets how many commands may wait to be handed to the driver; 2²⁰ by default. Past that an
+    /// enqueue fails with `QueueFull`. An empty backlog takes any one command.
+    pub fn backlog_commands(self, commands: usize) -> Self {
+        Self {
+            bounds: Bounds {
+                commands,
+                ..self.bounds
+            },
+            ..self
+        }
+    }
+
+    /// Sets how much data the waiting commands may own; 1 GiB by default.
+    pub fn backlog_bytes(self, bytes: usize) -> Self {
+        Self {
+            bounds: Bounds {
+                bytes,
+                ..self.bounds
+            },
+            ..self
+        }
+    }
+
+    pub(super) fn raw_priority(&self) -> ze_command_queue_priority_t {
+        match self.priority {
+            Priority::Low => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
+            Priority::Normal => ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+            Priority::High => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
+        }
+    }
+
+    /// The ordinal and index of the engine (C19).
+    pub(super) fn place_on(&self, site: &Site) -> Result<(u32, u32)> {
+        let (info, index) = (site.info(), self.index);
+        let ordinal = match self.engine {
+            Engine::Compute => site.compute as usize,
+            Engine::Copy => {
+                info.require(Feature::CopyEngine)?;
+                info.queue_groups
+                    .iter()
+                    .take_while(|group| group.computes || !group.copies)
+                    .count()
+            }
+        };
+        let (name, kind, engines) = (info.name(), self.engine, info.queue_groups[ordinal].engines);
+        if index >= engines {
+            return Err(Error::invalid(format_args!(
+                "the index is {index}, and {name} has {engines} {kind:?} engines"
+            )));
+        }
+        Ok((ordinal as u32, index))
+    }
+
+    pub(super) fn for_lane(&self, site: &Site, ordinal: u32) -> Result<LaneOptions> {
+        let unknown = || Error::invalid(format_args!("the device has no queue group {ordinal}"));
+        let engines = *site
+            .info()
+            .queue_groups
+            .get(ordinal as usize)
+            .ok_or_else(unknown)?;
+        Ok(LaneOptions {
+            engines,
+            replays: ordinal == site.compute,
+            profiling: self.profiling,
+            bounds: self.bounds,
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! Commands that append to the raw list themselves.
+
+use std::fmt;
+
+use bytemuck::Pod;
+use level_zero_sys::*;
+
+use crate::api::{Buffer, Device, Image, Queue, Recorder, Step, Submission};
+use crate::command::Native;
+use crate::error::{Error, ErrorKind};
+use crate::exec::Region;
+use crate::sched::hazards::Access;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// A command of your own, such as a call of oneMKL, which is ordered by what it says it touches.
+///
+/// ```
+/// use async_ze::raw::{self, Access, sys};
+///
+/// # futures::executor::block_on(async {
+/// let device = async_ze::Device::best()?;
+/// let (queue, bytes) = (device.queue()?, device.alloc::<u8>(3).await?);
+/// let command = raw::Command::new().buffer(&bytes, Access::Write);
+/// // SAFETY: the fill overwrites the three bytes, and is all that is appended.
+/// let filled = unsafe {
+///     command.enqueue(&queue, |append| {
+///         let fill = raw::api(&append.device().platform()).zeCommandListAppendMemoryFill.unwrap();
+///         let (to, pattern, none) = (append.addresses()[0], [9_u8], Default::default());
+///         match fill(append.list(), to, pattern.as_ptr().cast(), 1, 3, none, 0, std::ptr::null_mut()) {
+///             sys::ZE_RESULT_SUCCESS => Ok(()),
+///             code => Err(format!("{code:?}").into()),
+///         }
+///     })
+/// };
+/// filled.detach();
+/// assert_eq!(queue.read(&bytes).await?, [9, 9, 9]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Command {
+    regions: Vec<(Region<'static>, Access)>,
+}
+
+impl Command {
+    /// A command that touches nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Declares a buffer that it touches.
+    pub fn buffer<T: Pod>(mut self, buffer: &Buffer<T>, access: Access) -> Self {
+        self.regions.push((buffer.region.clone(), access));
+        self
+    }
+
+    /// Declares an image that it touches.
+    pub fn image(mut self, image: &Image, access: Access) -> Self {
+        self.regions.push((image.region.clone(), access));
+        self
+    }
+
+    /// Enqueues it. `append` is called on a thread of the runtime's when the command heads its queue,
+    /// and should only append. Its error fails the command with `Driver`, and its panic with
+    /// `Panicked`. It is kept until the device is past what it appended.
+    ///
+    /// # Safety
+    ///
+    /// What it appends is valid for the list, stays inside what was declared, overwrites all that was
+    /// declared [`Access::Write`], and waits for no event that is yet to reach the driver.
+    pub unsafe fn enqueue(
+        self,
+        queue: &Queue,
+        append: impl Fn(&Append) -> Result<(), Failure> + Send + Sync + 'static,
+    ) -> Submission<()> {
+        queue.push(self.with(append))
+    }
+
+    /// Records it. `append` is called for each list that is made of the recording, on whichever
+    /// device that is for.
+    ///
+    /// # Safety
+    ///
+    /// As for [`enqueue`](Self::enqueue). The list may be a regular one and out of order, so barriers
+    /// stand between appends that depend on each other.
+    pub unsafe fn record(
+        self,
+        recorder: &mut Recorder,
+        append: impl Fn(&Append) -> Result<(), Failure> + Send + Sync + 'static,
+    ) -> Step {
+        recorder.push(self.with(append))
+    }
+
+    fn with(
+        self,
+        append: impl Fn(&Append) -> Result<(), Failure> + Send + Sync + 'static,
+    ) -> Native {
+        Native::new(self.regions, move |site, list, addresses| {
+            let (device, addresses) = (
+                Device { site: site.clone() },
+                addresses.iter().map(|address| address.0).collect(),
+            );
+            append(&Append {
+                device,
+                list,
+                addresses,
+            })
+            .map_err(|cause| Error::new(ErrorKind::Driver, cause))
+        })
+    }
+}
+
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list()
+            .entries(
+                self.regions
+                    .iter()
+                    .map(|(region, access)| (access, region.len())),
+            )
+            .finish()
+    }
+}
+
+/// Where a [`Command`] is to append.
+#[derive(Debug)]
+pub struct Append {
+    device: Device,
+    list: ze_command_list_handle_t,
+    addresses: Vec<*mut c_void>,
+}
+
+impl Append {
+    /// The device that the list is of.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The list, which nobody else uses during the call.
+    pub fn list(&self) -> ze_command_list_handle_t {
+        self.list
+    }
+
+    /// On that device, the address of each buffer and the handle of each image, as they were declared.
+    pub fn addresses(&self) -> &[*mut c_void] {
+        &self.addresses
+    }
+}

@@ -1,0 +1,252 @@
+//! Recording commands.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::{Args, Buffer, BufferRect, CommandBuffer, Device, ImageRegion, Kernel};
+use crate::command::{self, Command, Grid, Launch, Op};
+use crate::error::{Error, Result};
+use crate::exec::{Allocation, HostBytes, Site, unique_id};
+use crate::info::QueueGroup;
+use crate::replay::{Placed, Recording, enlist};
+
+/// Collects commands. Awaiting it gives a [`CommandBuffer`], or the error of the first invalid step.
+///
+/// Steps follow each other where they share written bytes, and otherwise overlap. The recording
+/// owns all that they use.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let device = async_ze::Device::best()?;
+/// let (a, b) = (device.alloc::<u8>(2).await?, device.alloc::<u8>(2).await?);
+/// let mut recorder = device.record();
+/// recorder.write(&a, [4, 2]);
+/// recorder.copy(&a, &b);
+/// let command_buffer = recorder.await?;
+///
+/// let queue = device.queue()?;
+/// queue.replay(&command_buffer).detach();
+/// assert_eq!(queue.read(&b).await?, [4, 2]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[must_use = "await it for the command buffer"]
+pub struct Recorder {
+    id: u64,
+    sites: Vec<Arc<Site>>,
+    /// Where the next step goes, and what it is to follow.
+    next: Placed,
+    steps: Vec<Placed>,
+    commands: Vec<Command>,
+    error: Option<Error>,
+}
+
+/// Names one command of a recording, in all its updates and remappings. `A` is a launch's arguments.
+pub struct Step<A = ()> {
+    pub(super) recording: u64,
+    first: usize,
+    /// More than one for a recording within the recording.
+    count: usize,
+    /// Whether it is a launch that was recorded with `A`.
+    pub(super) is_launch: bool,
+    arguments: PhantomData<fn(A)>,
+}
+
+impl Recorder {
+    /// Records a launch, whose arguments, grid and kernel can be [changed](CommandBuffer::with) later.
+    pub fn launch<A: Args>(
+        &mut self,
+        kernel: &Kernel<A>,
+        grid: impl Into<Grid>,
+        args: A::Values<'_>,
+    ) -> Step<A> {
+        let grid = grid.into();
+        let Step {
+            recording,
+            first,
+            count,
+            ..
+        } = self.push(A::pass(&args, |arguments| {
+            Launch::new(&kernel.bound, grid, arguments).into_owned()
+        }));
+        Step {
+            recording,
+            first,
+            count,
+            is_launch: true,
+            arguments: PhantomData,
+        }
+    }
+
+    /// Records an upload of `data`, which has the buffer's length. Every replay writes it again.
+    pub fn write<T: Pod>(
+        &mut self,
+        to: &Buffer<T>,
+        data: impl AsRef<[T]> + Send + 'static,
+    ) -> Step {
+        let from = Allocation::holding(self.site(), HostBytes::holding(data)).whole();
+        self.push(command::Copy {
+            from,
+            to: to.region.clone(),
+        })
+    }
+
+    commands!(&mut => Step);
+
+    /// Records the steps of another command buffer as they are now, on the devices that they have.
+    pub fn replay(&mut self, command_buffer: &CommandBuffer) -> Step {
+        let (inner, first) = (&command_buffer.recording, self.steps.len());
+        self.check(
+            inner
+                .check()
+                .map_err(|error| error.during(format_args!("step {first}, a replay"))),
+        );
+        if inner.steps.is_empty() {
+            return self.push(command::Barrier);
+        }
+        let devices: Vec<_> = inner
+            .sites
+            .iter()
+            .map(|site| enlist(&mut self.sites, site))
+            .collect();
+        let after = std::mem::take(&mut self.next.after);
+        for (index, placed) in inner.steps.iter().enumerate() {
+            let after = placed
+                .after
+                .iter()
+                .map(|earlier| first + earlier)
+                .chain(after.iter().copied())
+                .collect();
+            self.steps.push(Placed {
+                device: devices[placed.device],
+                after,
+            });
+            self.commands.push(inner.command(index).clone());
+        }
+        self.steps_from(first)
+    }
+
+    /// Has the next command also follow `step`, though they may share no bytes.
+    pub fn after<A>(&mut self, step: &Step<A>) -> &mut Self {
+        if step.recording == self.id {
+            self.next.after.extend(step.indices());
+        } else {
+            let index = self.steps.len();
+            self.check(Err(Error::invalid(format_args!(
+                "step {index} is to follow a step of another recording"
+            ))));
+        }
+        self
+    }
+
+    /// Places the commands that follow on `device`, which may be of any platform.
+    pub fn on(&mut self, device: &Device) -> &mut Self {
+        self.next.device = enlist(&mut self.sites, &device.site);
+        self
+    }
+}
+
+impl Recorder {
+    pub(super) fn new(site: &Arc<Site>) -> Self {
+        let next = Placed {
+            device: 0,
+            after: Vec::new(),
+        };
+        Self {
+            id: unique_id(),
+            sites: vec![site.clone()],
+            next,
+            steps: Vec::new(),
+            commands: Vec::new(),
+            error: None,
+        }
+    }
+
+    fn site(&self) -> &Arc<Site> {
+        &self.sites[self.next.device]
+    }
+
+    fn engines(&self) -> &QueueGroup {
+        self.site().compute_engines()
+    }
+
+    fn check(&mut self, result: Result<()>) {
+        self.error = self.error.take().or(result.err());
+    }
+
+    pub(super) fn push(&mut self, op: impl Op + 'static) -> Step {
+        let index = self.steps.len();
+        self.check(Recording::check_step(index, &op));
+        self.steps.push(Placed {
+            device: self.next.device,
+            after: std::mem::take(&mut self.next.after),
+        });
+        self.commands.push(Arc::new(op));
+        self.steps_from(index)
+    }
+
+    fn steps_from(&self, first: usize) -> Step {
+        Step {
+            recording: self.id,
+            first,
+            count: self.steps.len() - first,
+            is_launch: false,
+            arguments: PhantomData,
+        }
+    }
+}
+
+impl IntoFuture for Recorder {
+    type Output = Result<CommandBuffer>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self {
+            id,
+            sites,
+            steps,
+            commands,
+            error,
+            ..
+        } = self;
+        Box::pin(sites[0].hub().run(async move {
+            let recording = match error {
+                Some(error) => Err(error),
+                None => Recording::finalise(id, sites, steps, commands).await,
+            };
+            recording
+                .map(CommandBuffer::new)
+                .map_err(|error| error.during("recording"))
+        }))
+    }
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Recorder({} steps)", self.steps.len())
+    }
+}
+
+impl<A> Step<A> {
+    pub(super) fn indices(&self) -> Range<usize> {
+        self.first..self.first + self.count
+    }
+}
+
+impl<A> Clone for Step<A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Step<A> {}
+
+impl<A> fmt::Debug for Step<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Step").field(&self.first).finish()
+    }
+}

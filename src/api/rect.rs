@@ -1,0 +1,104 @@
+//! Rectangles within buffers.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::Buffer;
+use crate::command::Pitched;
+use crate::error::{Error, Result};
+
+/// A box of elements within a [`Buffer`], made by [`Buffer::rect`].
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let device = async_ze::Device::best()?;
+/// let (queue, matrix) = (device.queue()?, device.alloc::<u8>(9).await?);
+/// queue.write_rect(&matrix.rect([3, 3], [1, 1], [2, 2])?, [1, 2, 3, 4]).detach();
+/// assert_eq!(queue.read(&matrix).await?, [0, 0, 0, 0, 1, 2, 0, 3, 4]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone)]
+pub struct BufferRect<T> {
+    pub(super) pitched: Pitched,
+    element: PhantomData<fn() -> T>,
+}
+
+/// Three coordinates, of which those that were not given are `rest`.
+pub(super) fn padded<const N: usize>(given: [usize; N], rest: usize) -> [usize; 3] {
+    const { assert!(matches!(N, 1..=3), "there are one to three coordinates") };
+    std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(rest))
+}
+
+pub(super) fn check_box(shape: [usize; 3], origin: [usize; 3], extent: [usize; 3]) -> Result<()> {
+    if (0..3).all(|axis| origin[axis] <= shape[axis] && extent[axis] <= shape[axis] - origin[axis])
+    {
+        return Ok(());
+    }
+    Err(Error::invalid(format_args!(
+        "the extent {extent:?} at {origin:?} is out of bounds for the shape {shape:?}"
+    )))
+}
+
+impl<T: Pod> BufferRect<T> {
+    pub(super) fn new<const N: usize>(
+        buffer: &Buffer<T>,
+        shape: [usize; N],
+        origin: [usize; N],
+        extent: [usize; N],
+    ) -> Result<Self> {
+        let (shape, origin, extent) = (padded(shape, 1), padded(origin, 0), padded(extent, 1));
+        if shape
+            .into_iter()
+            .try_fold(1, usize::checked_mul)
+            .is_none_or(|elements| elements > buffer.len())
+        {
+            let len = buffer.len();
+            return Err(Error::invalid(format_args!(
+                "the shape {shape:?} is larger than the buffer of {len} elements"
+            )));
+        }
+        check_box(shape, origin, extent)?;
+        if extent.contains(&0) {
+            let pitched = Pitched {
+                span: buffer.region.part(0..0),
+                extent: [0; 3],
+                pitch: [0; 2],
+            };
+            return Ok(Self {
+                pitched,
+                element: PhantomData,
+            });
+        }
+        let (size, row) = (size_of::<T>(), shape[0] * size_of::<T>());
+        let offset = |[x, y, z]: [usize; 3]| x * size + (y + z * shape[1]) * row;
+        let last = std::array::from_fn(|axis| origin[axis] + extent[axis] - 1);
+        // With one slice, no pitch leads to another.
+        let slice = row * if extent[2] == 1 { extent[1] } else { shape[1] };
+        let narrow = |bytes: usize| {
+            u32::try_from(bytes).map_err(|_| {
+                Error::invalid("a rectangle's slices must span less than 4 GiB, and number fewer")
+            })
+        };
+        let pitched = Pitched {
+            span: buffer.region.part(offset(origin)..offset(last) + size),
+            extent: [
+                narrow(extent[0] * size)?,
+                narrow(extent[1])?,
+                narrow(extent[2])?,
+            ],
+            pitch: [narrow(row)?, narrow(slice)?],
+        };
+        Ok(Self {
+            pitched,
+            element: PhantomData,
+        })
+    }
+}
+
+impl<T> fmt::Debug for BufferRect<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "BufferRect({:?} bytes)", self.pitched.extent)
+    }
+}

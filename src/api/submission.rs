@@ -1,0 +1,101 @@
+//! The future that an enqueue returns.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_core::FusedFuture;
+
+use super::Event;
+use crate::error::{Error, Result};
+use crate::exec::{Receipt, threads};
+
+/// A command that has been enqueued, as a future of its result.
+///
+/// The command runs whether or not this is polled, and dropping this cancels nothing. So it can be
+/// given to `select!` or a timeout, and awaited again by `&mut` afterwards.
+#[must_use = "await it, or call `detach` to leave its failure to its dependents and `finish`"]
+pub struct Submission<T> {
+    event: Event,
+    /// `None` once the result has been returned.
+    output: Option<Output<T>>,
+}
+
+/// What makes the value, once the command has completed.
+enum Output<T> {
+    Plain(fn() -> T),
+    Held(Box<dyn FnOnce() -> Result<T> + Send + Sync>),
+}
+
+impl Submission<()> {
+    #[inline]
+    pub(super) fn plain(receipt: Receipt) -> Self {
+        Self {
+            event: Event::receiving(receipt),
+            output: Some(Output::Plain(|| ())),
+        }
+    }
+}
+
+impl<T> Submission<T> {
+    pub(super) fn yielding(
+        receipt: Receipt,
+        output: impl FnOnce() -> Result<T> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            event: Event::receiving(receipt),
+            output: Some(Output::Held(Box::new(output))),
+        }
+    }
+
+    /// A mark of this command, which can be cloned, awaited, and waited for by other queues.
+    pub fn event(&self) -> Event {
+        self.event.clone()
+    }
+
+    /// Lets the command run unawaited. If it fails, so do the commands that depend on it, and
+    /// [`finish`](crate::Queue::finish) reports it.
+    #[inline]
+    pub fn detach(self) {}
+
+    /// Blocks this thread until the command is complete.
+    ///
+    /// # Errors
+    ///
+    /// Those of the command.
+    pub fn wait(self) -> Result<T> {
+        threads::block_on(self)
+    }
+}
+
+impl<T> Future for Submission<T> {
+    type Output = Result<T>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
+        let result = if self.output.is_some() {
+            ready!(Pin::new(&mut self.event).poll(cx))
+        } else {
+            Ok(())
+        };
+        Poll::Ready(match self.output.take() {
+            Some(Output::Plain(value)) => result.map(|()| value()),
+            Some(Output::Held(value)) => result.and_then(|()| value()),
+            None => Err(Error::invalid(
+                "the submission has already returned its result",
+            )),
+        })
+    }
+}
+
+impl<T> FusedFuture for Submission<T> {
+    fn is_terminated(&self) -> bool {
+        self.output.is_none()
+    }
+}
+
+impl<T> fmt::Debug for Submission<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Submission").field(&self.event).finish()
+    }
+}
