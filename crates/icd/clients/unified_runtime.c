@@ -145,7 +145,13 @@ int main(int count, char **words) {
     profiling(memory[0]);
     command_buffer(memory[0], memory[1], true, false);
     command_buffer(memory[0], memory[1], false, false);
-    command_buffer(memory[0], memory[1], true, true);
+    ur_device_command_buffer_update_capability_flags_t updates;
+    UR(urDeviceGetInfo(device, UR_DEVICE_INFO_COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP, sizeof updates, &updates, NULL));
+    // Of the driver's personalities, only an Arc cannot change arguments.
+    const char *personality = getenv("ASYNC_ZE_PERSONALITY");
+    bool updatable = updates & UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_KERNEL_ARGUMENTS;
+    CHECK(updatable || personality);
+    command_buffer(memory[0], memory[1], true, updatable);
 
     UR(urQueueRelease(ordered));
     UR(urQueueRelease(unordered));

@@ -131,6 +131,12 @@ pub fn zeDeviceGetModuleProperties(
         | ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO
         | ZE_DEVICE_FP_FLAG_ROUND_TO_INF
         | ZE_DEVICE_FP_FLAG_FMA;
+    const ATOMICS: u32 = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_LOAD_STORE
+        | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD
+        | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX
+        | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_LOAD_STORE
+        | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD
+        | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX;
     let fp64 = device.header.instance.profile.fp64;
     out.fill(ze_device_module_properties_t {
         spirvVersionSupported: ZE_MAKE_VERSION(SPIRV_VERSION.0.into(), SPIRV_VERSION.1.into()),
@@ -145,7 +151,11 @@ pub fn zeDeviceGetModuleProperties(
         nativeKernelSupported: ze_native_kernel_uuid_t { id: binary::MAGIC },
         ..Default::default()
     })
-    .extend(ze_float_atomic_ext_properties_t::default());
+    .extend(ze_float_atomic_ext_properties_t {
+        fp32Flags: ATOMICS,
+        fp64Flags: flag_if(fp64, ATOMICS),
+        ..Default::default()
+    });
     Ok(())
 }
 
@@ -192,10 +202,16 @@ pub fn zeDeviceGetMemoryAccessProperties(
     out: Properties<ze_device_memory_access_properties_t>,
 ) -> Result {
     const ALONE: u32 = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC;
-    let concurrent = device.info().concurrent_shared_access
-        && device.header.instance.profile.concurrent_shared_access;
+    let instance = device.header.instance;
+    let concurrent =
+        device.info().concurrent_shared_access && instance.profile.concurrent_shared_access;
     let shared = ALONE | flag_if(concurrent, ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT);
+    // Strict mode wants every pointer in an allocation (C32).
+    let reaches_heap = device.info().kind == DeviceKind::Cpu
+        && !instance.strict()
+        && !instance.profile.separate_memory;
     out.fill(ze_device_memory_access_properties_t {
+        sharedSystemAllocCapabilities: flag_if(reaches_heap, shared),
         hostAllocCapabilities: ALONE | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT,
         deviceAllocCapabilities: ALONE,
         sharedSingleDeviceAllocCapabilities: shared,

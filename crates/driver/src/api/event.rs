@@ -33,8 +33,6 @@ pub fn zeEventPoolCreate(
     check_flags(desc.flags, ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)?;
     require!(desc.flags & TIMED != TIMED; C11: INVALID_ENUMERATION,
         "a pool has kernel timestamps or mapped ones, not both");
-    require!(desc.flags & ZE_EVENT_POOL_FLAG_IPC == 0; UNSUPPORTED_FEATURE,
-        "events cannot be shared between processes");
     let counter_based = desc
         .chain()
         .find::<ze_event_pool_counter_based_exp_desc_t>();

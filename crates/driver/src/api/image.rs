@@ -8,11 +8,10 @@ pub fn zeImageGetProperties(
     desc: Desc<ze_image_desc_t>,
     out: Properties<ze_image_properties_t>,
 ) -> Result {
-    let format = Format::of(device.header.instance, &desc.format)?;
+    Format::of(device.header.instance, &desc.format)?;
     out.fill(ze_image_properties_t {
-        samplerFilterFlags: match (format.channels, desc.format.r#type) {
-            (None, _) => 0,
-            (_, ZE_IMAGE_FORMAT_TYPE_UINT | ZE_IMAGE_FORMAT_TYPE_SINT) => {
+        samplerFilterFlags: match desc.format.r#type {
+            ZE_IMAGE_FORMAT_TYPE_UINT | ZE_IMAGE_FORMAT_TYPE_SINT => {
                 ZE_IMAGE_SAMPLER_FILTER_FLAG_POINT
             }
             _ => ZE_IMAGE_SAMPLER_FILTER_FLAG_POINT | ZE_IMAGE_SAMPLER_FILTER_FLAG_LINEAR,

@@ -19,7 +19,8 @@ fn allocate(
     let instance = context.header.instance;
     if let Some(desc) = &for_device {
         check_flags(desc.flags, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)?;
-        require!(desc.ordinal == 0; C44: INVALID_ARGUMENT, "the device has no memory {}", desc.ordinal);
+        require!(desc.ordinal == 0 || !instance.strict(); C44: INVALID_ARGUMENT,
+            "the device has no memory {}", desc.ordinal);
     }
     if let Some(desc) = &for_host {
         check_flags(desc.flags, ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY)?;

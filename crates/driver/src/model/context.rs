@@ -171,6 +171,13 @@ impl Parent {
     pub fn is(&self, context: &Context) -> bool {
         std::ptr::eq(&*self.0, context)
     }
+
+    /// Whether its object may be used in `context`. Only strict mode keeps contexts apart, since
+    /// Intel's driver does not, and Intel's own tests mix them.
+    #[inline]
+    pub fn serves(&self, context: &Context) -> bool {
+        self.is(context) || !self.header.instance.strict()
+    }
 }
 
 impl Deref for Parent {

@@ -37,7 +37,7 @@ impl Owner {
     }
 
     pub fn check(&self, context: &Context, device: &Device) -> Result {
-        require!(self.context.is(context); C28: INVALID_ARGUMENT,
+        require!(self.context.serves(context); C28: INVALID_ARGUMENT,
             "the image or sampler belongs to another context");
         require!(self.device.is_related_to(device); C40: INVALID_ARGUMENT,
             "the image or sampler belongs to another device");
@@ -60,20 +60,21 @@ fn require_images(instance: &Instance) -> Result {
 #[derive(Clone, Copy)]
 pub struct Format {
     pub pixel_size: usize,
-    /// `None` for a format that can only be copied.
-    pub channels: Option<(u8, ChannelType)>,
+    channels: u8,
+    channel_type: ChannelType,
 }
 
 impl Format {
     pub fn of(instance: &Instance, format: &ze_image_format_t) -> Result<Self> {
         require_images(instance)?;
-        let packed = |pixel_size| {
-            Ok(Self {
-                pixel_size,
-                channels: None,
-            })
+        let ze_image_format_t { layout, r#type, .. } = *format;
+        let unsupported = || {
+            error!(
+                UNSUPPORTED_IMAGE_FORMAT,
+                "no image has {layout:?} and {type:?}"
+            )
         };
-        let (count, width) = match format.layout {
+        let (count, width) = match layout {
             ZE_IMAGE_FORMAT_LAYOUT_8 => (1, 1),
             ZE_IMAGE_FORMAT_LAYOUT_16 => (1, 2),
             ZE_IMAGE_FORMAT_LAYOUT_32 => (1, 4),
@@ -86,20 +87,9 @@ impl Format {
             ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 => (4, 1),
             ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 => (4, 2),
             ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 => (4, 4),
-            ZE_IMAGE_FORMAT_LAYOUT_10_10_10_2 | ZE_IMAGE_FORMAT_LAYOUT_11_11_10 => {
-                return packed(4);
-            }
-            ZE_IMAGE_FORMAT_LAYOUT_5_6_5
-            | ZE_IMAGE_FORMAT_LAYOUT_5_5_5_1
-            | ZE_IMAGE_FORMAT_LAYOUT_4_4_4_4 => return packed(2),
-            other => {
-                return Err(error!(
-                    UNSUPPORTED_IMAGE_FORMAT,
-                    "{other:?} is not supported"
-                ));
-            }
+            _ => return Err(unsupported()),
         };
-        let channel = match (format.r#type, width) {
+        let channel_type = match (r#type, width) {
             (ZE_IMAGE_FORMAT_TYPE_UINT, 1) => ChannelType::Uint8,
             (ZE_IMAGE_FORMAT_TYPE_UINT, 2) => ChannelType::Uint16,
             (ZE_IMAGE_FORMAT_TYPE_UINT, _) => ChannelType::Uint32,
@@ -112,14 +102,15 @@ impl Format {
             (ZE_IMAGE_FORMAT_TYPE_SNORM, 1) => ChannelType::Snorm8,
             (ZE_IMAGE_FORMAT_TYPE_SNORM, 2) => ChannelType::Snorm16,
             (ZE_IMAGE_FORMAT_TYPE_SNORM, _) => ChannelType::Snorm32,
-            (ZE_IMAGE_FORMAT_TYPE_FLOAT, 1) => return packed(count),
+            (ZE_IMAGE_FORMAT_TYPE_FLOAT, 1) => return Err(unsupported()),
             (ZE_IMAGE_FORMAT_TYPE_FLOAT, 2) => ChannelType::Half,
             (ZE_IMAGE_FORMAT_TYPE_FLOAT, _) => ChannelType::Float,
             (other, _) => return Err(error!(C44: INVALID_ENUMERATION, "{other:?} is unknown")),
         };
         Ok(Self {
             pixel_size: count * width,
-            channels: Some((count as u8, channel)),
+            channels: count as u8,
+            channel_type,
         })
     }
 }
@@ -214,13 +205,14 @@ impl Image {
     }
 
     pub fn as_argument(&self, parameter: ParameterKind) -> Result<translate::Image> {
-        let (channels, channel_type) = self.format.channels.ok_or_else(|| {
-            let ze_image_format_t { layout, r#type, .. } = self.declared;
-            error!(
-                UNSUPPORTED_IMAGE_FORMAT,
-                "kernels cannot use images of {layout:?} and {type:?}"
-            )
-        })?;
+        let Format {
+            channels,
+            channel_type,
+            ..
+        } = self.format;
+        let wide = matches!(channel_type, ChannelType::Unorm32 | ChannelType::Snorm32);
+        require!(!wide || self.header.instance.profile.personality.is_none();
+            UNSUPPORTED_IMAGE_FORMAT, "kernels cannot use normalised channels of 32 bits");
         if let ParameterKind::Image(wanted) = parameter
             && self.header.instance.strict()
         {

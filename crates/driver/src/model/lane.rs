@@ -268,7 +268,7 @@ impl Lane {
         woken.resume_all();
     }
 
-    /// Once the context has stopped: waits for what has started, and gives up on the rest.
+    /// Once nothing more will start: waits for what has started, and gives up on the rest.
     pub fn wind_down(&self) {
         let mut state = self.state.lock();
         // A stream that fails has ended too.

@@ -229,7 +229,7 @@ impl List {
     pub fn check_call(&self, call: &Call) -> Result<Uses> {
         require!(self.target.group == QueueGroup::Compute; C19: INVALID_ARGUMENT,
             "kernels need a list of a compute queue group");
-        require!(call.code.module.context.is(&self.target.context); C28: INVALID_ARGUMENT,
+        require!(call.code.module.context.serves(&self.target.context); C28: INVALID_ARGUMENT,
             "the kernel belongs to another context");
         call.check(&self.target.device)
     }

@@ -143,8 +143,10 @@ impl AddressSpace {
         require!(size > 0; C21: UNSUPPORTED_SIZE, "the size is zero");
         require!(request.relaxed || size as u64 <= limit; C21: UNSUPPORTED_SIZE,
             "{size} bytes are more than the {limit} that one allocation may have");
-        require!(alignment == 0 || alignment.is_power_of_two(); C21: UNSUPPORTED_ALIGNMENT,
+        require!(alignment == 0 || alignment.is_power_of_two() || !instance.strict();
+            C21: UNSUPPORTED_ALIGNMENT,
             "the alignment {alignment} is not a power of two");
+        let alignment = alignment.checked_next_power_of_two().unwrap_or(alignment);
         let storage = Storage::new(device, kind, size, alignment)?;
         let start = storage.address();
         let allocated = Allocated {
@@ -217,7 +219,7 @@ impl AddressSpace {
             return Err(error!(C22: INVALID_ARGUMENT,
                 "{:#x} is not the start of a live allocation", address.0));
         };
-        require!(parent.is(context); C28: INVALID_ARGUMENT,
+        require!(parent.serves(context); C28: INVALID_ARGUMENT,
             "the allocation belongs to another context");
         block.usage.destroy()?;
         allocated.charge.lock().take();
@@ -241,10 +243,10 @@ impl AddressSpace {
     }
 
     pub fn free_all_of(&self, context: &Context) {
-        let starts: Vec<_> = self.blocks.read().keys().copied().collect();
-        for start in starts {
-            // The allocations of other contexts refuse, and so stay.
-            let _ = self.free(context, start);
+        let blocks: Vec<_> = self.blocks.read().values().cloned().collect();
+        for block in blocks.iter().filter(|b| std::ptr::eq(&*b.context, context)) {
+            // A module's variables refuse, and stay with their module.
+            let _ = self.free(context, block.start);
         }
     }
 

@@ -35,6 +35,7 @@ macro_rules! extensions {
 
 extensions! {
     ModuleProgram = ZE_MODULE_PROGRAM_EXP_NAME 1 . 0,
+    FloatAtomics = ZE_FLOAT_ATOMICS_EXT_NAME 1 . 0,
     GlobalOffset = ZE_GLOBAL_OFFSET_EXP_NAME 1 . 0,
     RelaxedAllocationLimits = ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME 1 . 0,
     EuCount = ZE_EU_COUNT_EXT_NAME 1 . 0,

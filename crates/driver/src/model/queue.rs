@@ -59,8 +59,11 @@ impl Runner {
         Ok((Target::new(context, device, group)?, runner))
     }
 
+    /// Outside strict mode it waits for the commands that have started, as Intel's driver does.
     pub fn destroy(&self) -> Result {
-        self.lane.usage.destroy()
+        self.lane.usage.destroy()?;
+        self.lane.wind_down();
+        Ok(())
     }
 
     #[inline]
@@ -90,7 +93,7 @@ impl Runner {
         let strict = target.device.header.instance.strict();
         for (at, list) in lists.iter().enumerate() {
             let own = &list.target;
-            require!(own.context.is(&target.context); C17: INVALID_ARGUMENT,
+            require!(own.context.serves(&target.context); C17: INVALID_ARGUMENT,
                 "list {at} belongs to another context");
             require!(own.device.is_related_to(&target.device); C17: INVALID_ARGUMENT,
                 "list {at} belongs to another device");

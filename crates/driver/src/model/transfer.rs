@@ -4,7 +4,8 @@ use level_zero_sys::*;
 
 use super::context::Context;
 use super::image::Image;
-use super::list::{Command, Events, List, Mode};
+use super::list::{Command, Events, List, Mode, Order};
+use super::profile::MAX_PATTERN;
 use super::usage::Uses;
 use super::work::Work;
 use super::{Result, require};
@@ -84,7 +85,8 @@ impl List {
     /// Checks a pattern's size, which must be done before the pattern is read.
     pub fn check_pattern_size(&self, size: usize) -> Result {
         let most = self.target.group.max_pattern(self.header.instance);
-        require!(size.is_power_of_two() && size <= most; C26: INVALID_SIZE,
+        let tolerated = size > 0 && !self.header.instance.strict();
+        require!(tolerated || size.is_power_of_two() && size <= most; C26: INVALID_SIZE,
             "a pattern of {size} bytes is not a power of two up to the queue group's {most}");
         Ok(())
     }
@@ -106,9 +108,58 @@ impl List {
             require!(instance.memory.find(to).is_some(); C26: INVALID_ARGUMENT,
                 "the destination is in no allocation");
         }
+        if !pattern.len().is_power_of_two() || pattern.len() > MAX_PATTERN {
+            return self.append_odd_fill(to, len, pattern, events);
+        }
         let pattern = Pattern::from_slice(pattern);
         let transfer = (len > 0).then_some(Transfer::Fill { to, len, pattern });
         self.append_transfer(transfer, uses, events)
+    }
+
+    /// A fill whose pattern no engine takes: the pattern is written once, and then doubled.
+    fn append_odd_fill(
+        &self,
+        to: Address,
+        len: usize,
+        pattern: &[u8],
+        events: Events<'_>,
+    ) -> Result {
+        let mut done = 0;
+        let step = |transfer| {
+            let command = Command::new(Work::Transfer(transfer), Uses::default());
+            self.append(
+                Command {
+                    order: Order::Barrier,
+                    ..command
+                },
+                Events::default(),
+            )
+        };
+        self.append_order(
+            Order::Barrier,
+            Events {
+                signal: None,
+                ..events
+            },
+        )?;
+        for piece in pattern[..len.min(pattern.len())].chunks(MAX_PATTERN) {
+            let (to, len, mut pattern) = (to.offset(done), piece.len(), Pattern::from_slice(piece));
+            pattern.resize(len.next_power_of_two(), 0);
+            step(Transfer::Fill { to, len, pattern })?;
+            done += len;
+        }
+        while done < len {
+            let (to, from, len) = (to.offset(done), to, done.min(len - done));
+            step(Transfer::Copy { to, from, len })?;
+            done += len;
+        }
+        self.append_order(
+            Order::Barrier,
+            Events {
+                waits: &[],
+                ..events
+            },
+        )
     }
 
     pub fn append_region_copy(

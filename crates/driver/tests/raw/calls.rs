@@ -178,15 +178,3 @@ fn c44_a_failure_is_described_to_its_own_thread() {
     let text = "zeDeviceGetProperties breaks rule C44: pDeviceProperties is null";
     assert_eq!(rig.last_error(), text);
 }
-
-#[test]
-fn without_strict_mode_a_broken_rule_is_not_a_violation() {
-    let rig = Rig::with(|b| b.strictness(Strictness::Off));
-    let mut properties = desc!(ze_device_properties_t {
-        stype: ze_structure_type_t(0)
-    });
-    ok(ze!(zeDeviceGetProperties(rig.device, &mut properties)));
-    let result = ze!(zeDeviceGetProperties(rig.device, null_mut()));
-    assert_eq!(result, ZE_RESULT_ERROR_INVALID_NULL_POINTER);
-    assert_eq!(rig.driver.take_violations(), []);
-}

@@ -91,12 +91,17 @@ fn c40_an_image_has_one_level_one_device_and_a_depth_of_one() {
 
 #[test]
 fn c40_a_format_can_be_refused_only_as_an_argument() {
-    let rig = Rig::new();
-    let mut packed = plane();
+    let rig = Rig::with(|b| b.personality(Personality::Battlemage));
+    let (mut packed, mut normalised) = (plane(), plane());
     packed.format.layout = ZE_IMAGE_FORMAT_LAYOUT_5_6_5;
+    normalised.format.r#type = ZE_IMAGE_FORMAT_TYPE_UNORM;
+    assert_eq!(
+        try_image(&rig, packed),
+        ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT
+    );
     let (kernel, image) = (
         rig.kernel_in(rig.module(spirv!("image")), c"paint"),
-        image_of(&rig, packed),
+        image_of(&rig, normalised),
     );
     assert_eq!(
         set(kernel, 0, image),

@@ -18,3 +18,4 @@ mod mutable;
 #[cfg(unix)]
 mod process;
 mod scheduling;
+mod tolerance;
