@@ -37,7 +37,10 @@ impl Options {
                 "-ze-opt-level" => self.build.unoptimised = words.next() == Some("0"),
                 "-ze-opt-greater-than-4GB-buffer-required" => self.large_buffers = true,
                 "-g" => self.build.debug = true,
-                "" | "-ze-opt-large-register-file" | "-ze-opt-has-buffer-offset-arg" => {}
+                ""
+                | "-ze-take-global-address"
+                | "-ze-opt-large-register-file"
+                | "-ze-opt-has-buffer-offset-arg" => {}
                 _ if word.starts_with("-ze-opt-level=") => {}
                 _ => unknown.push(word),
             }

@@ -82,7 +82,7 @@ fn a_pattern_of_any_size_fills_exactly_its_range() {
         wait(done);
         let expected: [u8; 2048] =
             std::array::from_fn(|at| if at < len { pattern[at % SIZE] } else { 0 });
-        assert_eq!(read(to), expected);
+        assert_eq!(read::<u8, 2048>(to), expected);
     }
     for len in [0, 2, 300, 2000] {
         check::<3>(len);
