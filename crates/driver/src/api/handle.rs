@@ -283,3 +283,19 @@ impl<T> Deref for Handles<T> {
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len()) }
     }
 }
+
+/// Like [`Handles`], but any may be null.
+pub struct Sparse<T>(pub Vec<Option<Arc<T>>>);
+
+impl<T: Object> Argument<*mut T::Handle> for Sparse<T> {
+    unsafe fn new(handles: *mut T::Handle, name: &'static str, call: &Call) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let handles = unsafe { Array::new(handles.cast_const(), name, call) }?;
+        let objects = handles.iter().map(|&handle| {
+            // SAFETY: the caller's promise.
+            let live = unsafe { Option::<Live<T>>::new(handle, name, call) }?;
+            Ok(live.as_deref().cloned())
+        });
+        objects.collect::<Result<_>>().map(Self)
+    }
+}

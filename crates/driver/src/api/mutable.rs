@@ -1,6 +1,7 @@
 //! Mutable command lists.
 
 use super::argument::{group_count, non_null};
+use super::handle::Sparse;
 use super::kernel::{RawValue, set_argument};
 use super::prelude::*;
 use crate::model::kernel::Kernel;
@@ -79,9 +80,9 @@ pub fn zeCommandListUpdateMutableCommandWaitEventsExp(
     list: Exclusive<List>,
     id: u64,
     _: Count,
-    waits: Handles<Event>,
+    Sparse(waits): Sparse<Event>,
 ) -> Result {
-    list.recording()?.set_waits(id, &waits)
+    list.recording()?.set_waits(id, waits)
 }
 
 pub fn zeCommandListUpdateMutableCommandKernelsExp(

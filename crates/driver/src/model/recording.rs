@@ -37,7 +37,12 @@ pub struct MutableLaunch {
     kernels: Vec<Arc<Code>>,
     /// Its step and its state, once it has been appended.
     appended: Option<(usize, Call)>,
+    /// For each event that it was appended to wait for, whether that is counter-based.
+    wait_kinds: Vec<bool>,
 }
+
+/// A mutable launch's step, its state, its `kernels` and its `wait_kinds`.
+type Opened<'a> = (&'a mut Step, &'a mut Call, &'a [Arc<Code>], &'a [bool]);
 
 impl Recording {
     pub fn new(instance: &'static Instance, mutable: bool) -> Self {
@@ -71,8 +76,11 @@ impl Recording {
 
     pub fn push(&mut self, command: Command<'_>, events: Events<'_>) -> Result {
         self.require_open()?;
-        if let (Some(call), Some(launch)) = (command.call, self.launches.last_mut()) {
-            (launch.appended).get_or_insert_with(|| (self.steps.len(), call.clone()));
+        if let (Some(call), Some(launch)) = (command.call, self.launches.last_mut())
+            && launch.appended.is_none()
+        {
+            launch.appended = Some((self.steps.len(), call.clone()));
+            launch.wait_kinds = events.waits.iter().map(|e| e.is_counter_based()).collect();
         }
         self.plan = None;
         self.steps.push(Step {
@@ -167,27 +175,24 @@ impl Recording {
             0 => offered,
             named => named,
         };
-        let appended = None;
         self.launches.push(MutableLaunch {
             flags,
             kernels,
-            appended,
+            appended: None,
+            wait_kinds: Vec::new(),
         });
         Ok(self.launches.len() as u64)
     }
 
     /// Opens a launch for one kind of change, which takes effect when the list is closed again.
-    fn change(
-        &mut self,
-        id: u64,
-        flag: ze_mutable_command_exp_flags_t,
-    ) -> Result<(&mut Step, &mut Call, &[Arc<Code>])> {
+    fn change(&mut self, id: u64, flag: ze_mutable_command_exp_flags_t) -> Result<Opened<'_>> {
         self.require_idle()?;
         let at = (id as usize).wrapping_sub(1);
         let Some(MutableLaunch {
             flags,
             kernels,
             appended: Some((step, call)),
+            wait_kinds,
         }) = self.launches.get_mut(at)
         else {
             return Err(error!(C39: INVALID_ARGUMENT, "no launch of the list has the id {id}"));
@@ -200,7 +205,7 @@ impl Recording {
         self.closed = false;
         let in_place = flag < ZE_MUTABLE_COMMAND_EXP_FLAG_SIGNAL_EVENT;
         self.plan = self.plan.take().filter(|_| in_place);
-        Ok((&mut self.steps[*step], call, kernels))
+        Ok((&mut self.steps[*step], call, kernels, wait_kinds))
     }
 
     /// The arguments and sizes of a launch, to change what `flag` names.
@@ -210,31 +215,34 @@ impl Recording {
 
     pub fn set_signal(&mut self, id: u64, event: Option<Arc<Event>>) -> Result {
         let (step, ..) = self.change(id, ZE_MUTABLE_COMMAND_EXP_FLAG_SIGNAL_EVENT)?;
-        require!(same_kinds(step.signal.as_slice(), event.as_slice()); C39: INVALID_ARGUMENT,
+        let kind = |event: &Option<Arc<Event>>| event.as_ref().map(|e| e.is_counter_based());
+        require!(kind(&step.signal) == kind(&event); C39: INVALID_ARGUMENT,
             "the signal event can only be replaced by one of its kind");
         step.signal = event;
         Ok(())
     }
 
-    pub fn set_waits(&mut self, id: u64, events: &[Arc<Event>]) -> Result {
-        let (step, ..) = self.change(id, ZE_MUTABLE_COMMAND_EXP_FLAG_WAIT_EVENTS)?;
-        require!(same_kinds(&step.waits, events); C39: INVALID_ARGUMENT,
+    /// Where there is no event, the launch no longer waits.
+    pub fn set_waits(&mut self, id: u64, events: Vec<Option<Arc<Event>>>) -> Result {
+        let (step, .., kinds) = self.change(id, ZE_MUTABLE_COMMAND_EXP_FLAG_WAIT_EVENTS)?;
+        let fits = |(event, &kind): (&Option<Arc<Event>>, _)| {
+            event
+                .as_ref()
+                .is_none_or(|event| event.is_counter_based() == kind)
+        };
+        require!(events.len() == kinds.len() && events.iter().zip(kinds).all(fits); C39: INVALID_ARGUMENT,
             "the wait events can only be replaced by as many of the same kinds");
-        step.waits = events.to_vec();
+        step.waits = events.into_iter().flatten().collect();
         Ok(())
     }
 
     /// Replaces a launch's kernel with one whose arguments and sizes are all still to be set.
     pub fn set_kernel(&mut self, id: u64, code: &Arc<Code>) -> Result {
-        let (_, call, kernels) = self.change(id, ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_INSTRUCTION)?;
+        let (_, call, kernels, _) =
+            self.change(id, ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_INSTRUCTION)?;
         require!(kernels.iter().any(|known| Arc::ptr_eq(known, code)); C39: INVALID_ARGUMENT,
             "the kernel was not named when command {id} got its id");
         *call = Call::new(code);
         Ok(())
     }
-}
-
-fn same_kinds(old: &[Arc<Event>], new: &[Arc<Event>]) -> bool {
-    let kind = |event: &Arc<Event>| event.is_counter_based();
-    old.iter().map(kind).eq(new.iter().map(kind))
 }

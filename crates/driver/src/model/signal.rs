@@ -20,6 +20,9 @@ use crate::engine::{DeviceIndex, Mark, Stream, Timing};
 /// How long one wait lasts before it looks for a hang, as in Intel's driver (C13).
 const HANG_CHECK: Duration = Duration::from_millis(500);
 
+/// The end of a timeout is polled through, since a sleep overruns by up to about this much.
+const LAST_STRETCH: Duration = Duration::from_micros(300);
+
 /// Something that holds back commands until a signal has a signaller.
 pub trait Waiter: Send + Sync {
     /// Hands over what it can, and adds whoever waited for that to `woken`.
@@ -216,8 +219,12 @@ impl Signal {
             } else if left == Some(Duration::ZERO) {
                 return Ok(false);
             }
-            // A mark is always passed in the end. Only a command that never starts can hang.
-            if let Some(mark) = state.pending_mark().cloned() {
+            let left = left.map(|left| left.saturating_sub(LAST_STRETCH));
+            if left == Some(Duration::ZERO) {
+                drop(state);
+                std::hint::spin_loop();
+            } else if let Some(mark) = state.pending_mark().cloned() {
+                // A mark is always passed in the end. Only a command that never starts can hang.
                 drop(state);
                 if mark.wait(left)? {
                     return Ok(true);

@@ -166,3 +166,33 @@ fn c39_a_replaced_kernel_needs_its_arguments_again() {
     run(&rig, list);
     assert_eq!(words(data), [0]);
 }
+
+#[test]
+fn a_null_event_lifts_a_wait_until_another_takes_its_place() {
+    let rig = Rig::new();
+    let (list, data, mut gate, mut id) = (mutable_list(&rig), rig.host(&[0u32]), rig.event(), 0);
+    ok(next_id(list, 0, &mut id));
+    ok(launch(list, rig.adder(data, 1), 1, after(&[rig.event()])));
+    close(list);
+    ok(ze!(zeCommandListUpdateMutableCommandWaitEventsExp(
+        list,
+        id,
+        1,
+        &mut Event::default()
+    )));
+    close(list);
+    run(&rig, list);
+    ok(ze!(zeCommandListUpdateMutableCommandWaitEventsExp(
+        list, id, 1, &mut gate
+    )));
+    close(list);
+    let immediate = rig.immediate();
+    ok(replay(immediate, list, PLAIN));
+    assert_eq!(
+        ze!(zeCommandListHostSynchronize(immediate, 1_000_000)),
+        ZE_RESULT_NOT_READY
+    );
+    ok(ze!(zeEventHostSignal(gate)));
+    finish(immediate);
+    assert_eq!(words(data), [2]);
+}
