@@ -169,3 +169,28 @@ getters! {
     zetGetMetricStreamerProcAddrTable {} zetGetModuleProcAddrTable {}
     zetGetTracerExpProcAddrTable {}
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One past the last slot that the getter for command lists writes.
+    fn slots_used(version: ze_api_version_t) -> Result<usize, ze_result_t> {
+        let mut table = [std::ptr::null(); 64];
+        // SAFETY: no version's table is longer.
+        match unsafe { zeGetCommandListProcAddrTable(version, table.as_mut_ptr()) } {
+            ZE_RESULT_SUCCESS => Ok(table.iter().rposition(|slot| !slot.is_null()).unwrap() + 1),
+            refusal => Err(refusal),
+        }
+    }
+
+    #[test]
+    fn a_getter_stays_inside_the_table_of_the_loaders_version() {
+        let used = |major, minor| slots_used(ze_api_version_t(ZE_MAKE_VERSION(major, minor)));
+        assert_eq!(
+            [used(1, 4), used(1, 9), used(1, 18)],
+            [Ok(28), Ok(34), Ok(45)]
+        );
+        assert_eq!(used(2, 0), Err(ZE_RESULT_ERROR_UNSUPPORTED_VERSION));
+    }
+}
