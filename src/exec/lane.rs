@@ -34,11 +34,11 @@ pub(crate) struct LaneOptions {
 
 impl LaneOptions {
     /// For a queue of the runtime's own, whose users bound it.
-    pub fn internal(engines: QueueGroup) -> Self {
+    pub fn internal(engines: QueueGroup, profiling: bool) -> Self {
         Self {
             engines,
             replays: true,
-            profiling: false,
+            profiling,
             bounds: Bounds {
                 commands: usize::MAX,
                 bytes: usize::MAX,

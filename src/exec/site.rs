@@ -127,12 +127,17 @@ pub(crate) struct Site {
     spare_lanes: Mutex<Vec<OpenLane>>,
 }
 
-fn open_lane(domain: &Domain, device: &ze::Device, ordinal: u32) -> Result<OpenLane> {
+fn open_lane(
+    domain: &Domain,
+    device: &ze::Device,
+    ordinal: u32,
+    profiling: bool,
+) -> Result<OpenLane> {
     let list = ze::List::immediate(&domain.context, device, (ordinal, 0), Default::default())?;
     Lane::open(
         domain,
         || list,
-        LaneOptions::internal(device.info.queue_groups[ordinal as usize]),
+        LaneOptions::internal(device.info.queue_groups[ordinal as usize], profiling),
     )
 }
 
@@ -148,7 +153,7 @@ impl Site {
             compute.ok_or_else(|| Error::unsupported("the device runs no kernels"))? as u32;
         Ok(Arc::new(Self {
             id: NEXT.fetch_add(1, Relaxed),
-            internal: open_lane(domain, &device, compute)?,
+            internal: open_lane(domain, &device, compute, false)?,
             spare_lanes: Mutex::default(),
             heap: Heap::new(domain, &device),
             spare_lists: OnPool::new(domain.hub, Mutex::default()),
@@ -197,9 +202,13 @@ impl Site {
     }
 
     /// An idle queue of the runtime's own. Only for the pool.
-    pub fn lend_lane(&self) -> Result<OpenLane> {
-        let spare = self.spare_lanes.lock().pop();
-        spare.map_or_else(|| open_lane(&self.domain, &self.device, self.compute), Ok)
+    pub fn lend_lane(&self, profiling: bool) -> Result<OpenLane> {
+        let fits = |lane: &mut OpenLane| lane.options.profiling == profiling;
+        let spare = self.spare_lanes.lock().extract_if(.., fits).next();
+        spare.map_or_else(
+            || open_lane(&self.domain, &self.device, self.compute, profiling),
+            Ok,
+        )
     }
 
     pub fn return_lane(&self, lane: OpenLane) {

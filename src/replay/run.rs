@@ -181,7 +181,7 @@ async fn run_task(task: &Task, script: &Script, timed: Option<Mark>) -> Result<(
                 script: script.clone(),
                 timed,
             };
-            let lane = segment.site.lend_lane()?;
+            let lane = segment.site.lend_lane(part.timed.is_some())?;
             let result = lane.run(&segment.site, part).await;
             segment.site.return_lane(lane);
             result

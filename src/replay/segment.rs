@@ -3,7 +3,6 @@
 //! A list is never submitted or changed while a run of it is in flight (C18). A replay takes an idle
 //! one when it heads its queue, has another recorded if there are few, and otherwise waits.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -15,16 +14,13 @@ use crate::error::Result;
 use crate::exec::{Site, Turn, place_in_time};
 use crate::info::Feature;
 use crate::sched::mark::Mark;
-use crate::sched::sync::Mutex;
+use crate::sched::rack::Rack;
 use crate::ze;
 
 /// A segment has lists for about this many steps, within `LISTS`: short lists end too quickly for
 /// two to keep a device busy.
 const STEPS_AHEAD: usize = 2048;
 const LISTS: std::ops::RangeInclusive<usize> = 2..=16;
-
-/// A list, with its last run.
-type Shelved = (Box<Closed>, Option<Mark>);
 
 pub(super) struct Segment {
     pub site: Arc<Site>,
@@ -33,8 +29,7 @@ pub(super) struct Segment {
     /// For each, the indices among `steps` that it waits for, in order.
     pub waits: Vec<Vec<usize>>,
     prints: bool,
-    /// Least recently submitted first.
-    lists: Mutex<VecDeque<Shelved>>,
+    lists: Rack<Box<Closed>>,
 }
 
 impl Segment {
@@ -44,7 +39,7 @@ impl Segment {
             steps,
             waits,
             prints,
-            lists: Mutex::default(),
+            lists: Rack::new(),
         }
     }
 
@@ -74,7 +69,8 @@ impl Segment {
     pub async fn prepare(&self, script: &Script) -> Result<()> {
         self.prepare_steps(script, &self.steps).await?;
         if self.has_lists() {
-            self.shelve(Box::new(Closed::record(self, script, false)?), None);
+            self.lists
+                .put(Box::new(Closed::record(self, script, false)?), None);
         }
         Ok(())
     }
@@ -95,35 +91,11 @@ impl Segment {
         Ok(())
     }
 
-    fn shelve(&self, closed: Box<Closed>, run: Option<Mark>) {
-        self.lists.lock().push_back((closed, run));
-    }
-
     /// An idle list, by preference one that holds `script` already.
     fn take_idle(&self, script: &Script, timed: bool) -> Option<Box<Closed>> {
-        let take = || {
-            let mut lists = self.lists.lock();
-            let idle = lists.iter().enumerate().filter(|(_, (closed, run))| {
-                closed.timed == timed && run.as_ref().is_none_or(Mark::has_passed)
-            });
-            let (index, _) =
-                idle.max_by_key(|(_, (closed, _))| (!closed.is_spoilt, closed.script.is(script)))?;
-            Some(lists.remove(index)?.0)
-        };
-        take().or_else(|| {
-            self.runs(timed).first()?.timeline()?.retire();
-            take()
+        self.lists.take(|closed| {
+            (closed.timed == timed).then(|| (!closed.is_spoilt, closed.script.is(script)))
         })
-    }
-
-    /// The last runs of the lists, oldest first.
-    fn runs(&self, timed: bool) -> Vec<Mark> {
-        let lists = self.lists.lock();
-        lists
-            .iter()
-            .filter(|(closed, _)| closed.timed == timed)
-            .filter_map(|(_, run)| run.clone())
-            .collect()
     }
 
     /// Replays from an enqueue, if an idle list needs little or no change. `timed` has the profile.
@@ -157,7 +129,7 @@ impl Segment {
         } {
             Ok(true) => self.submit(closed, turn, timed).map(|()| true),
             declined => {
-                self.shelve(closed, None);
+                self.lists.put(closed, None);
                 declined
             }
         }
@@ -200,8 +172,8 @@ impl Segment {
                 }
                 break;
             }
-            match &self.runs(timed)[..] {
-                runs if runs.len() >= most => runs[0].passed().await,
+            match self.lists.runs(|closed| closed.timed == timed) {
+                (count, Some(oldest)) if count >= most => oldest.passed().await,
                 _ => break,
             }
         }
@@ -223,10 +195,10 @@ impl Segment {
                     timer(&mut steps.into_iter().zip(events.iter().flatten()))
                 });
             }
-            // SAFETY: the list is closed and idle, and is shelved with this run until that has passed.
+            // SAFETY: the list is closed and idle, and is put back with this run until that has passed.
             encoder.append(|list, _, order| unsafe { list.replay(&closed.list, order) })
         });
-        self.shelve(closed, result.is_ok().then_some(run));
+        self.lists.put(closed, result.is_ok().then_some(run));
         result
     }
 
@@ -239,10 +211,7 @@ impl Segment {
         self.prepare_steps(script, &self.steps).await?;
         for &step in &self.steps {
             let command = &**script.get(step);
-            // The events of the runtime's own queues have no timestamps.
-            let timer = timed
-                .filter(|_| turn.lane.options.profiling)
-                .map(|timed| self.timer(timed));
+            let timer = timed.map(|timed| self.timer(timed));
             turn.room().await?;
             let appended = turn.append(|encoder| {
                 if let Some(timer) = timer {
@@ -283,7 +252,7 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
-        for (closed, run) in self.lists.lock().drain(..) {
+        for (closed, run) in self.lists.drain() {
             self.site.hub().release(closed, run.into_iter().collect());
         }
     }

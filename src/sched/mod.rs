@@ -10,6 +10,7 @@ pub(crate) mod lease;
 pub(crate) mod mark;
 pub(crate) mod policy;
 pub(crate) mod progress;
+pub(crate) mod rack;
 pub(crate) mod ranges;
 pub(crate) mod reactor;
 pub(crate) mod slots;

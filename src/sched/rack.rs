@@ -1,0 +1,59 @@
+//! Things that a device uses one run at a time, such as closed lists (C18).
+//!
+//! One is either taken, and so has one holder, or on the rack with its last run. It is handed out
+//! again only once that run has passed.
+
+use std::collections::VecDeque;
+
+use super::mark::Mark;
+use super::sync::Mutex;
+
+/// Least recently put first.
+pub(crate) struct Rack<T>(Mutex<VecDeque<(T, Option<Mark>)>>);
+
+impl<T> Rack<T> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub fn put(&self, item: T, run: Option<Mark>) {
+        self.0.lock().push_back((item, run));
+    }
+
+    /// Takes the idle one that `rank` puts highest, of those that it ranks at all.
+    pub fn take<R: Ord>(&self, rank: impl Fn(&T) -> Option<R>) -> Option<T> {
+        let take = || {
+            let mut items = self.0.lock();
+            let idle = items
+                .iter()
+                .enumerate()
+                .filter(|(_, (_, run))| run.as_ref().is_none_or(Mark::has_passed));
+            let (_, index) = idle
+                .filter_map(|(index, (item, _))| Some((rank(item)?, index)))
+                .max()?;
+            Some(items.remove(index)?.0)
+        };
+        take().or_else(|| {
+            self.runs(|item| rank(item).is_some())
+                .1?
+                .timeline()?
+                .retire();
+            take()
+        })
+    }
+
+    /// How many of those that `fit` have been run, and the oldest of their runs.
+    pub fn runs(&self, fits: impl Fn(&T) -> bool) -> (usize, Option<Mark>) {
+        let items = self.0.lock();
+        let mut runs = items
+            .iter()
+            .filter(|(item, _)| fits(item))
+            .filter_map(|(_, run)| run.as_ref());
+        let oldest = runs.next().cloned();
+        (usize::from(oldest.is_some()) + runs.count(), oldest)
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = (T, Option<Mark>)> + use<T> {
+        std::mem::take(&mut *self.0.lock()).into_iter()
+    }
+}
