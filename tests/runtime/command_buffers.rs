@@ -1,0 +1,220 @@
+//! Recording and replaying.
+
+use async_ze::testing::{Extension, Function, Kind};
+
+use crate::common::*;
+
+#[test]
+fn a_recording_owns_its_buffers_kernels_and_uploads() {
+    let bench = Bench::new();
+    let (queue, out) = (
+        bench.queue.clone(),
+        wait(bench.device.alloc_in::<u32>(Memory::Host, 2)).unwrap(),
+    );
+    let (x, mut recorder) = (bench.zeros(2), bench.device.record());
+    recorder.write(&x, vec![1, 2]);
+    recorder.launch(&bench.add, 2, (10, &x));
+    recorder.launch(&bench.mix, 2, (0, &x, &out));
+    drop((bench, x));
+    let recorded = wait(recorder).unwrap();
+    queue.replay(&recorded).detach();
+    queue.replay(&recorded).detach();
+    drop((queue, recorded));
+    assert_eq!(*wait(out.map()).unwrap(), [11 * 32, 12 * 32]);
+}
+
+#[test]
+fn an_invalid_command_fails_the_recording_and_names_its_step() {
+    let bench = Bench::new();
+    let (x, mut recorder) = (bench.zeros::<u32>(2), bench.device.record());
+    recorder.fill(&x, 1);
+    recorder.launch(&bench.add, 3, (1, &x));
+    recorder.write(&x, [1]);
+    assert_invalid(wait(recorder), &["step 1, launch of \"add\"", "refuses"]);
+
+    let (mut one, mut other) = (bench.device.record(), bench.device.record());
+    other.after(&one.fill(&x, 1)).fill(&x, 2);
+    assert_invalid(wait(other), &["step 0", "another recording"]);
+    assert_eq!(bench.read(&x), [0, 0]);
+}
+
+#[test]
+fn an_empty_recording_is_valid_and_keeps_order() {
+    let bench = Bench::new();
+    let (empty, (gate, opened)) = (wait(bench.device.record()).unwrap(), Gate::new());
+    let mut replay = bench.queue.after(&opened).replay(&empty);
+    assert!(is_pending(&mut replay));
+    gate.open();
+    replay.wait().unwrap();
+}
+
+#[test]
+fn only_steps_that_depend_on_each_other_across_branches_get_events() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let (x, y) = (bench.holding(&[0_u32]), bench.holding(&[0_u32]));
+    let events_of = |record: &dyn Fn(&mut async_ze::Recorder)| {
+        let (before, mut recorder) = (rig.calls(Function::zeEventCreate), bench.device.record());
+        record(&mut recorder);
+        let recorded = wait(recorder).unwrap();
+        let events = rig.calls(Function::zeEventCreate) - before;
+        (0..3).for_each(|_| bench.queue.replay(&recorded).wait().unwrap());
+        events
+    };
+    let add =
+        |recorder: &mut async_ze::Recorder, buffer| recorder.launch(&bench.add, 1, (1, buffer));
+    assert_eq!(
+        events_of(&|recorder| (0..5).for_each(|_| _ = add(recorder, &x))),
+        0
+    );
+    // Two branches of two steps.
+    assert_eq!(
+        events_of(&|recorder| [&x, &y, &x, &y]
+            .into_iter()
+            .for_each(|buffer| _ = add(recorder, buffer))),
+        2
+    );
+    // `after` makes a chain of them.
+    let chained = events_of(&|recorder| {
+        let mut last = add(recorder, &x);
+        [&y, &x, &y]
+            .into_iter()
+            .for_each(|buffer| last = add(recorder.after(&last), buffer));
+    });
+    assert_eq!(
+        (chained, bench.read(&x), bench.read(&y)),
+        (0, vec![27], vec![12])
+    );
+}
+
+#[test]
+fn a_recording_can_contain_another() {
+    let bench = Bench::new();
+    let (x, mut inner, mut outer) = (
+        bench.holding(&[1_u32]),
+        bench.device.record(),
+        bench.device.record(),
+    );
+    let step = inner.launch(&bench.mix, 1, (1, &x, &x));
+    inner.launch(&bench.add, 1, (1, &x));
+    let inner = wait(inner).unwrap();
+    let first = outer.replay(&inner);
+    outer
+        .after(&first)
+        .replay(&wait(bench.device.record()).unwrap());
+    outer.replay(&inner.with(&step, (2, &x, &x)));
+    drop(inner);
+    bench.queue.replay(&wait(outer).unwrap()).detach();
+    assert_eq!(bench.read(&x), [34 * 32 + 3]);
+}
+
+#[test]
+fn a_replay_is_one_append_and_is_ordered_and_fails_like_any_command() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let (x, y, other) = (
+        bench.holding(&[0_u32]),
+        bench.holding(&[0_u32]),
+        bench.another_queue(),
+    );
+    let mut recorder = bench.device.record();
+    (0..50).for_each(|_| _ = recorder.launch(&bench.flip, 1, (1, &x, &y)));
+    recorder.copy(&x, &y);
+    let (recorded, (gate, opened)) = (wait(recorder).unwrap(), Gate::new());
+    other.after(&opened).fill(&x, 5).detach();
+    bench.queue.replay(&recorded).detach();
+    other.fill(&x, 6).detach();
+    gate.open();
+    assert_eq!(other.read(&y).wait().unwrap(), [5]);
+    let appends = [
+        Function::zeCommandListAppendLaunchKernel,
+        Function::zeCommandListImmediateAppendCommandListsExp,
+    ];
+    assert_eq!(appends.map(|function| rig.calls(function)), [50, 1]);
+
+    other.write(&x, [1, 2]).detach();
+    assert_invalid(
+        bench.queue.replay(&recorded).wait(),
+        &["replay of 51 steps", "depends on a failed write"],
+    );
+    assert_invalid(bench.queue.read(&y).wait(), &["depends on a failed write"]);
+}
+
+#[test]
+fn a_running_command_buffer_is_replayed_from_many_threads_and_queues_without_blocking() {
+    for rig in [
+        Rig::new(),
+        Rig::with(|driver| driver.hide(Extension::ImmediateAppend)),
+    ] {
+        let bench = rig.bench();
+        let (x, y, mut recorder) = (
+            bench.holding(&[0_u32]),
+            bench.holding(&[0_u32]),
+            bench.device.record(),
+        );
+        [&x, &y, &x]
+            .into_iter()
+            .for_each(|buffer| _ = recorder.launch(&bench.add, 1, (1, buffer)));
+        let recorded = wait(recorder).unwrap();
+        rig.hold(0);
+        std::thread::scope(|scope| {
+            for queue in [
+                bench.queue.clone(),
+                bench.queue.clone(),
+                bench.another_queue(),
+                bench.another_queue(),
+            ] {
+                let recorded = &recorded;
+                scope.spawn(move || (0..100).for_each(|_| queue.replay(recorded).detach()));
+            }
+        });
+        rig.release(0);
+        assert_eq!((bench.read(&x), bench.read(&y)), (vec![800], vec![400]));
+        assert!(rig.calls(Function::zeCommandListCreate) <= 20);
+    }
+}
+
+#[test]
+fn a_copy_queue_refuses_launches_and_replays() {
+    let bench = Bench::new();
+    let queue = bench
+        .device
+        .queue_with(QueueOptions::new().engine(async_ze::Engine::Copy))
+        .unwrap();
+    assert_error(
+        queue.launch(&bench.nothing, 1, ()).wait(),
+        ErrorKind::Unsupported,
+        &["copy engine"],
+    );
+    assert_error(
+        queue.replay(&wait(bench.device.record()).unwrap()).wait(),
+        ErrorKind::Unsupported,
+        &["compute engines"],
+    );
+}
+
+#[test]
+fn rounds_of_record_replay_and_drop_leave_the_handles_flat() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let (x, y) = (bench.holding(&[0_u32]), bench.holding(&[0_u32]));
+    let rounds = |count| {
+        for _ in 0..count {
+            let mut recorder = bench.device.record();
+            [&x, &y, &x]
+                .into_iter()
+                .for_each(|buffer| _ = recorder.launch(&bench.add, 1, (1, buffer)));
+            bench.queue.replay(&wait(recorder).unwrap()).wait().unwrap();
+        }
+        rig.settle();
+        // How many lists wait in the cache depends on how far the releases lagged.
+        assert!(rig.live(Kind::List) <= 18);
+        rig.live_handles()
+            .into_iter()
+            .filter(|(kind, _)| *kind != Kind::List)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(rounds(10), rounds(490));
+    assert!(rig.calls(Function::zeCommandListCreate) < 250);
+    assert_eq!(bench.read(&x), [1_000]);
+}

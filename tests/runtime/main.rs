@@ -1,0 +1,23 @@
+//! The runtime through its public API, on the device that `ASYNC_ZE_DEVICE` selects, in strict mode.
+
+#[macro_use]
+mod common;
+
+mod bad_input;
+mod command_buffers;
+mod devices;
+mod executors;
+mod failures;
+mod images;
+mod interop;
+mod memory;
+mod model;
+mod modules;
+mod ordering;
+mod ownership;
+mod process;
+mod profiling;
+mod responsiveness;
+mod several_devices;
+mod updates;
+mod waiting;

@@ -1,0 +1,200 @@
+//! What concerns the whole process: its variables, its exit and its forks. Each runs in a child.
+
+use std::process::{Command, Output};
+
+use crate::common::*;
+
+const CHILD: &str = "ASYNC_ZE_TEST_CHILD";
+
+/// Runs `body` in another process, by running the calling test there. That process gets `None`.
+fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
+    let name = std::thread::current().name().unwrap().to_owned();
+    let case = format!("{variables:?}");
+    if let Some(wanted) = std::env::var_os(CHILD) {
+        if wanted == *case {
+            body();
+        }
+        return None;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .args([&name, "--exact", "--include-ignored", "--nocapture"])
+        .env(CHILD, case)
+        .envs(variables.iter().copied());
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
+    let printed = String::from_utf8([stdout, stderr].concat()).unwrap();
+    assert!(
+        status.success() && printed.contains("running 1 test"),
+        "{status}: {printed}"
+    );
+    Some(printed)
+}
+
+fn add_up() {
+    let bench = Bench::new();
+    let x = bench.holding(&[1_u32]);
+    bench.queue.launch(&bench.add, 1, (2, &x)).detach();
+    assert_eq!(bench.read(&x), [3]);
+}
+
+#[test]
+fn calls_are_traced_one_to_a_line_with_their_results() {
+    let Some(printed) = in_child(
+        &[("ASYNC_ZE_TRACE", "Calls "), ("ASYNC_ZE_SERIALIZE", "1")],
+        add_up,
+    ) else {
+        return;
+    };
+    let launches: Vec<_> = printed
+        .lines()
+        .filter(|line| line.starts_with("zeCommandListAppendLaunchKernel("))
+        .collect();
+    assert!(
+        matches!(launches[..], [line] if line.ends_with(") = ZE_RESULT_SUCCESS")),
+        "{printed}"
+    );
+}
+
+#[test]
+fn serialised_calls_never_overlap() {
+    use async_ze::testing::Function;
+
+    in_child(&[("ASYNC_ZE_SERIALIZE", "on")], || {
+        let rig = Rig::new();
+        let (first, second) = (rig.devices().remove(0), rig.devices().remove(0));
+        let paused = rig.pause_next(Function::zeCommandListCreateImmediate);
+        std::thread::scope(|scope| {
+            scope.spawn(|| first.queue().unwrap());
+            paused.wait();
+            let calls = rig.total_calls();
+            scope.spawn(|| second.queue().unwrap());
+            (0..10_000).for_each(|_| std::thread::yield_now());
+            assert_eq!(rig.total_calls(), calls);
+            drop(paused);
+        });
+    });
+}
+
+#[test]
+fn a_bad_variable_is_named_with_what_it_takes() {
+    for (name, value, kind, takes) in [
+        (
+            "ASYNC_ZE_DEVICE",
+            "tpu",
+            ErrorKind::NoDevice,
+            "`cpu`, `cuda`, `level_zero` or `gpu`",
+        ),
+        (
+            "ASYNC_ZE_TRACE",
+            "everything",
+            ErrorKind::InvalidArgument,
+            "calls",
+        ),
+        (
+            "ASYNC_ZE_SERIALIZE",
+            "2",
+            ErrorKind::InvalidArgument,
+            "1, on",
+        ),
+        (
+            "ASYNC_ZE_STRICT",
+            "very",
+            ErrorKind::InvalidArgument,
+            "abort",
+        ),
+        (
+            "ASYNC_ZE_LOADER",
+            "/no/such loader.so",
+            ErrorKind::InvalidArgument,
+            "path of a Level Zero loader",
+        ),
+    ] {
+        in_child(&[("ASYNC_ZE_DEVICE", ""), (name, value)], || {
+            assert_error(Device::best(), kind, &[name, value, takes])
+        });
+    }
+}
+
+/// Leaves work running, waiting in a backlog, and blocked on the host.
+fn leave_work_behind() {
+    let rig = std::mem::ManuallyDrop::new(Rig::new());
+    let (held, bench, (gate, opened)) = (rig.bench(), Bench::new(), Gate::new());
+    let x = bench.zeros::<u32>(1 << 22);
+    (0..2_000).for_each(|_| bench.queue.launch(&bench.add, 1 << 22, (1, &x)).detach());
+    rig.hold(0);
+    held.queue.launch(&held.nothing, 1, ()).detach();
+    bench.another_queue().after(&opened).read(&x).detach();
+    bench.another_queue().host(move || opened.wait()).detach();
+    std::mem::forget(gate);
+}
+
+#[test]
+fn the_process_ends_with_work_running_or_stuck() {
+    in_child(&[("ASYNC_ZE_TEST_END", "return")], leave_work_behind);
+    in_child(&[("ASYNC_ZE_TEST_END", "exit")], || {
+        leave_work_behind();
+        std::process::exit(0);
+    });
+}
+
+#[test]
+#[cfg(unix)]
+fn a_forked_child_gets_errors() {
+    in_child(&[], || {
+        let (bench, (gate, opened)) = (Bench::new(), Gate::new());
+        let x = bench.holding(&[1_u32]);
+        let pending = bench.queue.after(&opened).fill(&x, 2);
+        // SAFETY: the child only calls the runtime, which checks for the fork before any lock.
+        let child = unsafe { libc::fork() };
+        if child == 0 {
+            let results = [
+                pending.wait(),
+                bench.queue.read(&x).wait().map(drop),
+                bench.queue.finish().wait(),
+                wait(x.map()).map(drop),
+                wait(bench.device.alloc::<u8>(1)).map(drop),
+                wait(bench.device.module(spirv!("basic"))).map(drop),
+                bench.device.queue().map(drop),
+                Device::best().map(drop),
+            ];
+            drop((gate, x, bench));
+            std::process::exit(
+                results
+                    .iter()
+                    .filter(|result| {
+                        !result
+                            .as_ref()
+                            .is_err_and(|error| error.to_string().contains("fork"))
+                    })
+                    .count() as i32,
+            );
+        }
+        let mut status = -1;
+        // SAFETY: it is this process's child.
+        unsafe { libc::waitpid(child, &mut status, 0) };
+        gate.open();
+        assert_eq!((status, bench.read(&x)), (0, vec![2]));
+    });
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_kernel_that_faults_fails_its_waiters_and_says_to_restart() {
+    in_child(&[("ASYNC_ZE_DEVICE", "cuda")], || {
+        let bench = Bench::new();
+        // SAFETY: it is not, on purpose: the address is unmapped, and this process is about to end.
+        let follow: Kernel<(u64, Out<u32>)> = unsafe { bench.module.kernel("follow") }.unwrap();
+        let out = bench.zeros(1);
+        let waiters = [
+            bench.queue.launch(&follow, 1, (8, &out)),
+            bench.another_queue().fill(&out, 1),
+        ];
+        waiters
+            .into_iter()
+            .for_each(|waiter| assert_error(waiter.wait(), ErrorKind::DeviceLost, &["restart"]));
+    });
+}

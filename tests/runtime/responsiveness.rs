@@ -1,0 +1,203 @@
+//! Nothing holds the executor. Each test stops something that an enqueue might wait for, and would
+//! never end if one did.
+
+use std::sync::{Arc, Barrier, mpsc};
+use std::task::{Context, Wake, Waker};
+
+use async_ze::testing::Function;
+
+use crate::common::*;
+
+#[test]
+fn enqueues_go_on_past_the_drivers_window_while_the_device_stands_still() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let x = bench.holding(&[0_u32]);
+    rig.hold(0);
+    (0..6_000).for_each(|_| bench.queue.launch(&bench.add, 1, (1, &x)).detach());
+    assert!(rig.calls(Function::zeCommandListAppendLaunchKernel) < 1_000);
+    rig.release(0);
+    assert_eq!(bench.read(&x), [6_000]);
+}
+
+#[test]
+fn small_copies_behind_a_running_kernel_do_not_block() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let (x, pinned) = (
+        bench.holding(&[0_u32]),
+        wait(bench.device.alloc_in::<u32>(Memory::Host, 1)).unwrap(),
+    );
+    bench.queue.copy(&x, &pinned).wait().unwrap();
+    rig.hold(0);
+    bench.queue.launch(&bench.add, 1, (1, &x)).detach();
+    bench.queue.copy(&x, &pinned).detach();
+    bench.queue.write(&x, [7]).detach();
+    let read = bench.queue.read(&x);
+    rig.release(0);
+    assert_eq!(
+        (read.wait().unwrap(), bench.read(&pinned)),
+        (vec![7], vec![1])
+    );
+}
+
+#[test]
+fn no_call_waits_for_a_build_an_allocation_a_free_or_an_upload() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let (x, large) = (bench.holding(&[0_u32]), bench.zeros::<u8>(8 << 20));
+    let other = bench.another_queue();
+    let stalls: [(_, &dyn Fn() -> Box<dyn Send>); 4] = [
+        (Function::zeModuleCreate, &|| {
+            Box::new(bench.device.module(spirv!("basic")))
+        }),
+        (Function::zeMemAllocDevice, &|| {
+            let mut allocation = Box::pin(bench.device.alloc::<u8>(12_345));
+            assert!(is_pending(&mut allocation));
+            Box::new(allocation)
+        }),
+        (Function::zeCommandListAppendMemoryCopy, &|| {
+            Box::new(other.write(&large, vec![1; 8 << 20]))
+        }),
+        (Function::zeMemFree, &|| Box::new(bench.device.trim())),
+    ];
+    for (function, start) in stalls {
+        let paused = rig.pause_next(function);
+        let started = start();
+        paused.wait();
+        let mut launch = bench.queue.launch(&bench.add, 1, (1, &x));
+        is_pending(&mut launch);
+        drop((started, launch));
+        drop(paused);
+        other.finish().wait().unwrap();
+    }
+    assert_eq!(bench.read(&x), [4]);
+}
+
+#[test]
+fn an_append_that_blocks_holds_up_no_other_enqueue_on_its_queue() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let x = bench.holding(&[1_u32]);
+    let paused = rig.pause_next(Function::zeCommandListAppendLaunchKernel);
+    std::thread::scope(|scope| {
+        scope.spawn(|| bench.queue.launch(&bench.mix, 1, (1, &x, &x)).detach());
+        paused.wait();
+        bench.queue.launch(&bench.mix, 1, (2, &x, &x)).detach();
+        drop(paused);
+    });
+    assert_eq!(bench.read(&x), [33 * 32 + 2]);
+}
+
+#[test]
+fn a_producer_that_outruns_the_device_meets_back_pressure() {
+    let bench = Bench::new();
+    let queue = bench
+        .device
+        .queue_with(QueueOptions::new().backlog_commands(8).backlog_bytes(100))
+        .unwrap();
+    let (x, (gate, opened)) = (bench.zeros::<u8>(200), Gate::new());
+    wait(queue.ready());
+    // An empty backlog takes any one command.
+    let mut accepted = vec![queue.after(&opened).write(&x, [1; 200])];
+    assert_error(
+        queue.write(&x.slice(..1).unwrap(), [2]).wait(),
+        ErrorKind::QueueFull,
+        &["200 of 100 bytes"],
+    );
+    accepted.extend((0..7).map(|_| queue.launch(&bench.nothing, 1, ())));
+    assert_error(
+        queue.launch(&bench.nothing, 1, ()).wait(),
+        ErrorKind::QueueFull,
+        &["8 of 8", "ready()"],
+    );
+
+    let mut ready = Box::pin(queue.ready());
+    assert!(is_pending(&mut ready));
+    gate.open();
+    wait(ready);
+    accepted
+        .into_iter()
+        .try_for_each(|submission| submission.wait())
+        .unwrap();
+}
+
+#[test]
+fn blocked_closures_and_gated_uploads_starve_no_other_queue() {
+    const BLOCKED: usize = 1_000;
+    let bench = Bench::new();
+    let (all_in, (gate, opened)) = (Arc::new(Barrier::new(BLOCKED + 1)), Gate::new());
+    let block = |_| {
+        let (all_in, opened) = (all_in.clone(), opened.clone());
+        bench
+            .another_queue()
+            .host(move || (all_in.wait(), opened.wait()).1)
+    };
+    let blocked: Vec<_> = (0..BLOCKED).map(block).collect();
+    let upload = |_| {
+        bench
+            .another_queue()
+            .after(&opened)
+            .write(&bench.zeros(3 << 20), vec![1_u8; 3 << 20])
+    };
+    let uploads: Vec<_> = (0..20).map(upload).collect();
+    all_in.wait();
+
+    assert_eq!(bench.read(&bench.holding(&vec![5_u8; 5 << 20]))[4 << 20], 5);
+    bench.queue.host(|| gate.open()).wait().unwrap();
+    blocked
+        .into_iter()
+        .try_for_each(|closure| closure.wait()?)
+        .unwrap();
+    uploads
+        .into_iter()
+        .try_for_each(|upload| upload.wait())
+        .unwrap();
+}
+
+struct Calls<F>(F);
+
+impl<F: Fn()> Wake for Calls<F> {
+    fn wake(self: Arc<Self>) {
+        self.0();
+    }
+}
+
+/// Leaves `wake` to be called by whoever finds a held command ended.
+fn wake_with(rig: &Rig, bench: &Bench, wake: impl Fn() + Send + Sync + 'static) -> impl Sized {
+    let (woken, waiting) = mpsc::channel();
+    let poller = std::thread::current().id();
+    let waker = Waker::from(Arc::new(Calls(move || {
+        let is_ours = std::thread::current().id() == poller;
+        woken.send(is_ours).unwrap();
+        if !is_ours {
+            wake();
+        }
+    })));
+    rig.hold(0);
+    let mut launch = Box::pin(bench.queue.launch(&bench.nothing, 1, ()));
+    // A future that is still spinning wakes itself.
+    while launch
+        .as_mut()
+        .poll(&mut Context::from_waker(&waker))
+        .is_pending()
+        && waiting.try_recv() == Ok(true)
+    {}
+    rig.release(0);
+    (launch, waiting)
+}
+
+#[test]
+fn a_waker_may_enqueue_and_panic() {
+    let rig = Rig::new();
+    let (bench, (called, calls)) = (rig.bench(), mpsc::channel());
+    let (queue, x) = (bench.queue.clone(), bench.holding(&[0_u32]));
+    let target = x.clone();
+    let _waiter = wake_with(&rig, &bench, move || {
+        queue.fill(&target, 1).detach();
+        called.send(()).unwrap();
+        panic!("in a waker");
+    });
+    calls.recv().unwrap();
+    assert_eq!(bench.read(&x), [1]);
+}

@@ -1,0 +1,178 @@
+//! Changing a command buffer, in place where the driver can and by recording again where it can't.
+
+use async_ze::raw::sys::ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT;
+use async_ze::testing::{Extension, Function};
+
+use crate::common::*;
+
+fn on_every_driver(test: impl Fn(&Bench)) {
+    test(&Bench::new());
+    test(&Rig::with(|driver| driver.hide(Extension::MutableCommandList)).bench());
+    test(
+        &Rig::with(|driver| driver.mutable_flags(ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT)).bench(),
+    );
+    test(&Rig::with(|driver| driver.hide(Extension::ImmediateAppend)).bench());
+    test(&Rig::with(|driver| driver.api_version(async_ze::raw::sys::ZE_API_VERSION_1_3)).bench());
+}
+
+#[test]
+fn scalars_buffers_grids_offsets_and_kernels_change() {
+    on_every_driver(|bench| {
+        let (x, y, z) = (bench.holding(&[1_u32; 4]), bench.zeros(4), bench.zeros(4));
+        let mut recorder = bench.device.record();
+        recorder.fill(&y, 0);
+        let step = recorder.launch(&bench.mix, 4, (1, &x, &y));
+        recorder.copy(&y, &z);
+        let recorded = wait(recorder).unwrap();
+        let run = |recorded: &async_ze::CommandBuffer| {
+            bench.queue.replay(recorded).detach();
+            bench.read(&z)
+        };
+        assert_eq!(run(&recorded.with(&step, (5, &x, &y))), [6; 4]);
+        assert_eq!(run(&recorded.with(&step, (5, &z, &y))), [11; 4]);
+        assert_eq!(run(&recorded.with_grid(&step, 3)), [2, 2, 2, 0]);
+        assert_eq!(
+            run(&recorded.with_grid(&step, Grid::new(2).group(1).offset(1))),
+            [0, 2, 2, 0]
+        );
+        assert_eq!(
+            run(&recorded.with_kernel(&step, &bench.flip).with_grid(&step, 1)),
+            [!1, 0, 0, 0]
+        );
+        assert_eq!(run(&recorded.with_grid(&step, 0)), [0; 4]);
+        assert_eq!(run(&recorded), [2; 4]);
+    });
+}
+
+#[test]
+fn replays_in_flight_keep_their_values() {
+    on_every_driver(|bench| {
+        let (x, mut recorder, (gate, opened)) =
+            (bench.holding(&[0_u32]), bench.device.record(), Gate::new());
+        let step = recorder.launch(&bench.mix, 1, (0, &x, &x));
+        let mut recorded = wait(recorder).unwrap();
+        bench.queue.after(&opened).finish().detach();
+        for k in 1..=100 {
+            recorded = recorded.with(&step, (k, &x, &x));
+            bench.queue.replay(&recorded).detach();
+        }
+        gate.open();
+        assert_eq!(
+            bench.read(&x),
+            [(1..=100).fold(0_u32, |x, k| x.wrapping_mul(32).wrapping_add(k))]
+        );
+    });
+}
+
+#[test]
+fn a_changed_buffer_changes_the_dependencies() {
+    on_every_driver(|bench| {
+        let (x, y, mut recorder) = (
+            bench.zeros::<u32>(1 << 18),
+            bench.zeros::<u32>(1 << 18),
+            bench.device.record(),
+        );
+        recorder.fill(&x, 1);
+        let step = recorder.launch(&bench.add, 1 << 18, (1, &y));
+        recorder.launch(&bench.mix, 1 << 18, (0, &x, &x));
+        bench
+            .queue
+            .replay(&wait(recorder).unwrap().with(&step, (1, &x)))
+            .detach();
+        assert!(bench.read(&x).iter().all(|value| *value == 64));
+    });
+}
+
+#[test]
+fn a_scalar_is_changed_in_place_where_the_driver_allows() {
+    for (rig, expected) in [
+        (Rig::new(), [1, 10]),
+        (
+            Rig::with(|driver| driver.hide(Extension::MutableCommandList)),
+            [11, 0],
+        ),
+    ] {
+        let bench = rig.bench();
+        let (x, mut recorder) = (bench.zeros(1), bench.device.record());
+        let step = recorder.launch(&bench.add, 1, (0, &x));
+        let recorded = wait(recorder).unwrap();
+        (1..=10).for_each(|k| {
+            bench
+                .queue
+                .replay(&recorded.with(&step, (k, &x)))
+                .wait()
+                .unwrap()
+        });
+        let calls = [
+            Function::zeCommandListAppendLaunchKernel,
+            Function::zeCommandListUpdateMutableCommandsExp,
+        ];
+        assert_eq!(
+            (bench.read(&x), calls.map(|function| rig.calls(function))),
+            (vec![55], expected)
+        );
+
+        // A change that fails part of the way is made by recording again.
+        rig.fail_next(calls[1], async_ze::raw::sys::ZE_RESULT_ERROR_UNKNOWN);
+        bench
+            .queue
+            .replay(&recorded.with(&step, (45, &x)))
+            .wait()
+            .unwrap();
+        assert_eq!(bench.read(&x), [100]);
+    }
+}
+
+#[test]
+fn a_refused_update_fails_its_replay_until_it_is_put_right() {
+    let bench = Bench::new();
+    let (x, short, mut recorder) = (bench.zeros(2), bench.zeros(1), bench.device.record());
+    let (fill, step) = (
+        recorder.fill(&x, 0),
+        recorder.launch(&bench.add, 2, (1, &x)),
+    );
+    let stranger = bench.device.record().launch(&bench.add, 2, (1, &x));
+    let recorded = wait(recorder).unwrap();
+    let replay = |recorded: async_ze::CommandBuffer| bench.queue.replay(&recorded).wait();
+    assert_invalid(
+        replay(recorded.with(&step, (1, &short))),
+        &["step 1", "refuses"],
+    );
+    assert_invalid(
+        replay(recorded.with_grid(&step, Grid::new(2).group(3))),
+        &["step 1", "divide"],
+    );
+    assert_invalid(
+        replay(recorded.with(&stranger, (1, &x))),
+        &["another recording"],
+    );
+    assert_invalid(replay(recorded.with(&fill, ())), &["not a launch"]);
+    assert_invalid(
+        wait(recorded.with_grid(&step, 3).remap(&[&bench.device])),
+        &["step 1"],
+    );
+    replay(
+        recorded
+            .with(&step, (4, &x.slice(..1).unwrap()))
+            .with_grid(&step, 1),
+    )
+    .unwrap();
+    assert_eq!(bench.read(&x), [4, 0]);
+}
+
+#[test]
+fn an_update_keeps_no_earlier_version() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let mut recorder = bench.device.record();
+    let step = recorder.launch(&bench.add, 1, (1, &bench.zeros(1)));
+    let mut recorded = wait(recorder).unwrap();
+    for _ in 0..200 {
+        recorded = recorded.with(&step, (1, &bench.zeros(1)));
+        bench.queue.replay(&recorded).wait().unwrap();
+    }
+    rig.settle();
+    wait(bench.device.trim());
+    // The recorded buffer, and the current one.
+    assert!(rig.live(async_ze::testing::Kind::Memory) <= 2);
+}
