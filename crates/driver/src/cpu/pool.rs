@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -19,6 +19,30 @@ pub const STACK_BYTES: usize = 64 << 20;
 const EXTRA_THREADS: usize = 16;
 /// About what putting a thread to sleep and waking it costs.
 const SPIN: Duration = Duration::from_micros(50);
+
+/// Where a thread last ran. Spinning for a thread on one's own core only keeps it from running.
+#[derive(Default)]
+pub struct LastCore(AtomicI32);
+
+impl LastCore {
+    /// Counted from one, and zero where the system does not tell.
+    fn current() -> i32 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: it has no preconditions.
+        return unsafe { libc::sched_getcpu() } + 1;
+        #[cfg(not(target_os = "linux"))]
+        0
+    }
+
+    pub fn note(&self) {
+        self.0.store(Self::current(), Relaxed);
+    }
+
+    pub fn is_this(&self) -> bool {
+        let last = self.0.load(Relaxed);
+        last != 0 && last == Self::current()
+    }
+}
 
 pub trait Task: Send + Sync {
     fn run(self: Arc<Self>);
@@ -53,6 +77,8 @@ struct State {
     busy: usize,
     /// Threads that sleep and were not called. All others will look at `ready` before they sleep.
     asleep: usize,
+    /// Of the thread that scheduled the latest task, and is likely to schedule the next.
+    caller: LastCore,
 }
 
 impl State {
@@ -92,6 +118,7 @@ impl Pool {
     /// Runs a task as soon as a thread is free.
     pub fn schedule(&'static self, task: Arc<dyn Task>, urgent: bool) {
         let mut state = self.state.lock();
+        state.caller.note();
         match urgent {
             true => state.ready.push_front(task),
             false => state.ready.push_back(task),
@@ -134,6 +161,9 @@ impl Pool {
     }
 
     /// Spins until the condition holds (`true`), for a short while and not past the deadline.
+    ///
+    /// It never yields: on a busy machine that gives away a whole time slice, while a thread that
+    /// sleeps gets the core back as soon as it is woken.
     pub fn spin_until(&self, deadline: Option<Instant>, condition: impl Fn() -> bool) -> bool {
         let end = Instant::now() + SPIN;
         let end = deadline.map_or(end, |deadline| deadline.min(end));
@@ -147,8 +177,6 @@ impl Pool {
             if Instant::now() >= end {
                 return false;
             }
-            // Whoever is awaited may need this very core.
-            std::thread::yield_now();
         }
     }
 
@@ -163,8 +191,8 @@ impl Pool {
                 continue;
             }
             // One core is left to the host's thread, which is about to append or to poll.
-            let may_spin =
-                state.busy + state.looking() <= (self.cores - 1).max(1) || state.looking() == 1;
+            let has_room = state.busy + state.looking() < self.cores || state.looking() == 1;
+            let may_spin = has_room && !state.caller.is_this();
             let spin = || self.spin_until(None, || self.has_task.0.load(Relaxed));
             let saw_task = may_spin && MutexGuard::unlocked(&mut state, spin);
             if !saw_task && state.ready.is_empty() {

@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex};
 use super::graph::CpuGraph;
 use super::mark::{CpuMark, Point};
 use super::operation::Operation;
-use super::pool::{Pool, Task};
+use super::pool::{LastCore, Pool, Task};
 use crate::engine::{Graph, Launch, Mark, Priority, Result, Stream, Transfer, downcast};
 
 /// How many jobs' room an idle queue keeps.
@@ -33,6 +33,9 @@ pub struct Queue {
     pool: &'static Pool,
     priority: Priority,
     jobs: Mutex<Jobs>,
+    /// The jobs that come before those. Only the thread that runs the queue touches them, and it
+    /// takes all that wait at once, so that it seldom contends with appends.
+    taken: Taken,
     progress: Progress,
 }
 
@@ -43,10 +46,15 @@ struct Jobs {
     active: bool,
 }
 
+#[derive(Default)]
+#[repr(align(128))]
+struct Taken(Mutex<VecDeque<Job>>);
+
 /// On a cache line of its own, since the host polls it while it appends to the jobs.
 #[repr(align(128))]
 struct Progress {
     finished: AtomicU64,
+    runner: LastCore,
     /// The least count that a thread or a parked queue waits for. Waiters lower it and then read
     /// `finished`; the runner raises `finished` and then reads it; so one of them sees the other.
     wanted: AtomicU64,
@@ -68,7 +76,8 @@ impl Queue {
 
     pub fn wait(&self, jobs: u64, timeout: Option<Duration>) -> bool {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        if self.pool.spin_until(deadline, || self.has_finished(jobs)) {
+        let spin = || self.pool.spin_until(deadline, || self.has_finished(jobs));
+        if !self.progress.runner.is_this() && spin() {
             return true;
         }
         let Progress {
@@ -106,36 +115,37 @@ impl Queue {
         pool.schedule(self, urgent);
     }
 
-    fn next_job(&self) -> Option<Job> {
+    /// Exchanges `taken`, which is empty, for the jobs that wait, and says whether there were any.
+    fn refill(&self, taken: &mut VecDeque<Job>) -> bool {
+        taken.shrink_to(KEPT_JOBS);
         let mut jobs = self.jobs.lock();
-        let job = jobs.waiting.pop_front();
-        if job.is_none() {
-            jobs.active = false;
-            jobs.waiting.shrink_to(KEPT_JOBS);
-        }
-        job
+        std::mem::swap(taken, &mut jobs.waiting);
+        jobs.active = !taken.is_empty();
+        jobs.active
     }
 }
 
 impl Task for Queue {
     fn run(self: Arc<Self>) {
-        while let Some(job) = self.next_job() {
-            match job {
+        self.progress.runner.note();
+        let mut taken = self.taken.0.lock();
+        while !taken.is_empty() || self.refill(&mut taken) {
+            match &taken[0] {
                 Job::Run(operation) => operation.run(self.pool),
                 Job::Replay(operations) => operations.iter().for_each(|op| op.run(self.pool)),
                 Job::Stamp(time) => time.store(crate::clock::host_nanoseconds(), Relaxed),
                 Job::Wait((other, jobs)) => {
                     let mut parked = other.progress.parked.lock();
-                    if other.want(jobs) {
-                        (self.jobs.lock().waiting).push_front(Job::Run(Operation::Nothing));
-                        return parked.push((self, jobs));
+                    if other.want(*jobs) {
+                        return parked.push((self.clone(), *jobs));
                     }
                 }
             }
+            taken.pop_front();
             self.finish_job();
             if self.pool.is_overbooked() {
-                let pool = self.pool;
-                return pool.schedule(self, false);
+                drop(taken);
+                return self.pool.schedule(self, false);
             }
         }
     }
@@ -153,8 +163,10 @@ impl CpuStream {
             pool,
             priority,
             jobs: Mutex::default(),
+            taken: Taken::default(),
             progress: Progress {
                 finished: AtomicU64::new(0),
+                runner: LastCore::default(),
                 wanted: AtomicU64::new(u64::MAX),
                 parked: Mutex::default(),
                 advanced: Condvar::new(),

@@ -1,6 +1,5 @@
 //! Command lists: the checks that all commands share, and the choice to run or to record.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use level_zero_sys::*;
@@ -14,7 +13,7 @@ use super::kernel::Call;
 use super::queue::Runner;
 use super::recording::Recording;
 use super::usage::Uses;
-use super::work::{Late, Work};
+use super::work::{Late, LaunchRef, Work};
 use super::{Result, error, require};
 use crate::engine::Address;
 
@@ -243,7 +242,7 @@ impl List {
             .device
             .check_group_count(call.launch.shape.group_count)?;
         let work = match any {
-            true => Work::Launch(Cow::Borrowed(&call.launch)),
+            true => Work::Launch(LaunchRef::Borrowed(&call.launch)),
             false => Work::Nothing,
         };
         let call = Some(call);

@@ -1,7 +1,7 @@
 //! What a command does, apart from its events. A launch is borrowed from its kernel until it has
 //! to be kept.
 
-use std::borrow::Cow;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,10 +10,9 @@ use super::signal::Signal;
 use crate::engine::{Address, Graph, Launch, Mark, Transfer};
 
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum Work<'a> {
     Nothing,
-    Launch(Cow<'a, Launch>),
+    Launch(LaunchRef<'a>),
     Transfer(Transfer),
     Reset(Arc<Signal>),
     /// Starts the span of a timed signal, which a later command ends.
@@ -21,6 +20,25 @@ pub enum Work<'a> {
     Replay(Arc<Replay>),
     /// The append waits until the stream is idle, and works out the command then.
     Late(Arc<Late>),
+}
+
+/// Like a `Cow`, but small, since a command is moved many times on its way to the engine.
+#[derive(Clone)]
+pub enum LaunchRef<'a> {
+    Borrowed(&'a Launch),
+    Kept(Box<Launch>),
+}
+
+impl Deref for LaunchRef<'_> {
+    type Target = Launch;
+
+    #[inline]
+    fn deref(&self) -> &Launch {
+        match self {
+            Self::Borrowed(launch) => launch,
+            Self::Kept(launch) => launch,
+        }
+    }
 }
 
 /// A command that depends on what earlier ones did.
@@ -51,7 +69,7 @@ impl Work<'_> {
     pub fn into_owned(self) -> Work<'static> {
         match self {
             Self::Nothing => Work::Nothing,
-            Self::Launch(launch) => Work::Launch(Cow::Owned(launch.into_owned())),
+            Self::Launch(launch) => Work::Launch(LaunchRef::Kept(Box::new(Launch::clone(&launch)))),
             Self::Transfer(transfer) => Work::Transfer(transfer),
             Self::Reset(signal) => Work::Reset(signal),
             Self::Begin(signal) => Work::Begin(signal),
@@ -62,7 +80,7 @@ impl Work<'_> {
 
     pub fn borrowed(&self) -> Work<'_> {
         match self {
-            Self::Launch(launch) => Work::Launch(Cow::Borrowed(launch)),
+            Self::Launch(launch) => Work::Launch(LaunchRef::Borrowed(launch)),
             other => other.clone(),
         }
     }
