@@ -120,6 +120,7 @@ impl Claim {
                 .check()
                 .map(|()| self.region.address(&allocation.home))?,
         };
+        allocation.set_on_host(true);
         if mapping.exclusive {
             allocation.with_hazards(|hazards| hazards.record_host_write(range, place));
         }
@@ -144,6 +145,16 @@ impl Drop for Claim {
 }
 
 /// A buffer's elements, lent to the host to read. See [`Buffer::map`](crate::Buffer::map).
+///
+/// They can't be kept past the guard:
+///
+/// ```compile_fail,E0505
+/// fn keep(guard: async_ze::Mapped<u32>) -> u32 {
+///     let elements: &[u32] = &guard;
+///     drop(guard);
+///     elements[0]
+/// }
+/// ```
 pub struct Mapped<T> {
     claim: Claim,
     element: PhantomData<fn() -> T>,

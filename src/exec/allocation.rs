@@ -72,6 +72,8 @@ pub(crate) struct Allocation {
     on_heap: Mutex<Option<Arc<HostBytes>>>,
     /// Set if a user that the hazards no longer name was lost in flight.
     stranded: AtomicBool,
+    /// Set while shared memory may be on the host, from where the next append would move it.
+    on_host: AtomicBool,
 }
 
 impl Allocation {
@@ -88,6 +90,7 @@ impl Allocation {
             making: async_lock::Mutex::new(()),
             on_heap: Mutex::default(),
             stranded: AtomicBool::new(false),
+            on_host: AtomicBool::new(false),
         }
     }
 
@@ -265,6 +268,19 @@ impl Allocation {
     #[inline]
     pub fn is_resident(&self, site: &Arc<Site>) -> bool {
         self.replicas.get(self.keeper(site).id).is_some()
+    }
+
+    /// Whether an append on `site` can use it without first making or moving anything.
+    #[inline]
+    pub fn is_at_hand(&self, site: &Arc<Site>) -> bool {
+        self.is_resident(site) && !self.on_host.load(Relaxed)
+    }
+
+    /// Notes whether the host or a device touched it last.
+    pub fn set_on_host(&self, on_host: bool) {
+        if self.memory() == Memory::Shared {
+            self.on_host.store(on_host, Relaxed);
+        }
     }
 
     /// Where commands on `site` find it; null unless it is resident there.

@@ -66,5 +66,13 @@ async fn perform(turn: &mut Turn<'_>, work: &mut dyn Deferred) -> Result<()> {
             .await
             .inspect_err(|error| site.domain.health.notice(error))?;
     }
-    work.run(turn).await
+    work.run(turn).await?;
+    for used in work.uses() {
+        if used.allocation.place(used.site.unwrap_or(turn.site))
+            == used.allocation.place(&used.allocation.home)
+        {
+            used.allocation.set_on_host(false);
+        }
+    }
+    Ok(())
 }

@@ -153,16 +153,16 @@ impl Lane {
             Err(error) => return self.refuse(&uses, error.during(&work), work.is_reported()),
         };
         entry.is_reported = work.is_reported();
-        let is_resident = uses
+        let is_at_hand = uses
             .iter()
-            .all(|used| used.allocation.is_resident(used.site.unwrap_or(site)));
+            .all(|used| used.allocation.is_at_hand(used.site.unwrap_or(site)));
         drop(uses);
         let mut turn = Turn {
             lane: self,
             site,
             entry: &mut entry,
         };
-        if is_head && is_resident && turn.is_clear() {
+        if is_head && is_at_hand && turn.is_clear() {
             match work.attempt(&mut turn) {
                 Ok(true) => {
                     if self.backlog.resume(&self.timeline) {

@@ -20,13 +20,13 @@ pub(crate) fn shut_down() {
     SHUT_DOWN.store(true, Ordering::Release);
 }
 
-/// Runs the release of a handle. Its failure is logged, never raised.
-pub(super) fn release<'a>(call: impl FnOnce() -> Reply<'a>) {
-    if !SHUT_DOWN.load(Ordering::Acquire)
-        && let Err(error) = call().ok()
-    {
-        tracing::warn!("a handle is leaked: {error}");
-    }
+/// Runs the release of a handle, and returns whether it is gone. A failure is logged, never raised.
+pub(super) fn release<'a>(call: impl FnOnce() -> Reply<'a>) -> bool {
+    !SHUT_DOWN.load(Ordering::Acquire)
+        && call()
+            .ok()
+            .inspect_err(|error| tracing::warn!("a handle is leaked: {error}"))
+            .is_ok()
 }
 
 #[derive(Clone, Copy)]

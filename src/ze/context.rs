@@ -87,6 +87,7 @@ impl Context {
             raw,
             driver: self.driver,
             context: self.clone(),
+            parent: None,
             ownership,
         }
     }
@@ -146,15 +147,22 @@ impl Handle for Address {
     }
 }
 
-/// A handle that keeps its context alive and is destroyed on drop.
+/// A handle that is destroyed on drop. It keeps its context alive, for good if that fails.
 pub(crate) struct Owned<H: Handle> {
     pub raw: H,
     pub driver: &'static Driver,
     pub context: Arc<Context>,
+    /// What else has to outlive it, as a pool its events (C42).
+    parent: Option<Arc<dyn Send + Sync>>,
     ownership: Ownership,
 }
 
 impl<H: Handle> Owned<H> {
+    pub(super) fn within(mut self, parent: Arc<dyn Send + Sync>) -> Self {
+        self.parent = Some(parent);
+        self
+    }
+
     /// Destroys the handle ahead of the drop, for a release that can hold up other threads.
     pub(super) fn destroy_slowly(&mut self) {
         self.driver.slowly(|| self.destroy());
@@ -163,7 +171,9 @@ impl<H: Handle> Owned<H> {
     fn destroy(&mut self) {
         if std::mem::replace(&mut self.ownership, Ownership::Keep) == Ownership::Transfer {
             // SAFETY: this is the handle's one owner, and is dropped after the device is past it.
-            release(|| unsafe { self.raw.destroy(&self.context) });
+            if !release(|| unsafe { self.raw.destroy(&self.context) }) {
+                std::mem::forget((self.context.clone(), self.parent.take()));
+            }
         }
     }
 }

@@ -38,21 +38,23 @@ pub(crate) fn split_version(version: u32) -> (u16, u16) {
 }
 
 impl Table {
-    /// Initialises a loader and lists its drivers (C1).
+    /// Initialises a loader and lists its GPU drivers (C1). An NPU's runs no kernels.
     pub fn drivers(&self) -> Result<Vec<ze_driver_handle_t>> {
         // SAFETY: `enumerate` passes a count and room for that many, and the descriptor is tagged.
         unsafe {
-            if self.api.zeInitDrivers.is_none() {
-                self.zeInit(0).ok()?;
-                return enumerate(|count, drivers| self.zeDriverGet(count, drivers));
-            }
-            enumerate(|count, drivers| {
+            let listed = enumerate(|count, drivers| {
                 let mut desc = ze_init_driver_type_desc_t {
-                    flags: u32::MAX,
+                    flags: ZE_INIT_DRIVER_TYPE_FLAG_GPU,
                     ..Default::default()
                 };
                 self.zeInitDrivers(count, drivers, &mut desc)
-            })
+            });
+            if listed.as_ref().is_ok_and(|drivers| !drivers.is_empty()) {
+                return listed;
+            }
+            // A loader that has the new call finds nothing with it if the driver is older.
+            self.zeInit(ZE_INIT_FLAG_GPU_ONLY).ok()?;
+            enumerate(|count, drivers| self.zeDriverGet(count, drivers))
         }
     }
 }

@@ -19,17 +19,12 @@ pub(crate) enum Visibility {
 }
 
 pub(crate) struct Event {
-    // An event is destroyed before its pool (C42).
     handle: Owned<ze_event_handle_t>,
-    _pool: Option<Arc<Owned<ze_event_pool_handle_t>>>,
 }
 
 impl From<Owned<ze_event_handle_t>> for Event {
     fn from(handle: Owned<ze_event_handle_t>) -> Self {
-        Self {
-            handle,
-            _pool: None,
-        }
+        Self { handle }
     }
 }
 
@@ -72,10 +67,7 @@ impl Event {
             // SAFETY: no other thread has the pool yet, and the index is new.
             let handle =
                 context.create(|out| unsafe { driver.zeEventCreate(pool.raw, &desc, out) })?;
-            Ok(Self {
-                handle,
-                _pool: Some(pool.clone()),
-            })
+            Ok(handle.within(pool.clone()).into())
         };
         (0..count).map(create).collect()
     }

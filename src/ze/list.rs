@@ -104,13 +104,24 @@ fn group_count([x, y, z]: [u32; 3]) -> ze_group_count_t {
     }
 }
 
+/// How long an idle list may take to find that it is, in nanoseconds.
+const SETTLING: u64 = 100_000_000;
+/// An immediate list is asked to give back the patterns of its fills after this many.
+const MOST_PATTERNS: u32 = 256;
+
 pub(crate) struct List {
     handle: Owned<ze_command_list_handle_t>,
+    /// For an immediate list, the fills with a pattern since it was last synchronized.
+    patterns: Option<u32>,
 }
 
+/// An immediate list.
 impl From<Owned<ze_command_list_handle_t>> for List {
     fn from(handle: Owned<ze_command_list_handle_t>) -> Self {
-        Self { handle }
+        Self {
+            handle,
+            patterns: Some(0),
+        }
     }
 }
 
@@ -170,7 +181,10 @@ impl List {
             .create(|out| unsafe {
                 driver.zeCommandListCreate(context.raw, device.raw, &desc, out)
             })
-            .map(Self::from)
+            .map(|handle| Self {
+                handle,
+                patterns: None,
+            })
     }
 
     /// Checks, as far as the driver can tell (C41), that a foreign list can back a queue of `device`
@@ -244,14 +258,21 @@ impl List {
 
     /// Prints what the kernels of replayed lists have printed (C37). The list must be idle.
     pub fn flush_output(&mut self) -> Result<()> {
+        self.synchronize(SETTLING)
+    }
+
+    fn synchronize(&mut self, timeout: u64) -> Result<()> {
         // SAFETY: the list is live and exclusive.
-        unsafe {
+        if unsafe {
             self.handle
                 .driver
-                .zeCommandListHostSynchronize(self.raw(), 0)
+                .zeCommandListHostSynchronize(self.raw(), timeout)
         }
-        .ready()
-        .map(drop)
+        .ready()?
+        {
+            self.patterns = self.patterns.and(Some(0));
+        }
+        Ok(())
     }
 
     /// Without waits this orders everything before it; with waits, only those (C16).
@@ -318,6 +339,13 @@ impl List {
         len: usize,
         order: Order<'_>,
     ) -> Result<()> {
+        if pattern.len() > 1 {
+            // Intel's driver keeps each pattern until a synchronize finds the list idle.
+            if self.patterns >= Some(MOST_PATTERNS) {
+                self.synchronize(0)?;
+            }
+            self.patterns = self.patterns.map(|patterns| patterns.saturating_add(1));
+        }
         append!(self.zeCommandListAppendMemoryFill(to.0, pattern.as_ptr().cast(), pattern.len(), len; order))
     }
 

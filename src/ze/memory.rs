@@ -17,7 +17,8 @@ pub enum Memory {
     Device,
     /// Pinned on the host, and reachable by the device: mapped without a copy.
     Host,
-    /// Moved by the driver between the host and the device as each touches it.
+    /// Moved by the driver between the host and the device as each touches it. Intel's driver does
+    /// that in a signal handler, so copy a mapped slice before giving it to a system call.
     Shared,
 }
 

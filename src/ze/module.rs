@@ -91,12 +91,14 @@ impl Module {
             .collect();
         let sizes: Vec<_> = units.iter().map(|unit| unit.code.len()).collect();
         let mut code: Vec<_> = units.iter().map(|unit| unit.code.as_ptr()).collect();
-        let mut flags: Vec<_> = units.iter().map(|unit| unit.flags.as_ptr()).collect();
+        // Intel's driver would join the units' own flags without a space.
+        let flags: Vec<_> = units.iter().map(|unit| unit.flags.as_bytes()).collect();
+        let flags = CString::new(flags.join(&b' ')).expect("no part has a zero");
         let mut desc = ze_module_desc_t {
             format: units[0].format,
             inputSize: sizes[0],
             pInputModule: code[0],
-            pBuildFlags: flags[0],
+            pBuildFlags: flags.as_ptr(),
             pConstants: constants[0],
             ..Default::default()
         };
@@ -104,7 +106,7 @@ impl Module {
             count: units.len() as u32,
             inputSizes: sizes.as_ptr(),
             pInputModules: code.as_mut_ptr(),
-            pBuildFlags: flags.as_mut_ptr(),
+
             pConstants: constants.as_mut_ptr(),
             ..Default::default()
         };
@@ -217,9 +219,7 @@ impl Drop for Module {
 
 /// Owns a kernel handle.
 pub(crate) struct Kernel {
-    // A kernel is destroyed before its module (C42).
     handle: Owned<ze_kernel_handle_t>,
-    _module: Arc<Module>,
 }
 
 impl Kernel {
@@ -239,8 +239,7 @@ impl Kernel {
 
     pub fn adopted(module: &Arc<Module>, handle: Owned<ze_kernel_handle_t>) -> Self {
         Self {
-            handle,
-            _module: module.clone(),
+            handle: handle.within(module.clone()),
         }
     }
 

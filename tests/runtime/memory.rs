@@ -279,6 +279,15 @@ fn fills_take_patterns_of_any_size_at_any_offset() {
 }
 
 #[test]
+fn a_queue_lets_the_driver_give_back_the_patterns_of_its_fills() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let x = bench.zeros::<u64>(1);
+    (1..=600).for_each(|round| bench.queue.fill(&x, round).wait().unwrap());
+    assert!(rig.calls(Function::zeCommandListHostSynchronize) >= 2);
+}
+
+#[test]
 fn prefetch_and_advice_reach_the_driver_and_change_no_bytes() {
     let rig = Rig::new();
     let bench = rig.bench();

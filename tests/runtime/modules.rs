@@ -112,10 +112,17 @@ fn specialisation_constants_are_set_by_id_and_checked_by_width() {
 }
 
 fn link_and_run(bench: &Bench) {
-    let compile =
-        |spirv: &'static [u8]| wait(bench.device.compile(spirv, ModuleOptions::new())).unwrap();
+    let compile = |spirv: &'static [u8]| {
+        wait(
+            bench
+                .device
+                .compile(spirv, ModuleOptions::new().flags("-g")),
+        )
+        .unwrap()
+    };
     let (library, client) = (compile(spirv!("library")), compile(spirv!("client")));
     let module = wait(bench.device.link(&[&client, &library])).unwrap();
+    assert_eq!(module.log(), "");
     let (squares, tally) = (
         bind::<(InOut<u32>,)>(&module, "squares"),
         module.variable::<u32>("tally").unwrap(),

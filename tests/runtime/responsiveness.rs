@@ -75,6 +75,19 @@ fn no_call_waits_for_a_build_an_allocation_a_free_or_an_upload() {
 }
 
 #[test]
+fn the_append_that_moves_shared_memory_back_from_the_host_is_left_to_a_feeder() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let x = wait(bench.device.alloc_in::<u32>(Memory::Shared, 1)).unwrap();
+    wait(x.map_mut()).unwrap()[0] = 1;
+    let paused = rig.pause_next(Function::zeCommandListAppendLaunchKernel);
+    bench.queue.launch(&bench.add, 1, (1, &x)).detach();
+    paused.wait();
+    drop(paused);
+    assert_eq!(bench.read(&x), [2]);
+}
+
+#[test]
 fn an_append_that_blocks_holds_up_no_other_enqueue_on_its_queue() {
     let rig = Rig::new();
     let bench = rig.bench();
@@ -185,6 +198,18 @@ fn wake_with(rig: &Rig, bench: &Bench, wake: impl Fn() + Send + Sync + 'static) 
     {}
     rig.release(0);
     (launch, waiting)
+}
+
+#[test]
+fn a_waker_that_blocks_holds_no_lock_that_an_enqueue_or_a_poll_needs() {
+    // It holds up the one reactor, and with it the wake-ups of other tests, for as long as this runs.
+    let (rig, meeting) = (Rig::new(), Arc::new(Barrier::new(2)));
+    let (bench, inside) = (rig.bench(), meeting.clone());
+    let _waiter = wake_with(&rig, &bench, move || _ = (inside.wait(), inside.wait()));
+    meeting.wait();
+    let mut launch = bench.queue.launch(&bench.nothing, 1, ());
+    while is_pending(&mut launch) {}
+    meeting.wait();
 }
 
 #[test]
