@@ -39,6 +39,8 @@
 //! commands back until the host decides. [`raw`] shares handles with other Level Zero code.
 
 mod api;
+#[cfg(test)]
+mod budget;
 mod command;
 mod error;
 mod exec;

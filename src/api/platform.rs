@@ -22,7 +22,7 @@ impl Platform {
     /// Every platform of this machine. This blocks while their drivers start.
     ///
     /// A machine without a loader, a driver for it, or an NVIDIA GPU has no such platform.
-    /// [`Device::select`] says why one is missing.
+    /// [`why_absent`](Self::why_absent) says why.
     ///
     /// # Errors
     ///
@@ -33,6 +33,17 @@ impl Platform {
             all.extend_from_slice(origin.present()?);
         }
         Ok(all)
+    }
+
+    /// Why there is no platform of this [`name`](Self::name), such as a compiler to install; `None`
+    /// if there is one. This blocks while its driver starts.
+    pub fn why_absent(name: &str) -> Option<Error> {
+        match Origin::named(name) {
+            Some(origin) => origin.platforms().err(),
+            None => Some(Error::invalid(format_args!(
+                "a platform is `cpu`, `cuda` or `level_zero`, not {name:?}"
+            ))),
+        }
     }
 
     /// Its devices. This blocks while they are opened.
@@ -147,6 +158,13 @@ impl Origin {
         }
     }
 
+    /// Case, spaces, hyphens and underscores don't matter.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|origin| letters(origin.name()) == letters(name))
+    }
+
     /// Its platforms, or as `NoDevice` why there are none.
     pub fn platforms(self) -> Result<&'static [Platform]> {
         static STARTED: [OnceLock<Result<Vec<Platform>>>; 3] = [const { OnceLock::new() }; 3];
@@ -172,6 +190,13 @@ impl Origin {
             result => result,
         }
     }
+}
+
+pub(super) fn letters(name: &str) -> String {
+    name.to_ascii_lowercase().replace(
+        |letter: char| letter.is_whitespace() || "-_".contains(letter),
+        "",
+    )
 }
 
 fn start_loader() -> Result<Vec<Platform>> {
@@ -203,7 +228,11 @@ fn start_loader() -> Result<Vec<Platform>> {
             .inspect_err(|error| tracing::warn!("a driver is left out: {error}"))
             .ok()
     };
-    Ok(platforms.filter_map(usable).collect())
+    let platforms: Vec<_> = platforms.filter_map(usable).collect();
+    if platforms.is_empty() {
+        return Err(Error::new(ErrorKind::NoDevice, "the loader has no driver"));
+    }
+    Ok(platforms)
 }
 
 #[cfg(feature = "embedded")]

@@ -51,6 +51,15 @@ struct Shared {
 
 impl Queue {
     /// Runs a kernel on a grid of work-items. An empty grid does nothing.
+    ///
+    /// The arguments have the kernel's types:
+    ///
+    /// ```compile_fail,E0308
+    /// # use async_ze::{Buffer, In, Kernel, Queue};
+    /// fn launch(queue: &Queue, kernel: &Kernel<(In<f32>,)>, integers: &Buffer<u32>) {
+    ///     queue.launch(kernel, 1, (integers,)).detach();
+    /// }
+    /// ```
     #[inline]
     pub fn launch<A: Args>(
         &self,
@@ -64,7 +73,14 @@ impl Queue {
         })
     }
 
-    /// Uploads `data`, which has the buffer's length. The command owns it meanwhile.
+    /// Uploads `data`, which has the buffer's length. The command owns it meanwhile, so it can't be
+    /// a borrow:
+    ///
+    /// ```compile_fail,E0521
+    /// fn lend(queue: &async_ze::Queue, buffer: &async_ze::Buffer<u32>, data: &[u32]) {
+    ///     queue.write(buffer, data).detach();
+    /// }
+    /// ```
     pub fn write<T: Pod>(
         &self,
         to: &Buffer<T>,

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::platform::{Origin, Physical};
+use super::platform::{Origin, Physical, letters};
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::DeviceKind;
 
@@ -16,19 +16,11 @@ enum Class {
 }
 
 fn parse(name: &str) -> Option<(Class, usize)> {
-    let name: String = name
-        .chars()
-        .filter(|letter| !letter.is_whitespace())
-        .collect();
-    let (class, index) = name.split_once(':').unwrap_or((&name, "0"));
-    let class = match class.to_ascii_lowercase().as_str() {
-        "cpu" => Class::From(Origin::Cpu),
-        "cuda" => Class::From(Origin::Cuda),
-        "level_zero" | "level-zero" | "levelzero" => Class::From(Origin::Loader),
-        "gpu" => Class::Gpu,
-        _ => return None,
-    };
-    Some((class, index.parse().ok()?))
+    let (class, index) = name.split_once(':').unwrap_or((name, "0"));
+    let class = Origin::named(class)
+        .map(Class::From)
+        .or((letters(class) == "gpu").then_some(Class::Gpu))?;
+    Some((class, index.trim().parse().ok()?))
 }
 
 fn from_origin(origin: Origin) -> Result<Vec<&'static Physical>> {

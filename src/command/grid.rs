@@ -189,6 +189,14 @@ impl Grid {
         kernel: &KernelInfo,
         device: &ComputeInfo,
     ) -> Result<Shape> {
+        if let Some(required) = kernel
+            .required_group
+            .filter(|required| required.map(|size| size as usize) != group)
+        {
+            return Err(self.refusal(format_args!(
+                "has the group {group:?}, and the kernel requires {required:?}"
+            )));
+        }
         let fits = |group: &[u32; 3]| {
             group.iter().map(|size| u128::from(*size)).product::<u128>()
                 <= kernel.max_group_items.into()
@@ -199,14 +207,6 @@ impl Grid {
                 "has the group {group:?}, which is too large: the most is {items} work-items and {sizes:?}"
             )));
         };
-        if let Some(required) = kernel
-            .required_group
-            .filter(|required| *required != narrowed)
-        {
-            return Err(self.refusal(format_args!(
-                "has the group {group:?}, and the kernel requires {required:?}"
-            )));
-        }
         let mut counts = self.size;
         for (count, size) in counts.iter_mut().zip(group).filter(|(_, size)| *size != 1) {
             if !count.is_multiple_of(size) {

@@ -61,10 +61,17 @@ impl Hub {
         &'static self,
         work: F,
     ) -> impl Future<Output = Result<T>> + Send + use<T, F> {
-        let task = self.spawn(work);
+        // The result travels apart from the task, so that one nobody wants is dropped within the chore.
+        let result = Arc::new(Mutex::new(None));
+        let slot = result.clone();
+        let task = self.spawn(async move {
+            let output = work.await;
+            *slot.lock() = Some(output);
+        });
         async move {
             threads::check_process()?;
-            task.await
+            task.await;
+            result.lock().take().expect("the task has ended")
         }
     }
 }

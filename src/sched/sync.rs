@@ -24,6 +24,18 @@ pub(crate) use locks::MutexGuard;
 /// Nanoseconds, as a span or since the process first read the clock.
 pub(crate) type Nanos = u64;
 
+#[cfg(all(test, not(loom)))]
+thread_local! {
+    /// How many locks this thread has taken or tried.
+    pub(crate) static LOCKS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+}
+
+#[inline]
+fn count_lock() {
+    #[cfg(all(test, not(loom)))]
+    LOCKS.set(LOCKS.get() + 1);
+}
+
 /// A mutex without poisoning: no user code runs under the runtime's locks.
 #[derive(Debug, Default)]
 pub(crate) struct Mutex<T>(locks::Mutex<T>);
@@ -35,6 +47,7 @@ impl<T> Mutex<T> {
 
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
+        count_lock();
         self.0
             .lock()
             .unwrap_or_else(std::sync::PoisonError::into_inner)
@@ -42,6 +55,7 @@ impl<T> Mutex<T> {
 
     #[inline]
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        count_lock();
         match self.0.try_lock() {
             Ok(guard) => Some(guard),
             Err(std::sync::TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),

@@ -5,7 +5,7 @@
 //! the [`Plan`] says.
 
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use super::mark::{Mark, Source};
 use super::policy::{Plan, SPIN, Sample, Signature};
@@ -54,6 +54,12 @@ pub(crate) struct Wait {
     mark: Mark,
     goal: Goal,
     waiter: Waiter,
+    /// Most waits are never polled or end at their first poll, and stay small without this.
+    pending: Option<Box<Pending>>,
+}
+
+#[derive(Default)]
+struct Pending {
     registration: Option<Registration>,
     watch: Option<Watch>,
 }
@@ -88,8 +94,7 @@ impl Wait {
             mark,
             goal,
             waiter,
-            registration: None,
-            watch: None,
+            pending: None,
         }
     }
 
@@ -105,7 +110,11 @@ impl Wait {
 
     #[inline]
     fn cancel(&mut self) {
-        let Some(registration) = self.registration.take() else {
+        let Some(registration) = self
+            .pending
+            .as_mut()
+            .and_then(|pending| pending.registration.take())
+        else {
             return;
         };
         match (&self.mark.outcome.source, registration) {
@@ -123,7 +132,7 @@ impl Wait {
 /// One poll of a [`Wait`].
 struct Attempt<'a> {
     position: u64,
-    cx: &'a Context<'a>,
+    waker: &'a Waker,
     registration: &'a mut Option<Registration>,
 }
 
@@ -140,7 +149,7 @@ impl Attempt<'_> {
         if over() {
             return Poll::Ready(());
         }
-        let key = counter.register(self.position, self.cx.waker(), ());
+        let key = counter.register(self.position, self.waker, ());
         if over() {
             counter.cancel(key);
             return Poll::Ready(());
@@ -197,12 +206,10 @@ impl Attempt<'_> {
         };
         watch.pending_at = time;
         if watch.plan.spins(time) {
-            self.cx.waker().wake_by_ref();
+            self.waker.wake_by_ref();
             return Poll::Pending;
         }
-        let key = timeline
-            .passed
-            .register(position, self.cx.waker(), watch.plan);
+        let key = timeline.passed.register(position, self.waker, watch.plan);
         if over() {
             timeline.passed.cancel(key);
             return Poll::Ready(());
@@ -228,19 +235,33 @@ impl Watch {
 impl Future for Wait {
     type Output = ();
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.cancel();
-        let Self {
-            mark,
-            goal,
-            waiter,
+        let (mut boxed, mut first) = (self.pending.take(), Pending::default());
+        let result = self.advance(boxed.as_deref_mut().unwrap_or(&mut first), cx.waker());
+        if result.is_pending() {
+            self.pending = Some(boxed.unwrap_or_else(|| Box::new(first)));
+        }
+        result
+    }
+}
+
+impl Wait {
+    fn advance(
+        &self,
+        Pending {
             registration,
             watch,
-        } = &mut *self;
-        let cx = Context::from_waker(cx.waker());
+        }: &mut Pending,
+        waker: &Waker,
+    ) -> Poll<()> {
+        let Self {
+            mark, goal, waiter, ..
+        } = self;
         let mut attempt = Attempt {
             position: mark.position,
-            cx: &cx,
+            waker,
             registration,
         };
         let timeline = match &mark.outcome.source {

@@ -30,6 +30,18 @@ fn every_handle_of_a_device_shares_its_context() {
 }
 
 #[test]
+fn each_kind_of_platform_is_there_or_says_why_not() {
+    drop(device());
+    let all = Platform::all().unwrap();
+    for name in ["cpu", "cuda", "level_zero", "tpu"] {
+        assert_eq!(
+            all.iter().any(|platform| platform.name() == name),
+            Platform::why_absent(name).is_none()
+        );
+    }
+}
+
+#[test]
 fn the_processor_is_described_as_the_system_sees_it() {
     drop(device());
     let cpu = Device::select("cpu").unwrap();
