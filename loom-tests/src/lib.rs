@@ -1,0 +1,16 @@
+//! Loom models of the files that ship in `src/sched`: `cargo test -p loom-tests --release`.
+//!
+//! `shim` and `ze` stand in for the clock, the bell and the driver's events. Each model says which
+//! step of the source it fails without.
+
+#![cfg(test)]
+
+#[allow(dead_code)]
+#[path = "../../src/error.rs"]
+mod error;
+mod models;
+#[allow(dead_code)]
+#[path = "../../src/sched/mod.rs"]
+mod sched;
+mod shim;
+mod ze;
