@@ -1,0 +1,75 @@
+//! Reading and writing image files. All of it blocks.
+
+use std::fs;
+use std::io::{Cursor, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, RgbaImage};
+
+/// The most pixels in one image, and in all that are under way, in millions.
+pub const MAX_MEGAPIXELS: u32 = 256;
+
+/// Whether a file in a folder is meant: by its name or, failing that, by its first bytes.
+pub fn is_image(path: &Path) -> bool {
+    let supported = |format| matches!(format, Some(ImageFormat::Png | ImageFormat::Jpeg));
+    let by_content = || {
+        ImageReader::open(path)
+            .ok()?
+            .with_guessed_format()
+            .ok()?
+            .format()
+    };
+    supported(ImageFormat::from_path(path).ok()) || supported(by_content())
+}
+
+/// A file whose size is known to be within the limit, before any pixel is decoded.
+pub struct Encoded {
+    reader: ImageReader<Cursor<Vec<u8>>>,
+    megapixels: u32,
+}
+
+impl Encoded {
+    pub fn open(path: &Path) -> Result<Self> {
+        ensure!(
+            !path.is_dir(),
+            "there is no PNG or JPEG file directly in this folder"
+        );
+        // The content decides the format, whatever the extension says.
+        let header = ImageReader::open(path)?.with_guessed_format()?;
+        let format = header.format().context("not a PNG or JPEG image")?;
+        let (width, height) = header.into_dimensions()?;
+        let megapixels = (u64::from(width) * u64::from(height)).div_ceil(1_000_000);
+        ensure!(
+            megapixels <= MAX_MEGAPIXELS.into(),
+            "{width} x {height} is more than the limit of {MAX_MEGAPIXELS} million pixels"
+        );
+        Ok(Self {
+            reader: ImageReader::with_format(Cursor::new(fs::read(path)?), format),
+            megapixels: megapixels as u32,
+        })
+    }
+
+    pub fn megapixels(&self) -> u32 {
+        self.megapixels
+    }
+
+    /// The pixels, upright as a viewer shows them.
+    pub fn decode(self) -> Result<RgbaImage> {
+        let mut decoder = self.reader.into_decoder()?;
+        let orientation = decoder.orientation()?;
+        let mut image = DynamicImage::from_decoder(decoder)?;
+        image.apply_orientation(orientation);
+        Ok(image.into_rgba8())
+    }
+}
+
+pub fn save(image: &GrayImage, path: &Path) -> Result<()> {
+    let mut png = Cursor::new(Vec::new());
+    image.write_to(&mut png, ImageFormat::Png)?;
+    // An earlier file is replaced, not written to, since it may be a link to an input.
+    let _ = fs::remove_file(path);
+    fs::File::create_new(path)
+        .and_then(|mut file| file.write_all(png.get_ref()))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,127 @@
+//! Solves A x = b by conjugate gradients, with the iteration replayed and then launched one by one.
+//!
+//! ```text
+//! cargo run --release --example solver -- [MATRIX.mtx] [--tolerance 1e-8] [--deadline SECONDS]
+//! ```
+//!
+//! The right-hand side is A times a vector of ones. Each solve is one future, which `select!` drops
+//! at the deadline or at Ctrl-C: the commands in flight finish, and their result can still be read.
+
+#[path = "solver/cg.rs"]
+mod cg;
+#[path = "solver/matrix.rs"]
+mod matrix;
+#[cfg(test)]
+#[path = "solver/tests.rs"]
+mod tests;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use async_ze::Device;
+use clap::Parser;
+
+use cg::{Mode, Solver};
+use matrix::Matrix;
+
+/// Solves a symmetric positive definite system on the device that ASYNC_ZE_DEVICE names or the best one.
+#[derive(Parser)]
+struct Options {
+    /// A Matrix Market file in coordinate form. Without one, Poisson's equation on a square
+    matrix: Option<PathBuf>,
+    /// The points along one side of that square
+    #[arg(long, default_value_t = 128, conflicts_with = "matrix", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    side: u16,
+    /// The residual to reach, relative to the right-hand side
+    #[arg(long, default_value = "1e-8", value_parser = positive)]
+    tolerance: f64,
+    /// How long each solve may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 60.0, value_parser = positive)]
+    deadline: f64,
+}
+
+fn positive(text: &str) -> Result<f64> {
+    let number: f64 = text.trim().parse()?;
+    ensure!(number > 0.0, "it must be more than zero");
+    Ok(number)
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let interrupt = async { tokio::signal::ctrl_c().await.expect("Ctrl-C can be caught") };
+    match run(Options::parse(), interrupt).await {
+        Ok(_) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Solves the system in both ways, and returns the solutions.
+async fn run(options: Options, interrupt: impl Future<Output = ()>) -> Result<Vec<Vec<f64>>> {
+    let matrix = match &options.matrix {
+        Some(path) => Matrix::read(path).with_context(|| path.display().to_string())?,
+        None => Matrix::poisson(options.side.into()),
+    };
+    let b = matrix.times(&vec![1.0; matrix.rows()]);
+    ensure!(
+        norm(&b) > 0.0,
+        "the matrix is singular: each row sums to zero"
+    );
+    let device = Device::best()?;
+    println!("device: {}", device.info().name());
+    println!(
+        "matrix: {} rows, {} entries",
+        matrix.rows(),
+        matrix.values.len()
+    );
+
+    let mut solver = Solver::new(&device, &matrix).await?;
+    let goal = options.tolerance * norm(&b);
+    let deadline = Duration::try_from_secs_f64(options.deadline).unwrap_or(Duration::MAX);
+    let mut interrupt = std::pin::pin!(interrupt);
+    let mut solutions = Vec::new();
+    for (mode, name) in [
+        (Mode::Replayed, "with replay"),
+        (Mode::OneByOne, "without replay"),
+    ] {
+        solver.restart(&b).await?;
+        let began = Instant::now();
+        let stopped = tokio::select! {
+            result = solver.converge(mode, goal) => result.map(|()| None)?,
+            () = tokio::time::sleep(deadline) => Some("the deadline passed"),
+            () = &mut interrupt => Some("it was interrupted"),
+        };
+        let x = solver.solution().await?;
+        let (iterations, seconds) = (solver.iterations(), began.elapsed().as_secs_f64());
+
+        let errors: Vec<_> = matrix
+            .times(&x)
+            .iter()
+            .zip(&b)
+            .map(|(ax, b)| b - ax)
+            .collect();
+        let residual = norm(&errors) / norm(&b);
+        let speed = iterations as f64 / seconds;
+        println!(
+            "{name:>14}: true residual {residual:.2e}, {iterations} iterations in {seconds:.3} s, {speed:.0} a second"
+        );
+        if let Some(reason) = stopped {
+            bail!("the solve did not converge: {reason}");
+        }
+        // The device updates its residual step by step, so that one falls on where the true one can't.
+        ensure!(
+            residual <= 10.0 * options.tolerance,
+            "rounding keeps this system from reaching the tolerance"
+        );
+        solutions.push(x);
+    }
+    Ok(solutions)
+}
+
+fn norm(vector: &[f64]) -> f64 {
+    vector.iter().fold(0.0, |norm, value| value.hypot(norm))
+}

@@ -1,0 +1,145 @@
+//! Runs the solver on files as people have them.
+
+use std::future::{pending, ready};
+
+use super::*;
+
+const BANNER: &str = "%%MatrixMarket matrix coordinate real symmetric";
+
+async fn solve(arguments: &[&str], interrupt: impl Future<Output = ()>) -> Result<Vec<Vec<f64>>> {
+    async_ze::testing::enforce_strict();
+    run(
+        Options::try_parse_from([&["solver"], arguments].concat())?,
+        interrupt,
+    )
+    .await
+}
+
+async fn solve_file(content: impl AsRef<[u8]>) -> Result<Vec<Vec<f64>>> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, content)?;
+    solve(&[file.path().to_str().unwrap()], pending()).await
+}
+
+#[track_caller]
+fn assert_all_ones(solutions: &[Vec<f64>], rows: usize) {
+    assert_eq!(solutions.concat().len(), 2 * rows);
+    assert!(
+        solutions.concat().iter().all(|x| (x - 1.0).abs() < 1e-6),
+        "{solutions:?}"
+    );
+}
+
+#[tokio::test]
+async fn replayed_or_not_it_finds_the_same_solution() {
+    for side in [1, 47] {
+        let solutions = solve(&["--side", &side.to_string()], pending())
+            .await
+            .unwrap();
+        assert_all_ones(&solutions, side * side);
+        assert_eq!(solutions[0], solutions[1]);
+    }
+}
+
+#[tokio::test]
+async fn files_are_read_however_they_were_saved() {
+    let plain = format!("{BANNER}\n% a comment\n3 3 4\n1 1 4\n2 1 -1\n2 2 5\n3 3 2\n");
+    let general = "%%matrixmarket  MATRIX coordinate integer general\n\n 3\t3 5\n1 1 4\n2 1 -1\n% late\n1 2 -1\n2 2 +5\n3 3 2";
+    let latin = [
+        BANNER.as_bytes(),
+        b"\n% Andr\xe9",
+        &plain.as_bytes()[BANNER.len()..],
+    ]
+    .concat();
+    let windows = format!("\u{feff}{}\r\n", plain.replace('\n', "\r\n"));
+    for content in [
+        plain.as_bytes(),
+        general.as_bytes(),
+        &latin,
+        windows.as_bytes(),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, content).unwrap();
+        assert_eq!(
+            Matrix::read(file.path())
+                .unwrap()
+                .times(&[1.0, 10.0, 100.0]),
+            [-6.0, 49.0, 200.0]
+        );
+    }
+    assert_all_ones(&solve_file(plain).await.unwrap(), 3);
+}
+
+#[tokio::test]
+async fn a_file_that_will_not_do_is_refused_with_the_reason() {
+    let symmetric = |rest: &str| format!("{BANNER}\n{rest}");
+    for (content, reason) in [
+        (String::new(), "not a Matrix Market file"),
+        (symmetric("% nothing more"), "ends before"),
+        (
+            BANNER.replace("real", "pattern"),
+            "holds a `matrix coordinate pattern symmetric`",
+        ),
+        (symmetric("2 2"), "is not a size"),
+        (symmetric("2 3 0"), "it is 2 x 3"),
+        (
+            symmetric("2 2 99999999999999\n1 1 1"),
+            "announces 99999999999999 entries and has 1",
+        ),
+        (
+            symmetric("99999999999999 99999999999999 1\n1 1 1"),
+            "singular",
+        ),
+        (
+            symmetric("2 2 2\n1 1 1\n3 2 1"),
+            "\"3 2 1\" is not an entry",
+        ),
+        (
+            symmetric("2 2 2\n1 1 1\n2 18446744073709551615 1"),
+            "is not an entry",
+        ),
+        (
+            symmetric("2 2 2\n0 1 1\n2 2 1"),
+            "\"0 1 1\" is not an entry",
+        ),
+        (
+            symmetric("2 2 2\n1 1 1,5\n2 2 1"),
+            "\"1 1 1,5\" is not an entry",
+        ),
+        (
+            symmetric("2 2 2\n1 1 nan\n2 2 1"),
+            "\"1 1 nan\" is not an entry",
+        ),
+        (symmetric("2 2 2\n1 1 1\n2 1 1"), "(2, 2) is 0"),
+        (
+            symmetric("2 2 3\n1 1 1\n2 2 1\n2 1 -1"),
+            "each row sums to zero",
+        ),
+        (
+            symmetric("2 2 3\n1 1 1\n2 2 1\n2 1 3").replace("symmetric", "general"),
+            "not symmetric: (2, 1) is 3",
+        ),
+    ] {
+        let error = format!("{:#}", solve_file(&content).await.unwrap_err());
+        assert!(error.contains(reason), "{content}: {error}");
+    }
+}
+
+#[tokio::test]
+async fn a_solve_that_is_cut_short_says_why() {
+    let endless = ["--tolerance", "1e-100"];
+    let error = solve(&endless, ready(())).await.unwrap_err();
+    assert!(error.to_string().contains("interrupted"), "{error}");
+    let error = solve(&[&endless[..], &["--deadline", "1e-9"]].concat(), pending())
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("deadline"), "{error}");
+}
+
+#[tokio::test]
+async fn convergence_is_judged_by_the_true_residual() {
+    let error = solve(&["--side", "20", "--tolerance", "1e-30"], pending())
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("rounding"), "{error}");
+}
