@@ -141,9 +141,9 @@ impl Declarations {
         Ok((layout.size, layout.align.max(declared)))
     }
 
-    /// Whether LLVM's SPIR-V back end made the module.
-    pub fn is_from_llvm_backend(&self) -> bool {
-        self.words[2] >> 16 == 43
+    /// The version of LLVM, if its SPIR-V back end made the module.
+    pub fn llvm_backend(&self) -> Option<u16> {
+        (self.words[2] >> 16 == 43).then_some(self.words[2] as u16)
     }
 }
 

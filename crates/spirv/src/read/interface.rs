@@ -164,7 +164,7 @@ fn parameter(module: &Declarations, id: Id, ty: Id, indexed: bool) -> Result<Par
         }
     };
     let alignment = decorations.alignment;
-    let guessed = module.is_from_llvm_backend();
+    let guessed = module.llvm_backend().is_some();
     let trusted = match alignment {
         Some(bytes) => u64::from(bytes) == pointee.align && (indexed || !guessed),
         // Every producer spells `void*` as a pointer to bytes.

@@ -1,6 +1,6 @@
 //! OpenCL C built-ins that clang leaves as calls to imports, most with C++-mangled names.
 
-use spirv::{Op, StorageClass};
+use spirv::{FPRoundingMode, Op, StorageClass};
 
 /// A built-in that arrives as an import. It needs no other module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,8 @@ pub(crate) enum Mangled {
     SubGroupBarrier,
     CastTo(StorageClass),
     FenceFlags,
+    /// The instruction that converts its argument to doubles or halves, and how it rounds.
+    ToFloat(Op, Option<FPRoundingMode>),
     ImageChannelOrder,
     ImageChannelType,
     ReadImage,
@@ -32,6 +34,9 @@ impl Mangled {
             "get_image_channel_data_type" => Self::ImageChannelType,
             "read_imageh" => Self::ReadImage,
             "write_imageh" => Self::WriteImage,
+            _ if name.starts_with("convert_double") || name.starts_with("convert_half") => {
+                to_float(name, parameters)
+            }
             _ => return atomic(name, parameters),
         })
     }
@@ -42,6 +47,22 @@ fn demangle(symbol: &str) -> Option<(&str, &str)> {
     let rest = symbol.strip_prefix("_Z")?;
     let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
     rest.split_at_checked(length.parse().ok()?)
+}
+
+fn to_float(name: &str, parameters: &str) -> Mangled {
+    let op = match parameters.chars().last() {
+        _ if parameters.ends_with("Dh") => Op::FConvert,
+        Some('f' | 'd') => Op::FConvert,
+        Some('h' | 't' | 'j' | 'm') => Op::ConvertUToF,
+        _ => Op::ConvertSToF,
+    };
+    let rounding = match name.rsplit('_').next() {
+        Some("rtz") => Some(FPRoundingMode::RTZ),
+        Some("rtp") => Some(FPRoundingMode::RTP),
+        Some("rtn") => Some(FPRoundingMode::RTN),
+        _ => None,
+    };
+    Mangled::ToFloat(op, rounding)
 }
 
 fn atomic(name: &str, parameters: &str) -> Option<Mangled> {

@@ -26,10 +26,20 @@ pub(super) mod header {
     pub const GLOBAL_OFFSET: u32 = 40;
     pub const GROUP_SIZE: u32 = 52;
     pub const GROUP_COUNT: u32 = 64;
-    /// `u8`s. A folded CUDA grid numbers the groups in a row, whatever their shape.
+    /// `u8`s.
     pub const DIMENSIONS: u32 = 76;
-    pub const FOLDED: u32 = 77;
+    pub const FIT: u32 = 77;
     pub const BYTES: usize = 80;
+}
+
+/// How CUDA's grid covers a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fit {
+    Exact,
+    /// The last blocks have threads to spare.
+    Ragged,
+    /// The blocks are numbered in a row, whatever their shape, and may have threads to spare.
+    Folded,
 }
 
 /// Where a kernel's arguments lie in its block. It is the same in both dialects.
@@ -227,7 +237,7 @@ impl Entry {
     /// required one; `Unsupported` for 2^63 work-items or 4 GiB of local memory.
     pub fn dispatch_cpu(&self, block: &mut [u8], launch: &Launch) -> Result<CpuDispatch> {
         let (items, local_bytes) = self.check(block, launch)?;
-        write_header(block, launch, false);
+        write_header(block, launch, Fit::Exact);
         let items_per_unit = if self.regroupable {
             1
         } else {
@@ -251,7 +261,9 @@ impl Entry {
         let size = global_size(launch);
         let mut threads = launch.group_size;
         let full_warps = threads.iter().product::<u32>().is_multiple_of(64) && threads[0] >= 8;
-        if self.regroupable && (!full_warps || threads[2] > CUDA_BLOCK_DEPTH) {
+        // Generated code counts blocks in 32 bits.
+        let countable = size.iter().all(|&extent| extent <= u32::MAX.into());
+        if self.regroupable && countable && (!full_warps || threads[2] > CUDA_BLOCK_DEPTH) {
             let mut room = 256;
             threads = size.map(|extent| {
                 let along = extent.min(room).next_power_of_two();
@@ -281,7 +293,13 @@ impl Entry {
             }
             grid = [groups.div_ceil(rows), rows, 1];
         }
-        write_header(block, launch, folded);
+        let ragged = (0..3).any(|axis| !size[axis].is_multiple_of(threads[axis].into()));
+        let fit = match (folded, ragged) {
+            (true, _) => Fit::Folded,
+            (_, true) => Fit::Ragged,
+            _ => Fit::Exact,
+        };
+        write_header(block, launch, fit);
         let grid = if items == 0 {
             [0; 3]
         } else {
@@ -335,7 +353,7 @@ fn global_size(launch: &Launch) -> [u64; 3] {
     [0, 1, 2].map(|axis| u64::from(launch.group_size[axis]) * u64::from(launch.group_count[axis]))
 }
 
-fn write_header(block: &mut [u8], launch: &Launch, folded: bool) {
+fn write_header(block: &mut [u8], launch: &Launch, fit: Fit) {
     let mut put = |offset: u32, bytes: &[u8]| {
         block[offset as usize..][..bytes.len()].copy_from_slice(bytes);
     };
@@ -363,5 +381,5 @@ fn write_header(block: &mut [u8], launch: &Launch, folded: bool) {
         header::DIMENSIONS,
         &[size.iter().rposition(|&extent| extent > 1).unwrap_or(0) as u8 + 1],
     );
-    put(header::FOLDED, &[folded.into()]);
+    put(header::FIT, &[fit as u8]);
 }

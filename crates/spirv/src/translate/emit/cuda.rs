@@ -1,8 +1,8 @@
 //! Prints a kernel as CUDA: a thread for each work-item, and the blocks as they are.
 
-use super::{assign, bindings, branch, declare, put, statement, type_name, variable};
-use crate::translate::abi::{ALIGNMENT, Entry, header};
-use crate::translate::ir::{Area, Exit, Function, Graph, Op, Position, Scope, Value};
+use super::{assign, bindings, branch, declare, place, put, statement, type_name, variable};
+use crate::translate::abi::{ALIGNMENT, Entry, Fit, header};
+use crate::translate::ir::{Access, Area, Exit, Function, Graph, Op, Position, Scope, Ty, Value};
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
@@ -13,12 +13,12 @@ pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry:
         .map(|[x, y, z]| format!("__launch_bounds__({}) ", x * y * z));
     put!(
         out,
-        "extern \"C\" __global__ void {}{}(const Block<{}> block) {{",
+        "extern \"C\" __global__ void {}{}(const IN_PLACE Block<{}> block) {{",
         bounds.unwrap_or_default(),
         entry.symbol,
         entry.layout.size()
     );
-    positions(out, entry.regroupable);
+    positions(out, entry);
     for leaf in function.used_leaves() {
         define_leaf(out, function, entry, leaf);
     }
@@ -62,63 +62,64 @@ pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry:
     put!(out, "}}");
 }
 
-fn field(ty: &str, offset: u32) -> String {
-    format!("*(const {ty}*)(block.bytes + {offset})")
+fn field(ty: Ty, offset: u32) -> String {
+    place(
+        ty,
+        Access::aligned(8).at(offset.into()),
+        &format!("(block.bytes + {offset})"),
+    )
 }
 
-/// Defines `group_x`, `global_x` and so on, and ends the threads that lie beyond the launch.
-fn positions(out: &mut String, regroupable: bool) {
-    let size = |axis: usize| field("u64", header::GLOBAL_SIZE + 8 * axis as u32);
+/// Defines `group_x` and so on, and ends the threads that lie beyond the launch.
+fn positions(out: &mut String, entry: &Entry) {
+    let [width, height, depth] =
+        [0, 1, 2].map(|axis| field(Ty::I64, header::GLOBAL_SIZE + 8 * axis));
+    let fit = field(Ty::I8, header::FIT);
     put!(
         out,
-        "u64 group_x = blockIdx.x, group_y = blockIdx.y, group_z = blockIdx.z;"
+        "u32 group_x = blockIdx.x, group_y = blockIdx.y, group_z = blockIdx.z;"
     );
     put!(
         out,
-        "if (__builtin_expect({}, 0)) {{",
-        field("u8", header::FOLDED)
+        "if (__builtin_expect({fit} != {}, 0)) {{",
+        Fit::Exact as u8
     );
-    put!(
-        out,
-        "Place place = ze_unfold({}, {}, {});",
-        size(0),
-        size(1),
-        size(2)
-    );
+    put!(out, "if ({fit} == {}) {{", Fit::Folded as u8);
+    put!(out, "Place place = ze_unfold({width}, {height}, {depth});");
     put!(
         out,
         "if (place.beyond) return;\ngroup_x = place.x, group_y = place.y, group_z = place.z;\n}}"
     );
-    for axis in AXES {
+    if entry.regroupable {
+        let [x, y, z] = [0, 1, 2].map(|axis| global_id(entry, axis));
         put!(
             out,
-            "const u64 global_{axis} = group_{axis} * blockDim.{axis} + threadIdx.{axis};"
+            "if ({x} >= {width} | {y} >= {height} | {z} >= {depth}) return;"
         );
     }
-    if regroupable {
-        put!(
-            out,
-            "if (global_x >= {} | global_y >= {} | global_z >= {}) return;",
-            size(0),
-            size(1),
-            size(2)
-        );
-    }
+    put!(out, "}}");
+}
+
+/// Without the launch's offset.
+fn global_id(entry: &Entry, axis: usize) -> String {
+    let (name, required) = (AXES[axis], entry.kernel.required_group_size);
+    let size = required.map_or(format!("blockDim.{name}"), |size| size[axis].to_string());
+    format!("(u64)group_{name} * {size} + threadIdx.{name}")
 }
 
 fn define_leaf(out: &mut String, function: &Function, entry: &Entry, leaf: Value) {
     let ty = type_name(function[leaf].ty);
     let value = match function[leaf].op {
-        Op::Argument(offset) => field(ty, offset),
+        Op::Argument(offset) => field(function[leaf].ty, offset),
         Op::Position(Position::Global, axis) => {
             format!(
-                "global_{} + {}",
-                AXES[axis],
-                field("u32", header::GLOBAL_OFFSET + 4 * axis as u32)
+                "{} + {}",
+                global_id(entry, axis),
+                field(Ty::I32, header::GLOBAL_OFFSET + 4 * axis as u32)
             )
         }
         Op::Position(Position::Local, axis) => format!("threadIdx.{}", AXES[axis]),
-        Op::Position(Position::Group, axis) => format!("(u32)group_{}", AXES[axis]),
+        Op::Position(Position::Group, axis) => format!("group_{}", AXES[axis]),
         Op::Address(Area::Local) => "ze_local".into(),
         Op::Address(Area::LocalArguments) => {
             format!(
@@ -140,6 +141,14 @@ fn define_leaf(out: &mut String, function: &Function, entry: &Entry, leaf: Value
         _ => return,
     };
     put!(out, "const {ty} v{} = {value};", leaf.0);
+    // A pointer from the host is global, and global loads are cheaper than generic ones. Saying
+    // so with `__cvta_global_to_generic` sends NVRTC 13.0 into an endless loop.
+    if matches!(
+        (function[leaf].op, function[leaf].ty),
+        (Op::Argument(_), Ty::Ptr)
+    ) {
+        put!(out, "__builtin_assume(__isGlobal(v{}));", leaf.0);
+    }
 }
 
 /// Prints neighbouring loads or stores at the start of `insts` as one, and returns their number.

@@ -33,6 +33,15 @@ pub(in crate::translate) fn fold(function: &mut Function, value: Value) -> Optio
             return fold(function, value);
         }
         Op::Bitcast => x?,
+        // Arithmetic on halves then never leaves floats between its steps.
+        Op::Pure("from_half") if function[a].op == Op::Pure("to_half") => {
+            let &exact = function[a].args.first()?;
+            if function[exact].ty == Ty::F32 {
+                (function[value].op, function[value].args) =
+                    (Op::Pure("nearest_half"), vec![exact]);
+            }
+            return None;
+        }
         Op::Offset => {
             let (base, offset) = function.split_address(a);
             let total = offset.wrapping_add(y?);

@@ -69,8 +69,14 @@ impl Lowerer<'_> {
                 self.narrow(ty?, lanes)?
             }
             (_, Some(op)) => {
-                let operands = [self.lanes(x?)?, self.lanes(y?)?];
+                let (operands, ty) = ([self.lanes(x?)?, self.lanes(y?)?], self.lane_type(ty?)?);
                 self.map(operands, |b, [x, y]| {
+                    // At -O0, clang 22 turns two conversions into a mask of another width.
+                    let x = if op == Binary::And {
+                        b.resize(x, ty, false)
+                    } else {
+                        x
+                    };
                     // The amount of a shift may have any width.
                     let y = b.resize(y, b.ty(x), false);
                     b.binary(op, x, y)
@@ -118,7 +124,16 @@ impl Lowerer<'_> {
                 } else {
                     Binary::And
                 };
-                let lanes = self.lanes(x?)?.into_iter();
+                // clang 22 passes the integers of OpenCL C's `any` and `all`, whose signs count.
+                let lanes = self.lanes(x?)?;
+                let sign = |b: &mut Builder, [x]: [Value; 1]| {
+                    if b.ty(x) == Ty::Bool {
+                        x
+                    } else {
+                        b.is_negative(x)
+                    }
+                };
+                let lanes = self.map([lanes], sign)?.into_iter();
                 lanes
                     .reduce(|all, lane| self.b.binary(join, all, lane))
                     .into_iter()
@@ -143,7 +158,9 @@ impl Lowerer<'_> {
             };
             return self
                 .map(operands, |b, pair| {
-                    let [x, y] = pair.map(|v| if b.ty(v) == Ty::Ptr { b.bits_of(v) } else { v });
+                    // After a compare-and-exchange, clang 22 compares floats as integers.
+                    let by_bits = |ty: Ty| ty == Ty::Ptr || ty.is_float() && compare == Compare::Eq;
+                    let [x, y] = pair.map(|v| if by_bits(b.ty(v)) { b.bits_of(v) } else { v });
                     let holds = if swapped {
                         b.compare(compare, y, x)
                     } else {

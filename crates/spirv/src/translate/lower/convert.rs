@@ -6,7 +6,7 @@ use spirv::{FPRoundingMode, Op as Spv, StorageClass};
 
 use super::{Lanes, Lowerer};
 use crate::Scalar;
-use crate::binary::Instruction;
+use crate::binary::{Id, Instruction};
 use crate::error::{Result, invalid};
 use crate::translate::ir::{Binary, Builder, Compare, Op, Ty, Value};
 
@@ -36,15 +36,8 @@ impl Lowerer<'_> {
                     float_to_integer(b, x, ty, op == Spv::ConvertFToS, rounding)
                 })?
             }
-            Spv::ConvertSToF | Spv::ConvertUToF => {
-                let (x, to) = (self.integers(x?)?, self.number(result?)?);
-                self.map([x], |b, [x]| {
-                    integer_to_float(b, x, op == Spv::ConvertSToF, to, rounding)
-                })?
-            }
-            Spv::FConvert => {
-                let (x, to) = (self.floats(x?)?, self.number(result?)?);
-                self.map([x], |b, [x]| float_to_float(b, x, to, rounding))?
+            Spv::ConvertSToF | Spv::ConvertUToF | Spv::FConvert => {
+                self.convert_to_float(op, result?, x?, rounding)?
             }
             Spv::ConvertPtrToU | Spv::ConvertUToPtr => {
                 let (x, ty) = (self.lanes(x?)?, self.lane_type(result?)?);
@@ -69,6 +62,24 @@ impl Lowerer<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    pub(super) fn convert_to_float(
+        &mut self,
+        op: Spv,
+        result: Id,
+        x: Id,
+        rounding: Option<FPRoundingMode>,
+    ) -> Result<Lanes> {
+        let to = self.number(result)?;
+        if op == Spv::FConvert {
+            let x = self.floats(x)?;
+            return self.map([x], |b, [x]| float_to_float(b, x, to, rounding));
+        }
+        let x = self.integers(x)?;
+        self.map([x], |b, [x]| {
+            integer_to_float(b, x, op == Spv::ConvertSToF, to, rounding)
+        })
     }
 
     /// 0 for a pointer to private memory, and else OpenCL's fence flag: 1 for local, 2 for global.

@@ -6,7 +6,7 @@ use super::{Lanes, Lowerer};
 use crate::binary::{Id, Instruction};
 use crate::error::{Result, invalid};
 use crate::read::types::Shape;
-use crate::translate::ir::{Op, Ty, Value};
+use crate::translate::ir::{Binary, Op, Ty, Value};
 use crate::{ImageDimension, ImageType};
 
 /// The scalars of an image: its address, two pitches, three extents and its format.
@@ -52,8 +52,14 @@ impl Lowerer<'_> {
                     .map(|(leaf, &extent)| self.b.resize(extent, leaf.ty, false))
                     .collect()
             }
-            Spv::ImageQueryFormat => vec![self.image_format("channel_type", image?)?],
-            Spv::ImageQueryOrder => vec![self.image_format("channel_order", image?)?],
+            Spv::ImageQueryFormat | Spv::ImageQueryOrder => {
+                // clang 22 takes the result for OpenCL C's constant.
+                let of_opencl_c = self
+                    .module
+                    .llvm_backend()
+                    .is_some_and(|version| version <= 22);
+                vec![self.image_format(op, image?, of_opencl_c)?]
+            }
             Spv::ImageQueryLevels => vec![self.b.constant(Ty::I32, 1)],
             _ => return Ok(None),
         }))
@@ -73,9 +79,22 @@ impl Lowerer<'_> {
         })
     }
 
-    pub(super) fn image_format(&mut self, helper: &'static str, image: Id) -> Result<Value> {
+    /// The answer to a query, in SPIR-V's numbers or as OpenCL C's, from `CLK_R` or `CLK_SNORM_INT8`.
+    pub(super) fn image_format(
+        &mut self,
+        query: Spv,
+        image: Id,
+        of_opencl_c: bool,
+    ) -> Result<Value> {
+        let (helper, first) = match query {
+            Spv::ImageQueryOrder => ("channel_order", 0x10B0),
+            _ => ("channel_type", 0x10D0),
+        };
         let format = self.image_operand(image)?.fields[FORMAT];
-        Ok(self.b.call(helper, [format]))
+        let number = self.b.call(helper, [format]);
+        Ok(self
+            .b
+            .immediate(Binary::Add, number, if of_opencl_c { first } else { 0 }))
     }
 
     /// The coordinate's three axes, then the image: the first arguments of every helper.

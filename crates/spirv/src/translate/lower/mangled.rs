@@ -1,14 +1,12 @@
 //! Calls to the built-ins that clang leaves as imports.
 
+use spirv::Op as Spv;
+
 use super::{Lanes, Lowerer};
 use crate::binary::Instruction;
 use crate::error::Result;
 use crate::read::mangled::Mangled;
-use crate::translate::ir::{Binary, Scope};
-
-/// OpenCL C's `CLK_R` and `CLK_SNORM_INT8`, from which SPIR-V's enumerations count.
-const FIRST_CHANNEL_ORDER: u64 = 0x10B0;
-const FIRST_CHANNEL_TYPE: u64 = 0x10D0;
+use crate::translate::ir::Scope;
 
 impl Lowerer<'_> {
     pub(super) fn mangled(&mut self, built_in: Mangled, inst: Instruction<'_>) -> Result<Lanes> {
@@ -34,13 +32,12 @@ impl Lowerer<'_> {
                 let pointer = self.pointer(first)?;
                 vec![self.fence_flags(pointer)]
             }
+            Mangled::ToFloat(op, rounding) => self.convert_to_float(op, result, first, rounding)?,
             Mangled::ImageChannelOrder => {
-                let order = self.image_format("channel_order", first)?;
-                vec![self.b.immediate(Binary::Add, order, FIRST_CHANNEL_ORDER)]
+                vec![self.image_format(Spv::ImageQueryOrder, first, true)?]
             }
             Mangled::ImageChannelType => {
-                let ty = self.image_format("channel_type", first)?;
-                vec![self.b.immediate(Binary::Add, ty, FIRST_CHANNEL_TYPE)]
+                vec![self.image_format(Spv::ImageQueryFormat, first, true)?]
             }
             Mangled::ReadImage => match *inst.rest(4) {
                 [sampler, coordinate] => {

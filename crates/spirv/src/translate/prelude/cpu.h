@@ -86,6 +86,14 @@ HELPER u16 ze_to_half_f32(f32 x) {
     return half | (bits >> 16 & 0x8000u);
 }
 
+HELPER f32 ze_nearest_half_f32(f32 x) {
+    // Beside `carrier`, a float's last place is worth a half's. The scaling overflows where one would.
+    u32 power = ze_bits_f32(x) & 0x7f800000u;
+    power = power < 113u << 23 ? 113u << 23 : power;
+    f32 carrier = ze_as_f32((power > 143u << 23 ? 143u << 23 : power) + (13u << 23));
+    return __builtin_copysignf((__builtin_fabsf(x) + carrier - carrier) * 0x1p112f * 0x1p-112f, x);
+}
+
 #if defined __FMA__ || defined __ARM_FEATURE_FMA
 #define MAD(fma, a, b, c) fma(a, b, c)
 #else

@@ -12,6 +12,12 @@
         } value; \
     };
 
+// Without this, a parameter whose address is taken is first copied, byte by byte.
+#if __CUDA_ARCH__ >= 700
+#define IN_PLACE __grid_constant__
+#else
+#define IN_PLACE
+#endif
 template <int SIZE> struct __align__(8) Block { char bytes[SIZE]; };
 template <class T, int LANES> struct alignas(sizeof(T) * LANES) Wide { T lane[LANES]; };
 
@@ -19,11 +25,11 @@ extern __shared__ __align__(128) char ze_local[];
 static __shared__ u64 ze_exchange[32];
 
 // The group that this block stands for in a folded grid, given the launch's work-items.
-struct Place { u64 x, y, z; bool beyond; };
+struct Place { u32 x, y, z; bool beyond; };
 HELPER Place ze_unfold(u64 width, u64 height, u64 depth) {
     u64 columns = (width - 1) / blockDim.x + 1, rows = (height - 1) / blockDim.y + 1;
     u64 index = (u64)blockIdx.y * gridDim.x + blockIdx.x, row = index / columns, slice = row / rows;
-    return {index - row * columns, row - slice * rows, slice, slice * blockDim.z >= depth};
+    return {(u32)(index - row * columns), (u32)(row - slice * rows), (u32)slice, slice * blockDim.z >= depth};
 }
 
 HELPER f32 ze_as_f32(u32 bits) { return __uint_as_float(bits); }
@@ -47,6 +53,8 @@ HELPER u64 ze_to_u64_f64(f64 x) { return x == x ? __double2ull_rz(x) : 0; }
 
 HELPER f32 ze_from_half_u16(u16 half) { f32 x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half)); return x; }
 HELPER u16 ze_to_half_f32(f32 x) { u16 half; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x)); return half; }
+
+HELPER f32 ze_nearest_half_f32(f32 x) { return ze_from_half_u16(ze_to_half_f32(x)); }
 
 #define MAD(fma, a, b, c) fma(a, b, c)
 HELPER f64 ze_log_gamma(f64 x) { return lgamma(x); }

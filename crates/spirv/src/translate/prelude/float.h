@@ -69,7 +69,7 @@ HELPER u32 FN(int_frexp)(F x) { return x != 0 && M(fabs)(x) < INFINITE ? M(ilogb
 HELPER F FN(modf)(F x) { return M(copysign)(M(fabs)(x) == INFINITE ? 0 : x - M(trunc)(x), x); }
 HELPER F FN(fract)(F x) {
     F rest = x - M(floor)(x);
-    return x == 0 || M(fabs)(x) == INFINITE ? M(copysign)(0, x) : rest > BELOW_ONE ? BELOW_ONE : rest;
+    return x == 0 || M(fabs)(x) == INFINITE ? M(copysign)((F)0, x) : rest > BELOW_ONE ? BELOW_ONE : rest;
 }
 HELPER F FN(half_fract)(F x) { return FN(fract)(x) > 0x1.ffcp-1f ? 0x1.ffcp-1f : FN(fract)(x); }
 
@@ -151,7 +151,7 @@ HELPER F FN(unscaled_root)(F square, F largest) {
     return M(sqrt)(square) * (largest > LARGE ? HUGE_SCALE : largest < 1 / LARGE ? 1 / HUGE_SCALE : 1);
 }
 HELPER F FN(scaled_direction)(F x, F largest) {
-    return largest != INFINITE ? FN(scaled)(x, largest) : M(fabs)(x) == INFINITE ? M(copysign)(1, x) : 0 * x;
+    return largest != INFINITE ? FN(scaled)(x, largest) : M(fabs)(x) == INFINITE ? M(copysign)((F)1, x) : 0 * x;
 }
 HELPER F FN(unit_factor)(F square) { return square == 0 ? 1 : FN(rsqrt)(square); }
 
