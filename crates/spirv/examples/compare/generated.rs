@@ -1,0 +1,126 @@
+//! Compares generated kernels, bit for bit. They are built in batches, which is much quicker.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::Path;
+
+use crate::Result;
+use crate::device::{Argument, Device, Grid, input, output, value};
+use crate::generate::{self, COUNTERS, Case, INPUTS, OUTPUTS};
+use crate::pocl::Pocl;
+use crate::producer::Producer;
+
+const BATCH: u64 = 10;
+
+pub fn run(
+    device: &Device,
+    producer: Option<Producer>,
+    mut options: pico_args::Arguments,
+) -> Result<bool> {
+    let first: u64 = options.opt_value_from_str("--first")?.unwrap_or(0);
+    let count: u64 = options.opt_value_from_str("--count")?.unwrap_or(100);
+    let folder = crate::path(options)?;
+    fs::create_dir_all(&folder)?;
+    let (end, mut agreeing) = (first.saturating_add(count), 0);
+    for start in (first..end).step_by(BATCH as usize) {
+        let usual = [Producer::O2, Producer::O2, Producer::O0][(start / BATCH % 3) as usize];
+        let (seeds, producer) = (start..end.min(start + BATCH), producer.unwrap_or(usual));
+        match batch(device, producer, seeds.clone(), &folder) {
+            Ok(count) => agreeing += count,
+            Err(error) => println!("{seeds:?} from {producer}: {error}"),
+        }
+    }
+    println!("{agreeing} of {count} kernels agree");
+    Ok(agreeing == count)
+}
+
+/// Returns how many kernels agree.
+fn batch(device: &Device, producer: Producer, seeds: Range<u64>, folder: &Path) -> Result<u64> {
+    let cases: Vec<Case> = seeds.clone().map(Case::new).collect();
+    let source = cases
+        .iter()
+        .fold(generate::PRELUDE.to_owned(), |all, case| all + &case.source);
+    let file = |kind: &str| {
+        folder.join(format!(
+            "{}-{}.{}",
+            seeds.start,
+            seeds.end,
+            kind.replace(':', "-")
+        ))
+    };
+    let source = String::from_utf8(kept(&file("cl"), || Ok(source.into()))?)?;
+    let spirv = kept(&file(&format!("{producer}.spv")), || {
+        producer.compile(&file("cl"), "")
+    })?;
+    let expected = kept(&file("expected"), || {
+        // PoCL 7 miscompiles a few in a hundred of these kernels when it optimises them, or runs
+        // several work-items in one loop. So it does neither where it need not.
+        let (pocl, mut all) = (Pocl::build(&source, "-cl-opt-disable")?, Vec::new());
+        for case in &cases {
+            let group = if case.observes_groups {
+                case.grid.group
+            } else {
+                Some([1; 3])
+            };
+            let grid = Grid { group, ..case.grid };
+            all.extend(results(case, |arguments| {
+                pocl.time(&case.name, grid, arguments, 1).map(drop)
+            })?);
+        }
+        Ok(bytemuck::cast_slice(&all).into())
+    })?;
+    let mut expected = expected
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&bytes| u64::from_ne_bytes(bytes));
+    let (module, mut agreeing) = (device.build(&spirv, &[])?, 0);
+    for case in &cases {
+        let ours = results(case, |arguments| {
+            module.run(&case.name, case.grid, arguments);
+            Ok(())
+        })?;
+        let differing: Vec<usize> = (0..ours.len())
+            .filter(|&at| Some(ours[at]) != expected.next())
+            .collect();
+        match differing.first() {
+            None => agreeing += 1,
+            Some(at) => println!(
+                "{} from {producer}: {} words differ, first word {} of work-item {} in {:?}",
+                case.name,
+                differing.len(),
+                at % OUTPUTS,
+                at / OUTPUTS,
+                case.grid
+            ),
+        }
+    }
+    Ok(agreeing)
+}
+
+/// The contents of a file, which is made if it is not there.
+fn kept(path: &Path, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let bytes = make()?;
+            fs::write(path, &bytes)?;
+            Ok(bytes)
+        }
+        read => Ok(read?),
+    }
+}
+
+/// The words of each work-item, then the counters.
+fn results(case: &Case, launch: impl FnOnce(Vec<Argument<'_>>) -> Result<()>) -> Result<Vec<u64>> {
+    let (mut words, mut counters) = (vec![0u64; case.grid.items() * OUTPUTS], [0u32; COUNTERS]);
+    let inputs: &[u64; INPUTS] = &case.inputs;
+    launch(vec![
+        input(inputs),
+        output(&mut words),
+        output(&mut counters),
+        value(case.bound),
+    ])?;
+    words.extend(counters.map(u64::from));
+    Ok(words)
+}

@@ -1,0 +1,68 @@
+//! Runs OpenCL C on an engine of the embedded driver and on PoCL, and compares the results.
+
+#[path = "../../tests/kernels/device.rs"]
+mod device;
+mod file;
+mod generate;
+mod generated;
+mod pocl;
+mod producer;
+
+use std::process::ExitCode;
+
+use device::{Device, Engine};
+use producer::Producer;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+usage: compare generated [OPTIONS] FOLDER    random kernels
+         --first SEED (0), --count KERNELS (100)
+         FOLDER keeps sources, modules and PoCL's results. With those, a later run needs neither
+         clang nor PoCL. To narrow a difference down, edit a source and delete the other files.
+       compare file [OPTIONS] FILE.cl        the kernels of a file, on random numbers
+         --grid X[,Y[,Z]] (1024), --group X[,Y[,Z]], --kernel NAME (all)
+         --values A,B,..   the scalars and local sizes in order; the last is repeated (16)
+         --bytes N         the size of each buffer (1048576)
+         --element TYPE    float, double, half or integer (float)
+         --tolerance T     relative to the largest number in the buffer (0.00001)
+         --flags OPTIONS   for both compilers
+         --time REPEATS    also print the shortest of that many launches
+options: --engine cpu|cuda (cpu)
+         --producer clang-22:O0|clang-22:O2|clang-15:O0|clang-15:O2
+OPENCL_DYLIB_PATH and OCL_ICD_VENDORS say where OpenCL's loader and PoCL are.";
+
+fn main() -> ExitCode {
+    match run(pico_args::Arguments::from_env()) {
+        Ok(agree) => ExitCode::from(u8::from(!agree)),
+        Err(error) => {
+            eprintln!("compare: {error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(mut arguments: pico_args::Arguments) -> Result<bool> {
+    let command = match arguments.subcommand()?.as_deref() {
+        Some("generated") => generated::run,
+        Some("file") => file::run,
+        _ => return Err(USAGE.into()),
+    };
+    let engine = arguments.opt_value_from_fn("--engine", |name| match name {
+        "cpu" => Ok(Engine::Cpu),
+        "cuda" => Ok(Engine::Cuda),
+        _ => Err("the engines are cpu and cuda"),
+    })?;
+    let producer = arguments.opt_value_from_str::<_, Producer>("--producer")?;
+    command(
+        &Device::open(engine.unwrap_or(Engine::Cpu)),
+        producer,
+        arguments,
+    )
+}
+
+/// The one argument that is left once the options are taken.
+fn path(arguments: pico_args::Arguments) -> Result<std::path::PathBuf> {
+    let [path] = arguments.finish().try_into().map_err(|_| USAGE)?;
+    Ok(path.into())
+}
