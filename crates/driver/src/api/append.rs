@@ -1,7 +1,7 @@
 //! Appending commands.
 
 use super::argument::{group_count, non_null};
-use super::kernel::{RawValue, RawValues, set_argument};
+use super::kernel::{COOPERATIVE_GROUPS, RawValue, RawValues, set_argument};
 use super::prelude::*;
 use crate::model::image::Image;
 use crate::model::kernel::Kernel;
@@ -39,16 +39,15 @@ fn barrier(list: &List, events: Events<'_>) -> Result {
     list.append_order(order, events)
 }
 
-fn not_cooperative() -> crate::model::Error {
-    error!(
-        UNSUPPORTED_FEATURE,
-        "no queue group runs cooperative kernels"
-    )
+fn check_cooperative(groups: [u32; 3]) -> Result {
+    require!(groups.iter().all(|&count| count <= COOPERATIVE_GROUPS); C35: INVALID_ARGUMENT,
+        "a cooperative launch has one group, not {groups:?}");
+    Ok(())
 }
 
-fn check_parameters(parameters: Chain<'_>) -> Result {
+fn check_parameters(parameters: Chain<'_>, groups: [u32; 3]) -> Result {
     match parameters.find::<ze_command_list_append_launch_kernel_param_cooperative_desc_t>() {
-        Some(desc) if desc.isCooperative != 0 => Err(not_cooperative()),
+        Some(desc) if desc.isCooperative != 0 => check_cooperative(groups),
         _ => Ok(()),
     }
 }
@@ -70,7 +69,7 @@ with_events! {
     fn zeCommandListAppendLaunchKernelWithParameters(
         list: Exclusive<List>, kernel: Reading<Kernel>, groups: &ze_group_count_t, more: Chain,
     ) events {
-        check_parameters(more)?;
+        check_parameters(more, group_count(groups))?;
         launch(&list, &kernel, group_count(groups), events)
     }
 
@@ -78,7 +77,7 @@ with_events! {
         list: Exclusive<List>, kernel: Exclusive<Kernel>, groups: [u32; 3], size: [u32; 3],
         values: RawValues, more: Chain,
     ) events {
-        check_parameters(more)?;
+        check_parameters(more, groups)?;
         let mut call = kernel.call.lock();
         call.set_group_size(size)?;
         for (index, value) in (0..).zip(values.of(&kernel)?) {
@@ -89,9 +88,10 @@ with_events! {
     }
 
     fn zeCommandListAppendLaunchCooperativeKernel(
-        _: Exclusive<List>, _: Reading<Kernel>, _: &ze_group_count_t,
-    ) _events {
-        Err(not_cooperative())
+        list: Exclusive<List>, kernel: Reading<Kernel>, groups: &ze_group_count_t,
+    ) events {
+        check_cooperative(group_count(groups))?;
+        launch(&list, &kernel, group_count(groups), events)
     }
 
     fn zeCommandListAppendLaunchKernelIndirect(

@@ -168,7 +168,8 @@ pub fn zeDeviceGetCommandQueueGroupProperties(
         flags: ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY
             | flag_if(
                 group == QueueGroup::Compute,
-                ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE,
+                ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE
+                    | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS,
             ),
         maxMemoryFillPatternSize: group.max_pattern(device.header.instance),
         numQueues: group.queues(),

@@ -10,6 +10,9 @@ use crate::model::image::{Image, Sampler};
 use crate::model::kernel::{Argument, Call, Kernel};
 use crate::model::module::Module;
 
+/// No engine promises that two groups run at the same time.
+pub const COOPERATIVE_GROUPS: u32 = 1;
+
 /// Null, or a pointer to a value whose size another argument or the kernel's signature gives.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -195,9 +198,8 @@ pub fn zeKernelSuggestGroupSize(
     ([x, y, z].into_iter().zip(size)).try_for_each(|(out, along)| out.set(along))
 }
 
-/// No queue group runs cooperative kernels.
 pub fn zeKernelSuggestMaxCooperativeGroupCount(_: Shared<Kernel>, count: Out<u32>) -> Result {
-    count.set(0)
+    count.set(COOPERATIVE_GROUPS)
 }
 
 pub fn zeKernelSetGlobalOffsetExp(kernel: Exclusive<Kernel>, x: u32, y: u32, z: u32) -> Result {

@@ -186,7 +186,8 @@ impl Image {
         });
         let inside = |axis: usize| {
             let end = origin[axis].checked_add(size[axis]);
-            size[axis] > 0 && end.is_some_and(|end| end <= self.extent[axis])
+            let may_be_empty = !self.header.instance.strict();
+            (size[axis] > 0 || may_be_empty) && end.is_some_and(|end| end <= self.extent[axis])
         };
         require!((0..3).all(inside); C40: INVALID_ARGUMENT,
             "{size:?} pixels at {origin:?} are none, or outside an image of {:?}", self.extent);

@@ -210,6 +210,9 @@ impl List {
     ) -> Result {
         let mut uses = Uses::default();
         let (image, extent) = self.image_side(pixels, &mut uses)?;
+        if extent.contains(&0) {
+            return self.append_transfer(None, uses, events);
+        }
         let or_packed = |pitch, packed| if pitch == 0 { packed } else { pitch as usize };
         let row_pitch = or_packed(row_pitch, extent[0]);
         let slice_pitch = or_packed(slice_pitch, row_pitch * extent[1]);
@@ -270,6 +273,9 @@ impl List {
         uses: Uses,
         events: Events<'_>,
     ) -> Result {
+        if extent.contains(&0) {
+            return self.append_transfer(None, uses, events);
+        }
         require!(!(self.header.instance.strict() && overlap(to, from, extent));
             C27: OVERLAPPING_REGIONS, "the source and the destination overlap");
         let [width, rows, _] = extent;

@@ -150,3 +150,21 @@ fn an_indirect_launch_reads_its_groups_when_it_runs() {
     finish(list);
     assert_eq!(words(data), [1, 1, 1, 0]);
 }
+
+#[test]
+fn a_cooperative_launch_has_as_many_groups_as_are_suggested() {
+    let rig = Rig::new();
+    let (list, data) = (rig.immediate(), rig.host(&[0u32; 2]));
+    let kernel = rig.adder(data, 1);
+    let most: u32 = get!(zeKernelSuggestMaxCooperativeGroupCount(kernel));
+    let launch = |count| {
+        append!(
+            zeCommandListAppendLaunchCooperativeKernel(list, kernel, &groups(count)),
+            PLAIN
+        )
+    };
+    rig.breaks(C35, launch(most + 1));
+    ok(launch(most));
+    finish(list);
+    assert_eq!(words(data), [1, 0]);
+}

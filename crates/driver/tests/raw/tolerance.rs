@@ -117,3 +117,20 @@ fn the_processor_offers_the_heap_to_kernels_unless_it_is_strict() {
         assert_eq!(word, 2);
     }
 }
+
+#[test]
+fn an_empty_region_of_an_image_only_signals() {
+    let rig = lenient();
+    let (list, image, done) = (rig.immediate(), crate::images::image(&rig), rig.event());
+    let (out, none) = (rig.host(&[7u32]), Default::default());
+    ok(append!(
+        zeCommandListAppendImageCopyToMemory(list, out, image, &none),
+        PLAIN
+    ));
+    ok(append!(
+        zeCommandListAppendImageCopyRegion(list, image, image, &none, &none),
+        signals(done)
+    ));
+    wait(done);
+    assert_eq!(words(out), [7]);
+}
