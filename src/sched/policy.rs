@@ -1,20 +1,21 @@
 //! When to look for the end of a command. Pure: every function is told the time.
 //!
 //! A wait sleeps until shortly before the shortest recent duration of the same work, spins through
-//! the moment that the work should end, and then backs off in proportion to how overdue it is.
+//! the moment that the work should end, and then backs off in proportion to how overdue it is. Work
+//! whose durations are scattered, or known only roughly, is not spun for.
 
 use super::sync::Nanos;
 
 const MICROS: Nanos = 1_000;
 /// No sleep is longer, so work that ends unusually early is noticed within this.
-pub(crate) const LONGEST_SLEEP: Nanos = 5_000 * MICROS;
+pub(crate) const LONGEST_SLEEP: Nanos = 10_000 * MICROS;
 /// A shorter sleep would cost as much processor time as spinning through it.
 const SHORTEST_SLEEP: Nanos = 40 * MICROS;
 /// How long after the expected end spinning goes on.
 pub(crate) const SPIN: Nanos = 40 * MICROS;
 /// An overdue wait sleeps for this fraction of the time that it is overdue.
-const BACK_OFF: Nanos = 8;
-const RECENT: usize = 4;
+const BACK_OFF: Nanos = 16;
+const RECENT: usize = 8;
 const KINDS: usize = 32;
 
 /// The schedule of one wait.
@@ -64,13 +65,38 @@ pub(crate) struct Sample {
     pub at_most: Nanos,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Durations {
     signature: Signature,
-    /// Upper bounds, newest first.
-    recent: [Nanos; RECENT],
-    /// The newest lower bound. Aiming at it finds the true end of work that was done at the first look.
-    at_least: Nanos,
+    /// Newest first.
+    recent: [Sample; RECENT],
+}
+
+impl Durations {
+    fn plan(&self, start: Nanos) -> Plan {
+        let shortest =
+            (self.recent.iter()).fold(Nanos::MAX, |least, sample| least.min(sample.at_most));
+        // Only lower bounds prove that work took longer, and one outlier proves nothing.
+        let mut proven = self.recent.map(|sample| sample.at_least);
+        let longest = (*proven.select_nth_unstable(RECENT - 2).1).max(shortest);
+        // Work that is done at the first look may have ended long before. Once, that is put down to
+        // a late wake-up; twice in a row, the next wait looks earlier.
+        let [newest, second, ..] = self.recent;
+        let earliest = newest.at_least.max(second.at_least).min(shortest);
+        // Waking takes two threads, and a core that has slept for longer wakes more slowly.
+        let lead = (120 * MICROS + earliest / 256).min(250 * MICROS);
+
+        if longest - earliest > 2 * lead {
+            // The wider the scatter, the likelier a new shortest.
+            let margin = (longest - shortest).min(earliest / 2);
+            return Plan::backing_off(start + earliest - margin);
+        }
+        let sleep = earliest.saturating_sub(lead);
+        Plan {
+            spin_from: start + if sleep < SHORTEST_SLEEP { 0 } else { sleep },
+            spin_until: start + longest + SPIN,
+        }
+    }
 }
 
 /// The recent durations of the kinds of work that one queue was awaited for.
@@ -82,26 +108,12 @@ pub(crate) struct History {
 
 impl History {
     pub fn plan(&self, signature: Signature, start: Nanos) -> Plan {
-        let Some(known) = self.kinds.iter().find(|kind| kind.signature == signature) else {
-            return Plan {
+        match self.kinds.iter().find(|kind| kind.signature == signature) {
+            Some(known) => known.plan(start),
+            None => Plan {
                 spin_from: start,
                 spin_until: start + SPIN,
-            };
-        };
-        let mut sorted = known.recent;
-        sorted.sort_unstable();
-        let expected = sorted[0].min(known.at_least);
-        // Waking takes two threads, and a core that has slept for longer wakes more slowly.
-        let lead = (90 * MICROS + expected / 256).min(250 * MICROS);
-        let spin_from = start + expected.saturating_sub(lead);
-        // Where the runner-up is far from the shortest, spinning would seldom catch the end.
-        let scattered = sorted[1] > expected + 2 * lead;
-        if scattered && expected > lead {
-            return Plan::backing_off(start + expected);
-        }
-        Plan {
-            spin_from,
-            spin_until: start + expected + SPIN,
+            },
         }
     }
 
@@ -114,16 +126,14 @@ impl History {
             self.kinds.truncate(KINDS - 1);
             self.kinds.push(Durations {
                 signature,
-                recent: [sample.at_most; RECENT],
-                at_least: 0,
+                recent: [sample; RECENT],
             });
             self.kinds.len() - 1
         });
         self.kinds[..=index].rotate_right(1);
         let kind = &mut self.kinds[0];
         kind.recent.rotate_right(1);
-        kind.recent[0] = sample.at_most;
-        kind.at_least = sample.at_least;
+        kind.recent[0] = sample;
     }
 }
 
@@ -131,8 +141,8 @@ impl History {
 mod tests {
     use super::*;
 
-    /// What it takes a sleeping reactor to get a task polled.
-    const WAKE: Nanos = 30 * MICROS;
+    /// What it takes a sleeping reactor to get a task polled, on a virtual machine.
+    const WAKE: Nanos = 90 * MICROS;
     const WORK: Signature = Signature(7);
 
     struct Cost {
@@ -210,7 +220,7 @@ mod tests {
     fn work_that_ends_early_is_noticed_within_the_cap_and_relearnt() {
         let mut history = trained(1_000_000 * MICROS);
         assert!(play(&mut history, 1_000 * MICROS).late <= LONGEST_SLEEP);
-        for _ in 0..8 {
+        for _ in 0..2 * RECENT {
             play(&mut history, 1_000 * MICROS);
         }
         assert!(play(&mut history, 1_000 * MICROS).late <= MICROS);
@@ -223,6 +233,29 @@ mod tests {
             play(&mut history, duration * MICROS);
         }
         assert_eq!(play(&mut history, 2_000 * MICROS).spun, 0);
+    }
+
+    #[test]
+    fn random_durations_are_late_by_little_more_than_a_wake_up() {
+        let (mut history, mut random) = (History::default(), fastrand::Rng::with_seed(1));
+        let mut late = || play(&mut history, random.u64(300..3_000) * MICROS).late;
+        let mut all: Vec<_> = (0..1_000).map(|_| late()).collect();
+        all.sort_unstable();
+        assert!(all[990] <= 3_000 * MICROS / BACK_OFF + WAKE, "{}", all[990]);
+    }
+
+    #[test]
+    fn one_late_wake_up_or_one_slow_run_does_not_spoil_the_next_wait() {
+        for (at_least, at_most) in [(0, 1_400 * MICROS), (5_000 * MICROS, 5_100 * MICROS)] {
+            let mut history = trained(1_000 * MICROS);
+            history.learn(WORK, Sample { at_least, at_most });
+            assert!(play(&mut history, 1_000 * MICROS).late <= MICROS);
+        }
+    }
+
+    #[test]
+    fn work_that_ends_about_as_soon_as_a_sleep_would_is_spun_for() {
+        assert_eq!(play(&mut trained(150 * MICROS), 150 * MICROS).sleeps, 0);
     }
 
     #[test]
