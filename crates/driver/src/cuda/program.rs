@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use async_ze_spirv::translate::{Dialect, Entry, Program};
+use async_ze_spirv::translate::{CudaDispatch, Dialect, Entry, Program};
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
 use cudarc::driver::sys::CUfunction;
 use cudarc::driver::sys::CUfunction_attribute::*;
@@ -30,7 +30,8 @@ pub(super) fn build(
 }
 
 struct CudaFunction {
-    handle: Handle<CUfunction>,
+    general: Handle<CUfunction>,
+    plain: Handle<CUfunction>,
     entry: Entry,
     max_group_size: u32,
     _module: Arc<Module>,
@@ -38,21 +39,27 @@ struct CudaFunction {
 
 impl CudaFunction {
     fn new(gpu: &Gpu, module: &Arc<Module>, entry: &Entry) -> Result<Self> {
-        let handle = module.function(entry.symbol())?;
         let shared =
             (gpu.device).attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         let _entered = gpu.context.enter()?;
-        // SAFETY: the function is live, and a query only writes its answer.
-        let max_group_size = unsafe {
-            let get = |attribute| ask!(cuFuncGetAttribute(_, attribute, handle.0));
-            // Without this a launch gets at most 48 KiB of local memory.
-            let dynamic = shared as i32 - get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
-            let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            call!(cuFuncSetAttribute(handle.0, limit, dynamic))?;
-            get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32
+        let mut max_group_size = u32::MAX;
+        let mut prepare = |symbol: &str| -> Result<_> {
+            let handle = module.function(symbol)?;
+            // SAFETY: the function is live, and a query only writes its answer.
+            unsafe {
+                let get = |attribute| ask!(cuFuncGetAttribute(_, attribute, handle.0));
+                // Without this a launch gets at most 48 KiB of local memory.
+                let dynamic = shared as i32 - get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+                let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                call!(cuFuncSetAttribute(handle.0, limit, dynamic))?;
+                max_group_size =
+                    max_group_size.min(get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32);
+            }
+            Ok(handle)
         };
         Ok(Self {
-            handle,
+            general: prepare(entry.symbol())?,
+            plain: prepare(&entry.plain_symbol())?,
             entry: entry.clone(),
             max_group_size,
             _module: Arc::clone(module),
@@ -76,10 +83,14 @@ pub(super) fn dispatch<T>(
     let mut block = Block::from_slice(&launch.arguments);
     let shape = function.entry.dispatch_cuda(&mut block, &launch.shape)?;
     body(KernelCall {
-        function: function.handle.0,
+        function: if shape.is_plain {
+            function.plain.0
+        } else {
+            function.general.0
+        },
         groups: shape.grid,
         group_size: shape.block,
         dynamic_local: shape.shared_bytes,
-        values: [block.as_slice().into(), (&()).into()],
+        values: CudaDispatch::parameters(&block).map(Into::into),
     })
 }

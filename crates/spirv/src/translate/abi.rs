@@ -151,7 +151,7 @@ pub struct CpuDispatch {
     pub scratch_bytes: usize,
 }
 
-/// The arguments of `cuLaunchKernel`. The kernel's one parameter is the block, by value.
+/// The arguments of `cuLaunchKernel`. [`Self::parameters`] gives the kernel's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CudaDispatch {
     /// The blocks in the grid, within CUDA's limits. With a 0 in it there is nothing to launch.
@@ -161,6 +161,23 @@ pub struct CudaDispatch {
     /// Dynamic shared memory: all of the kernel's local memory. Above 47 KiB the function's
     /// `MAX_DYNAMIC_SHARED_SIZE_BYTES` must allow it; up to 1 KiB more may be static.
     pub shared_bytes: u32,
+    /// Whether [`Entry::plain_symbol`] may run it: the grid fits exactly and has no offset.
+    pub is_plain: bool,
+}
+
+impl CudaDispatch {
+    /// Cuts a completed block into the kernel's two parameters. The arguments come before the
+    /// header, where the GPU finds them sooner.
+    #[inline]
+    pub fn parameters(block: &[u8]) -> [&[u8]; 2] {
+        [&block[cuda_arguments(block.len())], &block[..header::BYTES]]
+    }
+}
+
+/// The part of a block that is a CUDA kernel's first parameter, which may not be empty.
+#[inline]
+pub(super) fn cuda_arguments(size: usize) -> std::ops::Range<usize> {
+    header::BYTES.min(size - 8)..size
 }
 
 /// One kernel of a [`Program`](super::Program).
@@ -193,6 +210,11 @@ impl Entry {
     /// The name of its function in the source: an identifier that owes nothing to the module.
     pub fn symbol(&self) -> &str {
         &self.symbol
+    }
+
+    /// In the CUDA dialect, the name of a faster function for [plain](CudaDispatch::is_plain) launches.
+    pub fn plain_symbol(&self) -> String {
+        format!("{}_plain", self.symbol)
     }
 
     /// Where its arguments go.
@@ -277,7 +299,11 @@ impl Entry {
                 "CUDA's groups are at most {CUDA_BLOCK_DEPTH} deep"
             ));
         }
-        let mut grid = [0, 1, 2].map(|axis| size[axis].div_ceil(threads[axis].into()));
+        let mut grid = launch.group_count.map(u64::from);
+        if threads != launch.group_size {
+            grid = [0, 1, 2].map(|axis| size[axis].div_ceil(threads[axis].into()));
+        }
+        let ragged = (0..3).any(|axis| grid[axis] * u64::from(threads[axis]) != size[axis]);
         let folded = items > 0
             && grid
                 .iter()
@@ -293,7 +319,6 @@ impl Entry {
             }
             grid = [groups.div_ceil(rows), rows, 1];
         }
-        let ragged = (0..3).any(|axis| !size[axis].is_multiple_of(threads[axis].into()));
         let fit = match (folded, ragged) {
             (true, _) => Fit::Folded,
             (_, true) => Fit::Ragged,
@@ -309,6 +334,7 @@ impl Entry {
             grid,
             block: threads,
             shared_bytes,
+            is_plain: fit == Fit::Exact && launch.global_offset == [0; 3],
         })
     }
 

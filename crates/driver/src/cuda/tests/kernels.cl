@@ -9,6 +9,8 @@ kernel void append_digit(global uint *number, uint digit) { *number = *number * 
 
 kernel void double_and_add(global uint *number, uint term) { *number = *number * 2 + term; }
 
+kernel void add_ids(global uint *sum) { atomic_add(sum, get_global_id(0)); }
+
 // Passes a value through the far end of a local array.
 kernel void through_local(global uint *out, uint last, local uint *array) {
     if (get_local_id(0) == 0) array[last] = 42;

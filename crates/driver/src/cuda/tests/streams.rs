@@ -118,6 +118,27 @@ fn a_graph_keeps_its_order_through_joins_and_an_update_spares_runs_in_flight() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
+fn an_update_can_make_a_plain_launch_ragged_or_offset_and_back() {
+    let mut rig = Rig::new();
+    let count = rig.holding(MemoryKind::Device, &[0; 4]);
+    let add_ids = |items, offset| {
+        let mut launch = launch("add_ids", items, &[count.address().0]);
+        launch.shape.global_offset[0] = offset;
+        launch
+    };
+    let nodes = [node(Command::Launch(add_ids(4, 0)), &[])];
+    let mut graph = ENGINE.graph(GPU, &nodes).unwrap();
+    let mut expected = 0;
+    for (items, offset) in [(4, 0), (5, 0), (4, 100), (8, 0)] {
+        graph.update(0, &add_ids(items, offset)).unwrap();
+        rig.stream.replay(&*graph).unwrap();
+        expected += (offset..offset + items).sum::<u32>();
+        assert_eq!(rig.read_number(&*count), expected, "{items} from {offset}");
+    }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
 fn a_fault_loses_the_device_for_good_and_says_to_restart() {
     // The fault would fail every other test, so this one runs again in a process of its own.
     const CHILD: &str = "ASYNC_ZE_TEST_FAULT";

@@ -1,22 +1,39 @@
 //! Prints a kernel as CUDA: a thread for each work-item, and the blocks as they are.
+//!
+//! Each kernel gets two entry points from one body. The plain one starts without a test, since even
+//! one costs the shortest kernels a twentieth of their time.
 
 use super::{assign, bindings, branch, declare, place, put, statement, type_name, variable};
-use crate::translate::abi::{ALIGNMENT, Entry, Fit, header};
+use crate::translate::abi::{ALIGNMENT, Entry, Fit, cuda_arguments, header};
 use crate::translate::ir::{Access, Area, Exit, Function, Graph, Op, Position, Scope, Ty, Value};
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
 pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry: &Entry) {
-    let bounds = entry
-        .kernel
-        .required_group_size
-        .map(|[x, y, z]| format!("__launch_bounds__({}) ", x * y * z));
+    body(out, function, entry);
+    let bounds = (entry.kernel.required_group_size).map_or(String::new(), |[x, y, z]| {
+        format!("__launch_bounds__({}) ", x * y * z)
+    });
+    for (symbol, plain) in [(entry.symbol.clone(), false), (entry.plain_symbol(), true)] {
+        put!(
+            out,
+            "extern \"C\" __global__ void {bounds}{symbol}(const IN_PLACE Block<{}> arguments, const IN_PLACE Block<{}> header) {{",
+            cuda_arguments(entry.layout.size()).len(),
+            header::BYTES
+        );
+        put!(
+            out,
+            "{}_body<{plain}>(arguments.bytes, header.bytes);\n}}",
+            entry.symbol
+        );
+    }
+}
+
+fn body(out: &mut String, function: &Function, entry: &Entry) {
     put!(
         out,
-        "extern \"C\" __global__ void {}{}(const IN_PLACE Block<{}> block) {{",
-        bounds.unwrap_or_default(),
-        entry.symbol,
-        entry.layout.size()
+        "template <bool PLAIN> HELPER void {}_body(const char* arguments, const char* header) {{",
+        entry.symbol
     );
     positions(out, entry);
     for leaf in function.used_leaves() {
@@ -63,10 +80,14 @@ pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry:
 }
 
 fn field(ty: Ty, offset: u32) -> String {
+    let (part, offset) = match offset.checked_sub(header::BYTES as u32) {
+        Some(offset) => ("arguments", offset),
+        None => ("header", offset),
+    };
     place(
         ty,
         Access::aligned(8).at(offset.into()),
-        &format!("(block.bytes + {offset})"),
+        &format!("({part} + {offset})"),
     )
 }
 
@@ -81,7 +102,7 @@ fn positions(out: &mut String, entry: &Entry) {
     );
     put!(
         out,
-        "if (__builtin_expect({fit} != {}, 0)) {{",
+        "if (!PLAIN && __builtin_expect({fit} != {}, 0)) {{",
         Fit::Exact as u8
     );
     put!(out, "if ({fit} == {}) {{", Fit::Folded as u8);
@@ -113,7 +134,7 @@ fn define_leaf(out: &mut String, function: &Function, entry: &Entry, leaf: Value
         Op::Argument(offset) => field(function[leaf].ty, offset),
         Op::Position(Position::Global, axis) => {
             format!(
-                "{} + {}",
+                "{} + (PLAIN ? 0 : {})",
                 global_id(entry, axis),
                 field(Ty::I32, header::GLOBAL_OFFSET + 4 * axis as u32)
             )
