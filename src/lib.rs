@@ -49,6 +49,7 @@ mod pixels;
 mod replay;
 mod sched;
 mod settings;
+mod snapshot;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod ze;
@@ -70,4 +71,5 @@ pub use info::{
 pub use pixels::{
     Addressing, ChannelType, Channels, Filter, ImageFormat, ImageShape, SamplerOptions,
 };
+pub use snapshot::{QueueSnapshot, Snapshot, WaitsFor};
 pub use ze::Memory;

@@ -1,14 +1,15 @@
 //! The environment variables, which are read once. Case and surrounding spaces don't matter, and
 //! an empty variable counts as unset.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::error::{Error, Result};
 
 pub(crate) const DEVICE: &str = "ASYNC_ZE_DEVICE";
 pub(crate) const LOADER: &str = "ASYNC_ZE_LOADER";
-const TRACE: &str = "ASYNC_ZE_TRACE";
+pub(crate) const TRACE: &str = "ASYNC_ZE_TRACE";
 const SERIALIZE: &str = "ASYNC_ZE_SERIALIZE";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +17,7 @@ pub(crate) struct Settings {
     pub device: Option<String>,
     pub loader: Option<OsString>,
     pub trace_calls: bool,
+    pub timeline: Option<PathBuf>,
     pub serialize: bool,
 }
 
@@ -31,20 +33,53 @@ impl Settings {
             let value = variable(name)?.to_string_lossy().trim().to_lowercase();
             (!value.is_empty()).then_some(value)
         };
-        let switch = |name, on: &[&str]| match word(name).as_deref() {
-            None | Some("0" | "off" | "false" | "no") => Ok(false),
-            Some(value) if on.contains(&value) => Ok(true),
-            Some(value) => Err(Error::invalid(format_args!(
-                "{name} is {value:?}; it takes {}, or 0, off, false, no",
-                on.join(", ")
-            ))),
+        let serialize = match word(SERIALIZE).as_deref() {
+            None | Some("0" | "off" | "false" | "no") => false,
+            Some("1" | "on" | "true" | "yes") => true,
+            Some(value) => {
+                return Err(Error::invalid(format_args!(
+                    "{SERIALIZE} is {value:?}; it takes 1, on, true, yes, or 0, off, false, no"
+                )));
+            }
         };
+        let (trace_calls, timeline) = read_trace(&variable(TRACE).unwrap_or_default())?;
         Ok(Self {
             device: word(DEVICE),
             loader: variable(LOADER).filter(|path| !path.is_empty()),
-            trace_calls: switch(TRACE, &["calls"])?,
-            serialize: switch(SERIALIZE, &["1", "on", "true", "yes"])?,
+            trace_calls,
+            timeline,
+            serialize,
         })
+    }
+}
+
+/// Whether calls are traced, and the timeline's file, which is all that follows the first `=`.
+fn read_trace(value: &OsStr) -> Result<(bool, Option<PathBuf>)> {
+    let refused = || {
+        Error::invalid(format_args!(
+            "{TRACE} is {value:?}; it takes calls, timeline=FILE, calls,timeline=FILE or off"
+        ))
+    };
+    let value = value.to_str().ok_or_else(refused)?;
+    let (words, file) = value
+        .split_once('=')
+        .map_or((value, None), |(words, file)| (words, Some(file.trim())));
+    match (
+        words
+            .to_lowercase()
+            .replace(char::is_whitespace, "")
+            .as_str(),
+        file,
+    ) {
+        ("" | "0" | "off" | "false" | "no", None) => Ok((false, None)),
+        ("calls", None) => Ok((true, None)),
+        (words @ ("timeline" | "calls,timeline"), Some(file)) if !file.is_empty() => {
+            let (file, calls) = file
+                .strip_suffix(",calls")
+                .map_or((file, words != "timeline"), |file| (file, true));
+            Ok((calls, Some(file.into())))
+        }
+        _ => Err(refused()),
     }
 }
 
@@ -63,6 +98,22 @@ mod tests {
         for name in [DEVICE, LOADER, TRACE, SERIALIZE] {
             assert_eq!(with(name, "").unwrap(), Settings::default());
         }
+    }
+
+    #[test]
+    fn the_timelines_file_keeps_its_own_spelling() {
+        let read =
+            |value| with(TRACE, value).map(|settings| (settings.trace_calls, settings.timeline));
+        assert_eq!(
+            read("Timeline = My a=b,c.JSON\r").unwrap(),
+            (false, Some("My a=b,c.JSON".into()))
+        );
+        for both in ["calls, timeline=t", "timeline=t,calls"] {
+            assert_eq!(read(both).unwrap(), (true, Some("t".into())));
+        }
+        assert!(
+            read("timeline").is_err() && read("timeline= ").is_err() && read("calls=t").is_err()
+        );
     }
 
     #[test]

@@ -46,6 +46,13 @@ impl<T: Pod> Buffer<T> {
         }
     }
 
+    /// Names its allocation, and so its clones and slices too, in errors and the timeline.
+    #[must_use]
+    pub fn labelled(self, label: &str) -> Self {
+        *self.region.allocation.label.lock() = Some(label.into());
+        self
+    }
+
     /// A range of its elements. Commands on slices that don't overlap don't wait for each other.
     ///
     /// # Errors

@@ -96,6 +96,11 @@ impl CommandBuffer {
         })
     }
 
+    /// Its steps and their dependencies, grouped by device, for Graphviz's `dot`.
+    pub fn to_dot(&self) -> String {
+        self.recording.to_dot()
+    }
+
     pub(super) fn new(recording: Recording) -> Self {
         Self {
             recording: Arc::new(recording),

@@ -41,7 +41,7 @@ impl Event {
     /// `InvalidArgument` unless it is a command of a [profiling](crate::QueueOptions::profiling)
     /// queue, `Busy` until it is complete, and the command's own error if it failed.
     pub fn timing(&self) -> Result<Timing> {
-        self.timed(|profile| Ok(span(profile.steps.values()).or(profile.ran)))
+        self.timed(|profile| Ok(profile.span()))
     }
 
     /// When one step of its replay ran.
@@ -56,9 +56,7 @@ impl Event {
                     "the event is not of a replay that has this step",
                 ));
             }
-            Ok(span(
-                profile.steps.range(step.indices()).map(|(_, ran)| ran),
-            ))
+            Ok(profile.span_of(step.indices()))
         })
     }
 
@@ -123,12 +121,6 @@ impl Event {
             wait: mark.awaited(Some(work)),
         }
     }
-}
-
-fn span<'a>(parts: impl Iterator<Item = &'a [Instant; 2]>) -> Option<[Instant; 2]> {
-    parts
-        .copied()
-        .reduce(|[first, last], [start, end]| [first.min(start), last.max(end)])
 }
 
 impl Clone for Event {

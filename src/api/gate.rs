@@ -9,7 +9,7 @@ use pin_project::pin_project;
 use super::Event;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::exec::threads;
-use crate::sched::mark::Latch;
+use crate::sched::mark::{Decider, Latch};
 
 /// Holds back the commands that run [`after`](crate::Queue::after) its event, and all that follows
 /// them on their queues. Dropped unopened, it fails them with `Cancelled`.
@@ -33,7 +33,7 @@ pub struct Gate {
 impl Gate {
     /// A closed gate, and the event that completes when it opens.
     pub fn new() -> (Self, Event) {
-        let latch = Latch::new();
+        let latch = Latch::new(Decider::Gate);
         let event = Event::of(latch.mark().clone());
         (Self { latch: Some(latch) }, event)
     }

@@ -50,6 +50,13 @@ impl Image {
         }
     }
 
+    /// Names it in errors and the timeline.
+    #[must_use]
+    pub fn labelled(self, label: &str) -> Self {
+        *self.region.allocation.label.lock() = Some(label.into());
+        self
+    }
+
     /// The box of `extent` pixels at `origin`, by the coordinates of [`ImageShape::extent`]. Along
     /// those that are not given it has the first pixel.
     ///

@@ -12,7 +12,7 @@ use bytemuck::Pod;
 
 use super::Event;
 use crate::error::Result;
-use crate::exec::{Errand, Region, threads};
+use crate::exec::{Errand, Labels, Region, threads};
 use crate::sched::hazards::{Access, Findings, Mapping, Need, Place, Touch};
 use crate::ze::{Address, Memory};
 
@@ -32,15 +32,19 @@ impl Claim {
         access: Access,
         place: Place,
     ) -> impl Future<Output = Result<Self>> + Send + use<> {
-        let (claimed, len) = (Self::enter(region, access, place), region.len());
+        let (claimed, region) = (Self::enter(region, access, place), region.clone());
         async move {
             let granted = async {
                 let (mut claim, needs) = claimed?;
                 claim.wait(&needs, place).await.map(|()| claim)
             };
-            granted
-                .await
-                .map_err(|error| error.during(format_args!("mapping of {len} bytes")))
+            granted.await.map_err(|error| {
+                error.during(format_args!(
+                    "mapping of {} bytes{}",
+                    region.len(),
+                    Labels(region.used(access).as_slice())
+                ))
+            })
         }
     }
 

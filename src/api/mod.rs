@@ -20,6 +20,7 @@ pub mod raw;
 mod recorder;
 mod rect;
 mod select;
+mod snapshot;
 mod submission;
 
 pub use buffer::Buffer;

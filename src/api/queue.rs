@@ -18,6 +18,7 @@ use crate::exec::{
 };
 use crate::info::QueueGroup;
 use crate::replay::Replay;
+use crate::sched::hazards::Access;
 use crate::sched::mark::Mark;
 use crate::sched::sync::Mutex;
 use crate::ze::{self, Memory};
@@ -301,10 +302,7 @@ impl Queue {
                 }),
                 Ok(host),
             ),
-            Err(error) => (
-                self.refuse(error.during(format_args!("read of {} bytes", region.len()))),
-                Err(error),
-            ),
+            Err(error) => (self.refuse_read(&region, &error), Err(error)),
         };
         // SAFETY: a completed download has written every byte, and touches none again.
         Submission::yielding(receipt, move || host.map(|host| unsafe { host.take_vec() }))
@@ -326,9 +324,15 @@ impl Queue {
         self.download(scratch, Vec::new())
     }
 
-    fn refuse(&self, error: Error) -> Receipt {
-        threads::check_process()
-            .map_or_else(Receipt::failed, |()| self.lane().refuse(&[], error, true))
+    fn refuse_read(&self, region: &Region<'_>, error: &Error) -> Receipt {
+        let refuse = |()| {
+            let name = self.lane().name(
+                &format_args!("read of {} bytes", region.len()),
+                region.used(Access::Read).as_slice(),
+            );
+            self.lane().refuse(&[], &name, error, true)
+        };
+        threads::check_process().map_or_else(Receipt::failed, refuse)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The options of a queue.
 
+use std::sync::Arc;
+
 use level_zero_sys::*;
 
 use crate::error::{Error, Result};
@@ -46,12 +48,21 @@ pub struct QueueOptions {
     index: u32,
     profiling: bool,
     bounds: Bounds,
+    label: Option<Arc<str>>,
 }
 
 impl QueueOptions {
     /// The first compute engine, normal priority, and no profiling.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Names it in errors, the timeline and a [`Snapshot`](crate::Snapshot).
+    pub fn label(self, label: &str) -> Self {
+        Self {
+            label: Some(label.into()),
+            ..self
+        }
     }
 
     /// Sets the priority.
@@ -139,6 +150,9 @@ impl QueueOptions {
             replays: ordinal == site.compute,
             profiling: self.profiling,
             bounds: self.bounds,
+            device: site.device.clone(),
+            label: self.label.clone(),
+            is_internal: false,
         })
     }
 }

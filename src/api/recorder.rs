@@ -43,6 +43,7 @@ pub struct Recorder {
     steps: Vec<Placed>,
     commands: Vec<Command>,
     error: Option<Error>,
+    label: Option<Arc<str>>,
 }
 
 /// Names one command of a recording, in all its updates and remappings. `A` is a launch's arguments.
@@ -143,6 +144,12 @@ impl Recorder {
         self
     }
 
+    /// Names the command buffer in errors and the timeline.
+    pub fn label(&mut self, label: &str) -> &mut Self {
+        self.label = Some(label.into());
+        self
+    }
+
     /// Places the commands that follow on `device`, which may be of any platform.
     pub fn on(&mut self, device: &Device) -> &mut Self {
         self.next.device = enlist(&mut self.sites, &device.site);
@@ -163,6 +170,7 @@ impl Recorder {
             steps: Vec::new(),
             commands: Vec::new(),
             error: None,
+            label: None,
         }
     }
 
@@ -211,16 +219,19 @@ impl IntoFuture for Recorder {
             steps,
             commands,
             error,
+            label,
             ..
         } = self;
         Box::pin(sites[0].hub().run(async move {
             let recording = match error {
                 Some(error) => Err(error),
-                None => Recording::finalise(id, sites, steps, commands).await,
+                None => Recording::finalise((id, label.clone()), sites, steps, commands).await,
             };
-            recording
-                .map(CommandBuffer::new)
-                .map_err(|error| error.during("recording"))
+            recording.map(CommandBuffer::new).map_err(|error| {
+                error.during(
+                    label.map_or("recording".into(), |label| format!("recording {label:?}")),
+                )
+            })
         }))
     }
 }

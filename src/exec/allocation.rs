@@ -62,6 +62,7 @@ pub(crate) struct Allocation {
     pub align: usize,
     pub home: Arc<Site>,
     pub backing: Backing,
+    pub label: Mutex<Option<Arc<str>>>,
     /// What the bytes are at [`Place::Initial`]; zeros if `None`.
     pub(super) initial: Option<Arc<HostBytes>>,
     pub(super) hazards: Leased<Hazards, Ledger>,
@@ -84,6 +85,7 @@ impl Allocation {
             align: LEAST_ALIGNMENT,
             home: home.clone(),
             backing,
+            label: Mutex::default(),
             initial: None,
             hazards: Leased::new(hazards),
             replicas: PerSite::default(),

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::census::Head;
 use super::turn::{Entry, Turn};
-use super::{Deferred, Lane, Site};
+use super::{Deferred, Labels, Lane, Site};
 use crate::error::Result;
+use crate::sched::hazards::Need;
 
 pub(super) struct Job {
     pub entry: Entry,
@@ -36,6 +38,20 @@ async fn feed(lane: Arc<Lane>) {
         mut work,
     }) = lane.backlog.pop(&lane.timeline)
     {
+        let is_pending = |need: &&Need| !need.mark.is_on(&lane.timeline) && !need.mark.has_passed();
+        let needs: Vec<_> = entry
+            .needs
+            .iter()
+            .filter(is_pending)
+            .map(|need| need.mark.clone())
+            .collect();
+        let is_held = !needs.is_empty();
+        if is_held {
+            *lane.head.lock() = Some(Head {
+                command: format!("{work}{}", Labels(&work.uses())),
+                needs,
+            });
+        }
         let mut turn = Turn {
             lane: &lane,
             site: &site,
@@ -44,10 +60,13 @@ async fn feed(lane: Arc<Lane>) {
         if turn.mark().failure().is_none()
             && let Err(error) = perform(&mut turn, &mut *work).await
         {
-            turn.fail(&error, &work);
+            turn.fail(&error, &work, &work.uses());
         }
         if turn.conclude().await {
             work.uses().iter().for_each(|used| used.allocation.strand());
+        }
+        if is_held {
+            *lane.head.lock() = None;
         }
         lane.load.remove(host_bytes);
     }

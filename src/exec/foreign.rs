@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Domain, threads};
 use crate::error::Result;
 use crate::sched::health::Health;
-use crate::sched::mark::{Latch, Mark};
+use crate::sched::mark::{Decider, Latch, Mark};
 use crate::sched::policy::Plan;
 use crate::sched::reactor::Source;
 use crate::sched::sync::{Mutex, Nanos, now};
@@ -22,7 +22,11 @@ struct Foreign {
 
 /// A mark that is decided once the event that `adopt` yields is signalled and let go of.
 pub(crate) fn watch_foreign(domain: &Domain, adopt: impl FnOnce() -> ze::Event) -> Result<Mark> {
-    let (reactor, latch, start) = (threads::reactor()?, Latch::new(), now());
+    let (reactor, latch, start) = (
+        threads::reactor()?,
+        Latch::new(Decider::ForeignEvent),
+        now(),
+    );
     let mark = latch.mark().clone();
     let pending = Mutex::new(Some((adopt(), latch)));
     reactor.watch(Arc::new(Foreign {

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::site::{Domain, Hub};
 use super::threads::Tally;
@@ -23,6 +24,13 @@ const MOST_BYTES: u64 = 2 << 30;
 const MOST_BLOCKS: usize = 4096;
 /// How many blocks of a class are looked at, from each end, before allocating instead.
 const SEARCH: usize = 16;
+
+/// The bytes in all caches.
+static CACHED: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn cached_bytes() -> usize {
+    CACHED.load(Relaxed)
+}
 
 /// Blocks of one class can stand in for each other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +58,7 @@ impl Cache {
     fn remove(&mut self, age: u64) -> Option<Spare> {
         let class = self.ages.remove(&age)?;
         self.bytes -= class.size;
+        CACHED.fetch_sub(class.size, Relaxed);
         self.spares.remove(&(class, age))
     }
 
@@ -204,6 +213,7 @@ impl Heap {
         cache.spares.insert((class, age), spare);
         cache.ages.insert(age, class);
         cache.bytes += class.size;
+        CACHED.fetch_add(class.size, Relaxed);
         let mut evicted = Vec::new();
         while cache.bytes > self.capacity || cache.ages.len() > MOST_BLOCKS {
             evicted.extend(cache.remove_oldest());
@@ -214,6 +224,7 @@ impl Heap {
 
     fn evict_all(&self) {
         let cache = std::mem::take(&mut *self.cache.lock());
+        CACHED.fetch_sub(cache.bytes, Relaxed);
         self.free(cache.spares.into_values().collect());
     }
 

@@ -3,46 +3,57 @@
 //! The warm path takes one lock, for the hazards and the ticket, appends with no lock held, and
 //! allocates nothing. Whatever can't be submitted there and then goes to the backlog.
 
+use std::fmt::Display;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::census::{self, Head};
 use super::failures::Failures;
 use super::feeder::{self, Job};
 use super::load::{Bounds, Load};
+use super::trace::{Record, Trace, Track};
 use super::transfer::Errand;
 use super::turn::{Entry, Turn};
-use super::{Domain, Hub, KernelCache, Site, Use, Weight, Work, threads};
+use super::{Domain, Hub, KernelCache, Labels, Site, Use, Weight, Work, threads, unique_id};
 use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::sched::backlog::Backlog;
 use crate::sched::hazards::{Findings, Hazards, Touch};
 use crate::sched::lease::{self, Holder, Shelf};
-use crate::sched::mark::{Latch, Mark, Outcome};
+use crate::sched::mark::{Decider, Latch, Mark, Outcome};
 use crate::sched::slots::Taker;
+use crate::sched::sync::Mutex;
 use crate::sched::timeline::Timeline;
 use crate::sched::turnstile::{Dispenser, Turnstile};
 use crate::ze;
 
-#[derive(Clone, Copy)]
 pub(crate) struct LaneOptions {
+    pub device: Arc<ze::Device>,
     pub engines: QueueGroup,
     /// Whether closed lists, which are on the compute ordinal, can be appended to it (C17).
     pub replays: bool,
     pub profiling: bool,
     pub bounds: Bounds,
+    pub label: Option<Arc<str>>,
+    pub is_internal: bool,
 }
 
 impl LaneOptions {
     /// For a queue of the runtime's own, whose users bound it.
-    pub fn internal(engines: QueueGroup, profiling: bool) -> Self {
+    pub fn internal(device: &Arc<ze::Device>, ordinal: u32, profiling: bool) -> Self {
+        let bounds = Bounds {
+            commands: usize::MAX,
+            bytes: usize::MAX,
+        };
+        let engines = device.info.queue_groups[ordinal as usize];
         Self {
+            device: device.clone(),
             engines,
             replays: true,
             profiling,
-            bounds: Bounds {
-                commands: usize::MAX,
-                bytes: usize::MAX,
-            },
+            bounds,
+            label: None,
+            is_internal: true,
         }
     }
 }
@@ -76,6 +87,9 @@ pub(crate) struct Lane {
     pub(super) backlog: Backlog<Job>,
     pub(super) load: Load,
     pub(super) failures: Failures,
+    pub(super) track: Track,
+    trace: Option<&'static Trace>,
+    pub(super) head: Mutex<Option<Head>>,
 }
 
 /// What an enqueue returns.
@@ -90,7 +104,7 @@ impl Receipt {
     #[cold]
     pub fn failed(error: Error) -> Self {
         Self {
-            mark: Latch::new().decide(Err(error)),
+            mark: Latch::new(Decider::Runtime).decide(Err(error)),
             work: 0,
         }
     }
@@ -101,8 +115,10 @@ impl Lane {
     pub fn open(
         domain: &Domain,
         list: impl FnOnce() -> ze::List,
-        options: LaneOptions,
+        mut options: LaneOptions,
     ) -> Result<OpenLane> {
+        let trace = Trace::get()?;
+        options.profiling |= trace.is_some();
         let slots = Taker::new();
         let (timeline, tickets) =
             Timeline::new(slots.slots(), domain.health.clone(), threads::reactor()?)?;
@@ -113,8 +129,13 @@ impl Lane {
             work: 0,
             shared: Outcome::on(&timeline, false),
         };
-        Ok(OpenLane(Arc::new(Self {
-            options,
+        let lane = Arc::new(Self {
+            track: Track {
+                device: options.device.id,
+                queue: unique_id(),
+            },
+            trace,
+            head: Mutex::default(),
             raw_list: list.raw(),
             hub: domain.hub,
             shelf: Shelf::new(ledger),
@@ -129,8 +150,12 @@ impl Lane {
             backlog: Backlog::new(),
             load: Load::new(options.bounds),
             failures: Failures::default(),
+            options,
             timeline,
-        })))
+        });
+        census::enrol(&lane);
+        trace.iter().for_each(|trace| trace.introduce(&lane));
+        Ok(OpenLane(lane))
     }
 
     /// Enqueues `work`, to run on `site` after the marks of `after`.
@@ -144,29 +169,42 @@ impl Lane {
         if let Err(error) = threads::check_process() {
             return Receipt::failed(error);
         }
-        let (uses, weight) = (work.uses(), work.weight());
-        let admitted = work
-            .check(self, site)
-            .and_then(|()| self.admit(site, after, &uses, weight));
-        let (mut entry, is_head, sum) = match admitted {
-            Ok(admitted) => admitted,
-            Err(error) => return self.refuse(&uses, error.during(&work), work.is_reported()),
+        let weight = work.weight();
+        let (mut entry, is_ready, sum) = {
+            let uses = work.uses();
+            match work
+                .check(self, site)
+                .and_then(|()| self.admit(site, after, &uses, weight))
+            {
+                Ok(admitted) => admitted,
+                Err(error) => {
+                    return self.refuse(
+                        &uses,
+                        &self.name(&work, &uses),
+                        &error,
+                        work.is_reported(),
+                    );
+                }
+            }
         };
         entry.is_reported = work.is_reported();
-        let is_at_hand = uses
-            .iter()
-            .all(|used| used.allocation.is_at_hand(used.site.unwrap_or(site)));
-        drop(uses);
         let mut turn = Turn {
             lane: self,
             site,
             entry: &mut entry,
         };
-        if is_head && is_at_hand && turn.is_clear() {
+        let record = self.trace.map(|_| turn.record(&work, &work.uses()));
+        if is_ready && turn.is_clear() {
             match work.attempt(&mut turn) {
                 Ok(true) => {
                     if self.backlog.resume(&self.timeline) {
                         feeder::start(self);
+                    }
+                    if let Some((trace, record)) = self.trace.zip(record) {
+                        trace.add(Record {
+                            held: None,
+                            ..*record
+                        });
                     }
                     return Receipt {
                         mark: entry.mark,
@@ -174,7 +212,7 @@ impl Lane {
                     };
                 }
                 Ok(false) => {}
-                Err(error) => turn.fail(&error, &work),
+                Err(error) => turn.fail(&error, &work, &work.uses()),
             }
         }
         let receipt = Receipt {
@@ -190,7 +228,22 @@ impl Lane {
                 work: work.defer(),
             },
         );
+        self.trace
+            .zip(record)
+            .into_iter()
+            .for_each(|(trace, record)| trace.add(*record));
         receipt
+    }
+
+    /// How errors name a command of this queue.
+    #[cold]
+    pub fn name(&self, command: &dyn Display, uses: &[Use<'_>]) -> String {
+        let queue = self
+            .options
+            .label
+            .as_ref()
+            .map(|label| format!(" on queue {label:?}"));
+        format!("{command}{}{}", Labels(uses), queue.unwrap_or_default())
     }
 
     /// Submits the runtime's own work, and waits until the device is past it or lost.
@@ -207,7 +260,7 @@ impl Lane {
     }
 
     /// Gives a command its place in the queue and in the hazards. Also returns whether it heads the
-    /// queue, and the sum of the work.
+    /// queue with all its memory at hand, and the sum of the work.
     #[inline]
     fn admit(
         &self,
@@ -229,6 +282,7 @@ impl Lane {
         } else {
             self.load.check(weight.host_bytes)
         };
+        let mut is_ready = is_head;
         for Use {
             allocation,
             range,
@@ -237,6 +291,7 @@ impl Lane {
         } in uses
         {
             let site = elsewhere.unwrap_or(site);
+            is_ready &= allocation.is_at_hand(site);
             let touch = Touch {
                 access: *access,
                 place: allocation.place(site),
@@ -293,7 +348,7 @@ impl Lane {
                     needs: found.needs,
                     unfinished: None,
                 },
-                is_head,
+                is_ready,
                 sum,
             )
         });
@@ -304,8 +359,15 @@ impl Lane {
 
     /// Fails a command that never gets a place, and marks what it should have written.
     #[cold]
-    pub fn refuse(&self, uses: &[Use<'_>], error: Error, is_reported: bool) -> Receipt {
-        let latch = Latch::new();
+    pub fn refuse(
+        &self,
+        uses: &[Use<'_>],
+        name: &str,
+        error: &Error,
+        is_reported: bool,
+    ) -> Receipt {
+        let error = error.during(name);
+        let latch = Latch::new(Decider::Runtime);
         let failure = latch.mark().fail(error.clone());
         let mut shelf = lease::lock(
             &self.shelf,
@@ -322,10 +384,17 @@ impl Lane {
         if is_reported {
             self.failures.add(serial, failure);
         }
-        Receipt {
-            mark: latch.decide(Err(error)),
-            work: 0,
+        let mark = latch.decide(Err(error));
+        if let Some(trace) = self.trace {
+            trace.add(Record {
+                track: self.track,
+                name: name.into(),
+                mark: mark.clone(),
+                needs: Vec::new(),
+                held: None,
+            });
         }
+        Receipt { mark, work: 0 }
     }
 
     /// Stands for all that has been enqueued. The closure reports what failed unseen among it.
@@ -376,6 +445,7 @@ impl Drop for OpenLane {
         let close = async move {
             let mut ticket = lane.shelf.lock().state.tickets.issue(1);
             Mark::at(&lane.timeline, ticket.next() - 1).passed().await;
+            census::strike(&lane);
             let seat = lane.seat.with(&mut ticket, Option::take);
             if lane.timeline.is_abandoned() {
                 return std::mem::forget(seat);

@@ -58,6 +58,11 @@ impl Load {
         ))
     }
 
+    /// The commands and the bytes.
+    pub fn get(&self) -> (usize, usize) {
+        (self.commands.load(SeqCst), self.bytes.load(SeqCst))
+    }
+
     pub fn add(&self, bytes: usize) {
         self.commands.fetch_add(1, SeqCst);
         self.bytes.fetch_add(bytes, SeqCst);

@@ -2,6 +2,7 @@
 //! [`Work`] from its enqueue to the driver. The commands themselves are one layer up.
 
 mod allocation;
+mod census;
 mod clock;
 mod encoder;
 mod failures;
@@ -16,11 +17,13 @@ mod per_site;
 mod program;
 mod site;
 pub(crate) mod threads;
+mod trace;
 mod transfer;
 mod turn;
 mod work;
 
 pub(crate) use allocation::{Allocation, Backing, MOST_ALIGNMENT, Region};
+pub(crate) use census::snapshot;
 pub(crate) use clock::place_in_time;
 pub(crate) use encoder::Encoder;
 pub(crate) use foreign::watch_foreign;
@@ -34,10 +37,10 @@ pub(crate) use program::{Binding, Function, Program};
 pub(crate) use site::{Domain, Hub, OnPool, Site};
 pub(crate) use transfer::{CHUNK, Errand, relocate};
 pub(crate) use turn::Turn;
-pub(crate) use work::{BoxFuture, Deferred, Use, Uses, Weight, Work, signature};
+pub(crate) use work::{BoxFuture, Deferred, Labels, Use, Uses, Weight, Work, signature};
 
 /// A number that no other object of this process has, unlike an address.
 pub(crate) fn unique_id() -> u64 {
-    static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+    static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
     NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
 }

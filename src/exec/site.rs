@@ -136,7 +136,7 @@ pub(crate) struct Site {
 
 fn open_lane(
     domain: &Domain,
-    device: &ze::Device,
+    device: &Arc<ze::Device>,
     ordinal: u32,
     profiling: bool,
 ) -> Result<OpenLane> {
@@ -144,7 +144,7 @@ fn open_lane(
     Lane::open(
         domain,
         || list,
-        LaneOptions::internal(device.info.queue_groups[ordinal as usize], profiling),
+        LaneOptions::internal(device, ordinal, profiling),
     )
 }
 
@@ -210,7 +210,7 @@ impl Site {
 
     /// An idle queue of the runtime's own. Only for the pool.
     pub fn lend_lane(&self, profiling: bool) -> Result<OpenLane> {
-        let fits = |lane: &mut OpenLane| lane.options.profiling == profiling;
+        let fits = |lane: &mut OpenLane| lane.options.profiling || !profiling;
         let spare = self.spare_lanes.lock().extract_if(.., fits).next();
         spare.map_or_else(
             || open_lane(&self.domain, &self.device, self.compute, profiling),

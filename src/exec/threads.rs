@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
@@ -26,6 +26,7 @@ pub(crate) static RUNTIME: Pool = Pool::new("async-ze-pool", 256);
 pub(crate) static USER: Pool = Pool::new("async-ze-host", 4096);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
+static TURNS: AtomicU64 = AtomicU64::new(0);
 static FORKED: AtomicBool = AtomicBool::new(false);
 /// The tasks that hold on to a driver's objects.
 pub(super) static CHORES: Tally = Tally::new();
@@ -77,6 +78,7 @@ pub(super) fn reactor() -> Result<Arc<Reactor>> {
                 };
                 let mut busy = Vec::new();
                 while !EXITING.load(SeqCst) {
+                    TURNS.fetch_add(1, SeqCst);
                     turned.turn(&mut busy);
                 }
                 std::mem::forget(busy);
@@ -92,12 +94,19 @@ pub(super) fn reactor() -> Result<Arc<Reactor>> {
     REACTOR.clone()
 }
 
+pub(super) fn reactor_turns() -> u64 {
+    TURNS.load(SeqCst)
+}
+
 /// Has the runtime stop at exit, before anything that was initialised earlier is torn down.
 pub(super) fn stop_at_exit() {
     extern "C" fn stop() {
         if !EXITING.load(SeqCst) && !is_forked() {
             CHORES.wait_until(Instant::now() + EXIT_GRACE);
             EXITING.store(true, SeqCst);
+            if let Ok(Some(trace)) = super::trace::Trace::get() {
+                trace.close();
+            }
             crate::ze::shut_down();
         }
     }

@@ -6,12 +6,15 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
+use super::trace::Trace;
 use super::{
-    Allocation, Backing, BoxFuture, Chunk, Deferred, Encoder, Lane, Site, Turn, Uses, Weight, Work,
+    Allocation, Backing, BoxFuture, Chunk, Deferred, Encoder, Labels, Lane, Site, Turn, Uses,
+    Weight, Work,
 };
 use crate::error::{ErrorKind, Result};
-use crate::sched::hazards::{Findings, Place, Transfer};
+use crate::sched::hazards::{Access, Findings, Place, Transfer};
 use crate::sched::mark::Mark;
 use crate::ze::{self, Address, Memory, Order, Rect};
 
@@ -60,14 +63,24 @@ impl Errand {
                 } else {
                     "migration"
                 };
-                let name = format!("{name} of {} bytes for {}", range.len(), site.info().name());
+                let name = format!(
+                    "{name} of {} bytes{} for {}",
+                    range.len(),
+                    Labels(allocation.whole().used(Access::Read).as_slice()),
+                    site.info().name()
+                );
+                let start = Instant::now();
                 let moved = async {
                     if to != Place::Heap {
                         allocation.make_resident(&site).await?;
                     }
                     relocate(&allocation, range, from, to).await
                 };
-                moved.await.map_err(|error| error.during(name))
+                let moved = moved.await;
+                Trace::get()?
+                    .iter()
+                    .for_each(|trace| trace.span(&name, start));
+                moved.map_err(|error| error.during(name))
             };
             latch.decide(moved.await);
         };

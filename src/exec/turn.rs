@@ -7,7 +7,8 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::lane::Seat;
-use super::{Encoder, Lane, Site, place_in_time};
+use super::trace::Record;
+use super::{Encoder, Labels, Lane, Site, Use, census, place_in_time};
 use crate::error::{Error, Result};
 use crate::sched::hazards::Need;
 use crate::sched::health::STRIKES;
@@ -15,6 +16,7 @@ use crate::sched::mark::Mark;
 use crate::sched::slots::Pin;
 use crate::sched::timeline::{Cargo, WINDOW};
 use crate::sched::turnstile::Ticket;
+use crate::snapshot::WaitsFor;
 use crate::ze::{self, Visibility};
 
 /// A command's place in its queue.
@@ -51,16 +53,45 @@ impl Turn<'_> {
             .is_some_and(|other| Arc::ptr_eq(other.health(), self.lane.timeline.health()))
     }
 
+    /// Whether the rest of the wait for `mark` can be left to the device.
+    fn has_reached(&self, mark: &Mark) -> bool {
+        if self.is_near(mark) {
+            mark.is_submitted()
+        } else {
+            mark.has_passed()
+        }
+    }
+
+    /// The command for the trace, with the reason that it would have for going to the backlog.
+    #[cold]
+    pub(super) fn record(&self, command: &dyn Display, uses: &[Use<'_>]) -> Box<Record> {
+        let (timeline, marks) = (
+            &self.lane.timeline,
+            self.entry.needs.iter().map(|need| &need.mark),
+        );
+        let elsewhere = marks.filter(|mark| !mark.is_on(timeline));
+        let held = match elsewhere.clone().find(|mark| !self.has_reached(mark)) {
+            Some(mark) => census::cause(mark),
+            None if !self.entry.ticket.is_up(timeline) => WaitsFor::Backlog,
+            None if !timeline.has_room(self.position()) => WaitsFor::Device,
+            None => WaitsFor::Host,
+        };
+        Box::new(Record {
+            track: self.lane.track,
+            name: format!("{command}{}", Labels(uses)),
+            mark: self.entry.mark.clone(),
+            needs: elsewhere
+                .map(|mark| (mark.clone(), census::lane_of(mark).map(|lane| lane.track)))
+                .collect(),
+            held: Some(held),
+        })
+    }
+
     /// Whether an append can be made now, without blocking and with every need met.
     #[inline]
     pub(super) fn is_clear(&self) -> bool {
         let is_met = |Need { mark, binding }: &Need| {
-            let reached = if self.is_near(mark) {
-                mark.is_submitted()
-            } else {
-                mark.has_passed()
-            };
-            reached && (!binding || mark.failure().is_none())
+            self.has_reached(mark) && (!binding || mark.failure().is_none())
         };
         self.entry.needs.iter().all(is_met)
             && !self.site.device.driver.may_stall()
@@ -263,8 +294,11 @@ impl Turn<'_> {
 
     /// Fails the command, which must not be submitted in full.
     #[cold]
-    pub(super) fn fail(&mut self, error: &Error, name: &dyn Display) {
-        let failure = self.entry.mark.fail(error.during(name));
+    pub(super) fn fail(&mut self, error: &Error, command: &dyn Display, uses: &[Use<'_>]) {
+        let failure = self
+            .entry
+            .mark
+            .fail(error.during(self.lane.name(command, uses)));
         if self.entry.is_reported {
             self.lane.failures.add(self.entry.serial, failure);
         }

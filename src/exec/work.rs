@@ -26,6 +26,34 @@ pub(crate) struct Use<'a> {
 
 pub(crate) type Uses<'a> = SmallVec<[Use<'a>; 8]>;
 
+/// Displays the labels of what a command touches, to follow its name.
+pub(crate) struct Labels<'a>(pub &'a [Use<'a>]);
+
+impl Display for Labels<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const MOST: usize = 8;
+        let mut labels = Vec::new();
+        for label in self
+            .0
+            .iter()
+            .filter_map(|used| used.allocation.label.lock().clone())
+        {
+            if labels.len() == MOST {
+                return f.write_str(", …");
+            }
+            if !labels.contains(&label) {
+                write!(
+                    f,
+                    "{} {label:?}",
+                    if labels.is_empty() { " with" } else { "," }
+                )?;
+                labels.push(label);
+            }
+        }
+        Ok(())
+    }
+}
+
 /// How much of a queue a command takes up.
 #[derive(Clone, Copy)]
 pub(crate) struct Weight {

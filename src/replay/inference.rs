@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::exec::Use;
 use crate::sched::hazards::Access;
 use crate::sched::ranges::RangeMap;
 
@@ -27,6 +28,18 @@ pub(super) struct Touched<K> {
     pub len: usize,
     pub range: Range<usize>,
     pub access: Access,
+}
+
+impl Touched<u64> {
+    /// A touch of an allocation, on whichever device.
+    pub fn by(used: &Use<'_>) -> Self {
+        Self {
+            memory: used.allocation.id,
+            len: used.allocation.len,
+            range: used.range.clone(),
+            access: used.access,
+        }
+    }
 }
 
 impl<K: Hash + Eq> Inference<K> {

@@ -5,6 +5,7 @@
 //! segments keep the closed lists, each of which is brought up to whichever version is replayed.
 
 mod closed;
+mod graphviz;
 mod inference;
 mod placement;
 mod plan;
@@ -21,7 +22,7 @@ use self::plan::Plan;
 use self::script::Script;
 use crate::command::{Command, Op};
 use crate::error::{Error, Result};
-use crate::exec::Site;
+use crate::exec::{Labels, Site};
 
 /// The most devices of one recording.
 const MOST_DEVICES: usize = 32;
@@ -36,6 +37,7 @@ pub(crate) struct Placed {
 pub(crate) struct Recording {
     /// The same for every version and remapping, so that a step names the same command in all.
     pub id: u64,
+    label: Option<Arc<str>>,
     pub sites: Arc<[Arc<Site>]>,
     pub steps: Arc<[Placed]>,
     script: Script,
@@ -45,13 +47,13 @@ pub(crate) struct Recording {
 }
 
 fn in_step(index: usize, op: &dyn Op) -> impl Fn(Error) -> Error {
-    move |error| error.during(format_args!("step {index}, {op}"))
+    move |error| error.during(format_args!("step {index}, {op}{}", Labels(&op.uses())))
 }
 
 impl Recording {
     /// Checks and plans the commands, and builds a closed list for each segment. Only for the pool.
     pub async fn finalise(
-        id: u64,
+        (id, label): (u64, Option<Arc<str>>),
         sites: Vec<Arc<Site>>,
         steps: Vec<Placed>,
         commands: Vec<Command>,
@@ -78,6 +80,7 @@ impl Recording {
         }
         Ok(Self {
             id,
+            label,
             sites: sites.into(),
             steps: steps.into(),
             script,
@@ -154,6 +157,7 @@ impl Recording {
         } = self;
         Self {
             id: *id,
+            label: self.label.clone(),
             sites: sites.clone(),
             steps: steps.clone(),
             script: script.clone(),
@@ -199,7 +203,13 @@ impl Recording {
             after: placed.after.clone(),
         };
         let steps = self.steps.iter().zip(devices).map(place).collect();
-        Self::finalise(self.id, sites, steps, self.script.iter().cloned().collect()).await
+        Self::finalise(
+            (self.id, self.label.clone()),
+            sites,
+            steps,
+            self.script.iter().cloned().collect(),
+        )
+        .await
     }
 }
 

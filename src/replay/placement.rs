@@ -33,13 +33,8 @@ pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> V
     let mut written_on = FxHashMap::<u64, usize>::default();
     for (step, command) in steps.iter().zip(script.iter()) {
         let uses = command.uses();
-        let touched = |used: &Use<'_>| Touched {
-            memory: used.allocation.id,
-            len: used.allocation.len,
-            range: used.range.clone(),
-            access: used.access,
-        };
-        let after = inference.add(uses.iter().map(touched), step.after.clone());
+
+        let after = inference.add(uses.iter().map(Touched::by), step.after.clone());
         let place_now = |used: &Use<'_>| {
             used.allocation
                 .with_hazards(|hazards| hazards.place_of(used.range.start))

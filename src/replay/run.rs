@@ -15,7 +15,7 @@ use super::segment::Segment;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::{BoxFuture, Deferred, Lane, Site, Turn, Uses, Weight, Work, relocate};
 use crate::sched::hazards::Place;
-use crate::sched::mark::{Latch, Mark};
+use crate::sched::mark::{Decider, Latch, Mark};
 
 pub(crate) struct Replay<'a> {
     pub recording: Cow<'a, Arc<Recording>>,
@@ -46,7 +46,10 @@ fn timed(turn: &Turn<'_>, recording: &Recording) -> Option<Mark> {
 
 impl fmt::Display for Replay<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "replay of {} steps", self.recording.steps.len())
+        match &self.recording.label {
+            Some(label) => write!(f, "replay of {label:?}"),
+            None => write!(f, "replay of {} steps", self.recording.steps.len()),
+        }
     }
 }
 
@@ -124,7 +127,11 @@ impl Deferred for Replay<'static> {
 async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>) -> Result<()> {
     let mut marks = Vec::<Mark>::new();
     for (index, node) in recording.plan.nodes.iter().enumerate() {
-        let (latch, recording, timed) = (Latch::new(), recording.clone(), timed.clone());
+        let (latch, recording, timed) = (
+            Latch::new(Decider::Runtime),
+            recording.clone(),
+            timed.clone(),
+        );
         let after: Vec<_> = node
             .after
             .iter()

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::mark::{Latch, Mark};
+use super::mark::{Decider, Latch, Mark};
 use super::ranges::RangeMap;
 use super::timeline::Timeline;
 use crate::error::{Error, ErrorKind, Result};
@@ -187,7 +187,7 @@ impl Run {
         let mut sources = SmallVec::new();
         sources.push((self.place, self.writer.clone()));
         sources.extend(self.copies.iter().cloned());
-        let latch = Latch::new();
+        let latch = Latch::new(Decider::Transfer);
         found.push(latch.mark(), true);
         self.copies.push((to, Some(latch.mark().clone())));
         found.transfers.push(Transfer {

@@ -45,18 +45,45 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
-    /// Widens the time that the command ran to take in that of one of its parts.
-    pub fn extend(&mut self, [start, end]: [Instant; 2]) {
-        self.ran = Some(self.ran.map_or([start, end], |[first, last]| {
-            [first.min(start), last.max(end)]
-        }));
+    /// When the command ran. A replay's own event may show no more than its end.
+    pub fn span(&self) -> Option<[Instant; 2]> {
+        self.span_of(..).or(self.ran)
     }
+
+    /// From the first start to the last end among these steps.
+    pub fn span_of(&self, steps: impl std::ops::RangeBounds<usize>) -> Option<[Instant; 2]> {
+        self.steps.range(steps).map(|(_, ran)| *ran).reduce(cover)
+    }
+
+    /// Widens the time that the command ran to take in that of one of its parts.
+    pub fn extend(&mut self, part: [Instant; 2]) {
+        self.ran = Some(cover(self.ran.unwrap_or(part), part));
+    }
+}
+
+fn cover([first, last]: [Instant; 2], [start, end]: [Instant; 2]) -> [Instant; 2] {
+    [first.min(start), last.max(end)]
 }
 
 pub(super) enum Source {
     Queue(Arc<Timeline>),
-    /// Goes from 0 to 1 when the host decides.
-    Host(Box<Progress>),
+    Host(Box<Decision>),
+}
+
+/// Who decides a mark on the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Decider {
+    Gate,
+    ForeignEvent,
+    Transfer,
+    Runtime,
+}
+
+pub(super) struct Decision {
+    /// Goes from 0 to 1.
+    pub made: Progress,
+    decider: Decider,
+    time: OnceLock<Instant>,
 }
 
 pub(crate) struct Outcome {
@@ -142,12 +169,20 @@ impl Mark {
             .is_some_and(|own| Arc::ptr_eq(own, timeline))
     }
 
+    /// For a mark that the host decides: who does, and when that was.
+    pub fn decision(&self) -> Option<(Decider, Option<Instant>)> {
+        let Source::Host(decision) = &self.outcome.source else {
+            return None;
+        };
+        Some((decision.decider, decision.time.get().copied()))
+    }
+
     /// Whether it can no longer fail alone.
     #[inline]
     pub fn is_submitted(&self) -> bool {
         match &self.outcome.source {
             Source::Queue(timeline) => timeline.submitted() >= self.position,
-            Source::Host(decided) => decided.get() >= self.position,
+            Source::Host(decision) => decision.made.get() >= self.position,
         }
     }
 
@@ -156,7 +191,7 @@ impl Mark {
     pub fn has_passed(&self) -> bool {
         match &self.outcome.source {
             Source::Queue(timeline) => timeline.passed() >= self.position,
-            Source::Host(decided) => decided.get() >= self.position,
+            Source::Host(decision) => decision.made.get() >= self.position,
         }
     }
 
@@ -244,8 +279,12 @@ impl PartialEq for Mark {
 pub(crate) struct Latch(Mark);
 
 impl Latch {
-    pub fn new() -> Self {
-        let source = Source::Host(Box::new(Progress::new(0)));
+    pub fn new(decider: Decider) -> Self {
+        let source = Source::Host(Box::new(Decision {
+            made: Progress::new(0),
+            decider,
+            time: OnceLock::new(),
+        }));
         Self(Mark::new(
             Arc::new(Outcome {
                 source,
@@ -264,8 +303,9 @@ impl Latch {
         if let Err(error) = result {
             self.0.fail(error);
         }
-        if let Source::Host(decided) = &self.0.outcome.source {
-            decided.set(1).wake();
+        if let Source::Host(decision) = &self.0.outcome.source {
+            decision.time.get_or_init(Instant::now);
+            decision.made.set(1).wake();
         }
         self.0
     }

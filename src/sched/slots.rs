@@ -59,6 +59,14 @@ impl Slots {
         &self.slot(id.0).event
     }
 
+    pub fn len(&self) -> usize {
+        self.blocks
+            .iter()
+            .map_while(OnceLock::get)
+            .map(|block| block.len())
+            .sum()
+    }
+
     /// Gives a taken slot to the command at `position`, which holds the first pin.
     #[inline]
     pub fn occupy(&self, id: SlotId, position: u64) {

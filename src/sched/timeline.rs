@@ -287,6 +287,11 @@ impl Timeline {
         drop(slots);
     }
 
+    /// The size of its event pool.
+    pub fn events(&self) -> usize {
+        self.slots.upgrade().map_or(0, |slots| slots.len())
+    }
+
     /// Whether nothing can be submitted any more.
     pub fn is_closed(&self) -> bool {
         self.slots.strong_count() == 0

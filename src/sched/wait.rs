@@ -118,7 +118,7 @@ impl Wait {
             return;
         };
         match (&self.mark.outcome.source, registration) {
-            (Source::Host(decided), Registration::Decided(key)) => decided.cancel(key),
+            (Source::Host(decision), Registration::Decided(key)) => decision.made.cancel(key),
             (Source::Queue(timeline), Registration::Submitted(key)) => {
                 timeline.submitted.cancel(key)
             }
@@ -265,8 +265,8 @@ impl Wait {
             registration,
         };
         let timeline = match &mark.outcome.source {
-            Source::Host(decided) => {
-                return attempt.reach(decided, Registration::Decided, || false);
+            Source::Host(decision) => {
+                return attempt.reach(&decision.made, Registration::Decided, || false);
             }
             Source::Queue(timeline) => timeline,
         };

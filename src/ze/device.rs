@@ -1,5 +1,7 @@
 //! A physical device, and reading its properties.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use level_zero_sys::*;
 
 use super::call::{enumerate, fetch, text};
@@ -10,6 +12,8 @@ use crate::info::*;
 const INTEL: u32 = 0x8086;
 
 pub(crate) struct Device {
+    /// Counted from 1 within the process.
+    pub id: u64,
     pub driver: &'static Driver,
     pub raw: ze_device_handle_t,
     pub info: DeviceInfo,
@@ -67,7 +71,9 @@ impl Device {
         // Intel's version is 1.3 with the build number in the low half.
         let early_intel =
             core.vendorId == INTEL && (0x0103_0000..0x0103_0000 + 32149).contains(&driver.version);
+        static NEXT: AtomicU64 = AtomicU64::new(1);
         Ok(Self {
+            id: NEXT.fetch_add(1, Relaxed),
             driver,
             raw,
             info: properties.describe(driver),

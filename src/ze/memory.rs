@@ -1,6 +1,7 @@
 //! Blocks of memory from the driver.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use level_zero_sys::*;
 
@@ -47,7 +48,16 @@ impl Address {
     }
 }
 
+/// The bytes of the blocks that the runtime has allocated, by [`Memory`].
+static ALLOCATED: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
+
+pub(crate) fn allocated_bytes() -> [usize; 3] {
+    ALLOCATED.each_ref().map(|bytes| bytes.load(Relaxed))
+}
+
 pub(crate) struct Block {
+    /// Zero if it was adopted.
+    allocated: usize,
     handle: Owned<Address>,
     pub memory: Memory,
 }
@@ -102,7 +112,12 @@ impl Block {
                 }),
             }
         })?;
-        Ok(Self { handle, memory })
+        ALLOCATED[memory as usize].fetch_add(size, Relaxed);
+        Ok(Self {
+            allocated: size,
+            handle,
+            memory,
+        })
     }
 
     /// Takes over `size` bytes at `address`, once the driver confirms that `device` can use them.
@@ -148,8 +163,9 @@ impl Block {
                 "only the start of an allocation can be transferred",
             ));
         }
-        // SAFETY: the caller's promise.
         Ok(Self {
+            allocated: 0,
+            // SAFETY: the caller's promise.
             handle: unsafe { context.adopt(address, ownership) },
             memory,
         })
@@ -163,6 +179,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        ALLOCATED[self.memory as usize].fetch_sub(self.allocated, Relaxed);
         if self.memory != Memory::Device {
             self.handle.destroy_slowly();
         }

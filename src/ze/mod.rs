@@ -23,5 +23,5 @@ pub(crate) use driver::{Driver, split_version};
 pub(crate) use event::{Event, Visibility};
 pub(crate) use image::{Image, Sampler};
 pub(crate) use list::{List, ListKind, Mutation, Order, Rect, Surface};
-pub(crate) use memory::{Address, Block};
+pub(crate) use memory::{Address, Block, allocated_bytes};
 pub(crate) use module::{Kernel, KernelHandle, Module, Unit, Value};

@@ -13,6 +13,7 @@ mod interop;
 mod memory;
 mod model;
 mod modules;
+mod observing;
 mod ordering;
 mod ownership;
 mod process;

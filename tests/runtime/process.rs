@@ -1,5 +1,6 @@
 //! What concerns the whole process: its variables, its exit and its forks. Each runs in a child.
 
+use std::cell::Cell;
 use std::process::{Command, Output};
 
 use crate::common::*;
@@ -7,9 +8,11 @@ use crate::common::*;
 const CHILD: &str = "ASYNC_ZE_TEST_CHILD";
 
 /// Runs `body` in another process, by running the calling test there. That process gets `None`.
-fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
+pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
     let name = std::thread::current().name().unwrap().to_owned();
-    let case = format!("{variables:?}");
+    // A test may start several children, which it tells apart by their order.
+    thread_local!(static CASES: Cell<u32> = const { Cell::new(0) });
+    let case = CASES.replace(CASES.get() + 1).to_string();
     if let Some(wanted) = std::env::var_os(CHILD) {
         if wanted == *case {
             body();
@@ -95,6 +98,12 @@ fn a_bad_variable_is_named_with_what_it_takes() {
             "calls",
         ),
         (
+            "ASYNC_ZE_TRACE",
+            "timeline=/no/such/folder",
+            ErrorKind::InvalidArgument,
+            "can't be written",
+        ),
+        (
             "ASYNC_ZE_SERIALIZE",
             "2",
             ErrorKind::InvalidArgument,
@@ -114,7 +123,11 @@ fn a_bad_variable_is_named_with_what_it_takes() {
         ),
     ] {
         in_child(&[("ASYNC_ZE_DEVICE", ""), (name, value)], || {
-            assert_error(Device::best(), kind, &[name, value, takes])
+            assert_error(
+                Device::best(),
+                kind,
+                &[name, value.trim_start_matches("timeline="), takes],
+            )
         });
     }
 }
@@ -134,8 +147,8 @@ fn leave_work_behind() {
 
 #[test]
 fn the_process_ends_with_work_running_or_stuck() {
-    in_child(&[("ASYNC_ZE_TEST_END", "return")], leave_work_behind);
-    in_child(&[("ASYNC_ZE_TEST_END", "exit")], || {
+    in_child(&[], leave_work_behind);
+    in_child(&[], || {
         leave_work_behind();
         std::process::exit(0);
     });

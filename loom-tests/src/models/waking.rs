@@ -6,7 +6,7 @@ use loom::thread::spawn;
 
 use super::{Queue, Task};
 use crate::error::{Error, ErrorKind};
-use crate::sched::mark::{Latch, Mark};
+use crate::sched::mark::{Decider, Latch, Mark};
 
 model! {
     /// Fails without the fence in `Progress::set`, or that in `register`.
@@ -29,7 +29,7 @@ model! {
 model! {
     /// Fails if a poll doesn't cancel the registration before it.
     fn the_newest_waker_is_woken_and_the_old_one_let_go(preemptions = 3) {
-        let (latch, old, new) = (Latch::new(), Task::new(), Task::new());
+        let (latch, old, new) = (Latch::new(Decider::Gate), Task::new(), Task::new());
         let mut wait = latch.mark().complete();
         assert!(!old.poll(&mut wait));
         let decider = spawn(move || drop(latch.decide(Ok(()))));
@@ -63,7 +63,7 @@ model! {
     /// dependents. Fails if `decide` notes the failure after it wakes.
     fn a_gate_that_is_opened_or_dropped_tells_every_dependent_the_same(preemptions = 3) {
         for result in [Ok(()), Err(Error::new(ErrorKind::Cancelled, "dropped"))] {
-            let (latch, is_ok) = (Latch::new(), result.is_ok());
+            let (latch, is_ok) = (Latch::new(Decider::Gate), result.is_ok());
             let mark = latch.mark().clone();
             let decider = spawn(move || drop(latch.decide(result)));
             assert!(is_ok || !mark.is_spent());

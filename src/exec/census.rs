@@ -1,0 +1,92 @@
+//! The process's queues, for a snapshot or a trace to look at.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, Weak};
+
+use super::{Lane, heap, threads};
+use crate::sched::mark::Mark;
+use crate::sched::sync::Mutex;
+use crate::snapshot::{QueueSnapshot, Snapshot, WaitsFor};
+use crate::ze;
+
+/// By the address of the timeline.
+static LANES: LazyLock<Mutex<BTreeMap<usize, Weak<Lane>>>> = LazyLock::new(Mutex::default);
+
+/// The command that a feeder has, while something that it follows has not passed.
+pub(super) struct Head {
+    pub command: String,
+    pub needs: Vec<Mark>,
+}
+
+pub(super) fn enrol(lane: &Arc<Lane>) {
+    LANES
+        .lock()
+        .insert(Arc::as_ptr(&lane.timeline).addr(), Arc::downgrade(lane));
+}
+
+pub(super) fn strike(lane: &Lane) {
+    LANES.lock().remove(&Arc::as_ptr(&lane.timeline).addr());
+}
+
+/// The queue that a mark is on, while that is open.
+pub(super) fn lane_of(mark: &Mark) -> Option<Arc<Lane>> {
+    let key = Arc::as_ptr(mark.timeline()?).addr();
+    LANES.lock().get(&key)?.upgrade()
+}
+
+/// What it means to wait for `mark`.
+pub(super) fn cause(mark: &Mark) -> WaitsFor {
+    match mark.decision() {
+        Some((decider, _)) => decider.into(),
+        None => WaitsFor::Queue(
+            lane_of(mark).and_then(|lane| lane.options.label.as_deref().map(String::from)),
+        ),
+    }
+}
+
+pub(crate) fn snapshot() -> Snapshot {
+    let mut lanes: Vec<_> = if threads::is_forked() {
+        Vec::new()
+    } else {
+        LANES.lock().values().filter_map(Weak::upgrade).collect()
+    };
+    lanes.retain(|lane| !lane.options.is_internal);
+    lanes.sort_unstable_by_key(|lane| lane.track.queue);
+    Snapshot {
+        queues: lanes.iter().map(|lane| describe(lane)).collect(),
+        memory: ze::allocated_bytes(),
+        cached_bytes: heap::cached_bytes(),
+        reactor_wakeups: threads::reactor_turns(),
+    }
+}
+
+fn describe(lane: &Lane) -> QueueSnapshot {
+    lane.timeline.retire();
+    let passed = lane.timeline.passed();
+    let (in_flight, (backlog, backlog_bytes)) = (
+        lane.timeline.submitted().saturating_sub(passed),
+        lane.load.get(),
+    );
+    let head = lane.head.lock().as_ref().and_then(|head| {
+        Some((
+            head.command.clone(),
+            head.needs.iter().find(|need| !need.has_passed())?.clone(),
+        ))
+    });
+    let (held, waits_for) = match head {
+        Some((command, need)) => (Some(command), Some(cause(&need))),
+        None if in_flight > 0 => (None, Some(WaitsFor::Device)),
+        None => (None, (backlog > 0).then_some(WaitsFor::Host)),
+    };
+    QueueSnapshot {
+        id: lane.track.queue,
+        label: lane.options.label.as_deref().map(String::from),
+        device: lane.options.device.info.name().to_owned(),
+        in_flight,
+        backlog,
+        backlog_bytes,
+        events: lane.timeline.events(),
+        held,
+        waits_for,
+    }
+}

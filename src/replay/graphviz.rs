@@ -1,0 +1,59 @@
+//! A recording as a graph in Graphviz's language.
+
+use std::fmt::Write;
+
+use super::Recording;
+use super::inference::{Inference, Touched};
+use crate::exec::Labels;
+
+/// Text as a quoted string that Graphviz shows as it is.
+fn quoted(text: &str) -> String {
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('&', "&amp;")
+    )
+}
+
+impl Recording {
+    pub fn to_dot(&self) -> String {
+        let title = self
+            .label
+            .as_deref()
+            .map_or(String::new(), |label| format!("{label:?}"));
+        let mut dot = format!(
+            "digraph {{\n  label={};\n  node [shape=box];\n",
+            quoted(&title)
+        );
+        for (device, site) in self.sites.iter().enumerate() {
+            _ = writeln!(
+                dot,
+                "  subgraph cluster_{device} {{\n    label={};",
+                quoted(site.info().name())
+            );
+            for (step, command) in self
+                .script
+                .iter()
+                .enumerate()
+                .filter(|(step, _)| self.steps[*step].device == device)
+            {
+                _ = writeln!(
+                    dot,
+                    "    {step} [label={}];",
+                    quoted(&format!("{step}: {command}{}", Labels(&command.uses())))
+                );
+            }
+            dot += "  }\n";
+        }
+        let mut inference = Inference::new();
+        for (step, (command, placed)) in self.script.iter().zip(&*self.steps).enumerate() {
+            for earlier in
+                inference.add(command.uses().iter().map(Touched::by), placed.after.clone())
+            {
+                _ = writeln!(dot, "  {earlier} -> {step};");
+            }
+        }
+        dot + "}\n"
+    }
+}
