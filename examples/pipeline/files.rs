@@ -44,8 +44,14 @@ impl Encoded {
             megapixels <= MAX_MEGAPIXELS.into(),
             "{width} x {height} is more than the limit of {MAX_MEGAPIXELS} million pixels"
         );
+        let bytes = fs::read(path)?;
+        // The decoder would make up whatever is missing from a JPEG.
+        ensure!(
+            format != ImageFormat::Jpeg || is_whole_jpeg(&bytes),
+            "the file is cut short"
+        );
         Ok(Self {
-            reader: ImageReader::with_format(Cursor::new(fs::read(path)?), format),
+            reader: ImageReader::with_format(Cursor::new(bytes), format),
             megapixels: megapixels as u32,
         })
     }
@@ -62,6 +68,22 @@ impl Encoded {
         image.apply_orientation(orientation);
         Ok(image.into_rgba8())
     }
+}
+
+/// Whether an end marker follows the headers. One within them would be a thumbnail's.
+fn is_whole_jpeg(bytes: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    let mut rest = bytes;
+    while let [0xff, marker, high, low, ..] = *rest {
+        let len = match marker {
+            START_OF_SCAN => break,
+            0xff => 1,
+            0xd8 => 2,
+            _ => 2 + usize::from(u16::from_be_bytes([high, low])),
+        };
+        rest = rest.get(len..).unwrap_or_default();
+    }
+    rest.windows(2).any(|marker| marker == [0xff, 0xd9])
 }
 
 pub fn save(image: &GrayImage, path: &Path) -> Result<()> {

@@ -127,6 +127,14 @@ async fn bad_inputs_are_named_and_the_others_finish() {
     fs::write(at("cut.png"), &fs::read(at("good.png")).unwrap()[..60]).unwrap();
     fs::write(at("notes.txt"), "not an image").unwrap();
     fs::create_dir(at("empty")).unwrap();
+    // A comment that holds an end marker, as a thumbnail would, and then a JPEG without its own.
+    photo(&at("half.jpg"), 200, ImageFormat::Jpeg);
+    let whole = fs::read(at("half.jpg")).unwrap();
+    let parts = [
+        b"\xff\xd8\xff\xfe\0\x04\xff\xd9",
+        &whole[2..whole.len() - 50],
+    ];
+    fs::write(at("half.jpg"), parts.concat()).unwrap();
     // A JPEG's frame header has its height and width five bytes in.
     photo(&at("huge.jpg"), 5, ImageFormat::Jpeg);
     let mut huge = fs::read(at("huge.jpg")).unwrap();
@@ -141,6 +149,7 @@ async fn bad_inputs_are_named_and_the_others_finish() {
     let failures = pipeline(&[&folder.path(), &missing, &notes, &empty], out.path()).await;
     for report in [
         "cut.png: ",
+        "half.jpg: the file is cut short",
         "missing.png: ",
         "notes.txt: not a PNG or JPEG",
         "empty: there is no PNG or JPEG",
