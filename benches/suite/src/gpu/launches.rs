@@ -1,5 +1,6 @@
 //! The cost of launching short kernels: in a row, one at a time, from many tasks, across queues.
 
+use async_ze::Queue;
 use cudarc::driver::sys::*;
 use tokio::task::JoinSet;
 
@@ -112,20 +113,24 @@ fn round_trip(
         cuda.empty(cuda.streams[0]);
         cuda.synchronize(cuda.streams[0]);
     };
-    let [ours, peer, raw] = medians(
+    let awaited = |peer: CudaAsync| rig.time(peer.run(|stream| peer.cuda.empty(stream)));
+    let [ours, default, single, raw] = medians(
         "Await an empty kernel, µs",
-        0.4,
+        0.3,
         [
             entry("ours", || rig.round_trip()),
-            entry_if("cuda-async", cuda_async, |peer| {
-                rig.time(peer.run(|stream| peer.0.empty(stream)))
-            }),
+            entry_if("cuda-async", cuda_async, awaited),
+            entry_if(
+                "cuda-async, one stream",
+                cuda_async.map(CudaAsync::on_one_stream),
+                awaited,
+            ),
             entry_if("raw stream synchronize", cuda, |cuda| {
                 micros(|| blocking(cuda))
             }),
         ],
     );
-    [[ours, peer], [ours, raw]]
+    [[ours, default.min(single)], [ours, raw]]
 }
 
 const TASKS: usize = 64;
@@ -146,29 +151,34 @@ fn many_tasks(
     }: Gpu,
 ) -> [Pair; 1] {
     let queues = [(); cuda_async::STREAMS].map(|()| rig.device.queue().unwrap());
-    let ours = |task: usize| {
-        let queue = queues[task % queues.len()].clone();
-        async move {
-            for _ in 0..LAUNCHES_PER_TASK {
-                queue.launch(&rig.empty, 1, ()).await.unwrap();
-            }
-        }
-    };
-    let theirs = async |peer: CudaAsync| {
+    let task = |queue: Queue| async move {
         for _ in 0..LAUNCHES_PER_TASK {
-            peer.run(|stream| peer.0.empty(stream)).await;
+            queue.launch(&rig.empty, 1, ()).await.unwrap();
         }
     };
-    [medians(
+    let ours =
+        |queues: &[Queue]| launch_rate(rig, |number| task(queues[number % queues.len()].clone()));
+    let task = async |peer: CudaAsync| {
+        for _ in 0..LAUNCHES_PER_TASK {
+            peer.run(|stream| peer.cuda.empty(stream)).await;
+        }
+    };
+    let theirs = |peer| launch_rate(rig, |_| task(peer));
+    let [four, one, default, single] = medians(
         "Awaited launches from 64 tasks, 1000/s",
-        0.6,
+        0.4,
         [
-            entry("ours", || launch_rate(rig, ours)),
-            entry_if("cuda-async", cuda_async, |peer| {
-                launch_rate(rig, |_| theirs(peer))
-            }),
+            entry("ours, four queues", || ours(&queues)),
+            entry("ours, one queue", || ours(&queues[..1])),
+            entry_if("cuda-async", cuda_async, theirs),
+            entry_if(
+                "cuda-async, one stream",
+                cuda_async.map(CudaAsync::on_one_stream),
+                theirs,
+            ),
         ],
-    )]
+    );
+    [[four.max(one), default.max(single)]]
 }
 
 /// Two queues take turns to update one buffer.

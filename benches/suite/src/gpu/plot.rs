@@ -39,7 +39,7 @@ pub fn draw(
             .caption(format!("kernels of {duration}"), FONT)
             .margin(12)
             .x_label_area_size(40)
-            .y_label_area_size(50)
+            .y_label_area_size(62)
             .build_cartesian_2d(-4.0..110.0, 0.0..latest * 1.05)?;
         let whole = |value: &f64| format!("{value:.0}");
         (chart

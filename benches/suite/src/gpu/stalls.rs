@@ -121,7 +121,7 @@ fn flood(
     let ours = longest_stall(rig, "ours", spawn_all(ours));
     let peer = cuda_async.zip(paces.cuda).map_or(f64::NAN, |(peer, pace)| {
         let rounds = pace.rounds(1e3);
-        let task = || peer.run(move |stream| peer.0.spin(stream, rounds));
+        let task = || peer.run(move |stream| peer.cuda.spin(stream, rounds));
         rig.tokio.block_on(task());
         longest_stall(rig, "cuda-async", spawn_all(task))
     });
