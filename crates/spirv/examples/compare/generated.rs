@@ -12,6 +12,11 @@ use crate::pocl::Pocl;
 use crate::producer::Producer;
 
 const BATCH: u64 = 10;
+/// Turns off two of PoCL 7's optimisations, under which it uses values that memory had later.
+pub const POCL_SETTINGS: [(&str, &str); 2] = [
+    ("POCL_WORK_GROUP_METHOD", "cbs"),
+    ("POCL_PREGION_VALUE_REMAT", "0"),
+];
 
 pub fn run(
     device: &Device,
@@ -81,18 +86,22 @@ fn batch(device: &Device, producer: Producer, seeds: Range<u64>, folder: &Path) 
             module.run(&case.name, case.grid, arguments);
             Ok(())
         })?;
-        let differing: Vec<usize> = (0..ours.len())
-            .filter(|&at| Some(ours[at]) != expected.next())
+        let pairs = ours
+            .into_iter()
+            .map(|word| (word, expected.next()))
+            .enumerate();
+        let differing: Vec<_> = pairs
+            .filter(|&(_, (ours, theirs))| Some(ours) != theirs)
             .collect();
         match differing.first() {
             None => agreeing += 1,
-            Some(at) => println!(
-                "{} from {producer}: {} words differ, first word {} of work-item {} in {:?}",
+            Some((at, (ours, theirs))) => println!(
+                "{} from {producer}: {} words differ; word {} of work-item {} is {ours:x}, not {:x}",
                 case.name,
                 differing.len(),
                 at % OUTPUTS,
                 at / OUTPUTS,
-                case.grid
+                theirs.unwrap_or_default()
             ),
         }
     }

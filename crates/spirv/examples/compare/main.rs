@@ -44,7 +44,13 @@ fn main() -> ExitCode {
 
 fn run(mut arguments: pico_args::Arguments) -> Result<bool> {
     let command = match arguments.subcommand()?.as_deref() {
-        Some("generated") => generated::run,
+        Some("generated") => {
+            for (name, value) in generated::POCL_SETTINGS {
+                // SAFETY: no other thread has been started yet.
+                unsafe { std::env::set_var(name, value) };
+            }
+            generated::run
+        }
         Some("file") => file::run,
         _ => return Err(USAGE.into()),
     };

@@ -97,6 +97,14 @@ kernel void edges(int divisor, global const int *in, global long *out) {
     out[3] = in[clamp(i - 3, 0, 50)] + in[(uchar)(i + 250) % 64];
 }
 
+// Each work-item's channels make one word, which the CPU engine loads and stores whole.
+kernel void channels(global uchar *pixels, global ushort *pairs) {
+    pixels += 4 * get_global_id(0) + 1, pairs += 2 * get_global_id(0);
+    uchar r = pixels[0], a = pixels[3], g = pixels[1], b = pixels[2];
+    pixels[2] = r, pixels[0] = b, pixels[1] = g + a, pixels[3] = 255;
+    pairs[1] = 3 * r, pairs[0] = 1000 - g;
+}
+
 kernel void divide(global int *values) {
     values += 2 * get_global_id(0);
     values[0] = values[0] / values[1] + values[0] % values[1];

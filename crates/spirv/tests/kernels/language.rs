@@ -16,6 +16,7 @@ on_both_engines!(
         a_large_private_array_is_each_work_items_own,
         vectors_are_rearranged_and_compared_by_lane,
         indices_wrap_within_a_group,
+        the_channels_of_a_pixel_keep_their_places,
         a_division_that_overflows_does_not_trap,
     ]
 );
@@ -219,6 +220,17 @@ fn indices_wrap_within_a_group(module: &Module<'_>) {
             assert_eq!(got, expected, "{i}");
         }
     }
+}
+
+fn the_channels_of_a_pixel_keep_their_places(module: &Module<'_>) {
+    let before: Vec<u8> = bytemuck::cast_slice(&random_words(201)).into();
+    let (mut pixels, mut pairs) = (before.clone(), [[0u16; 2]; 200]);
+    module.run("channels", 200, [output(&mut pixels), output(&mut pairs)]);
+    for (i, &[r, g, b, a]) in before[1..].as_chunks().0.iter().enumerate() {
+        assert_eq!(pixels[4 * i + 1..][..4], [b, g.wrapping_add(a), r, 255]);
+        assert_eq!(pairs[i], [1000 - u16::from(g), 3 * u16::from(r)]);
+    }
+    assert_eq!((pixels[0], &pixels[801..]), (before[0], &before[801..]));
 }
 
 fn a_division_that_overflows_does_not_trap(module: &Module<'_>) {

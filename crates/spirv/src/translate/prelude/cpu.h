@@ -11,6 +11,9 @@ typedef _Bool bool;
 #pragma clang diagnostic ignored "-Wpass-failed"
 #else
 #define ZE_INDEPENDENT _Pragma("GCC ivdep")
+#ifdef __AVX512BW__
+#pragma GCC target("prefer-vector-width=512")
+#endif
 #endif
 
 // A scalar of a parked run, and what a run waits for if not its sub-group.

@@ -8,6 +8,7 @@
 //! Where a run's work-items would part ways in scalar code, the run splits: the rest is parked with
 //! its scalars, to resume at that segment. A barrier parks the whole run in the same way.
 
+mod interleave;
 mod regions;
 pub(super) mod stride;
 
@@ -67,7 +68,12 @@ impl Schedule {
         let shares_private_memory =
             !function.has_barrier() && function.used_leaves().iter().any(is_private);
         split_at_loads(function);
-        let regions = Regions::find(function, shares_private_memory, budget)?;
+        let mut regions = Regions::find(function, shares_private_memory, budget)?;
+        let joined;
+        (*function, joined) = interleave::join_fields(std::mem::take(function), &regions.classes);
+        if joined {
+            regions = Regions::find(function, shares_private_memory, budget)?;
+        }
         let mut schedule = Self {
             classes: regions.classes.clone(),
             segments: Vec::new(),
