@@ -10,7 +10,7 @@ use spirv::Op as Spv;
 use super::values::Operand;
 use super::{Lanes, Lowerer};
 use crate::binary::{Id, Instruction};
-use crate::error::{Result, invalid, unsupported};
+use crate::error::{Error, Result, invalid, unsupported};
 use crate::limits;
 use crate::read::mangled::Mangled;
 use crate::translate::ir::{Access, BlockId, Edge, Exit, Ty, Value};
@@ -52,6 +52,43 @@ impl<'a> Lowerer<'a> {
             arguments,
             &result,
         )
+    }
+
+    /// The calls that inlining `function` takes. They can double at each level, so this refuses too
+    /// many before any is made. `inline` reports recursion.
+    pub(super) fn count_calls(
+        &self,
+        function: Symbol,
+        depth: usize,
+        known: &mut HashMap<Symbol, usize>,
+    ) -> Result<usize> {
+        if let Some(&count) = known
+            .get(&function)
+            .or((depth > limits::NESTING).then_some(&0))
+        {
+            return Ok(count);
+        }
+        known.insert(function, 0);
+        let (module, mut count) = (self.linked.modules[function.0], 1);
+        for inst in module
+            .function(function.1)
+            .into_iter()
+            .flat_map(|function| module.body(function))
+        {
+            self.budget.spend(1)?;
+            if inst.op() == Ok(Spv::FunctionCall) {
+                count += self.count_calls(
+                    self.linked.definition((function.0, inst.word(2)?)),
+                    depth + 1,
+                    known,
+                )?;
+                if count > limits::KERNEL_OPERATIONS {
+                    return Err(too_large());
+                }
+            }
+        }
+        known.insert(function, count);
+        Ok(count)
     }
 
     pub(super) fn inline(
@@ -141,10 +178,7 @@ impl<'a> Lowerer<'a> {
             if self.b.function.insts.len() + self.b.function.blocks.len()
                 > limits::KERNEL_OPERATIONS
             {
-                return Err(unsupported!(
-                    "with its calls inlined it has more than {} operations",
-                    limits::KERNEL_OPERATIONS
-                ));
+                return Err(too_large());
             }
             let op = inst.op()?;
             let ended = match self.exit(frame, label, op, inst) {
@@ -251,6 +285,13 @@ impl<'a> Lowerer<'a> {
         }
         Ok(Edge { target, args })
     }
+}
+
+fn too_large() -> Error {
+    unsupported!(
+        "with its calls inlined it has more than {} operations",
+        limits::KERNEL_OPERATIONS
+    )
 }
 
 fn switch(

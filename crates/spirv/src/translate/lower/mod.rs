@@ -85,6 +85,7 @@ pub(super) fn lower(
         }
         lowerer.sub_group_size = size;
     }
+    lowerer.count_calls((module, id), 0, &mut HashMap::new())?;
     // The entry block stays open for constants, which every later block may use.
     let start = lowerer.b.function.add_block();
     lowerer.b.end(Exit::Jump, vec![Edge::to(start)]);

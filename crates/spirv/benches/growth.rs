@@ -1,0 +1,112 @@
+//! How the time and memory of translating to C grow with a kernel, for several shapes of kernel.
+
+#[path = "../tests/untrusted/assembler.rs"]
+mod assembler;
+
+use std::time::Instant;
+
+use assembler::*;
+use async_ze_spirv::Module;
+use async_ze_spirv::translate::{Dialect, translate};
+use spirv::{Op, StorageClass};
+
+#[global_allocator]
+static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
+
+/// Appends one piece that starts from a value, and returns the value for the next.
+type Piece = fn(&mut Assembler, u32) -> u32;
+
+fn arithmetic(m: &mut Assembler, x: u32) -> u32 {
+    let square = m.value(Op::IMul, UINT, &[x, x]);
+    m.value(Op::IAdd, UINT, &[square, x])
+}
+
+/// As at `-O0`: a new variable, which a branch may assign to.
+fn branches(m: &mut Assembler, x: u32) -> u32 {
+    let variable = m.value(
+        Op::Variable,
+        PRIVATE_POINTER,
+        &[StorageClass::Function as u32],
+    );
+    let (inside, after) = (m.id(), m.id());
+    m.code(Op::Store, &[variable, x]);
+    m.code(Op::Switch, &[x, after, 7, inside]);
+    m.code(Op::Label, &[inside]);
+    let other = m.ticket();
+    m.code(Op::Store, &[variable, other]);
+    m.code(Op::Branch, &[after]);
+    m.code(Op::Label, &[after]);
+    m.value(Op::Load, UINT, &[variable])
+}
+
+fn loops(m: &mut Assembler, x: u32) -> u32 {
+    let (head, after) = (m.id(), m.id());
+    m.code(Op::Branch, &[head]);
+    m.code(Op::Label, &[head]);
+    let ticket = m.ticket();
+    let sum = m.value(Op::IAdd, UINT, &[x, ticket]);
+    m.code(Op::Switch, &[sum, after, 7, head]);
+    m.code(Op::Label, &[after]);
+    sum
+}
+
+fn barriers(m: &mut Assembler, x: u32) -> u32 {
+    let group = m.constant(spirv::Scope::Workgroup as u32);
+    m.code(Op::ControlBarrier, &[group, group, group]);
+    branches(m, x)
+}
+
+fn calls(m: &mut Assembler, x: u32) -> u32 {
+    let function = m.function(&[]);
+    m.value(Op::FunctionCall, VOID, &[function, OUT]);
+    arithmetic(m, x)
+}
+
+/// The module's bytes, then the seconds and the peak bytes of the best of three translations.
+fn measure(piece: Piece, pieces: usize) -> [f64; 3] {
+    let mut m = Assembler::new();
+    let result = (0..pieces).fold(m.ticket(), |x, _| piece(&mut m, x));
+    m.code(Op::Store, &[OUT, result]);
+    let (bytes, mut seconds) = (m.bytes(), f64::MAX);
+    let before = HEAP.current_usage();
+    HEAP.reset_peak_usage();
+    for _ in 0..3 {
+        let start = Instant::now();
+        translate(&[(&Module::parse(&bytes).unwrap()).into()], Dialect::C).unwrap();
+        seconds = seconds.min(start.elapsed().as_secs_f64());
+    }
+    [
+        bytes.len() as f64,
+        seconds,
+        (HEAP.peak_usage() - before) as f64,
+    ]
+}
+
+fn main() {
+    // The largest module of Intel's conformance tests.
+    const SMALL_BYTES: usize = 700_000;
+    let shapes: [(&str, Piece); 5] = [
+        ("arithmetic", arithmetic),
+        ("branches", branches),
+        ("loops", loops),
+        ("barriers", barriers),
+        ("calls", calls),
+    ];
+    println!(
+        "{:<12}{:>10}{:>10}{:>10}{:>12}{:>12}",
+        "shape", "MB", "ms", "peak MB", "time ratio", "peak ratio"
+    );
+    for (name, piece) in shapes {
+        let pieces = SMALL_BYTES * 100 / measure(piece, 100)[0] as usize;
+        let (small, large) = (measure(piece, pieces), measure(piece, 10 * pieces));
+        let [bytes, seconds, peak] = large;
+        let (time_ratio, peak_ratio) = (seconds / small[1], peak / small[2]);
+        println!(
+            "{name:<12}{:>10.1}{:>10.0}{:>10.0}{time_ratio:>12.1}{peak_ratio:>12.1}",
+            bytes / 1e6,
+            seconds * 1e3,
+            peak / 1e6
+        );
+    }
+    println!("The ratios are to a module of a tenth of the size.");
+}
