@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::context::{Context, RawEvent, RawStream};
 use crate::engine::{Priority, Result, Span, Timing};
 
-/// The age, in nanoseconds, at which an anchor is renewed.
+/// The age, in nanoseconds, at which an anchor is renewed, and how far it is good for.
 const LIFETIME: u64 = 100_000_000;
 
 /// How long a renewal waits for its event. A busy GPU may hold it up, and then the old anchor stays.
@@ -58,13 +58,22 @@ impl Clock {
         Ok(Self { stream, anchor })
     }
 
+    /// Renews an old anchor. Doing that while the GPU works spares whoever waits for its times.
+    pub fn refresh(&self) -> Result<()> {
+        match self.anchor.try_lock() {
+            Some(mut anchor) if now() >= anchor.renew_at => anchor.renew(&self.stream),
+            _ => Ok(()),
+        }
+    }
+
     /// When the GPU passed two timed events.
     pub fn span(&self, start: &RawEvent, end: &RawEvent) -> Result<Span> {
         let mut anchor = self.anchor.lock();
-        if now() >= anchor.renew_at {
+        let mut began = anchor.time_of(start)?;
+        if began > anchor.time + LIFETIME && now() >= anchor.renew_at {
             anchor.renew(&self.stream)?;
+            began = anchor.time_of(start)?;
         }
-        let began = anchor.time_of(start)?;
         Ok(Span {
             start: began,
             end: began + end.since(start)?.max(0) as u64,

@@ -79,6 +79,11 @@ impl CudaMark {
         }
         place.position = position;
         place.span = None;
+        drop(place);
+        if let Some(timer) = &self.timer {
+            // The mark is recorded whatever happens here, and a fault shows when it is queried.
+            let _ = timer.clock.refresh();
+        }
         Ok(())
     }
 }
