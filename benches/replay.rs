@@ -5,5 +5,5 @@
 mod common;
 
 fn main() -> anyhow::Result<std::process::ExitCode> {
-    common::parts::main(&[common::replay::PART])
+    common::parts::main(&[common::replay::ON_DEVICE, common::replay::ON_HOST])
 }

@@ -5,10 +5,10 @@
 use std::ffi::{CStr, c_void};
 use std::ptr::{from_ref, null_mut};
 
-use async_ze::Device;
+use async_ze::Buffer;
 use cudarc::driver::sys::*;
 
-use super::rig::BATCH;
+use super::rig::{BATCH, Rig};
 
 /// The kernels of `kernels/bench.cl`.
 pub const PTX: &CStr = c".version 7.0
@@ -83,8 +83,9 @@ pub fn argument<T>(value: &T) -> *mut c_void {
 }
 
 impl Cuda {
-    /// Opens the same GPU, if it is one of CUDA's.
-    pub fn beside(ours: &Device) -> Option<&'static Self> {
+    /// Opens the same GPU, if it is one of CUDA's. The kernels use the rig's own buffers, because
+    /// the time of one so short depends on which part of the cache its two words fall into.
+    pub fn beside(ours: &Rig) -> Option<&'static Self> {
         // SAFETY: every call gets what the ones before it returned, and they all succeeded.
         unsafe {
             if !is_culib_present() || cuInit(0) != CUresult::CUDA_SUCCESS {
@@ -94,7 +95,7 @@ impl Cuda {
                 .map(|ordinal| cu!(cuDeviceGet(_, ordinal)))
                 .find(|&device| {
                     let theirs: CUuuid = cu!(cuDeviceGetUuid_v2(_, device));
-                    theirs.bytes.map(|byte| byte.to_ne_bytes()[0]) == ours.info().uuid()
+                    theirs.bytes.map(|byte| byte.to_ne_bytes()[0]) == ours.device.info().uuid()
                 })?;
             let context = cu!(cuDevicePrimaryCtxRetain(_, device));
             cu!(cuCtxSetCurrent(context));
@@ -109,7 +110,7 @@ impl Cuda {
                 empty: function(c"empty"),
                 tiny: function(c"tiny"),
                 spin: function(c"spin"),
-                buffers: [(); 2].map(|()| cu!(cuMemAlloc_v2(_, 4))),
+                buffers: [&ours.from, &ours.to].map(Buffer::device_address),
             })))
         }
     }

@@ -44,13 +44,13 @@ fn on_device(table: &mut Table) {
     for (milliseconds, seconds, most_cpu) in
         [(1.0, 0.5, Target::None), (100.0, 1.8, Target::AtMost(5.0))]
     {
-        let rounds = pace.rounds(1e3 * milliseconds);
+        let (spin, rounds) = (rig.spinner(), pace.rounds(1e3 * milliseconds));
         let title = format!("Lateness after a {milliseconds} ms kernel, µs");
         let [ours, theirs] = contest(
             &title,
             seconds,
             [
-                entry("ours", || rig.await_spin(rounds).lateness()),
+                entry("ours", || spin(rounds).lateness()),
                 entry(RAW, || raw.wait_for_spin(rounds).lateness()),
             ],
         );

@@ -3,7 +3,6 @@
 use std::time::Instant;
 
 use async_ze::{CommandBuffer, Step};
-use futures::FutureExt;
 
 use super::contest::{entry, entry_if, medians, micros, since};
 use super::cuda::Cuda;
@@ -12,12 +11,14 @@ use super::parts::Part;
 use super::rig::{Rig, Tiny};
 use super::table::{FLAT, Table, Target};
 
-pub const PART: Part = Part::new("replay", run);
+pub const ON_DEVICE: Part = Part::new("replay", on_device);
+pub const ON_HOST: Part = Part::dry("replay-cost", on_host);
 
-fn run(table: &mut Table) {
+fn on_device(table: &mut Table) {
     let rig = Rig::best();
     against_graphs(rig, table);
     against_launches(rig, table);
+    call_cost(rig, table);
     against_size(rig, table);
 }
 
@@ -37,7 +38,7 @@ fn replay(rig: &Rig, buffer: &CommandBuffer) -> f64 {
 }
 
 fn against_graphs(rig: &Rig, table: &mut Table) {
-    let (raw, cuda) = (LevelZero::beside(&rig.device), Cuda::beside(&rig.device));
+    let (raw, cuda) = (LevelZero::beside(&rig.device), Cuda::beside(rig));
     for steps in [10, 100, 1000] {
         let (buffer, list) = (record(rig, steps).0, raw.record(steps as u32));
         let graph = cuda.map(|cuda| (cuda, cuda.graph(steps as u32)));
@@ -104,20 +105,20 @@ fn against_launches(rig: &Rig, table: &mut Table) {
     );
 }
 
-fn against_size(rig: &Rig, table: &mut Table) {
+fn call_cost(rig: &'static Rig, table: &mut Table) {
+    // A call after a long replay finds the core and the bus colder, so all are equally far apart.
+    fn spaced(call: impl FnOnce()) -> f64 {
+        let began = Instant::now();
+        let took = micros(call);
+        while since(began) < 1000.0 {}
+        took
+    }
     let call = |steps| {
         let (buffer, _) = record(rig, steps);
         move || {
-            let began = Instant::now();
-            let mut submission = rig.queue.replay(&buffer);
-            let took = since(began);
-            // Sleeping through the longer replay would leave its next call with cold caches.
-            while (&mut submission)
-                .now_or_never()
-                .transpose()
-                .unwrap()
-                .is_none()
-            {}
+            let mut submission = None;
+            let took = spaced(|| submission = Some(rig.queue.replay(&buffer)));
+            rig.run(submission.unwrap());
             took
         }
     };
@@ -130,7 +131,33 @@ fn against_size(rig: &Rig, table: &mut Table) {
         ("Host cost of `replay` for 1000 steps, µs", "10 steps", FLAT),
         pair,
     );
+}
 
+fn on_host(table: &mut Table) {
+    let rig = Rig::select("cpu").unwrap();
+    let cost = |steps| {
+        let (buffer, _) = record(rig, steps);
+        move || 1e3 * replay(rig, &buffer)
+    };
+    let pair = medians(
+        "Replay on a driver that does no work, ns",
+        0.2,
+        [
+            entry("100,000 steps", cost(100_000)),
+            entry("10 steps", cost(10)),
+        ],
+    );
+    table.add(
+        (
+            "Replay 100,000 steps on a driver that does no work, ns",
+            "10 steps",
+            FLAT,
+        ),
+        pair,
+    );
+}
+
+fn against_size(rig: &Rig, table: &mut Table) {
     // The first replay counts, so that nothing can be put off until then.
     let prepare = |steps| {
         move || {

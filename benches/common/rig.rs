@@ -27,7 +27,6 @@ pub struct Rig {
     /// Buffers of one word.
     pub from: Buffer<u32>,
     pub to: Buffer<u32>,
-    profiling: Queue,
 }
 
 impl Rig {
@@ -49,9 +48,6 @@ impl Rig {
         };
         Box::leak(Box::new(Self {
             queue: device.queue().unwrap(),
-            profiling: device
-                .queue_with(QueueOptions::new().profiling(true))
-                .unwrap(),
             empty: empty.unwrap(),
             tiny: tiny.unwrap(),
             spin: spin.unwrap(),
@@ -117,17 +113,22 @@ impl Rig {
         self.time(async { self.queue.launch(&self.empty, 1, ()).await.unwrap() })
     }
 
-    /// Launches and awaits `spin`.
-    pub fn await_spin(&self, rounds: u32) -> Wait {
-        let mut event = None;
-        let whole = self.time(async {
-            let submission = self.profiling.launch(&self.spin, 1, (rounds, &self.to));
-            event = Some(submission.event());
-            submission.await.unwrap();
-        });
-        let timing = event.unwrap().timing().unwrap();
-        let kernel = timing.duration().as_secs_f64() * 1e6;
-        Wait { whole, kernel }
+    /// Launches and awaits `spin`, on a new queue, which has learnt no other kernel's duration.
+    pub fn spinner(&self) -> impl Fn(u32) -> Wait {
+        let queue = self
+            .device
+            .queue_with(QueueOptions::new().profiling(true))
+            .unwrap();
+        move |rounds| {
+            let mut event = None;
+            let whole = self.time(async {
+                let submission = queue.launch(&self.spin, 1, (rounds, &self.to));
+                event = Some(submission.event());
+                submission.await.unwrap();
+            });
+            let kernel = event.unwrap().timing().unwrap().duration().as_secs_f64() * 1e6;
+            Wait { whole, kernel }
+        }
     }
 }
 

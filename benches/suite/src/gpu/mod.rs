@@ -25,7 +25,7 @@ impl Gpu {
             Some(name) if !name.is_empty() => Rig::best(),
             _ => Rig::select("gpu")?,
         };
-        let cuda = Cuda::beside(&rig.device);
+        let cuda = Cuda::beside(rig);
         let cuda_async = CudaAsync::on(cuda);
         Some(Self {
             rig,

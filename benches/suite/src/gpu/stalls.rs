@@ -67,7 +67,7 @@ impl Paces {
             }
         };
         Self {
-            ours: Pace::of(|rounds| rig.await_spin(rounds)),
+            ours: Pace::of(rig.spinner()),
             cuda: cuda.map(|cuda| Pace::of(|rounds| wait(cuda, rounds))),
         }
     }

@@ -95,13 +95,13 @@ fn lateness(gpu: Gpu, name: &str, seconds: f64, [least, most]: [f64; 2]) -> [Fig
     let spinning = timer(CUevent_flags::CU_EVENT_DEFAULT);
     let blocking = timer(CUevent_flags::CU_EVENT_BLOCKING_SYNC);
     let pace = spinning.map(|timer| Pace::of(|rounds| timer.await_on_a_thread(rig, rounds)));
-    let mut ours = rounds(Some(Pace::of(|rounds| rig.await_spin(rounds))));
+    let (spin, mut ours) = (rig.spinner(), rounds(Some(Pace::of(rig.spinner()))));
     let [mut first, mut second, mut third] = [pace; 3].map(rounds);
     contest(
         &format!("Lateness after kernels of {name}, µs"),
         seconds,
         [
-            entry(CONTENDERS[0], || rig.await_spin(ours()).lateness()),
+            entry(CONTENDERS[0], || spin(ours()).lateness()),
             entry_if(CONTENDERS[1], cuda_async.zip(spinning), |(peer, timer)| {
                 let rounds = first();
                 timer

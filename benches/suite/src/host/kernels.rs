@@ -11,6 +11,8 @@ const SIDE: usize = 2048;
 
 pub fn run(table: &mut Table) {
     let (rig, pocl) = (Rig::select("cpu").unwrap(), Pocl::open());
+    pocl.iter()
+        .for_each(|pocl| eprintln!("peer: PoCL {}", pocl.version()));
     let mut rates = Vec::new();
     for (name, recipe) in [&CLASSICS[..], &STAGES, &PEAKS].concat() {
         let workload = recipe(SIDE);

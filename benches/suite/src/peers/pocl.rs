@@ -29,6 +29,11 @@ impl Pocl {
         Some(Self { queue, context })
     }
 
+    pub fn version(&self) -> String {
+        let device = Device::new(self.context.default_device());
+        device.driver_version().unwrap()
+    }
+
     pub fn load(&self, workload: &Workload) -> impl Loaded + use<'_> {
         let source = workload.program.source;
         let program = Program::create_and_build_from_source(&self.context, source, "-cl-std=CL3.0");
