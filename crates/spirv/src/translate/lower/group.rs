@@ -8,6 +8,7 @@ use spirv::{BuiltIn, GroupOperation, Op as Spv};
 use super::{Lanes, Lowerer};
 use crate::binary::{Id, Instruction};
 use crate::error::{Result, unsupported};
+use crate::read::types::Shape;
 use crate::translate::Dialect;
 use crate::translate::abi::MAX_GROUP_SIZE;
 use crate::translate::ir::{Access, Area, Binary, Compare, Op, Scope, Ty, Value};
@@ -245,7 +246,12 @@ impl Lowerer<'_> {
             return Err(unsupported!("only a whole group can copy asynchronously"));
         }
         let (to, from) = (inst.word(3)?, inst.word(4)?);
-        let (size, ty) = (self.pointee_size(to)?, self.operand(to)?.ty);
+        let (mut element, ty) = (self.pointee(to)?, self.operand(to)?.ty);
+// Elements are scalars or vectors, but clang 22 may pass pointers to a whole array of them.
+while let Shape::Array { element: inner, .. } = self.module.types.get(element)?.shape {
+element = inner;
+}
+let size = self.module.types.get(element)?.size;
         let mut strides = [
             self.integer(inst.word(6)?, Ty::I64)?,
             self.b.constant(Ty::I64, 1),
