@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
@@ -19,13 +19,16 @@ use crate::sched::reactor::Reactor;
 
 /// An idle worker ends after this long.
 const LINGER: Duration = Duration::from_millis(500);
-/// How long the process's exit waits for dropped objects to be released.
+/// How long the process's exit waits for dropped objects to be released, and then for calls to return.
 const EXIT_GRACE: Duration = Duration::from_millis(100);
 
 pub(crate) static RUNTIME: Pool = Pool::new("async-ze-pool", 256);
 pub(crate) static USER: Pool = Pool::new("async-ze-host", 4096);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
+static REACTOR: OnceLock<Result<Arc<Reactor>>> = OnceLock::new();
+/// The reactor until it ends, and the workers of [`RUNTIME`] while they poll a task.
+static AT_WORK: Tally = Tally::new();
 static TURNS: AtomicU64 = AtomicU64::new(0);
 static FORKED: AtomicBool = AtomicBool::new(false);
 /// The tasks that hold on to a driver's objects.
@@ -63,7 +66,7 @@ fn forked() -> Error {
 /// The reactor, started on first use. Call this after initialising a driver, so that the runtime
 /// stops before that driver is torn down (C43).
 pub(super) fn reactor() -> Result<Arc<Reactor>> {
-    static REACTOR: LazyLock<Result<Arc<Reactor>>> = LazyLock::new(|| {
+    let start = || {
         let reactor = Arc::new(Reactor::new());
         let turned = reactor.clone();
         let spawned = std::thread::Builder::new()
@@ -77,11 +80,12 @@ pub(super) fn reactor() -> Result<Arc<Reactor>> {
                     libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong)
                 };
                 let mut busy = Vec::new();
-                while !EXITING.load(SeqCst) {
+                AT_WORK.add();
+                while turned.turn(&mut busy) {
                     TURNS.fetch_add(1, SeqCst);
-                    turned.turn(&mut busy);
                 }
                 std::mem::forget(busy);
+                AT_WORK.remove();
             });
         let refused = |error| {
             Error::new(
@@ -90,8 +94,8 @@ pub(super) fn reactor() -> Result<Arc<Reactor>> {
             )
         };
         spawned.map(|_| reactor).map_err(refused)
-    });
-    REACTOR.clone()
+    };
+    REACTOR.get_or_init(start).clone()
 }
 
 pub(super) fn reactor_turns() -> u64 {
@@ -108,6 +112,13 @@ pub(super) fn stop_at_exit() {
                 trace.close();
             }
             crate::ze::shut_down();
+            // A call that is under way would still meet the teardown.
+            REACTOR
+                .get()
+                .into_iter()
+                .flatten()
+                .for_each(|reactor| reactor.stop());
+            AT_WORK.wait_until(Instant::now() + EXIT_GRACE);
         }
     }
     // SAFETY: `stop` doesn't unwind, and uses only statics that are never dropped.
@@ -205,7 +216,12 @@ impl Pool {
         while !EXITING.load(SeqCst) {
             if let Some(runnable) = state.ready.pop_front() {
                 self.grow(state);
+                let counted = IS_OURS
+                    .get()
+                    .then_some(&AT_WORK)
+                    .inspect(|at_work| at_work.add());
                 runnable.run();
+                counted.inspect(|at_work| at_work.remove());
                 state = self.lock();
                 continue;
             }

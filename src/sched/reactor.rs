@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::sync::{AtomicU64, Bell, Mutex, Nanos, Relaxed, SeqCst, fence, now};
+use super::sync::{AtomicBool, AtomicU64, Bell, Mutex, Nanos, Relaxed, SeqCst, fence, now};
 
 const NEVER: Nanos = Nanos::MAX;
 
@@ -22,6 +22,7 @@ pub(crate) struct Reactor {
     arrivals: Mutex<Sources>,
     /// When the sleeping reactor wakes by itself; `NEVER` while it is parked or deciding.
     wakes_at: AtomicU64,
+    is_stopped: AtomicBool,
     bell: Bell,
 }
 
@@ -30,6 +31,7 @@ impl Reactor {
         Self {
             arrivals: Mutex::default(),
             wakes_at: AtomicU64::new(NEVER),
+            is_stopped: AtomicBool::new(false),
             bell: Bell::default(),
         }
     }
@@ -48,11 +50,22 @@ impl Reactor {
         }
     }
 
-    /// Tends the busy sources and sleeps until one is due, or for good if none is left.
-    pub fn turn(&self, busy: &mut Sources) {
+    /// Makes the turn that is under way, or the next, the last.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, Relaxed);
+        fence(SeqCst);
+        self.bell.ring();
+    }
+
+    /// Tends the busy sources and sleeps until one is due, or for good if none is left. Returns
+    /// whether to go on.
+    pub fn turn(&self, busy: &mut Sources) -> bool {
         self.bell.sleep_after(|| {
             self.wakes_at.store(NEVER, Relaxed);
             fence(SeqCst);
+            if self.is_stopped.load(Relaxed) {
+                return Some(0);
+            }
             busy.append(&mut self.arrivals.lock());
             let (now, mut next) = (now(), NEVER);
             busy.retain(|source| {
@@ -64,5 +77,6 @@ impl Reactor {
             self.wakes_at.store(next, Relaxed);
             (next != NEVER).then_some(next)
         });
+        !self.is_stopped.load(Relaxed)
     }
 }

@@ -15,7 +15,7 @@ use crate::settings::Settings;
 
 static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
-/// Makes every later release a leak, since the loader is about to be torn down (C43).
+/// Makes every later call fail and every release a leak, since the loader is about to be torn down (C43).
 pub(crate) fn shut_down() {
     SHUT_DOWN.store(true, Ordering::Release);
 }
@@ -60,7 +60,7 @@ macro_rules! methods {
                 let code = self.api.$name.map(|function| {
                     // SAFETY: the caller keeps the function's contract.
                     let call = move || unsafe { function($($argument),*) };
-                    if self.trace | self.serialize {
+                    if self.trace | self.serialize | SHUT_DOWN.load(Ordering::Relaxed) {
                         self.observed(name, &[$(&$argument),*], &call)
                     } else {
                         call()
@@ -94,6 +94,9 @@ impl Table {
         static ONE_AT_A_TIME: std::sync::LazyLock<Mutex<()>> =
             std::sync::LazyLock::new(Mutex::default);
         let _alone = self.serialize.then(|| ONE_AT_A_TIME.lock());
+        if SHUT_DOWN.load(Ordering::Acquire) {
+            return ZE_RESULT_ERROR_UNINITIALIZED;
+        }
         let code = call();
         if self.trace {
             let arguments: Vec<_> = arguments

@@ -1,9 +1,9 @@
 //! The reactor's parking and sleeping.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 
-use loom::sync::atomic::{AtomicBool, AtomicU64};
+use loom::sync::atomic::AtomicU64;
 use loom::thread::spawn;
 
 use super::{Queue, Task};
@@ -13,26 +13,17 @@ use crate::sched::timeline::Cargo;
 
 /// Runs the reactor beside `work`, and then shuts it down.
 fn with_reactor(reactor: &Arc<Reactor>, work: impl FnOnce()) {
-    let exiting = Arc::new(AtomicBool::new(false));
-    let (turned, seen) = (reactor.clone(), exiting.clone());
-    let thread = spawn(move || {
-        let mut busy = Vec::new();
-        while !seen.load(SeqCst) {
-            turned.turn(&mut busy);
-        }
-    });
+    let (turned, mut busy) = (reactor.clone(), Vec::new());
+    let thread = spawn(move || while turned.turn(&mut busy) {});
     work();
-    exiting.store(true, SeqCst);
-    reactor.watch(Arc::new(Forever));
+    reactor.stop();
     thread.join().unwrap();
 }
 
-/// Keeps the reactor from parking again.
-struct Forever;
-
-impl Source for Forever {
-    fn tend(&self, now: Nanos) -> Option<Nanos> {
-        Some(now)
+model! {
+    /// Shutdown. Fails if a turn doesn't look for the stop before it sleeps.
+    fn a_reactor_that_is_stopped_ends_wherever_it_is(preemptions = 3) {
+        with_reactor(&Arc::new(Reactor::new()), || ());
     }
 }
 
