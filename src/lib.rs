@@ -54,7 +54,7 @@ mod snapshot;
 pub mod testing;
 mod ze;
 
-pub use bytemuck::Pod;
+pub use bytemuck::{Pod, Zeroable};
 
 pub use api::{
     Args, Buffer, BufferRect, CommandBuffer, Context, Device, Engine, Event, Gate, Image,
@@ -73,3 +73,18 @@ pub use pixels::{
 };
 pub use snapshot::{QueueSnapshot, Snapshot, WaitsFor};
 pub use ze::Memory;
+
+/// Includes the bindings that `async-ze-build` has made of the kernel file with this stem.
+#[macro_export]
+macro_rules! include_kernels {
+    ($stem:literal) => {
+        include!(concat!(env!("OUT_DIR"), "/", $stem, ".rs"));
+    };
+}
+
+/// The manual's code runs with the doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/command-buffers.md")]
+struct Manual;

@@ -28,6 +28,8 @@ pub struct Parameter {
     pub name: Option<String>,
     /// What it takes.
     pub kind: ParameterKind,
+    /// Whether the module states that nothing is written through it, as an optimised one may.
+    pub read_only: bool,
 }
 
 /// What a parameter takes.

@@ -13,6 +13,7 @@ pub(crate) struct Decorations {
     pub alignment: Option<u32>,
     pub built_in: Option<u32>,
     pub by_value: bool,
+    pub no_write: bool,
     pub linkage: Option<(Arc<str>, LinkageType)>,
     pub packed: bool,
     pub rounding: Option<FPRoundingMode>,
@@ -25,6 +26,7 @@ impl Decorations {
         alignment: None,
         built_in: None,
         by_value: false,
+        no_write: false,
         linkage: None,
         packed: false,
         rounding: None,
@@ -41,6 +43,7 @@ impl Decorations {
             Some(Decoration::BuiltIn) => self.built_in = Some(inst.word(2)?),
             Some(Decoration::FuncParamAttr) => {
                 self.by_value |= inst.word(2)? == FunctionParameterAttribute::ByVal as u32;
+                self.no_write |= inst.word(2)? == FunctionParameterAttribute::NoWrite as u32;
             }
             Some(Decoration::LinkageAttributes) => {
                 let (name, next) = inst.string(2)?;
@@ -64,6 +67,7 @@ impl Decorations {
         self.alignment = self.alignment.or(group.alignment);
         self.built_in = self.built_in.or(group.built_in);
         self.by_value |= group.by_value;
+        self.no_write |= group.no_write;
         self.linkage = self.linkage.take().or_else(|| group.linkage.clone());
         self.packed |= group.packed;
         self.rounding = self.rounding.or(group.rounding);

@@ -103,7 +103,11 @@ fn kernel(
             .filter(|name| !name.is_empty())
             .cloned();
         budget.spend(4 * name.as_ref().map_or(0, String::len))?;
-        parameters.push(Parameter { name, kind });
+        parameters.push(Parameter {
+            name,
+            kind,
+            read_only: module.decorations(id).no_write,
+        });
     }
     let uses = calls.reach(id, budget)?;
     let mut local_bytes = 0u64;
