@@ -120,8 +120,8 @@ impl Op for Fill {
         let (to, len) = (self.to.address(encoder.site), self.to.len());
         match &self.pattern {
             _ if len == 0 => Ok(()),
-            // SAFETY: the region is resident, and aligned to the pattern, which divides it.
             Pattern::Native(pattern) => {
+                // SAFETY: the region is resident, and aligned to the pattern, which divides it.
                 encoder.append(|list, _, order| unsafe { list.fill(to, pattern, len, order) })
             }
             Pattern::Seed(_) => self.prepend(encoder),

@@ -1,6 +1,7 @@
 //! The work-items of a launch, and how they fall into groups.
 
 use crate::error::{Error, Result};
+use crate::exec::GridKey;
 use crate::info::{ComputeInfo, KernelInfo};
 
 /// The work-items of a launch, in one to three dimensions.
@@ -121,6 +122,21 @@ impl Grid {
         self.size
             .iter()
             .fold(1, |items, size| items.saturating_mul(*size as u64))
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.size[0] == 0 || self.size[1] == 0 || self.size[2] == 0
+    }
+
+    /// Equal for grids of one kernel that have the same shape. No valid group is all `usize::MAX`.
+    #[inline]
+    pub(super) fn key(&self) -> GridKey {
+        [
+            self.size,
+            self.origin,
+            self.group.unwrap_or([usize::MAX; 3]),
+        ]
     }
 
     /// The group that the launch or the kernel asks for.

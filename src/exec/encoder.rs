@@ -77,10 +77,10 @@ impl Encoder<'_> {
 
     /// Puts all that has been appended before all that will be.
     pub fn fence(&mut self) -> Result<()> {
-        // SAFETY: it names nothing.
         if self.in_order {
             Ok(())
         } else {
+            // SAFETY: it names nothing.
             unsafe { self.list.barrier(Order::default()) }
         }
     }

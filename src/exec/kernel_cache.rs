@@ -3,6 +3,7 @@
 //! Arguments, group size and offset are state in the driver (C34, C36). With a handle of its own, a
 //! list needs no lock and sets only what has changed.
 
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, Weak};
 
 use level_zero_sys::ze_kernel_indirect_access_flags_t;
@@ -30,12 +31,17 @@ enum Set {
     Other(Setting<'static>),
 }
 
+/// Identifies a launch's grid.
+pub(crate) type GridKey = [[usize; 3]; 3];
+
 pub(crate) struct KernelState {
     pub handle: KernelHandle,
     function: Weak<Function>,
     arguments: Box<[Set]>,
     group: Option<[u32; 3]>,
     offset: Option<[u32; 3]>,
+    /// The grid that the group and offset are set for, and its groups.
+    grid: Option<(GridKey, [u32; 3])>,
     indirect: Option<ze_kernel_indirect_access_flags_t>,
     /// The last grid size that a group was suggested for, and that group.
     suggestion: ([u32; 3], [u32; 3]),
@@ -80,11 +86,27 @@ impl KernelState {
     }
 
     #[inline]
-    pub fn set_shape(&mut self, group: [u32; 3], offset: [u32; 3]) -> Result<()> {
+    pub fn groups_for(&self, grid: &GridKey) -> Option<[u32; 3]> {
+        self.grid
+            .as_ref()
+            .filter(|(set, _)| set == grid)
+            .map(|(_, groups)| *groups)
+    }
+
+    pub fn set_shape(
+        &mut self,
+        grid: GridKey,
+        group: [u32; 3],
+        offset: [u32; 3],
+        groups: [u32; 3],
+    ) -> Result<()> {
+        self.grid = None;
         update(&mut self.group, group, |group| self.handle.set_group(group))?;
         update(&mut self.offset, offset, |offset| {
             self.handle.set_offset(offset)
-        })
+        })?;
+        self.grid = Some((grid, groups));
+        Ok(())
     }
 
     #[inline]
@@ -139,16 +161,19 @@ impl KernelCache {
         binding: &Binding,
     ) -> Result<&'a mut KernelState> {
         if self.states.len() == self.states.capacity() {
-            self.states
-                .retain(|_, state| state.function.strong_count() > 0);
-            self.states.reserve(self.states.len() + 1);
+            self.forget_dropped();
         }
         match self.states.entry(function.id) {
-            std::collections::hash_map::Entry::Occupied(entry) => Ok(entry.into_mut()),
-            std::collections::hash_map::Entry::Vacant(entry) => {
-                Ok(entry.insert(self.owner.create(function, binding)?))
-            }
+            Entry::Occupied(entry) => Ok(entry.into_mut()),
+            Entry::Vacant(entry) => Ok(entry.insert(self.owner.create(function, binding)?)),
         }
+    }
+
+    #[cold]
+    fn forget_dropped(&mut self) {
+        self.states
+            .retain(|_, state| state.function.strong_count() > 0);
+        self.states.reserve(self.states.len() + 1);
     }
 }
 
@@ -168,6 +193,7 @@ impl Owner {
             function: Arc::downgrade(function),
             arguments: vec![Set::Unknown; binding.info.parameters as usize].into(),
             group: None,
+            grid: None,
             offset: Some([0; 3]),
             indirect: Some(0),
             suggestion: ([0; 3], [0; 3]),

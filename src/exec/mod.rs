@@ -29,7 +29,7 @@ pub(crate) use encoder::Encoder;
 pub(crate) use foreign::watch_foreign;
 pub(crate) use heap::Chunk;
 pub(crate) use host_bytes::{HostBytes, count_of};
-pub(crate) use kernel_cache::{KernelCache, KernelState, Setting};
+pub(crate) use kernel_cache::{GridKey, KernelCache, KernelState, Setting};
 pub(crate) use lane::{Lane, LaneOptions, OpenLane, Receipt};
 pub(crate) use load::Bounds;
 pub(crate) use per_site::PerSite;

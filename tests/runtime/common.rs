@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::ops::Deref;
 use std::pin::Pin;
 use std::task::{Context, Waker};
+use std::time::{Duration, Instant};
 
 use async_ze::testing::{self, Builder, EngineKind, TestDriver};
 pub use async_ze::{
@@ -201,7 +202,12 @@ impl Deref for Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         if !self.may_leak && !std::thread::panicking() {
-            self.settle();
+            // What was also used on another platform may be released by that one's tasks.
+            let patience = Instant::now() + Duration::from_secs(30);
+            while !self.live_handles().is_empty() && Instant::now() < patience {
+                std::thread::yield_now();
+                self.settle();
+            }
             assert_eq!(self.live_handles(), []);
         }
     }

@@ -15,6 +15,9 @@ const SHAPES: [(ImageShape, &str); 5] = [
     (ImageShape::D1Array(8, 3), "sample_1d_array"),
     (ImageShape::D2Array([4, 8], 3), "sample_2d_array"),
 ];
+
+type Sample = Kernel<(Image, Sampler, In<[f32; 4]>, Out<[f32; 4]>)>;
+
 const GREY: ImageFormat = ImageFormat::new(Channels::R, ChannelType::Uint16);
 
 /// Runs a test on the selected device. One without images has to refuse them instead.
@@ -303,8 +306,7 @@ fn sampling_follows_the_specification_in_every_mode() {
     with_images(|bench, module| {
         for (shape, name) in SHAPES {
             // SAFETY: the grid is the length of both buffers.
-            let kernel: Kernel<(Image, Sampler, In<[f32; 4]>, Out<[f32; 4]>)> =
-                unsafe { module.kernel(name) }.unwrap();
+            let kernel: Sample = unsafe { module.kernel(name) }.unwrap();
             let image = wait(
                 bench
                     .device
@@ -368,7 +370,7 @@ fn images_and_samplers_move_between_devices_and_are_updated_in_recordings() {
     );
     let (bench, far) = (rig.bench(), rig.devices()[1].clone());
     // SAFETY: the grid is the length of both buffers.
-    let kernel: Kernel<(Image, Sampler, In<[f32; 4]>, Out<[f32; 4]>)> = unsafe {
+    let kernel: Sample = unsafe {
         wait(bench.device.module(spirv!("images")))
             .unwrap()
             .kernel("sample_1d")

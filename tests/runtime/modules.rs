@@ -156,8 +156,8 @@ fn objects_are_linked_with_and_without_the_drivers_static_linker() {
 fn a_native_binary_is_loaded_again_and_a_damaged_one_refused() {
     let bench = Bench::new();
     let binary = wait(bench.module.native_binary()).unwrap();
-    // SAFETY: the bytes are the driver's own, or a part of them that it rejects.
     let load = |bytes: &[u8]| {
+        // SAFETY: the bytes are the driver's own, or a part of them that it rejects.
         wait(unsafe {
             bench
                 .device

@@ -61,10 +61,6 @@ fn buffers_kernels_and_events_cross_platforms() {
     gate.open();
     second.wait().unwrap();
     assert!(first.event().is_complete());
-
-    // What the other platform has built or allocated here goes with its handles.
-    drop(near);
-    async_ze::testing::wait_for_releases(&rig.platform);
 }
 
 #[test]

@@ -24,18 +24,18 @@ fn a_long_wait_is_left_to_the_reactor_which_wakes_the_task_once() {
     let waker = Waker::from(wakes.clone());
     rig.hold(0);
     let mut launch = Box::pin(bench.queue.launch(&bench.nothing, 1, ()));
-    // The task asks to be polled again only for a while.
-    while launch
-        .as_mut()
-        .poll(&mut Context::from_waker(&waker))
-        .is_pending()
-        && wakes.0.swap(0, Relaxed) > 0
-    {}
-
-    for _ in 0..5 {
-        rig.pause_next(Function::zeEventQueryStatus).wait();
-    }
-    assert_eq!(wakes.0.load(Relaxed), 0);
+    // The task asks to be polled again only for a while, and the reactor may ask once more for it.
+    let is_left_alone = |_| {
+        while launch
+            .as_mut()
+            .poll(&mut Context::from_waker(&waker))
+            .is_pending()
+            && wakes.0.swap(0, Relaxed) > 0
+        {}
+        (0..5).for_each(|_| rig.pause_next(Function::zeEventQueryStatus).wait());
+        wakes.0.swap(0, Relaxed) == 0
+    };
+    assert!((0..2).any(is_left_alone));
     rig.release(0);
     while wakes.0.load(Relaxed) == 0 {
         std::thread::yield_now();

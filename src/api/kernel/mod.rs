@@ -118,6 +118,7 @@ impl<A: Args> Kernel<A> {
         let bound = Bound {
             function: Arc::new(function),
             slots,
+            has_extras: expected.iter().any(signature::Expected::is_extra),
             checks: Vec::new(),
             reaches: Vec::new(),
         };

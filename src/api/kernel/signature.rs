@@ -16,6 +16,12 @@ use crate::sched::hazards::Access;
 #[allow(missing_debug_implementations, reason = "users can't name it")]
 pub struct Expected(pub(super) Kind);
 
+impl Expected {
+    pub(super) fn is_extra(&self) -> bool {
+        matches!(self.0, Kind::Local(_) | Kind::Sampler)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     Value(Element),

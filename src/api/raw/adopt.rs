@@ -26,6 +26,7 @@ fn check_handle(handle: *mut c_void, what: &str) -> Result<()> {
 
 /// Resolves once all that has been dropped on a platform is released, so that handles which were
 /// adopted with [`Ownership::Keep`] can be destroyed. It also waits for commands that are held back.
+/// For an object that another platform has used too, await that platform first.
 pub fn released(platform: &Platform) -> impl Future<Output = ()> + Send + use<> {
     let hub = platform.hub;
     async move {
@@ -153,8 +154,8 @@ pub unsafe fn adopt_event(
     check_handle(event.0, "event")?;
     device.site.check()?;
     let domain = &device.site.domain;
-    // SAFETY: the caller's promise.
     watch_foreign(domain, || {
+        // SAFETY: the caller's promise.
         unsafe { domain.context.adopt(event, ownership) }.into()
     })
     .map(Event::of)

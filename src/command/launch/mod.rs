@@ -28,6 +28,8 @@ use crate::ze::{Memory, Mutation};
 pub(crate) struct Bound {
     pub function: Arc<Function>,
     pub slots: Arc<[Slot]>,
+    /// Whether it takes a sampler or local memory, which most launches needn't look for.
+    pub has_extras: bool,
     pub checks: Vec<Check>,
     /// What it touches through stored addresses.
     pub reaches: Vec<(Region<'static>, Access)>,
@@ -78,6 +80,16 @@ impl<'a> Launch<'a> {
         }
     }
 
+    /// The arguments, if a sampler or local memory may be among them.
+    #[inline]
+    fn extras(&self) -> &[Argument<'a>] {
+        if self.kernel.has_extras {
+            self.arguments()
+        } else {
+            &[]
+        }
+    }
+
     pub fn into_owned(self) -> Launch<'static> {
         let arguments = Arguments::Owned(self.arguments().iter().map(Argument::to_owned).collect());
         Launch {
@@ -89,7 +101,7 @@ impl<'a> Launch<'a> {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.grid.items() == 0
+        self.grid.is_empty()
     }
 
     #[inline]
@@ -258,7 +270,7 @@ impl Op for Launch<'_> {
         };
         let device = &site.info().compute;
         let local = self
-            .arguments()
+            .extras()
             .iter()
             .map(Argument::local_bytes)
             .fold(info.local_memory as usize, usize::saturating_add);
@@ -278,7 +290,7 @@ impl Op for Launch<'_> {
                 .sampler()
                 .is_none_or(|sampler| sampler.is_made(site))
         };
-        self.kernel.function.binding(site).is_some() && self.arguments().iter().all(is_made)
+        self.kernel.function.binding(site).is_some() && self.extras().iter().all(is_made)
     }
 
     fn prepare(&self, site: &Site) -> Result<()> {
@@ -296,7 +308,7 @@ impl Op for Launch<'_> {
         }
         let (site, function) = (encoder.site, &self.kernel.function);
         encoder.cargo.prints |= function.prints;
-        self.arguments()
+        self.extras()
             .iter()
             .filter_map(Argument::sampler)
             .for_each(|sampler| encoder.keep(sampler.clone()));
@@ -305,12 +317,23 @@ impl Op for Launch<'_> {
             for (index, argument) in self.arguments().iter().enumerate() {
                 state.set_argument(index, argument.setting(), || argument.value(site))?;
             }
-            let shape = self.shape(site, state)?;
-            state.set_shape(shape.group, shape.offset)?;
+            let grid = self.grid.key();
+            let groups = match state.groups_for(&grid) {
+                Some(groups) => groups,
+                None => {
+                    let Shape {
+                        group,
+                        groups,
+                        offset,
+                    } = self.shape(site, state)?;
+                    state.set_shape(grid, group, offset, groups)?;
+                    groups
+                }
+            };
             state.set_indirect_access(self.kernel.indirect_access())?;
             // SAFETY: the arguments match the signature and outlive the launch, and whoever bound
             // the kernel vouched that it stays inside them on any grid that its checks admit.
-            unsafe { list.launch(&state.handle, shape.groups, order) }
+            unsafe { list.launch(&state.handle, groups, order) }
         })
     }
 
