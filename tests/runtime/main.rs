@@ -20,5 +20,6 @@ mod process;
 mod profiling;
 mod responsiveness;
 mod several_devices;
+mod sweep;
 mod updates;
 mod waiting;

@@ -1,0 +1,228 @@
+//! Random work, cancellation and driver faults from many tasks, with every result checked.
+//!
+//! ```text
+//! cargo run --release --example soak -- --seconds 600
+//! ```
+//!
+//! It runs on a private, strict driver with two devices, on the engine of `Device::best`. It fails
+//! at a wrong result, a task that stops making progress, or memory or handles that grow.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use async_ze::raw::sys::{ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, ZE_RESULT_ERROR_UNKNOWN};
+use async_ze::testing::{self, EngineKind, Function, TestDriver};
+use async_ze::{Buffer, Device, ErrorKind, Gate, In, InOut, Kernel, Memory, Queue};
+use clap::Parser;
+use fastrand::Rng;
+use tokio::time::{sleep, timeout};
+
+const TASKS: u64 = 16;
+const PERIODS: u32 = 10;
+/// A round that takes longer counts as hung.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The calls that are made to fail. A failed release would leak by design.
+const FAULTS: [Function; 12] = [
+    Function::zeCommandListAppendLaunchKernel,
+    Function::zeCommandListAppendMemoryCopy,
+    Function::zeCommandListAppendMemoryFill,
+    Function::zeCommandListImmediateAppendCommandListsExp,
+    Function::zeCommandListUpdateMutableCommandsExp,
+    Function::zeCommandListClose,
+    Function::zeCommandListCreateImmediate,
+    Function::zeKernelSetArgumentValue,
+    Function::zeKernelCreate,
+    Function::zeEventCreate,
+    Function::zeEventQueryStatus,
+    Function::zeMemAllocDevice,
+];
+
+/// Runs random work, cancellation and faults, and checks every result.
+#[derive(Parser)]
+struct Options {
+    /// How long to run
+    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    seconds: u32,
+}
+
+struct World {
+    devices: Vec<Device>,
+    queues: Vec<Queue>,
+    saxpy: Kernel<(f32, In<f32>, InOut<f32>)>,
+    right: AtomicU64,
+    failed: AtomicU64,
+}
+
+impl World {
+    /// Adds up small numbers in random ways. Returns the result and what each element should be.
+    async fn round(&self, random: &mut Rng) -> async_ze::Result<(Vec<f32>, f32)> {
+        let len = if random.u8(..) == 0 {
+            700_000
+        } else {
+            random.usize(1..5_000)
+        };
+        let (device, own) = (
+            random.choice(&self.devices).unwrap(),
+            random.choice(&self.devices).unwrap().queue()?,
+        );
+        let memory = random
+            .choice([Memory::Device, Memory::Device, Memory::Host])
+            .unwrap();
+        let (x, y): (Buffer<f32>, _) = (device.alloc_in(memory, len).await?, own.alloc(len).await?);
+        own.write(&x, vec![1.0; len]).detach();
+        let mut sum = 0.0;
+        for _ in 0..random.usize(1..12) {
+            let (queue, a) = (
+                random
+                    .choice(self.queues.iter().chain([&own]).collect::<Vec<_>>())
+                    .unwrap(),
+                f32::from(random.u8(..)),
+            );
+            let launch = |queue: &Queue| queue.launch(&self.saxpy, len, (a, &x, &y));
+            match random.u8(0..8) {
+                0 => _ = timeout(Duration::from_micros(random.u64(0..300)), launch(queue)).await,
+                1 => tokio::spawn(launch(queue)).abort(),
+                2 => {
+                    let (gate, opened) = Gate::new();
+                    launch(&queue.after(&opened)).detach();
+                    tokio::task::yield_now().await;
+                    if random.u8(0..10) > 0 {
+                        gate.open();
+                    }
+                }
+                3 => {
+                    let mut recorder = queue.device().record();
+                    let step = recorder.on(device).launch(&self.saxpy, len, (0.0, &x, &y));
+                    let recorded = recorder.await?;
+                    queue.replay(&recorded).detach();
+                    queue.replay(&recorded.with(&step, (a, &x, &y))).detach();
+                }
+                4 => y.map_mut().await?.iter_mut().for_each(|value| *value += a),
+                5 => {
+                    drop((queue.read(&y), y.map(), queue.host(|| ())));
+                    launch(queue).detach();
+                }
+                _ => launch(queue).detach(),
+            }
+            sum += a;
+        }
+        Ok((own.read(&y).await?, sum))
+    }
+
+    async fn work(self: Arc<Self>, seed: u64, until: Instant) -> Result<()> {
+        let mut random = Rng::with_seed(seed);
+        while Instant::now() < until {
+            match timeout(PATIENCE, self.round(&mut random))
+                .await
+                .context("a task hangs")?
+            {
+                Ok((values, sum)) => {
+                    ensure!(
+                        values.iter().all(|value| *value == sum),
+                        "a result is wrong"
+                    );
+                    self.right.fetch_add(1, Relaxed);
+                }
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::Driver | ErrorKind::OutOfMemory | ErrorKind::Cancelled
+                    ) =>
+                {
+                    self.failed.fetch_add(1, Relaxed);
+                }
+                Err(error) => return Err(error).context("an error that no fault explains"),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let period = Duration::from_secs(Options::parse().seconds.into()) / PERIODS;
+    let engine = if Device::best()?.platform().name() == "cuda" {
+        EngineKind::Cuda
+    } else {
+        EngineKind::Cpu
+    };
+    let driver = TestDriver::builder().engine(engine).devices(2).build()?;
+    let platform = testing::platform(&driver)?;
+    let devices = platform.devices()?;
+    println!("two devices on {}", devices[0].info().name());
+    let module = devices[0]
+        .module(include_bytes!("../kernels/saxpy.spv"))
+        .await?;
+    // SAFETY: saxpy reads x[i] and updates y[i]; `only_if` keeps every i inside both.
+    let saxpy = unsafe { module.kernel("saxpy")? }
+        .only_if(|launch| launch.end() <= launch.len(1).min(launch.len(2)));
+    let queues = devices
+        .iter()
+        .chain(&devices)
+        .map(Device::queue)
+        .collect::<Result<_, _>>()?;
+    let world = Arc::new(World {
+        devices,
+        queues,
+        saxpy,
+        right: 0.into(),
+        failed: 0.into(),
+    });
+
+    let (mut random, mut resident) = (Rng::with_seed(0), Vec::new());
+    for index in 0..u64::from(PERIODS) {
+        let until = Instant::now() + period;
+        let tasks: Vec<_> = (0..TASKS)
+            .map(|task| tokio::spawn(world.clone().work(index * TASKS + task, until)))
+            .collect();
+        while Instant::now() < until {
+            driver.clear_faults();
+            driver.fail_next(
+                random.choice(FAULTS).unwrap(),
+                random
+                    .choice([
+                        ZE_RESULT_ERROR_UNKNOWN,
+                        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+                    ])
+                    .unwrap(),
+            );
+            sleep(Duration::from_millis(20)).await;
+        }
+        driver.clear_faults();
+        for task in tasks {
+            task.await??;
+        }
+        async_ze::raw::released(&platform).await;
+        futures::future::join_all(world.devices.iter().map(Device::trim)).await;
+        resident.push(
+            memory_stats::memory_stats()
+                .context("the system doesn't tell memory use")?
+                .physical_mem
+                >> 20,
+        );
+        let handles: usize = driver.live_handles().iter().map(|(_, count)| count).sum();
+        let (right, failed) = (world.right.load(Relaxed), world.failed.load(Relaxed));
+        println!(
+            "{right:>9} rounds right, {failed:>7} failed as they were made to, {:>4} MiB, {handles:>4} handles",
+            resident[index as usize]
+        );
+    }
+
+    drop((world, module));
+    async_ze::raw::released(&platform).await;
+    ensure!(
+        driver.live_handles().is_empty(),
+        "handles are left: {:?}",
+        driver.live_handles()
+    );
+    let (early, late) = resident.split_at(resident.len() / 2);
+    ensure!(
+        late.iter().min() <= early.iter().max().map(|most| most + most / 10 + 8).as_ref(),
+        "memory grows"
+    );
+    println!("no wrong result, no hang, no growth and no handle left");
+    Ok(())
+}
