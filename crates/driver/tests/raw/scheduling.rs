@@ -58,10 +58,11 @@ fn a_chain_across_more_lists_than_threads_keeps_its_order() {
     let rig = Rig::new();
     let lists = [(); LISTS].map(|()| rig.immediate());
     let (data, gate) = (rig.host(&[0u32; 10 * LISTS + 1]), rig.event());
-    write(data, &[7u32]);
+    let events = [(); 10 * LISTS].map(|()| rig.event());
+    let flags = spinning(&rig, rig.immediate(), signals(gate));
     let mut previous = gate;
-    for at in 0..10 * LISTS {
-        let (from, next) = (data.wrapping_byte_add(4 * at), rig.event());
+    for (at, next) in events.into_iter().enumerate() {
+        let from = data.wrapping_byte_add(4 * at);
         ok(copy(
             lists[at * 7 % LISTS],
             from.wrapping_byte_add(4),
@@ -71,7 +72,8 @@ fn a_chain_across_more_lists_than_threads_keeps_its_order() {
         ));
         previous = next;
     }
-    ok(ze!(zeEventHostSignal(gate)));
+    write(data, &[7u32]);
+    write(flags, &[1u32]);
     wait(previous);
     assert_eq!(words(data), [7; 10 * LISTS + 1]);
 }
