@@ -212,7 +212,8 @@ fn start_loader() -> Result<Vec<Platform>> {
                 None => Error::new(ErrorKind::NoDevice, cause),
             },
         )?;
-    let api = &*Box::leak(Box::new(api));
+    static API: OnceLock<Api> = OnceLock::new();
+    let api = API.get_or_init(|| api);
     let absent = |error: Error| {
         error
             .as_kind(ErrorKind::NoDevice)

@@ -84,8 +84,11 @@ pub(super) fn reactor() -> Result<Arc<Reactor>> {
                 while turned.turn(&mut busy) {
                     TURNS.fetch_add(1, SeqCst);
                 }
-                std::mem::forget(busy);
                 AT_WORK.remove();
+                // The process is ending, and what is still busy stays where it is.
+                loop {
+                    std::thread::park();
+                }
             });
         let refused = |error| {
             Error::new(
