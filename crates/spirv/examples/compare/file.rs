@@ -2,12 +2,15 @@
 
 use std::str::FromStr;
 
-use async_ze_spirv::{AddressSpace, Kernel, ParameterKind, Scalar, Type};
+use async_ze_spirv::{
+    AddressSpace, ImageAccess, ImageDimension, Kernel, ParameterKind, Scalar, Type,
+};
 use bytemuck::pod_read_unaligned;
 use half::f16;
+use level_zero_sys::*;
 
 use crate::Result;
-use crate::device::{Argument, Device, Grid, value};
+use crate::device::{Argument, Device, Grid};
 use crate::pocl::Pocl;
 use crate::producer::Producer;
 
@@ -62,7 +65,10 @@ pub fn run(
                 ..grid
             },
         );
-        let is_buffer = |kind| matches!(kind, ParameterKind::Pointer { space, .. } if space != AddressSpace::Local);
+        let is_buffer = |kind| match kind {
+            ParameterKind::Pointer { space, .. } => space != AddressSpace::Local,
+            kind => matches!(kind, ParameterKind::Image(_)),
+        };
         let count = kernel
             .parameters
             .iter()
@@ -170,12 +176,41 @@ fn arguments<'a>(
                 space: AddressSpace::Local,
                 ..
             } => Ok(Argument::Local(number() as usize)),
-            ParameterKind::Pointer { .. } => Ok(buffers
-                .next()
-                .map_or(value(0u64), |bytes| Argument::InOut(bytes))),
+            ParameterKind::Pointer { .. } => Ok(Argument::InOut(
+                buffers.next().ok_or("a buffer is missing")?,
+            )),
+            ParameterKind::Image(image)
+                if image.dimension == ImageDimension::Two
+                    && image.access == ImageAccess::Read
+                    && !image.arrayed =>
+            {
+                let texels = buffers.next().ok_or("a buffer is missing")?;
+                Ok(Argument::Image(square_image(texels.len()), texels))
+            }
             kind => Err(format!("no argument can be made up for {kind:?}").into()),
         });
     each.collect()
+}
+
+/// The largest square of RGBA floats within `bytes`.
+fn square_image(bytes: usize) -> ze_image_desc_t {
+    let side = (bytes / 16).isqrt();
+    let format = ze_image_format_t {
+        layout: ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32,
+        r#type: ZE_IMAGE_FORMAT_TYPE_FLOAT,
+        x: ZE_IMAGE_FORMAT_SWIZZLE_R,
+        y: ZE_IMAGE_FORMAT_SWIZZLE_G,
+        z: ZE_IMAGE_FORMAT_SWIZZLE_B,
+        w: ZE_IMAGE_FORMAT_SWIZZLE_A,
+    };
+    ze_image_desc_t {
+        r#type: ZE_IMAGE_TYPE_2D,
+        format,
+        width: side as u64,
+        height: side as u32,
+        depth: 1,
+        ..Default::default()
+    }
 }
 
 /// The largest difference, relative to the largest finite number that PoCL has.

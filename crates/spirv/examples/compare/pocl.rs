@@ -3,13 +3,17 @@
 use std::ptr::{null, null_mut};
 use std::time::{Duration, Instant};
 
+use level_zero_sys::ze_image_desc_t;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, Device, get_all_devices};
 use opencl3::kernel::{Kernel, set_kernel_arg};
-use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
+use opencl3::memory::{
+    Buffer, CL_FLOAT, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_WRITE, CL_RGBA,
+    ClMem, create_image,
+};
 use opencl3::program::Program;
-use opencl3::types::CL_BLOCKING;
+use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
 use crate::Result;
 use crate::device::{Argument, Grid};
@@ -102,9 +106,12 @@ impl Pocl {
             }
             Argument::In(bytes) => bytes,
             Argument::InOut(bytes) => bytes,
-            Argument::Image(..) | Argument::Sampler(_) => {
-                return Err("images are not compared".into());
+            Argument::Image(description, texels) => {
+                let image = self.image(description, texels)?;
+                set(size_of::<usize>(), std::ptr::from_ref(&image.get()).cast()).map_err(failed)?;
+                return Ok(Some(image));
             }
+            Argument::Sampler(_) => return Err("samplers are not compared".into()),
         };
         // SAFETY: no host memory is lent, and the write blocks.
         let buffer = unsafe {
@@ -116,5 +123,39 @@ impl Pocl {
         };
         set(size_of::<usize>(), std::ptr::from_ref(&buffer.get()).cast()).map_err(failed)?;
         Ok(Some(buffer))
+    }
+
+    /// A plane of RGBA floats, held like any other memory object.
+    fn image(&self, description: &ze_image_desc_t, texels: &[u8]) -> Result<Buffer<u8>> {
+        let format = cl_image_format {
+            image_channel_order: CL_RGBA,
+            image_channel_data_type: CL_FLOAT,
+        };
+        let shape = cl_image_desc {
+            image_type: CL_MEM_OBJECT_IMAGE2D,
+            image_width: description.width as usize,
+            image_height: description.height as usize,
+            image_depth: 1,
+            image_array_size: 1,
+            image_row_pitch: 0,
+            image_slice_pitch: 0,
+            num_mip_levels: 0,
+            num_samples: 0,
+            buffer: null_mut(),
+        };
+        let from = texels.as_ptr().cast_mut().cast();
+        // SAFETY: the texels fill the image, and are only copied.
+        let image = unsafe {
+            create_image(
+                self.context.get(),
+                CL_MEM_COPY_HOST_PTR,
+                &format,
+                &shape,
+                from,
+            )
+        };
+        Ok(Buffer::new(image.map_err(|code| {
+            format!("OpenCL refuses an image with {code}")
+        })?))
     }
 }

@@ -7,7 +7,8 @@ on_both_engines!(
     builds!("integers.spv", "integers.khronos.spv"),
     [
         every_function_is_exact_at_every_width,
-        widening_functions_keep_the_sign
+        widening_functions_keep_the_sign,
+        dot_products_extend_each_side_by_its_sign
     ]
 );
 
@@ -141,6 +142,31 @@ fn widening_functions_keep_the_sign(module: &Module<'_>) {
             (-2 << 32) + 0x81f0,
             -2 * 0x81f0,
             0x81f0 * 0x81f0 + 7
+        ]
+    );
+}
+
+fn dot_products_extend_each_side_by_its_sign(module: &Module<'_>) {
+    let (module, mut out) = (
+        module
+            .device
+            .build(include_bytes!("dots.spv"), &[])
+            .unwrap(),
+        [0i32; 5],
+    );
+    module.run(
+        "dots",
+        1,
+        [input(&[-1i8, 2, 3, 0, 100, -5, 7, 9]), output(&mut out)],
+    );
+    assert_eq!(
+        out,
+        [
+            -100 - 10 + 21,
+            25_500 + 502 + 21,
+            -100 + 502 + 21,
+            i32::MIN,
+            -1
         ]
     );
 }

@@ -118,6 +118,17 @@ impl Lowerer<'_> {
                 let sum = dot(&mut self.b, &x, &y);
                 self.narrow(ty?, vec![sum])?
             }
+            (
+                Spv::SDot
+                | Spv::UDot
+                | Spv::SUDot
+                | Spv::SDotAccSat
+                | Spv::UDotAccSat
+                | Spv::SUDotAccSat,
+                _,
+            ) => {
+                vec![self.integer_dot(op, inst)?]
+            }
             (Spv::Any | Spv::All, _) => {
                 let join = if op == Spv::Any {
                     Binary::Or
@@ -147,6 +158,38 @@ impl Lowerer<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn integer_dot(&mut self, op: Spv, inst: Instruction<'_>) -> Result<Value> {
+        let ty = self.lane_type(inst.word(0)?)?;
+        let signed = [
+            !matches!(op, Spv::UDot | Spv::UDotAccSat),
+            matches!(op, Spv::SDot | Spv::SDotAccSat),
+        ];
+        let mut operands = [self.integers(inst.word(2)?)?, self.integers(inst.word(3)?)?];
+        for lanes in &mut operands {
+            // A scalar packs four bytes.
+            if let [packed] = lanes[..] {
+                *lanes = (0..4)
+                    .map(|offset| self.b.part(packed, offset, Ty::I8))
+                    .collect();
+            }
+        }
+        let products = self.map(operands, |b, pair| {
+            let [x, y] = [0, 1].map(|side| b.resize(pair[side], ty, signed[side]));
+            b.binary(Binary::Mul, x, y)
+        })?;
+        let sum = products[1..].iter().fold(products[0], |sum, &product| {
+            self.b.binary(Binary::Add, sum, product)
+        });
+        if matches!(op, Spv::SDot | Spv::UDot | Spv::SUDot) {
+            return Ok(sum);
+        }
+        let accumulator = self.integer(inst.word(4)?, ty)?;
+        Ok(self.b.call(
+            if signed[0] { "s_add_sat" } else { "u_add_sat" },
+            [sum, accumulator],
+        ))
     }
 
     pub(super) fn comparison(&mut self, op: Spv, inst: Instruction<'_>) -> Result<Option<Lanes>> {

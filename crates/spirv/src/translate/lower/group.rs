@@ -247,11 +247,11 @@ impl Lowerer<'_> {
         }
         let (to, from) = (inst.word(3)?, inst.word(4)?);
         let (mut element, ty) = (self.pointee(to)?, self.operand(to)?.ty);
-// Elements are scalars or vectors, but clang 22 may pass pointers to a whole array of them.
-while let Shape::Array { element: inner, .. } = self.module.types.get(element)?.shape {
-element = inner;
-}
-let size = self.module.types.get(element)?.size;
+        // Elements are scalars or vectors, but clang 22 may pass pointers to a whole array of them.
+        while let Shape::Array { element: inner, .. } = self.module.types.get(element)?.shape {
+            element = inner;
+        }
+        let size = self.module.types.get(element)?.size;
         let mut strides = [
             self.integer(inst.word(6)?, Ty::I64)?,
             self.b.constant(Ty::I64, 1),
