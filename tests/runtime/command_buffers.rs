@@ -1,6 +1,6 @@
 //! Recording and replaying.
 
-use async_ze::testing::{Extension, Function, Kind};
+use async_ze::testing::{Extension, Function};
 
 use crate::common::*;
 
@@ -191,30 +191,4 @@ fn a_copy_queue_refuses_launches_and_replays() {
         ErrorKind::Unsupported,
         &["compute engines"],
     );
-}
-
-#[test]
-fn rounds_of_record_replay_and_drop_leave_the_handles_flat() {
-    let rig = Rig::new();
-    let bench = rig.bench();
-    let (x, y) = (bench.holding(&[0_u32]), bench.holding(&[0_u32]));
-    let rounds = |count| {
-        for _ in 0..count {
-            let mut recorder = bench.device.record();
-            [&x, &y, &x]
-                .into_iter()
-                .for_each(|buffer| _ = recorder.launch(&bench.add, 1, (1, buffer)));
-            bench.queue.replay(&wait(recorder).unwrap()).wait().unwrap();
-        }
-        rig.settle();
-        // How many lists wait in the cache depends on how far the releases lagged.
-        assert!(rig.live(Kind::List) <= 18);
-        rig.live_handles()
-            .into_iter()
-            .filter(|(kind, _)| *kind != Kind::List)
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(rounds(10), rounds(490));
-    assert!(rig.calls(Function::zeCommandListCreate) < 250);
-    assert_eq!(bench.read(&x), [1_000]);
 }

@@ -6,6 +6,7 @@ mod common;
 mod bad_input;
 mod command_buffers;
 mod devices;
+mod endurance;
 mod executors;
 mod failures;
 mod images;

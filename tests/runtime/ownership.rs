@@ -4,8 +4,6 @@
 use std::any::Any;
 use std::sync::mpsc;
 
-use async_ze::testing::Kind;
-
 use crate::common::*;
 
 #[test]
@@ -116,16 +114,4 @@ fn data_whose_drop_panics_or_blocks_holds_up_nobody() {
     dropped.recv().unwrap();
     assert_eq!(bench.read(&x), [6]);
     drop(unblock);
-}
-
-#[test]
-fn kept_events_use_a_bounded_number_of_the_drivers() {
-    let rig = Rig::with(|driver| driver.dry_run());
-    let bench = rig.bench();
-    let events: Vec<_> = (0..50_000)
-        .map(|_| bench.queue.launch(&bench.nothing, 1, ()).event())
-        .collect();
-    bench.queue.finish().wait().unwrap();
-    assert!(events.iter().all(|event| event.is_complete()));
-    assert!(rig.live(Kind::Event) <= 512, "{:?}", rig.live_handles());
 }
