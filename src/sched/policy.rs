@@ -84,7 +84,7 @@ impl Durations {
         let [newest, second, ..] = self.recent;
         let earliest = newest.at_least.max(second.at_least).min(shortest);
         // Waking takes two threads, and a core that has slept for longer wakes more slowly.
-        let lead = (120 * MICROS + earliest / 256).min(250 * MICROS);
+        let lead = (120 * MICROS + earliest / 256).min(200 * MICROS);
 
         if longest - earliest > 2 * lead {
             // The wider the scatter, the likelier a new shortest.

@@ -86,6 +86,8 @@ pub(crate) struct Timeline {
     pub(super) history: Mutex<History>,
     /// The sum of the work up to the position that was last awaited.
     pub(super) awaited_work: AtomicU64,
+    /// The furthest position that a user has waited for. Only a hint.
+    awaited: AtomicU64,
 }
 
 impl Timeline {
@@ -115,6 +117,7 @@ impl Timeline {
             pending_at: AtomicU64::new(0),
             history: Mutex::default(),
             awaited_work: AtomicU64::new(0),
+            awaited: AtomicU64::new(0),
         });
         timeline.health.enrol(&timeline)?;
         let dispenser = Dispenser::new(&timeline);
@@ -307,6 +310,16 @@ impl Timeline {
         self.submitted.release_up_to(u64::MAX).wake();
         self.passed.release_up_to(u64::MAX).wake();
         self.settled.release_up_to(u64::MAX).wake();
+    }
+
+    /// Notes a wait for `position`, and says once whether it comes behind another that is pending.
+    #[inline]
+    pub(super) fn joins_waiters(&self, position: u64) -> bool {
+        let furthest = self.awaited.load(Relaxed);
+        if furthest < position {
+            self.awaited.store(position, Relaxed);
+        }
+        self.passed() < furthest && furthest < position
     }
 
     /// Has the reactor look no later than `deadline`.

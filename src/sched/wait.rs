@@ -167,6 +167,13 @@ impl Attempt<'_> {
                 over()
             }
         };
+        let is_new = watch.is_none() && matches!(waiter, Waiter::User { .. });
+        if is_new && !over() && timeline.joins_waiters(position) {
+            // A query that finds work ended costs CUDA 2 µs. Letting the other tasks have their
+            // turn first lets one query serve them all.
+            self.waker.wake_by_ref();
+            return Poll::Pending;
+        }
         if look() {
             return Poll::Ready(());
         }

@@ -67,6 +67,27 @@ fn finished_work_is_noticed_by_the_first_poll_with_one_query_for_all_of_it() {
 }
 
 #[test]
+fn a_wait_behind_another_yields_once_before_it_queries() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    rig.hold(0);
+    let mut first = bench.queue.launch(&bench.nothing, 1, ());
+    assert!(is_pending(&mut first));
+    let round = || {
+        let mut next = bench.queue.launch(&bench.nothing, 1, ());
+        [(); 2].map(|()| {
+            let before = rig.calls(Function::zeEventQueryStatus);
+            assert!(is_pending(&mut next));
+            rig.calls(Function::zeEventQueryStatus) > before
+        })
+    };
+    // The reactor looks now and then too.
+    assert!((0..200).filter(|_| round() == [false, true]).count() > 20);
+    rig.release(0);
+    first.wait().unwrap();
+}
+
+#[test]
 fn a_queue_that_is_idle_or_behind_a_gate_costs_no_driver_call() {
     let (rig, busy) = (Rig::new(), Rig::new());
     let (bench, (gate, opened)) = (rig.bench(), Gate::new());
