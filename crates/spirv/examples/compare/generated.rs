@@ -61,7 +61,10 @@ fn batch(device: &Device, producer: Producer, seeds: Range<u64>, folder: &Path) 
     let expected = kept(&file("expected"), || {
         // PoCL 7 miscompiles a few in a hundred of these kernels when it optimises them, or runs
         // several work-items in one loop. So it does neither where it need not.
-        let (pocl, mut all) = (Pocl::build(&source, "-cl-opt-disable")?, Vec::new());
+        let (pocl, mut all) = (
+            Pocl::build(&source, "-cl-opt-disable -DFOR_POCL")?,
+            Vec::new(),
+        );
         for case in &cases {
             let group = if case.observes_groups {
                 case.grid.group

@@ -1,5 +1,12 @@
 #pragma OPENCL FP_CONTRACT OFF
 
+// PoCL runs some code twice around a loop whose bound it knows to be uniform, so it is not told.
+#ifdef FOR_POCL
+#define DISGUISE + (x == UINT_MAX)
+#else
+#define DISGUISE
+#endif
+
 typedef struct { char tag; int2 pair; short lanes[3]; float weight; ulong wide; } Record;
 
 // NaNs differ in their bits from one device to the next, so no kernel sees those.

@@ -190,7 +190,7 @@ impl Generator {
         let uniform = self.random.bool() && (context.uniform || self.group_items.is_none());
         let counter = self.name("i");
         let end = match uniform {
-            true => self.pick(&["n % 5", "3", "(n & 7) + 1"]).to_owned(),
+            true => format!("{} DISGUISE", self.pick(&["n % 5", "3", "(n & 7) + 1"])),
             false => format!("(int)(({} ^ x / 32) % 5)", self.index(2)),
         };
         self.place(counter.clone(), Type::INT, false);

@@ -36,7 +36,7 @@ pub(in crate::translate) fn fold(function: &mut Function, value: Value) -> Optio
         // Arithmetic on halves then never leaves floats between its steps.
         Op::Pure("from_half") if function[a].op == Op::Pure("to_half") => {
             let &exact = function[a].args.first()?;
-            if function[exact].ty == Ty::F32 {
+            if function[exact].ty.is_float() {
                 (function[value].op, function[value].args) =
                     (Op::Pure("nearest_half"), vec![exact]);
             }

@@ -27,6 +27,13 @@ HELPER u16 ze_to_half_f64(f64 x) {
     f32 truncated = ze_round_f32_f64(x, TO_ZERO);
     return ze_to_half_f32(ze_as_f32(ze_bits_f32(truncated) | (truncated != x)));
 }
+HELPER f32 ze_nearest_half_f64(f64 x) {
+    // Beside `carrier`, a double's last place is worth a half's. The scaling overflows where one would.
+    u64 power = ze_bits_f64(x) >> 52 & 0x7ff;
+    power = power < 1009 ? 1009 : power;
+    f64 carrier = ze_as_f64(((power > 1039 ? 1039 : power) + 42) << 52);
+    return (f32)LIBM(copysign)(LIBM(fabs)(x) + carrier - carrier, x) * 0x1p112f * 0x1p-112f;
+}
 HELPER u16 ze_round_half_f64(f64 x, u32 mode) {
     u16 nearest = ze_to_half_f64(x);
     return nearest + ze_rounding_step(SIGN_OF_DIFFERENCE(ze_from_half_u16(nearest), x), x < 0, mode);
