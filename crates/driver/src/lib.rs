@@ -53,8 +53,9 @@ pub fn open(engine: EngineKind) -> Result<ze_driver_handle_t, OpenError> {
 /// The functions to offer to a loader of that version, which has no room for later ones.
 ///
 /// Drivers that are opened after this call say that every device is a GPU, since the loader's
-/// clients ignore other devices.
+/// clients ignore other devices. They report no later version than the loader's, since its
+/// validation layer refuses later flags.
 pub fn api_for_loader(version: ze_api_version_t) -> Api {
-    open::AS_GPU.store(true, std::sync::atomic::Ordering::Relaxed);
+    open::LOADER.get_or_init(|| version);
     api::up_to(version)
 }

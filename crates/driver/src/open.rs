@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use level_zero_sys::ze_api_version_t;
+
 use crate::engine::{DryRun, Engine, EngineKind, OpenError};
 use crate::model::device::Driver;
 use crate::model::instance::{Instance, Strictness};
@@ -12,8 +14,8 @@ use crate::{lifetime, settings};
 
 /// Drivers that are opened from now on abort at a violation.
 pub static ENFORCE_STRICT: AtomicBool = AtomicBool::new(false);
-/// Drivers that are opened from now on say that all devices are GPUs.
-pub static AS_GPU: AtomicBool = AtomicBool::new(false);
+/// The API version of the loader that drivers are opened for, if there is one.
+pub static LOADER: OnceLock<ze_api_version_t> = OnceLock::new();
 
 type PerEngine<T> = [OnceLock<Result<T, OpenError>>; EngineKind::ALL.len()];
 static ENGINES: PerEngine<Box<dyn Engine>> = [const { OnceLock::new() }; _];
@@ -63,9 +65,10 @@ pub fn driver(kind: EngineKind) -> Result<Arc<Driver>, OpenError> {
             (None, Strictness::Off) => Profile::plain(),
             (None, _) => Profile::awkward(),
         };
-        profile.as_gpu = AS_GPU.load(Relaxed);
-        // Behind a real loader there is nothing to mimic.
-        if strictness != Strictness::Off && !profile.as_gpu {
+        if let Some(&version) = LOADER.get() {
+            profile.as_gpu = true;
+            profile.api_version = profile.api_version.min(version);
+        } else if strictness != Strictness::Off {
             lifetime::end_at_exit();
         }
         let engine = if dry_run == Some(true) {
