@@ -246,8 +246,8 @@ fn behind_a_loader_the_driver_is_a_gpu_of_that_loaders_version() {
         async_ze_driver::api_for_loader(ZE_API_VERSION_1_4);
         let driver = async_ze_driver::open(EngineKind::Cpu).unwrap();
         let version: ze_api_version_t = get!(zeDriverGetApiVersion(driver));
-        let device: ze_device_properties_t =
-            get!(zeDeviceGetProperties(get!(zeDeviceGet(driver, &mut 1))));
+        let handle = get!(zeDeviceGet(driver, &mut 1));
+        let device: ze_device_properties_t = get!(zeDeviceGetProperties(handle));
         assert_eq!(
             (version, device.r#type),
             (ZE_API_VERSION_1_4, ZE_DEVICE_TYPE_GPU)
