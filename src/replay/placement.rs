@@ -13,6 +13,7 @@ use super::Placed;
 use super::inference::{Inference, Touched};
 use super::script::Script;
 use crate::exec::{Site, Use};
+use crate::info::{DeviceInfo, DeviceKind};
 use crate::sched::hazards::Place;
 
 /// The model's constants, in nanoseconds.
@@ -24,8 +25,25 @@ const CYCLES: f64 = 20.0;
 /// What it costs at most to start away from the data, as a share of the step's own time.
 const AWAY: f64 = 0.5;
 
+/// The cycles that all of a device's lanes have in a nanosecond. A processor's count for a quarter,
+/// since kernels keep fewer of them busy.
+fn speed(device: &DeviceInfo) -> f64 {
+    let compute = &device.compute;
+    let lanes = f64::from(compute.units) * f64::from(compute.simd_width);
+    let share = if device.kind == DeviceKind::Cpu {
+        0.25
+    } else {
+        1.0
+    };
+    (share * lanes * f64::from(compute.clock_mhz) / 1e3).max(1.0)
+}
+
 /// The index among `sites` for each step.
 pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> Vec<usize> {
+    let fastest = sites
+        .iter()
+        .map(|site| speed(site.info()))
+        .fold(1.0, f64::max);
     let mut inference = Inference::new();
     let mut free_at = vec![0.0_f64; sites.len()];
     let mut placed: Vec<(usize, f64)> = Vec::with_capacity(steps.len());
@@ -59,12 +77,8 @@ pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> V
                         MEETING
                     }
             };
-            let compute = &site.info().compute;
-            let cycles_per_ns = f64::from(compute.units)
-                * f64::from(compute.simd_width)
-                * f64::from(compute.clock_mhz)
-                / 1e3;
-            let own = STEP + command.size() as f64 * CYCLES / cycles_per_ns.max(1.0);
+            // What a work-item does is unknown, so a small step is slower on a slow device too.
+            let own = (STEP * fastest + command.size() as f64 * CYCLES) / speed(site.info());
             let fetch = |(used, place): &(&Use<'_>, Place)| {
                 let (bytes, here) = (used.range.len() as f64, used.allocation.place(site));
                 match (written_on.get(&used.allocation.id), place) {
