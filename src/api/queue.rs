@@ -185,8 +185,12 @@ impl Queue {
     #[must_use = "only commands on the returned handle wait"]
     pub fn after(&self, event: &Event) -> Self {
         let mut queue = self.clone();
-        // So that `queue = queue.after(..)` in a loop doesn't pile up.
-        queue.after.retain(|mark| !mark.is_spent());
+        // So that `queue = queue.after(..)` in a loop doesn't pile up. One failure stands for all.
+        let mut has_failed = false;
+        queue.after.retain(|mark| {
+            !mark.has_passed()
+                || mark.failure().is_some() && !std::mem::replace(&mut has_failed, true)
+        });
         queue.after.push(event.mark().clone());
         queue
     }

@@ -74,6 +74,10 @@ async fn feed(lane: Arc<Lane>) {
 
 async fn perform(turn: &mut Turn<'_>, work: &mut dyn Deferred) -> Result<()> {
     turn.meet_needs().await?;
+    if turn.follows_a_loss() {
+        // This command is about to stand for one that a lost device may never let go of.
+        work.uses().iter().for_each(|used| used.allocation.strand());
+    }
     let homeless: Vec<_> = (work.uses().iter())
         .map(|used| (used.allocation, used.site.unwrap_or(turn.site)))
         .filter(|(allocation, site)| !allocation.is_resident(site))

@@ -244,6 +244,8 @@ async fn copy(from: End, to: End, len: usize) -> Result<()> {
                     Some(domain) => list.copy_across((&domain.context, from), to, len, order),
                 })
                 .await?;
+                // The target's event says nothing of a source that was lost meanwhile.
+                source.domain.health.check()?;
             }
             (from, to) => stage(from, to, len).await?,
         }

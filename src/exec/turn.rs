@@ -316,6 +316,10 @@ impl Turn<'_> {
         }
         self.drain().await;
         self.lane.timeline.skip(&mut self.entry.ticket);
+        self.follows_a_loss()
+    }
+
+    pub(super) fn follows_a_loss(&self) -> bool {
         self.entry.needs.iter().any(|need| need.mark.is_stranded())
     }
 

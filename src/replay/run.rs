@@ -125,6 +125,7 @@ impl Deferred for Replay<'static> {
 
 /// Runs each node once those before it have, and waits for all of them.
 async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>) -> Result<()> {
+    recording.sites.iter().try_for_each(|site| site.check())?;
     let mut marks = Vec::<Mark>::new();
     for (index, node) in recording.plan.nodes.iter().enumerate() {
         let (latch, recording, timed) = (

@@ -200,9 +200,9 @@ impl Timeline {
         submitted.wake();
     }
 
-    /// Pins the event of a submitted position, unless the device is past it.
+    /// Pins the event of a submitted position, unless the device is past it or lost.
     pub fn pin(&self, position: u64) -> Option<Pin> {
-        if self.passed() >= position {
+        if self.passed() >= position || self.is_abandoned() {
             return None;
         }
         self.slots.upgrade()?.pin(self.slot_at(position), position)

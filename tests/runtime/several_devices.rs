@@ -186,6 +186,21 @@ fn branches_are_spread_evenly_and_stay_with_their_data() {
 }
 
 #[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_few_small_branches_all_go_to_a_gpu_that_is_far_faster_than_the_processor() {
+    drop(device());
+    let [cpu, gpu] = ["cpu", "cuda"].map(|name| Device::select(name).unwrap());
+    let (bench, mut recorder) = (Bench::on(&cpu), cpu.record());
+    let steps = [(); 4].map(|()| recorder.launch(&bench.add, 64, (1, &bench.zeros(64))));
+    let spread = wait(wait(recorder).unwrap().remap(&[&cpu, &gpu])).unwrap();
+    assert!(
+        steps
+            .iter()
+            .all(|step| spread.device_of(step).as_ref() == Some(&gpu))
+    );
+}
+
+#[test]
 fn after_a_loss_a_recording_moves_to_the_survivors_and_lost_bytes_say_so() {
     let rig = Rig::with(|driver| driver.devices(2)).leaky();
     let (bench, survivor) = (rig.bench(), rig.devices()[1].clone());
@@ -219,4 +234,35 @@ fn after_a_loss_a_recording_moves_to_the_survivors_and_lost_bytes_say_so() {
     queue.replay(&moved).detach();
     assert_eq!(queue.read(&y).wait().unwrap(), [94]);
     assert!(!survivor.is_lost());
+}
+
+#[test]
+fn a_survivor_overwrites_what_a_lost_device_was_using_and_that_is_never_freed() {
+    for is_gated in [false, true] {
+        let rig = Rig::with(|driver| driver.devices(2)).leaky();
+        let (bench, survivor, (gate, opened)) =
+            (rig.bench(), rig.devices()[1].queue().unwrap(), Gate::new());
+        let x = bench.holding(&[1_u32; 2_000]);
+        wait(bench.device.trim());
+        rig.hold(0);
+        let queue = if is_gated {
+            bench.another_queue().after(&opened)
+        } else {
+            bench.queue.clone()
+        };
+        let launch = queue.launch(&bench.add, 1, (1, &x));
+        rig.lose(0);
+        // Only a call shows a loss, and a gated command makes none.
+        bench.queue.launch(&bench.nothing, 1, ()).detach();
+        assert_error(launch.wait(), ErrorKind::DeviceLost, &[]);
+        gate.open();
+
+        survivor.fill(&x, 7).detach();
+        assert_eq!(survivor.read(&x).wait().unwrap(), [7; 2_000]);
+        wait(survivor.device().trim());
+        let frees = rig.calls(Function::zeMemFree);
+        drop((x, queue, bench));
+        rig.settle();
+        assert_eq!(rig.calls(Function::zeMemFree), frees);
+    }
 }

@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::exec::{
     Binding, Encoder, Function, KernelCache, KernelState, Region, Site, Uses, Weight, signature,
 };
-use crate::info::{Feature, QueueGroup};
+use crate::info::{Feature, KernelInfo, QueueGroup};
 use crate::sched::hazards::Access;
 use crate::ze::{Memory, Mutation};
 
@@ -118,6 +118,23 @@ impl<'a> Launch<'a> {
             .shape(&self.binding(site).info, &site.info().compute, |size| {
                 state.suggest_group(size)
             })
+    }
+
+    #[inline]
+    fn check_local(&self, info: &KernelInfo, site: &Site) -> Result<()> {
+        let device = &site.info().compute;
+        let local = self
+            .extras()
+            .iter()
+            .map(Argument::local_bytes)
+            .fold(info.local_memory as usize, usize::saturating_add);
+        if local > device.local_memory as usize {
+            let most = device.local_memory;
+            return Err(Error::invalid(format_args!(
+                "it needs {local} bytes of local memory, and a group has {most}"
+            )));
+        }
+        Ok(())
     }
 
     /// The changes that turn `old`, in a closed list, into this, if those that are `allowed` can.
@@ -268,19 +285,8 @@ impl Op for Launch<'_> {
         let Some(Binding { info, .. }) = self.kernel.function.binding(site) else {
             return Ok(());
         };
-        let device = &site.info().compute;
-        let local = self
-            .extras()
-            .iter()
-            .map(Argument::local_bytes)
-            .fold(info.local_memory as usize, usize::saturating_add);
-        if local > device.local_memory as usize {
-            let most = device.local_memory;
-            return Err(Error::invalid(format_args!(
-                "it needs {local} bytes of local memory, and a group has {most}"
-            )));
-        }
-        self.grid.check(info, device)
+        self.check_local(info, site)?;
+        self.grid.check(info, &site.info().compute)
     }
 
     #[inline]
@@ -307,6 +313,8 @@ impl Op for Launch<'_> {
             return Ok(());
         }
         let (site, function) = (encoder.site, &self.kernel.function);
+        // Another queue may have bound the kernel here just after this launch was checked.
+        self.check_local(&self.binding(site).info, site)?;
         encoder.cargo.prints |= function.prints;
         self.extras()
             .iter()
