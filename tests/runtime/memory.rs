@@ -361,6 +361,8 @@ fn memory_in_use_is_reused_only_in_its_queues_order() {
     let bench = rig.bench();
     let (old, kept) = (bench.holding(&[1_u32; 999]), bench.holding(&[0_u32; 999]));
     let address = old.device_address();
+    // The feeder of its upload may still hold it.
+    rig.settle();
     rig.hold(0);
     bench.queue.copy(&old, &kept).detach();
     drop(old);

@@ -132,7 +132,9 @@ fn a_warm_launch_sets_only_what_has_changed() {
 
     // Another allocation is another argument, even at the same address.
     let address = x.device_address();
+    // The feeder of its upload may still hold it.
     drop(x);
+    rig.settle();
     let reused = bench.holding(&[0_u32; 4]);
     assert_eq!(
         (reused.device_address(), calls_of(2, &reused)),
