@@ -151,6 +151,21 @@ impl Builder {
         self.with(|b| b.profile.fp64 = false)
     }
 
+    /// The devices have no half precision.
+    pub fn without_fp16(self) -> Self {
+        self.with(|b| b.profile.fp16 = false)
+    }
+
+    /// The devices have no atomics on 64-bit integers.
+    pub fn without_int64_atomics(self) -> Self {
+        self.with(|b| b.profile.int64_atomics = false)
+    }
+
+    /// The devices report this version of SPIR-V, and refuse a module of a later one (C29).
+    pub fn spirv_version(self, major: u8, minor: u8) -> Self {
+        self.with(|b| b.profile.spirv_version = (major, minor))
+    }
+
     /// No append waits for the device, as small copies otherwise do (C24).
     pub fn without_blocking_copies(self) -> Self {
         self.with(|b| b.profile.blocking_copies = None)

@@ -5,7 +5,6 @@ use async_ze_spirv::translate::SUB_GROUP_SIZES;
 use super::prelude::*;
 use crate::engine::DeviceKind;
 use crate::model::device::QueueGroup;
-use crate::model::module::SPIRV_VERSION;
 use crate::model::{binary, context, image, printing};
 
 fn flag_if(condition: bool, flags: u32) -> u32 {
@@ -137,13 +136,14 @@ pub fn zeDeviceGetModuleProperties(
         | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_LOAD_STORE
         | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD
         | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX;
-    let fp64 = device.header.instance.profile.fp64;
+    let profile = &device.header.instance.profile;
+    let (fp64, (major, minor)) = (profile.fp64, profile.spirv_version);
     out.fill(ze_device_module_properties_t {
-        spirvVersionSupported: ZE_MAKE_VERSION(SPIRV_VERSION.0.into(), SPIRV_VERSION.1.into()),
-        flags: ZE_DEVICE_MODULE_FLAG_FP16
-            | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS
+        spirvVersionSupported: ZE_MAKE_VERSION(major.into(), minor.into()),
+        flags: flag_if(profile.fp16, ZE_DEVICE_MODULE_FLAG_FP16)
+            | flag_if(profile.int64_atomics, ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS)
             | flag_if(fp64, ZE_DEVICE_MODULE_FLAG_FP64),
-        fp16flags: IEEE,
+        fp16flags: flag_if(profile.fp16, IEEE),
         fp32flags: IEEE | ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT,
         fp64flags: flag_if(fp64, IEEE),
         maxArgumentsSize: device.info().max_arguments_size,

@@ -19,9 +19,6 @@ use super::usage::Usage;
 use super::{Error, Result, error, require};
 use crate::engine::{Address, BuildOptions, Function, MemoryKind, Priority, Transfer};
 
-/// The newest SPIR-V that devices accept.
-pub const SPIRV_VERSION: (u8, u8) = (1, 6);
-
 #[repr(C)]
 pub struct BuildLog {
     pub header: Header,
@@ -41,9 +38,13 @@ pub fn read(instance: &Instance, bytes: &[u8]) -> Result<spirv::Module> {
         ErrorKind::Invalid => error!(C29: MODULE_BUILD_FAILURE, "{error}"),
         ErrorKind::Unsupported => error!(MODULE_BUILD_FAILURE, "{error}"),
     })?;
-    let needs = module.requirements();
-    require!(needs.version <= SPIRV_VERSION; C29: MODULE_BUILD_FAILURE,
-        "the module is SPIR-V {:?}, and the device accepts {SPIRV_VERSION:?}", needs.version);
+    let (needs, newest) = (module.requirements(), instance.profile.spirv_version);
+    require!(needs.version <= newest; C29: MODULE_BUILD_FAILURE,
+        "the module is SPIR-V {:?}, and the device accepts {newest:?}", needs.version);
+    require!(!needs.fp16 || instance.profile.fp16; C29: MODULE_BUILD_FAILURE,
+        "the module needs half precision, which the device lacks");
+    require!(!needs.int64_atomics || instance.profile.int64_atomics; C29: MODULE_BUILD_FAILURE,
+        "the module needs 64-bit atomics, which the device lacks");
     require!(!needs.fp64 || instance.profile.fp64; C29: MODULE_BUILD_FAILURE,
         "the module needs double precision, which the device lacks");
     require!(!needs.images || instance.profile.images; C29: MODULE_BUILD_FAILURE,

@@ -1,0 +1,3 @@
+//! Tests that need Intel's own driver, which `scripts/with-intel-driver` provides.
+
+mod modules;

@@ -1,0 +1,1 @@
+//! Every module that the project ships, through Intel's kernel compiler.
