@@ -28,6 +28,8 @@ pub(super) struct Shared {
     /// The writable program-scope variables. One whose address the driver keeps to itself has no
     /// name, and a stand-in that only orders the launches.
     variables: Vec<(Option<String>, Region)>,
+    /// The variables whose types its own device lacks, each with the error that says so.
+    unsupported_variables: Vec<(String, Error)>,
 }
 
 struct Entry {
@@ -43,7 +45,8 @@ impl Module {
     /// # Errors
     ///
     /// `InvalidArgument` if there is no such kernel, or the number, sizes, address spaces or element
-    /// types of `A` are not those of its parameters.
+    /// types of `A` are not those of its parameters. `Unsupported` if the kernel needs what the
+    /// module's own device lacks, such as double precision or a newer version of SPIR-V.
     ///
     /// # Safety
     ///
@@ -72,13 +75,16 @@ impl Module {
         let prints =
             signature.as_ref().is_none_or(|signature| signature.prints) || program.is_linked();
         let variables = variables.iter().map(|(_, region)| region.clone()).collect();
-        let function =
-            c_name(name).map(|name| Function::new(program.clone(), *unit, name, prints, variables));
+        // No types of arguments would help a kernel that the device cannot run, so that comes first.
+        let function = (program
+            .check_kernel(home, *unit, name)
+            .and_then(|()| c_name(name)))
+        .map(|name| Function::new(program.clone(), *unit, name, prints, variables));
         let kernel = function.and_then(|function| Kernel::bind(home, function, signature.as_ref()));
         kernel.map_err(|error| error.during(format_args!("kernel {name:?}")))
     }
 
-    /// The names of its kernels.
+    /// The names of its kernels, including any that its device cannot run.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         self.shared.kernels.iter().map(|entry| entry.name.as_str())
     }
@@ -88,8 +94,13 @@ impl Module {
     ///
     /// # Errors
     ///
-    /// `InvalidArgument` if there is no such variable, or it is not a whole number of `T`.
+    /// `InvalidArgument` if there is no such variable, or it is not a whole number of `T`;
+    /// `Unsupported` if the module's own device lacks its type.
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Buffer<T>> {
+        let mut unsupported = self.shared.unsupported_variables.iter();
+        if let Some((_, error)) = unsupported.find(|(other, _)| other == name) {
+            return Err(error.clone().during(format_args!("variable {name:?}")));
+        }
         let named = || {
             self.shared
                 .variables
@@ -136,17 +147,15 @@ impl Module {
     pub(super) fn link(home: Arc<Site>, objects: &[Object]) -> Result<Self> {
         check_linkage(objects)?;
         let units = objects.iter().map(|object| object.unit.clone()).collect();
-        let requirements = objects
-            .iter()
-            .map(|object| object.parsed.requirements())
-            .collect();
+        let modules = objects.iter().map(|object| object.parsed.clone()).collect();
         let program = Program::new(
             units,
-            requirements,
+            modules,
             objects.iter().all(|object| object.large_buffers),
         );
         let log = program.build(&home)?.log.clone();
         let (mut kernels, mut variables) = (Vec::new(), Vec::new());
+        let mut unsupported_variables = Vec::new();
         for (unit, Object { parsed, .. }) in objects.iter().enumerate() {
             let entry = |kernel: &spirv::Kernel| Entry {
                 name: kernel.name.clone(),
@@ -159,6 +168,10 @@ impl Module {
                 .iter()
                 .filter(|variable| !variable.constant)
             {
+                if let Err(error) = program.check_variable(&home, unit, name) {
+                    unsupported_variables.push((name.clone(), error));
+                    continue;
+                }
                 variables.push(
                     match Allocation::variable(&home, &program, unit, c_name(name)?) {
                         Err(error) if error.kind() == ErrorKind::InvalidArgument => (
@@ -177,6 +190,7 @@ impl Module {
                 log,
                 kernels,
                 variables,
+                unsupported_variables,
             }),
         })
     }
@@ -219,6 +233,7 @@ impl Module {
                 log,
                 kernels,
                 variables: Vec::new(),
+                unsupported_variables: Vec::new(),
             }),
         }
     }

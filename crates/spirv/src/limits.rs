@@ -26,8 +26,8 @@ pub const PRIVATE_BYTES: u64 = 512 << 10;
 pub const SCRATCH_BYTES: u64 = 1 << 30;
 /// Bytes of program-scope variables and constants in a program.
 pub const GLOBAL_BYTES: u64 = 1 << 30;
-/// Steps of analysis in reading a module, and again in translating it. Whatever can grow faster
-/// than the module counts against this.
+/// Steps of analysis in reading a module, and again in rewriting and in translating it. Whatever
+/// can grow faster than the module counts against this.
 pub const STEPS: u64 = 1 << 28;
 
 /// What is left of [`STEPS`].

@@ -73,6 +73,24 @@ impl Module {
     }
 }
 
+/// One module of a program.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<'a> {
+    /// The module.
+    pub module: &'a Module,
+    /// Specialisation constants by id. Each takes the low bytes of its value.
+    pub constants: &'a [(u32, u64)],
+}
+
+impl<'a> From<&'a Module> for Input<'a> {
+    fn from(module: &'a Module) -> Self {
+        Self {
+            module,
+            constants: &[],
+        }
+    }
+}
+
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kernels: Vec<_> = self.kernels().iter().map(|kernel| &kernel.name).collect();

@@ -346,7 +346,8 @@ fn check_environment(op: Op, inst: Instruction<'_>) -> Result<()> {
     Ok(())
 }
 
-fn require(requirements: &mut Requirements, capability: u32) {
+/// Adds what a capability asks of a device.
+pub(crate) fn require(requirements: &mut Requirements, capability: u32) {
     match Capability::from_u32(capability) {
         Some(Capability::Float16) => requirements.fp16 = true,
         Some(Capability::Float64) => requirements.fp64 = true,

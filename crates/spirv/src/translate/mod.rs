@@ -39,6 +39,8 @@ pub use globals::Globals;
 pub use image::{Addressing, ChannelType, Image, Sampler, Swizzle};
 pub use printf::Printf;
 
+pub use crate::module::Input;
+
 use self::abi::header;
 use self::ir::{Area, Function, Op, Position};
 use self::link::Linked;
@@ -77,24 +79,6 @@ impl Dialect {
                 "-lm",
             ],
             Self::Cuda => &["--std=c++17", "--fmad=false", "-w"],
-        }
-    }
-}
-
-/// One module of a program.
-#[derive(Clone, Copy, Debug)]
-pub struct Input<'a> {
-    /// The module.
-    pub module: &'a Module,
-    /// Specialisation constants by id. Each takes the low bytes of its value.
-    pub constants: &'a [(u32, u64)],
-}
-
-impl<'a> From<&'a Module> for Input<'a> {
-    fn from(module: &'a Module) -> Self {
-        Self {
-            module,
-            constants: &[],
         }
     }
 }

@@ -1,14 +1,17 @@
 //! Programs and their kernels, built for each device on first use there.
 
+mod fitting;
+
 use std::ffi::CString;
 use std::sync::Arc;
 
-use async_ze_spirv::Requirements;
+use async_ze_spirv as spirv;
 use level_zero_sys::ZE_MODULE_FORMAT_IL_SPIRV;
 
+use self::fitting::Losses;
 use super::{Hub, OnPool, PerSite, Region, Site, unique_id};
 use crate::error::{Error, Result};
-use crate::info::{DeviceInfo, Feature, KernelInfo};
+use crate::info::KernelInfo;
 use crate::sched::mark::Mark;
 use crate::sched::timeline::Timeline;
 use crate::sync::Mutex;
@@ -17,21 +20,35 @@ use crate::ze;
 pub(crate) struct Program {
     /// None for an adopted module, which exists only where it was made.
     units: Vec<ze::Unit>,
-    requirements: Vec<Requirements>,
+    /// What was read from each unit, unless they are native binaries.
+    modules: Vec<Arc<spirv::Module>>,
     /// Whether its kernels can address more than 4 GiB (C21).
     pub large_buffers: bool,
-    builds: PerSite<OnPool<Arc<ze::Module>>>,
+    builds: PerSite<Build>,
+}
+
+/// A program on one device.
+struct Build {
+    module: OnPool<Arc<ze::Module>>,
+    losses: Losses,
+}
+
+impl Build {
+    fn new(site: &Site, module: ze::Module, losses: Losses) -> Self {
+        let module = OnPool::new(site.hub(), Arc::new(module));
+        Self { module, losses }
+    }
 }
 
 impl Program {
     pub fn new(
         units: Vec<ze::Unit>,
-        requirements: Vec<Requirements>,
+        modules: Vec<Arc<spirv::Module>>,
         large_buffers: bool,
     ) -> Arc<Self> {
         Arc::new(Self {
             units,
-            requirements,
+            modules,
             large_buffers,
             builds: PerSite::default(),
         })
@@ -41,7 +58,7 @@ impl Program {
         let program = Self::new(Vec::new(), Vec::new(), true);
         _ = program
             .builds
-            .get_or_make(site.id, || Ok(OnPool::new(site.hub(), Arc::new(module))));
+            .get_or_make(site.id, || Ok(Build::new(site, module, Losses::default())));
         program
     }
 
@@ -52,16 +69,30 @@ impl Program {
 
     /// Its build for `site`, which may take seconds if there is none yet.
     pub fn build(&self, site: &Site) -> Result<&Arc<ze::Module>> {
-        let build = self.builds.get_or_make(site.id, || {
+        Ok(&self.build_for(site)?.module)
+    }
+
+    /// Fails if a unit's kernel needs what the device lacks. It builds the program there.
+    pub fn check_kernel(&self, site: &Site, unit: usize, name: &str) -> Result<()> {
+        self.build_for(site)?.losses.check_kernel(site, unit, name)
+    }
+
+    /// Fails if a unit's variable has a type that the device lacks. It builds the program there.
+    pub fn check_variable(&self, site: &Site, unit: usize, name: &str) -> Result<()> {
+        self.build_for(site)?
+            .losses
+            .check_variable(site, unit, name)
+    }
+
+    fn build_for(&self, site: &Site) -> Result<&Build> {
+        self.builds.get_or_make(site.id, || {
             if self.units.is_empty() {
                 return Err(Error::unsupported(
                     "an adopted module runs only on its own device",
                 ));
             }
-            self.requirements
-                .iter()
-                .try_for_each(|needed| check_requirements(*needed, site.info()))?;
-            let module = ze::Module::build(&site.domain.context, &site.device, &self.units);
+            let (units, losses) = fitting::fit(site, &self.units, &self.modules)?;
+            let module = ze::Module::build(&site.domain.context, &site.device, &units);
             let is_native = self.units[0].format != ZE_MODULE_FORMAT_IL_SPIRV;
             let operation = if is_native {
                 "loading a native binary on"
@@ -71,31 +102,9 @@ impl Program {
             let module = module.map_err(|error| {
                 error.during(format_args!("{operation} {}", site.info().name()))
             })?;
-            Ok(OnPool::new(site.hub(), Arc::new(module)))
-        })?;
-        Ok(build)
+            Ok(Build::new(site, module, losses))
+        })
     }
-}
-
-/// What a module may ask for depends on the device (C29).
-fn check_requirements(needed: Requirements, device: &DeviceInfo) -> Result<()> {
-    let ((major, minor), newest) = (needed.version, device.compute.spirv_version);
-    if (major.into(), minor.into()) > newest {
-        let (name, (newest_major, newest_minor)) = (device.name(), newest);
-        return Err(Error::unsupported(format_args!(
-            "the module is SPIR-V {major}.{minor}, and {name} takes up to {newest_major}.{newest_minor}"
-        )));
-    }
-    let features = [
-        (needed.fp16, Feature::Half),
-        (needed.fp64, Feature::Double),
-        (needed.int64_atomics, Feature::Int64Atomics),
-        (needed.images, Feature::Images),
-    ];
-    features
-        .into_iter()
-        .filter(|(needed, _)| *needed)
-        .try_for_each(|(_, feature)| device.require(feature))
 }
 
 /// A kernel of a program.
@@ -150,6 +159,7 @@ impl Function {
     pub fn bind(&self, site: &Site) -> Result<&Binding> {
         self.bindings.get_or_make(site.id, || {
             let (module, hub) = (self.program.build(site)?, site.hub());
+            (self.program).check_kernel(site, self.unit, &self.name.to_string_lossy())?;
             let probe = ze::Kernel::new(module, self.unit, &self.name)?;
             let info = probe.info(&site.device)?;
             let probe = OnPool::new(hub, Mutex::new(probe));

@@ -1,0 +1,147 @@
+//! Rewrites modules: each is loaded into an editable form, changed by passes, and written again.
+//!
+//! | File | Its job |
+//! | --- | --- |
+//! | `decode`, `editor` | The editable form, which is `rspirv`'s, within this crate's limits |
+//! | `version/` | Lowers a module to an older version of SPIR-V |
+//! | `features`, `printf` | Find what needs a feature that the device lacks |
+//! | `prune` | Removes what those passes found unusable, and all that depends on it |
+//!
+//! A pass is a function of an `Editor`, and [`fit`] runs them in order. A pass that meets something
+//! which the device cannot have does not fail. It calls `Editor::reject`, so that only the kernels
+//! that depend on it are lost.
+
+mod decode;
+mod editor;
+mod features;
+mod printf;
+mod prune;
+mod version;
+
+use self::editor::Editor;
+use crate::error::Result;
+use crate::{Input, Module, Requirements};
+
+/// What a device and its driver take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The newest version of SPIR-V, major and minor.
+    pub version: (u8, u8),
+    /// Half-precision arithmetic.
+    pub fp16: bool,
+    /// Double precision.
+    pub fp64: bool,
+    /// Atomics on 64-bit values.
+    pub int64_atomics: bool,
+    /// Images and samplers.
+    pub images: bool,
+}
+
+impl Target {
+    /// A device with every feature, whose driver takes this version.
+    pub const fn with_version(major: u8, minor: u8) -> Self {
+        Self {
+            version: (major, minor),
+            fp16: true,
+            fp64: true,
+            int64_atomics: true,
+            images: true,
+        }
+    }
+
+    /// Whether a module with these requirements can be given to it unchanged.
+    pub fn takes(&self, needed: Requirements) -> bool {
+        needed.version <= self.version && self.has_features(needed)
+    }
+
+    fn has_features(&self, needed: Requirements) -> bool {
+        (self.fp16 || !needed.fp16)
+            && (self.fp64 || !needed.fp64)
+            && (self.int64_atomics || !needed.int64_atomics)
+            && (self.images || !needed.images)
+    }
+}
+
+/// What a kernel or a variable needs, and the target lacks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// Half-precision arithmetic.
+    Fp16,
+    /// Double precision.
+    Fp64,
+    /// Atomics on 64-bit values.
+    Int64Atomics,
+    /// Images or samplers.
+    Images,
+    /// A newer version of SPIR-V.
+    Version {
+        /// The instruction, execution mode or built-in that has no older form.
+        construct: String,
+        /// The version that added it.
+        since: (u8, u8),
+    },
+}
+
+/// One module of a program, as a target takes it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Fitted {
+    /// The new module, or `None` if the target takes the original.
+    pub code: Option<Vec<u8>>,
+    /// The input's specialisation constants, without those that were removed.
+    pub constants: Vec<(u32, u64)>,
+    /// The kernels that were removed, and why.
+    pub lost_kernels: Vec<(String, Need)>,
+    /// The writable variables that lost their type and initial value, and why. Each keeps its name
+    /// and its size, so that it can hold a value which comes from another device.
+    pub lost_variables: Vec<(String, Need)>,
+}
+
+/// Fits the modules of one program to a target, and returns one result for each.
+///
+/// The results are right only for the given values of the specialisation constants.
+///
+/// # Errors
+///
+/// [`Invalid`](crate::ErrorKind::Invalid) if a module that must change is malformed;
+/// [`Unsupported`](crate::ErrorKind::Unsupported) if it has an instruction that is not in the
+/// grammar, or exceeds one of the [`limits`](crate::limits).
+pub fn fit(inputs: &[Input<'_>], target: &Target) -> Result<Vec<Fitted>> {
+    let mut fitted: Vec<_> = (inputs.iter())
+        .map(|input| Fitted {
+            constants: input.constants.to_vec(),
+            ..Fitted::default()
+        })
+        .collect();
+    let must_change = |input: &Input<'_>| !target.takes(input.module.requirements());
+    if !inputs.iter().any(must_change) {
+        return Ok(fitted);
+    }
+    let (mut editors, mut results) = (Vec::new(), Vec::new());
+    for (input, result) in inputs.iter().zip(&mut fitted) {
+        // What a module imports may be removed from another.
+        if must_change(input) || !input.module.imports().is_empty() {
+            let mut editor = Editor::load(input)?;
+            features::restrict(&mut editor, target)?;
+            version::lower(&mut editor, target.version)?;
+            editors.push(editor);
+            results.push((input, result));
+        }
+    }
+    prune::spread_rejections(&mut editors);
+    for (mut editor, (input, result)) in editors.into_iter().zip(results) {
+        if !must_change(input) && editor.rejected.is_empty() {
+            continue;
+        }
+        prune::remove_rejected(&mut editor, result)?;
+        version::declare_capabilities(&mut editor, target.version);
+        let code = editor.write()?;
+        let written = Module::parse(&code).map_err(|error| error.within("once rewritten"))?;
+        let declared = written.spec_constants();
+        result
+            .constants
+            .retain(|(id, _)| (declared.binary_search_by_key(id, |constant| constant.id)).is_ok());
+        result.code = Some(code);
+    }
+    Ok(fitted)
+}
