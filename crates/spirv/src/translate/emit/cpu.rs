@@ -294,6 +294,9 @@ impl Printer<'_> {
         for leaf in self.function.used_leaves() {
             let ty = self.function[leaf].ty;
             let value = match self.function[leaf].op {
+                Op::Argument(offset) if ty == Ty::Ptr => {
+                    format!("ZE_POINTER_IN({})", field(ty, offset))
+                }
                 Op::Argument(offset) => field(ty, offset),
                 Op::Position(Position::Group, axis) => format!("unit_{}", ['x', 'y', 'z'][axis]),
                 Op::Address(Area::Local) => "local".into(),

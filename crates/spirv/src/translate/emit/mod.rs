@@ -121,11 +121,19 @@ fn statement(function: &Function, value: Value, name: impl Fn(Value) -> String) 
             };
             format!("{convert}({bits})")
         }
+        Op::Bitcast if inst.ty == Ty::Ptr => format!("ZE_POINTER_IN({a})"),
+        Op::Bitcast if from == Ty::Ptr => format!("(u64)ZE_POINTER_OUT({a})"),
         Op::Offset => format!("{a} + (s64){b}"),
         Op::Pure(helper) | Op::Effect(helper) => {
             format!("ze_{helper}_{}({})", type_name(from), args.join(", "))
         }
+        Op::Load(access) if inst.ty == Ty::Ptr => {
+            format!("ZE_POINTER_IN({})", place(Ty::Ptr, access, a))
+        }
         Op::Load(access) => place(inst.ty, access, a),
+        Op::Store(access) if function[inst.args[1]].ty == Ty::Ptr => {
+            format!("{} = ZE_POINTER_OUT({b})", place(Ty::Ptr, access, a))
+        }
         Op::Store(access) => format!("{} = {b}", place(function[inst.args[1]].ty, access, a)),
         _ => format!("({}){a}", type_name(inst.ty)),
     };

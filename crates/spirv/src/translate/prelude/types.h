@@ -13,6 +13,13 @@ typedef double f64;
 typedef char* ptr;
 typedef struct { u32 component[4]; } texel;
 
+// A pointer passes through these when it comes from memory or a number, and when it goes to one.
+// Whoever runs the code in another address space than the device's defines them beforehand.
+#ifndef ZE_POINTER_IN
+#define ZE_POINTER_IN(address) ((ptr)(address))
+#define ZE_POINTER_OUT(pointer) (pointer)
+#endif
+
 #define JOIN_EXPANDED(a, b) a##b
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 
