@@ -1,0 +1,131 @@
+//! What a test can do to the GPU and ask of it. It finds these functions with `dlsym(RTLD_DEFAULT)`.
+
+use std::ffi::{CStr, c_char};
+use std::fs::File;
+use std::io::Write;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crate::settings;
+use crate::signal::Signal;
+
+/// The status of a process that ends after a page fault which it has not asked about.
+const PAGE_FAULT_STATUS: i32 = 70;
+
+static IS_HELD: AtomicBool = AtomicBool::new(false);
+static RELEASED: Signal = Signal::new();
+static SHALL_HANG: AtomicBool = AtomicBool::new(false);
+static COUNTS: [AtomicU64; NAMES.len()] = [const { AtomicU64::new(0) }; _];
+/// The number of page faults that the program has been told of.
+static KNOWN_FAULTS: AtomicU64 = AtomicU64::new(0);
+
+/// What is counted, in the order of `NAMES`.
+#[derive(Clone, Copy)]
+pub(crate) enum Counter {
+    Ioctls,
+    Submissions,
+    Kernels,
+    SkippedKernels,
+    Stalls,
+    Semaphores,
+    PageFaults,
+    Throttled,
+}
+
+const NAMES: [&str; 8] = [
+    "ioctls",
+    "submissions",
+    "kernels",
+    "skipped_kernels",
+    "stalls",
+    "semaphores",
+    "page_faults",
+    "throttled",
+];
+
+impl Counter {
+    pub(crate) fn increment(self) {
+        COUNTS[self as usize].fetch_add(1, SeqCst);
+    }
+}
+
+/// While `held`, no kernel or blit ends. Each queue goes on up to its next one.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+pub extern "C" fn intel_stand_in_hold(held: bool) {
+    IS_HELD.store(held, SeqCst);
+    RELEASED.notify();
+}
+
+/// Makes the next kernel that starts hang the GPU, for which its queue is banned.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+pub extern "C" fn intel_stand_in_hang() {
+    SHALL_HANG.store(true, SeqCst);
+}
+
+/// Returns one of the counts that `docs/intel-driver.md` lists, and aborts for any other name.
+///
+/// # Safety
+///
+/// `name` is a C string.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+pub unsafe extern "C" fn intel_stand_in_count(name: *const c_char) -> u64 {
+    // SAFETY: the caller promises it.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    let Some(index) = NAMES.iter().position(|&known| known == name) else {
+        give_up!("there is no count {name:?}, only {}", NAMES.join(", "));
+    };
+    let count = COUNTS[index].load(SeqCst);
+    if index == Counter::PageFaults as usize {
+        KNOWN_FAULTS.fetch_max(count, SeqCst);
+    }
+    count
+}
+
+pub(crate) fn wait_while_held() {
+    loop {
+        let seen = RELEASED.count();
+        if !IS_HELD.load(SeqCst) {
+            return;
+        }
+        RELEASED.sleep(seen, None);
+    }
+}
+
+/// Whether the kernel that is starting is the one that hangs.
+pub(crate) fn take_hang() -> bool {
+    SHALL_HANG.swap(false, SeqCst)
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = at_exit;
+
+extern "C" fn at_exit() {
+    let counts = COUNTS.each_ref().map(|count| count.load(SeqCst));
+    if let Some(path) = &settings::get().counts_file {
+        let pairs: Vec<_> = NAMES
+            .iter()
+            .zip(counts)
+            .map(|(name, count)| format!("{name} {count}"))
+            .collect();
+        let file = File::options().append(true).create(true).open(path);
+        if let Err(error) =
+            file.and_then(|mut file| file.write_all((pairs.join(" ") + "\n").as_bytes()))
+        {
+            say!(
+                "the counts cannot be written to {}: {error}",
+                path.display()
+            );
+        }
+    }
+    // Nobody need have waited for the work that faulted, so its error may have gone unseen.
+    let faults = counts[Counter::PageFaults as usize];
+    if faults > KNOWN_FAULTS.load(SeqCst) {
+        say!("the process fails because of {faults} page fault(s) of the GPU");
+        // SAFETY: a null stream stands for all streams, and the process is ending anyway.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(PAGE_FAULT_STATUS);
+        }
+    }
+}
