@@ -97,6 +97,7 @@ fn device(device: &Device, siblings: &[Device]) -> Result<Value> {
         },
         "memory": {
             "total_bytes": memory.total(),
+            "free_bytes": device.free_memory()?,
             "max_allocation_bytes": memory.max_allocation(),
             "cache_bytes": memory.caches(),
             "clock_mhz": memory.clock_mhz(),

@@ -35,7 +35,7 @@ const FAULTS: [Function; 12] = [
     Function::zeCommandListAppendLaunchKernel,
     Function::zeCommandListAppendMemoryCopy,
     Function::zeCommandListAppendMemoryFill,
-    Function::zeCommandListImmediateAppendCommandListsExp,
+    Function::zeCommandListImmediateAppendCommandListsWithParameters,
     Function::zeCommandListUpdateMutableCommandsExp,
     Function::zeCommandListClose,
     Function::zeCommandListCreateImmediate,

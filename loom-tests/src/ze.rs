@@ -45,6 +45,10 @@ impl Event {
         self.signal.clone()
     }
 
+    pub fn of_command(&self) -> &Self {
+        self
+    }
+
     pub fn query(&self) -> Result<bool> {
         self.calls.with_mut(|_| Ok(self.signal.is_set()))
     }

@@ -19,8 +19,8 @@ use crate::ze::Memory;
 
 /// A device in a context.
 ///
-/// All handles that are opened for one device share its context, until that is lost: then the next
-/// one gets a new context. Buffers, images, kernels and events of one device work on any other.
+/// All handles that are opened for one device share its context, until that is
+/// [lost](Self::is_lost). Buffers, images, kernels and events of one device work on any other.
 #[derive(Clone)]
 pub struct Device {
     pub(super) site: Arc<Site>,
@@ -74,6 +74,26 @@ impl Device {
         self.site.info()
     }
 
+    /// How many bytes of its memory can still be allocated, or `None` if its driver cannot tell.
+    /// Memory that is kept for reuse counts as taken until a [`trim`](Self::trim). Intel's driver
+    /// counts only this process's allocations. This blocks briefly.
+    ///
+    /// ```
+    /// let device = async_ze::Device::best()?;
+    /// if let Some(free) = device.free_memory()? {
+    ///     println!("{free} of {} bytes are free", device.info().memory().total());
+    /// }
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the device is lost, or the driver fails.
+    pub fn free_memory(&self) -> Result<Option<u64>> {
+        self.site.check()?;
+        self.site.device.free_memory()
+    }
+
     /// Its driver.
     pub fn platform(&self) -> Platform {
         Platform {
@@ -90,10 +110,7 @@ impl Device {
         self.site.check()?;
         // SAFETY: the driver has just listed the handles.
         let open = |raw| unsafe { Physical::of(self.site.hub(), raw) }?.open();
-        self.site
-            .device
-            .sub_devices()?
-            .into_iter()
+        (self.site.device.sub_devices.iter().copied())
             .map(open)
             .collect()
     }
@@ -109,7 +126,9 @@ impl Device {
         self.site.shares_context(&other.site)
     }
 
-    /// Whether its context is lost, so that nothing can run on it any more.
+    /// Whether its context is lost, so that nothing can run on it any more. Opening the device
+    /// again gives a new context if the driver has recovered. After a GPU has hung or faulted,
+    /// neither Intel's nor NVIDIA's does: opening fails until the process is restarted.
     pub fn is_lost(&self) -> bool {
         self.site.check().is_err()
     }

@@ -75,7 +75,7 @@ impl Op for Copy {
         );
         keep_on_device(encoder, &[&self.from, &self.to]);
         // SAFETY: both regions are resident, equally long and apart.
-        encoder.append(|list, _, order| unsafe { list.copy(from, to, self.to.len(), order) })
+        encoder.transfer(|list, order| unsafe { list.copy(from, to, self.to.len(), order) })
     }
 }
 
@@ -207,6 +207,6 @@ impl Op for CopyRect {
         );
         keep_on_device(encoder, &[&self.from.span, &self.to.span]);
         // SAFETY: both rectangles lie within resident regions, are equally large, and are apart.
-        encoder.append(|list, _, order| unsafe { list.copy_rect(from, to, self.to.extent, order) })
+        encoder.transfer(|list, order| unsafe { list.copy_rect(from, to, self.to.extent, order) })
     }
 }

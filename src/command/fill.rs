@@ -36,7 +36,9 @@ impl Fill {
             pattern = &pattern[..pattern.len().min(1)];
         }
         let size = pattern.len();
-        let is_native = size.is_power_of_two()
+        // A list that cannot be synchronized would keep every longer pattern for good.
+        let is_native = (size == 1 || site.device.synchronizes_lists)
+            && size.is_power_of_two()
             && size <= engines.max_fill_pattern.min(LONGEST_NATIVE)
             && (to.range.start | to.allocation.align).is_multiple_of(size);
         let pattern = if is_native || to.len() == 0 {
@@ -117,7 +119,7 @@ impl Op for Fill {
             _ if len == 0 => Ok(()),
             Pattern::Native(pattern) => {
                 // SAFETY: the region is resident, and aligned to the pattern, which divides it.
-                encoder.append(|list, _, order| unsafe { list.fill(to, pattern, len, order) })
+                encoder.transfer(|list, order| unsafe { list.fill(to, pattern, len, order) })
             }
             Pattern::Seed(_) => self.prepend(encoder),
         }

@@ -114,7 +114,7 @@ impl Op for CopyImage {
         }
         let (from, to) = (self.from.on(encoder.site), self.to.on(encoder.site));
         // SAFETY: both images are resident and of one format, and the boxes are within them and apart.
-        encoder.append(|list, _, order| unsafe { list.copy_image(from, to, order) })
+        encoder.transfer(|list, order| unsafe { list.copy_image(from, to, order) })
     }
 }
 
@@ -181,7 +181,7 @@ impl Op for TransferImage {
         );
         keep_on_device(encoder, &[&self.linear]);
         // SAFETY: both are resident, the box is within the image, and the region has its size.
-        encoder.append(|list, _, order| unsafe {
+        encoder.transfer(|list, order| unsafe {
             match self.direction {
                 Direction::ToImage => list.write_image(linear, pixels, order),
                 Direction::FromImage => list.read_image(pixels, linear, order),
@@ -248,6 +248,6 @@ impl Op for FillImage {
         self.fill.prepend(encoder)?;
         let (from, to) = (self.fill.to.address(encoder.site), self.to.on(encoder.site));
         // SAFETY: both are resident, the box is within the image, and the scratch has its size.
-        encoder.append(|list, _, order| unsafe { list.write_image(from, to, order) })
+        encoder.transfer(|list, order| unsafe { list.write_image(from, to, order) })
     }
 }

@@ -54,7 +54,7 @@ fn append_copy(encoder: &mut Encoder<'_>, from: Address, to: Address, len: usize
     encoder.after_previous();
     // SAFETY: one end is a piece of a resident region, and the other a chunk that is at least as
     // long and is kept until the device is past this.
-    encoder.append(|list, _, order| unsafe { list.copy(from, to, len, order) })
+    encoder.transfer(|list, order| unsafe { list.copy(from, to, len, order) })
 }
 
 /// Implements [`Work`] for a transfer, whose `send_small` submits it whole with a cached chunk.

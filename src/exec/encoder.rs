@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use level_zero_sys::ze_event_handle_t;
 
-use super::{KernelCache, Site};
+use super::{KernelCache, Site, ring};
 use crate::error::Result;
 use crate::sched::timeline::{Cargo, Timeline};
 use crate::ze::{self, Order};
@@ -21,10 +21,14 @@ pub(crate) struct Encoder<'a> {
     pub waits: &'a mut Vec<ze_event_handle_t>,
     /// Null for none, and once it has been appended.
     pub signal: ze_event_handle_t,
+    /// What a barrier signals after the rest of the command, or null.
+    pub signal_after: ze_event_handle_t,
+    /// Whether a copy or fill must leave its event to a barrier (C45).
+    pub miscounts_transfers: bool,
     /// The queue of an immediate list, and the position before this command's.
     pub previous: Option<(&'a Timeline, u64)>,
-    /// Whether the driver has taken any part of the command.
-    pub appended: bool,
+    /// How many appends of the command the driver has taken.
+    pub appends: u32,
 }
 
 impl Encoder<'_> {
@@ -42,10 +46,22 @@ impl Encoder<'_> {
                 signal: self.signal,
             },
         )?;
-        self.appended = true;
+        self.appends += 1;
         self.waits.clear();
         self.signal = ze_event_handle_t::default();
         Ok(())
+    }
+
+    /// Makes the command's last append, which is a copy or a fill.
+    #[inline]
+    pub fn transfer(
+        &mut self,
+        append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if self.miscounts_transfers && self.signal_after.is_null() {
+            self.signal_after = std::mem::take(&mut self.signal);
+        }
+        self.append(|list, _, order| append(list, order))
     }
 
     /// Makes an append that the command's next one follows.
@@ -60,7 +76,7 @@ impl Encoder<'_> {
                 ..Order::default()
             },
         )?;
-        self.appended = true;
+        self.appends += 1;
         self.waits.clear();
         self.fence()
     }
@@ -71,18 +87,19 @@ impl Encoder<'_> {
             // SAFETY: whoever made this encoder keeps the events.
             self.prepend(|list, order| unsafe { list.barrier(order) })?;
         }
-        self.appended = true;
+        // Nothing tells how many appends a library makes, so it is taken to fill the ring.
+        self.appends += ring::CROWDED;
         append(self.list)
     }
 
     /// Puts all that has been appended before all that will be.
     pub fn fence(&mut self) -> Result<()> {
-        if self.in_order {
-            Ok(())
-        } else {
+        if !self.in_order {
             // SAFETY: it names nothing.
-            unsafe { self.list.barrier(Order::default()) }
+            unsafe { self.list.barrier(Order::default()) }?;
+            self.appends += 1;
         }
+        Ok(())
     }
 
     /// Also waits for the queue's previous command, if that is still pending. This keeps Intel's
@@ -109,15 +126,38 @@ impl Encoder<'_> {
     /// Ends the command. One that had nothing to append still waits and signals.
     #[inline]
     pub fn finish(&mut self) -> Result<()> {
-        if self.signal.is_null() && self.waits.is_empty() {
-            return Ok(());
+        if !(self.signal.is_null() && self.waits.is_empty()) {
+            self.append_barrier()?;
         }
-        self.append_barrier()
+        if !self.signal_after.is_null() {
+            self.signal = std::mem::take(&mut self.signal_after);
+            self.append_barrier()?;
+        }
+        Ok(())
     }
 
     #[cold]
     fn append_barrier(&mut self) -> Result<()> {
         // SAFETY: whoever made this encoder keeps the events.
         self.append(|list, _, order| unsafe { list.barrier(order) })
+    }
+
+    /// Has the command signal `event`, after its timer if it has one.
+    #[inline]
+    pub(super) fn signal(&mut self, event: &ze::Event) {
+        self.signal = event.of_command().raw();
+        if self.signal != event.raw() {
+            self.signal_after = event.raw();
+        }
+    }
+
+    /// Brings the list's counter up to date, which another's copy or fill may have left behind
+    /// (C45). A barrier without an event would be skipped, so the command's own event is reset.
+    #[cold]
+    pub(super) fn recount(&mut self) -> Result<()> {
+        // SAFETY: whoever made this encoder keeps the event, and nothing waits for it yet.
+        unsafe { self.list.reset_event(self.signal) }?;
+        self.appends += 1;
+        Ok(())
     }
 }

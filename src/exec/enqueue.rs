@@ -130,6 +130,7 @@ impl Lane {
             lane: self,
             site,
             entry: &mut entry,
+            may_block: false,
         };
         let record = self.trace.map(|trace| (trace, turn.record(&work)));
         let is_submitted = is_ready

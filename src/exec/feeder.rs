@@ -79,6 +79,7 @@ async fn feed(lane: Arc<Lane>, site: Arc<Site>) {
                 mark,
                 needs,
             },
+            may_block: true,
         };
         if turn.mark().failure().is_none()
             && let Err(error) = perform(&mut turn, &mut *work).await

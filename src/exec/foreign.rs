@@ -42,12 +42,12 @@ impl Source for Foreign {
     fn tend(&self, now: Nanos) -> Option<Nanos> {
         let (event, latch) = self.pending.lock().take()?;
         self.health.probe(now);
-        let result = match self.health.check().and_then(|()| event.query()) {
+        let result = match self.health.check().and_then(|()| event.try_synchronize()) {
             Ok(false) => {
                 *self.pending.lock() = Some((event, latch));
                 return Some(self.plan.next_look(now));
             }
-            signalled => signalled.and_then(|_| event.synchronize()),
+            signalled => signalled.map(drop),
         };
         match &result {
             Ok(()) => drop(event),

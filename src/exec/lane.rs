@@ -2,13 +2,19 @@
 
 use std::fmt::Display;
 use std::ops::Deref;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Poll;
+
+use level_zero_sys::{ze_command_list_handle_t, ze_event_handle_t};
 
 use super::census::{self, Head};
 use super::enqueue::Ledger;
 use super::failures::Failures;
 use super::feeder::Job;
 use super::load::{Bounds, Load};
+use super::ring::Ring;
 use super::trace::{Trace, Track};
 use super::{Domain, Hub, KernelCache, Labels, Use, threads, unique_id};
 use crate::error::Result;
@@ -16,7 +22,7 @@ use crate::info::QueueGroup;
 use crate::sched::backlog::Backlog;
 use crate::sched::hazards::Hazards;
 use crate::sched::lease::{Holder, Shelf};
-use crate::sched::mark::Mark;
+use crate::sched::mark::{Decider, Latch, Mark};
 use crate::sched::slots::Taker;
 use crate::sched::timeline::{Cargo, Timeline};
 use crate::sched::turnstile::Turnstile;
@@ -54,14 +60,14 @@ impl LaneOptions {
     }
 }
 
-/// What only the holder of the turn may touch. The list is destroyed first (C42).
+/// What only the holder of the turn may touch.
 pub(super) struct Seat {
     pub list: ze::List,
     pub kernels: KernelCache,
     pub slots: Taker,
     /// For the append that is under way, and empty otherwise.
     pub cargo: Cargo,
-    pub waits: Vec<level_zero_sys::ze_event_handle_t>,
+    pub waits: Vec<ze_event_handle_t>,
     /// What an append holds that failed after the driver had taken part of it.
     pub unfinished: Option<Cargo>,
     /// On a profiling queue, the command of the last append.
@@ -71,7 +77,12 @@ pub(super) struct Seat {
 pub(crate) struct Lane {
     pub timeline: Arc<Timeline>,
     pub options: LaneOptions,
-    pub raw_list: level_zero_sys::ze_command_list_handle_t,
+    raw_list: ze_command_list_handle_t,
+    /// Whether other code has the list too, and so may append to it between this queue's commands.
+    is_shared: AtomicBool,
+    /// Whether a copy or fill must leave its event to a barrier (C45).
+    pub(super) miscounts_transfers: bool,
+    pub(super) ring: Option<Arc<Ring>>,
     pub(super) hub: &'static Hub,
     pub(super) shelf: Holder<Hazards, Ledger>,
     /// `None` once the queue is closed.
@@ -105,6 +116,10 @@ impl Lane {
             trace,
             head: Mutex::default(),
             raw_list: list.raw(),
+            is_shared: AtomicBool::new(false),
+            miscounts_transfers: (options.device.intel)
+                .is_some_and(|gpu| gpu.miscounts_transfers(&options.engines)),
+            ring: Ring::of(&options.device, &options.engines),
             hub: domain.hub,
             shelf: Shelf::new(Ledger::new(&timeline, tickets)),
             seat: Turnstile::new(
@@ -130,6 +145,18 @@ impl Lane {
         Ok(OpenLane(lane))
     }
 
+    /// Notes that other code has the list, and returns its handle.
+    pub fn share_list(&self) -> ze_command_list_handle_t {
+        self.is_shared.store(true, Relaxed);
+        self.raw_list
+    }
+
+    /// Whether other code may have left the list's counter behind with a copy or fill (C45).
+    #[inline]
+    pub(super) fn may_be_miscounted(&self) -> bool {
+        self.miscounts_transfers && self.is_shared.load(Relaxed)
+    }
+
     /// How errors name a command of this queue.
     #[cold]
     pub fn name(&self, command: &dyn Display, uses: &[Use<'_>]) -> String {
@@ -144,6 +171,37 @@ impl Lane {
     /// Waits until the backlog is at most half full.
     pub async fn ready(&self) {
         self.load.light().await;
+    }
+
+    /// Waits for the last command, and then releases the list and the events.
+    async fn close(self: Arc<Self>) {
+        let mut ticket = self.shelf.lock().state.tickets.issue(1);
+        let end = ticket.next();
+        Mark::at(&self.timeline, end - 1).passed().await;
+        census::strike(&self);
+        let Some(seat) = self.seat.with(&mut ticket, Option::take) else {
+            return;
+        };
+        if self.timeline.is_abandoned() {
+            return std::mem::forget(seat);
+        }
+        // Another queue may still wait for one of the events, and resets it afterwards. Intel's
+        // driver then writes to the list that signalled it, so the list stays until then (C46).
+        let (hub, list, unpinned) = (self.hub, seat.list, Latch::new(Decider::Runtime));
+        let mut released = unpinned.mark().passed();
+        seat.slots.close(move |events| {
+            hub.spawn(async { drop((list, events)) }).detach();
+            unpinned.decide(Ok(()));
+        });
+        self.timeline.close();
+        // This task lasts as long, so that `raw::released` waits. A lost context leaks its pins,
+        // and only a loss ends the wait for a position that is never submitted.
+        let mut lost = Mark::at(&self.timeline, end).complete();
+        std::future::poll_fn(|context| match Pin::new(&mut released).poll(context) {
+            Poll::Pending => Pin::new(&mut lost).poll(context),
+            ready => ready,
+        })
+        .await;
     }
 }
 
@@ -161,18 +219,6 @@ impl Deref for OpenLane {
 
 impl Drop for OpenLane {
     fn drop(&mut self) {
-        let lane = self.0.clone();
-        let close = async move {
-            let mut ticket = lane.shelf.lock().state.tickets.issue(1);
-            Mark::at(&lane.timeline, ticket.next() - 1).passed().await;
-            census::strike(&lane);
-            let seat = lane.seat.with(&mut ticket, Option::take);
-            if lane.timeline.is_abandoned() {
-                return std::mem::forget(seat);
-            }
-            drop(seat);
-            lane.timeline.close();
-        };
-        self.0.hub.spawn(close).detach();
+        self.0.hub.spawn(self.0.clone().close()).detach();
     }
 }

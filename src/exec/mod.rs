@@ -18,6 +18,7 @@ mod load;
 mod per_site;
 mod program;
 mod region;
+mod ring;
 mod site;
 pub(crate) mod threads;
 mod trace;

@@ -353,7 +353,7 @@ struct Internal<F>(F);
 impl<F: Fn(&mut ze::List, Order<'_>) -> Result<()>> Internal<F> {
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         encoder.after_previous();
-        encoder.append(|list, _, order| (self.0)(list, order))
+        encoder.transfer(&self.0)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::sched::mark::Mark;
 use crate::sched::timeline::{Cargo, Timeline, WINDOW};
 use crate::sched::turnstile::Ticket;
 use crate::snapshot::WaitsFor;
-use crate::ze::{self, Visibility};
+use crate::ze;
 
 /// A command's place in its queue.
 pub(super) struct Entry {
@@ -28,6 +28,8 @@ pub(crate) struct Turn<'a> {
     pub lane: &'a Arc<Lane>,
     pub site: &'a Arc<Site>,
     pub(super) entry: &'a mut Entry,
+    /// Whether this is the feeder's turn, whose appends may block, and not an enqueue's.
+    pub(super) may_block: bool,
 }
 
 impl Turn<'_> {
@@ -89,6 +91,7 @@ impl Turn<'_> {
         self.entry.needs.iter().all(is_met)
             && !self.site.device.driver.may_stall()
             && self.lane.timeline.has_room(self.position())
+            && self.lane.ring.as_ref().is_none_or(|ring| ring.has_room())
     }
 
     /// Waits until the rest of each need can be left to the device, and fails if one has.
@@ -164,6 +167,7 @@ impl Turn<'_> {
                 timeline,
                 options,
                 seat,
+                ring,
                 ..
             },
             site,
@@ -173,7 +177,10 @@ impl Turn<'_> {
             mark,
             needs,
         } = &mut *self.entry;
-        let (position, mut laden) = (ticket.next(), None);
+        let (lane, position) = (self.lane, ticket.next());
+        let (mut laden, mut appends) = (None, 0);
+        // An append that blocks on a full ring holds locks of the driver that others need (C48).
+        let stalling = (self.may_block && ring.is_some()).then(|| site.device.driver.stalling());
         let slot = seat.with(ticket, |seat| {
             let seat = open(seat);
             let mut encoder = Encoder {
@@ -184,8 +191,10 @@ impl Turn<'_> {
                 in_order: site.device.keeps_order,
                 waits: &mut seat.waits,
                 signal: Default::default(),
+                signal_after: Default::default(),
+                miscounts_transfers: lane.miscounts_transfers,
                 previous: Some((timeline, position - 1)),
-                appended: false,
+                appends: 0,
             };
             if !needs.is_empty() {
                 wait_on_device(needs, timeline, &mut encoder);
@@ -193,33 +202,44 @@ impl Turn<'_> {
             if !encoder.in_order {
                 encoder.after_previous();
             }
-            let mut visibility = Visibility::Host;
             if options.profiling {
-                visibility = Visibility::Timestamps;
                 profile(mark, &mut seat.last_timed, &mut encoder);
             }
-            let create = |count| ze::Event::pool(&site.domain.context, count, visibility);
+            let create =
+                |count| ze::Event::for_queue(&site.domain.context, count, options.profiling);
             // A need may have been skipped because the context is lost, rather than passed.
             let slot = timeline
                 .health()
                 .check()
                 .and_then(|()| seat.slots.take(create));
             let result = slot.and_then(|slot| {
-                encoder.signal = seat.slots.slots().event(slot).raw();
-                let result = encode(&mut encoder).and_then(|()| encoder.finish());
+                encoder.signal(seat.slots.slots().event(slot));
+                let recounted = match lane.may_be_miscounted() {
+                    true => encoder.recount(),
+                    false => Ok(()),
+                };
+                let result = recounted
+                    .and_then(|()| encode(&mut encoder))
+                    .and_then(|()| encoder.finish());
                 match result {
                     Ok(()) => seat.slots.slots().occupy(slot, position),
-                    Err(_) => seat.slots.put_back(slot),
+                    Err(_) if encoder.appends == 0 => seat.slots.put_back(slot),
+                    // The part that the driver has taken may name the event or its timer.
+                    Err(_) => encoder.cargo.pins.push(seat.slots.set_aside(slot)),
                 }
                 result.map(|()| slot)
             });
-            let appended = encoder.appended;
+            appends = encoder.appends;
             match result {
                 Ok(_) => laden = seat.cargo.take(),
-                Err(_) => seat.give_up(appended),
+                Err(_) => seat.give_up(appends > 0),
             }
             result
         });
+        if let Some(ring) = ring {
+            ring.add(timeline, position, appends);
+        }
+        drop(stalling);
         let slot = slot.inspect_err(|error| timeline.health().notice(error))?;
         if !needs.is_empty() {
             needs.clear();
@@ -286,7 +306,9 @@ impl Turn<'_> {
             }) else {
                 return;
             };
-            drop(self.take_unfinished());
+            if let Some(more) = self.take_unfinished() {
+                cargo.lock().pins.extend(more.pins);
+            }
             if strikes == STRIKES {
                 return self.lane.timeline.health().lose(&error);
             }

@@ -6,13 +6,14 @@
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use level_zero_sys::*;
 
 use super::in_step;
 use super::script::Script;
 use super::segment::Segment;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::{Encoder, KernelCache, Site};
 use crate::info::Feature;
 use crate::sched::timeline::Cargo;
@@ -48,9 +49,27 @@ fn changeable(site: &Site) -> ze_mutable_command_exp_flags_t {
     site.device.mutable & (wanted | offset)
 }
 
+/// Whether a mutable list has refused a kernel that needs implicit arguments, as one with calls that
+/// are not inlined does. A plain list takes it (C39).
+fn is_refused_as_mutable(error: &Error) -> bool {
+    error.driver_code() == Some(ZE_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE.0)
+}
+
 impl Closed {
     /// Records the segment's steps of `script`, which are prepared. This may take long.
     pub(super) fn record(segment: &Segment, script: &Script, timed: bool) -> Result<Self> {
+        if changeable(&segment.site) != 0 && !segment.refuses_mutable.load(Relaxed) {
+            match Self::record_as(segment, script, timed, true) {
+                Err(error) if is_refused_as_mutable(&error) => {
+                    segment.refuses_mutable.store(true, Relaxed);
+                }
+                result => return result,
+            }
+        }
+        Self::record_as(segment, script, timed, false)
+    }
+
+    fn record_as(segment: &Segment, script: &Script, timed: bool, mutable: bool) -> Result<Self> {
         let site = &segment.site;
         let is_chain = segment
             .waits
@@ -60,7 +79,7 @@ impl Closed {
             .all(|(index, waits)| waits.last() == Some(&(index - 1)));
         let kind = ListKind {
             in_order: is_chain && site.device.keeps_order,
-            mutable: changeable(site) != 0,
+            mutable,
         };
         let mut signals = vec![timed; segment.steps.len()];
         if !kind.in_order {
@@ -150,8 +169,10 @@ impl Closed {
             in_order: self.kind.in_order,
             waits: &mut waits.iter().filter_map(event).collect(),
             signal: event(&index).unwrap_or_default(),
+            signal_after: Default::default(),
+            miscounts_transfers: false,
             previous: None,
-            appended: false,
+            appends: 0,
         };
         command.encode(&mut encoder)?;
         encoder.finish()

@@ -4,6 +4,7 @@
 //! one when it heads its queue, has another recorded if there are few, and otherwise waits.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use super::closed::Closed;
@@ -31,6 +32,8 @@ pub(super) struct Segment {
     prints: bool,
     /// Without the extension, the commands are appended one by one (C17).
     has_lists: bool,
+    /// Set once a mutable list has refused one of the kernels, so that plain lists are recorded.
+    pub refuses_mutable: AtomicBool,
     lists: Rack<Box<Closed>>,
 }
 
@@ -42,6 +45,7 @@ impl Segment {
             steps,
             waits,
             prints,
+            refuses_mutable: AtomicBool::new(false),
             lists: Rack::new(),
         }
     }

@@ -5,7 +5,7 @@
 //! | Place | `state` | Who moves it on |
 //! | --- | --- | --- |
 //! | the taker's chain | no pins | the holder of the queue's turn, by [`Taker::take`] |
-//! | taken | no pins | the same thread, by [`Slots::occupy`] or [`Taker::put_back`] |
+//! | taken | no pins | the same thread, by [`Slots::occupy`], [`Taker::put_back`] or [`Taker::set_aside`] |
 //! | in use | its command's position, and one pin or more | whoever removes the last pin |
 //! | the returned stack | no pins | the taker, which swaps out the whole stack |
 //!
@@ -41,6 +41,19 @@ struct Slot {
 pub(crate) struct Slots {
     blocks: [OnceLock<Box<[Slot]>>; BLOCKS],
     returned: AtomicU32,
+    disposal: OnceLock<Disposal>,
+}
+
+/// Takes over a closed pool's events, once none is pinned.
+type Disposal = Box<dyn FnOnce(Vec<Event>) + Send + Sync>;
+
+impl Drop for Slots {
+    fn drop(&mut self) {
+        if let Some(dispose) = self.disposal.take() {
+            let blocks = self.blocks.iter_mut().filter_map(OnceLock::take);
+            dispose(blocks.flatten().map(|slot| slot.event).collect());
+        }
+    }
 }
 
 impl Slots {
@@ -144,6 +157,7 @@ impl Taker {
         let slots = Slots {
             blocks: Default::default(),
             returned: AtomicU32::new(END),
+            disposal: OnceLock::new(),
         };
         Self {
             slots: Arc::new(slots),
@@ -175,6 +189,21 @@ impl Taker {
     pub fn put_back(&mut self, id: SlotId) {
         self.slots.slot(id.0).next.store(self.chain, Relaxed);
         self.chain = id.0;
+    }
+
+    /// Keeps a taken slot, which no position occupies, from being reset until the pin is dropped.
+    pub fn set_aside(&self, id: SlotId) -> Pin {
+        self.slots.occupy(id, 0);
+        Pin {
+            slots: self.slots.clone(),
+            id,
+        }
+    }
+
+    /// Has `dispose` called with the events when nothing refers to the pool any more. That may be
+    /// on any thread and under a lock, so it must be brief.
+    pub fn close(self, dispose: impl FnOnce(Vec<Event>) + Send + Sync + 'static) {
+        self.slots.disposal.get_or_init(|| Box::new(dispose));
     }
 
     #[cold]

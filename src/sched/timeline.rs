@@ -284,7 +284,7 @@ impl Timeline {
         event(new).synchronize()?;
         for position in old + 1..=new {
             if self.entry(position).load(Relaxed) & LADEN != 0 {
-                self.land(event(position), position == new);
+                self.land(event(position));
             }
         }
         slots.unpin((old + 1..=new).map(|position| self.slot_at(position)));
@@ -293,11 +293,10 @@ impl Timeline {
 
     /// Unloads the oldest cargo, whose event is signalled.
     #[inline(never)]
-    fn land(&self, event: &Event, is_synchronized: bool) {
+    fn land(&self, event: &Event) {
         let cargo = self.cargo.lock().pop_front().unwrap_or_default();
         if cargo.prints
-            && !is_synchronized
-            && let Err(error) = event.synchronize()
+            && let Err(error) = event.of_command().synchronize()
         {
             tracing::warn!("a kernel's output may be lost: {error}");
         }

@@ -7,7 +7,7 @@ use level_zero_sys::*;
 
 use super::call::{Reply, fetch, release};
 use super::{Address, Device, Driver};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 
 /// Who destroys a handle that the runtime adopts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +29,13 @@ pub(crate) struct Context {
 impl Context {
     /// `devices` are of `driver`.
     pub fn new(driver: &'static Driver, devices: Vec<Arc<Device>>) -> Result<Self> {
+        // A driver would make the context, and then fail all that runs in it (C14).
+        devices.iter().try_for_each(|device| {
+            device.status().map_err(|error| match error.kind() {
+                ErrorKind::DeviceLost => error.during("it stays lost until the process restarts"),
+                _ => error,
+            })
+        })?;
         let mut handles: Vec<_> = devices.iter().map(|device| device.raw).collect();
         let desc = ze_context_desc_t::default();
         // SAFETY: the handles are live, and the count is their number.
@@ -169,7 +176,8 @@ impl<H: Handle> Owned<H> {
         self.driver.slowly(|| self.destroy());
     }
 
-    fn destroy(&mut self) {
+    /// Destroys the handle ahead of the drop.
+    pub(super) fn destroy(&mut self) {
         if std::mem::replace(&mut self.ownership, Ownership::Keep) == Ownership::Transfer {
             // SAFETY: this is the handle's one owner, and is dropped after the device is past it.
             if !release(|| unsafe { self.raw.destroy(&self.context) }) {

@@ -6,10 +6,9 @@ use level_zero_sys::*;
 
 use super::call::{enumerate, fetch, text};
 use super::driver::{Driver, split_version};
+use super::intel::IntelGpu;
 use crate::error::Result;
 use crate::info::*;
-
-const INTEL: u32 = 0x8086;
 
 pub(crate) struct Device {
     /// Counted from 1 within the process.
@@ -21,6 +20,27 @@ pub(crate) struct Device {
     pub mutable: ze_mutable_command_exp_flags_t,
     /// Whether lists can be trusted to keep order by themselves (C16).
     pub keeps_order: bool,
+    /// Whether an immediate list can be synchronized, which makes it free its fill patterns (C26).
+    pub synchronizes_lists: bool,
+    pub intel: Option<IntelGpu>,
+    /// The handles of its tiles, if it has several.
+    pub sub_devices: Vec<ze_device_handle_t>,
+}
+
+/// Reads the properties of an extension, which are chained to those of the device.
+///
+/// # Safety
+///
+/// `raw` is a device of `driver`, which has the extension that `T` is the tagged structure of.
+unsafe fn extended<T: Default>(driver: &Driver, raw: ze_device_handle_t) -> Result<T> {
+    let mut extension = T::default();
+    let mut properties = ze_device_properties_t {
+        pNext: (&raw mut extension).cast(),
+        ..Default::default()
+    };
+    // SAFETY: the caller's promise, and both outputs are tagged (C3).
+    unsafe { driver.zeDeviceGetProperties(raw, &mut properties) }.ok()?;
+    Ok(extension)
 }
 
 impl Device {
@@ -28,29 +48,47 @@ impl Device {
     ///
     /// `raw` is a device of `driver`.
     pub unsafe fn new(driver: &'static Driver, raw: ze_device_handle_t) -> Result<Self> {
-        let has_mutable_lists = driver.api_version >= ZE_API_VERSION_1_9
-            && driver.has_extension(ZE_MUTABLE_COMMAND_LIST_EXP_NAME)
-            && driver.api.zeCommandListUpdateMutableCommandsExp.is_some();
-        let mut mutable = ze_mutable_command_list_exp_properties_t::default();
-        let mut core = ze_device_properties_t::default();
         // This tag makes the timer's resolution a frequency, which is not truncated (C12).
         let in_hertz = driver.api_version >= ZE_API_VERSION_1_2;
+        let mut core = ze_device_properties_t::default();
         if in_hertz {
             core.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
         }
-        if has_mutable_lists {
-            core.pNext = (&raw mut mutable).cast();
+        // SAFETY: the caller vouches for the handle, and the output is tagged (C3).
+        unsafe { driver.zeDeviceGetProperties(raw, &mut core) }.ok()?;
+        if !in_hertz {
+            core.timerResolution = 1_000_000_000 / core.timerResolution.max(1);
         }
+
+        let mut ip_version = ze_device_ip_version_ext_t::default();
+        if driver.has_extension(ZE_DEVICE_IP_VERSION_EXT_NAME) {
+            // SAFETY: the caller vouches for the handle, and the driver has the extension.
+            ip_version = unsafe { extended(driver, raw) }?;
+        }
+        let intel = IntelGpu::identify(driver, &core, ip_version.ipVersion);
+        // Intel's driver lists these extensions of API 1.9 under an earlier version (C2).
+        let has_list_extension = |name| {
+            driver.has_extension(name)
+                && (intel.is_some() || driver.api_version >= ZE_API_VERSION_1_9)
+        };
+        let mut mutable = ze_mutable_command_list_exp_properties_t::default();
+        if has_list_extension(ZE_MUTABLE_COMMAND_LIST_EXP_NAME)
+            && driver.api.zeCommandListUpdateMutableCommandsExp.is_some()
+        {
+            // SAFETY: the caller vouches for the handle, and the driver has the extension.
+            mutable = unsafe { extended(driver, raw) }?;
+        }
+        let replays = driver.appends_lists_with_parameters()
+            || has_list_extension(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME)
+                && (driver.api.zeCommandListImmediateAppendCommandListsExp).is_some();
+
         // SAFETY: the caller vouches for the handle, and every output is tagged (C3).
         let properties = unsafe {
-            driver.zeDeviceGetProperties(raw, &mut core).ok()?;
-            if !in_hertz {
-                core.timerResolution = 1_000_000_000 / core.timerResolution.max(1);
-            }
             let has_pci = driver.has_extension(ZE_PCI_PROPERTIES_EXT_NAME);
             Properties {
                 core,
                 mutable: mutable.mutableCommandFlags,
+                replays,
                 compute: fetch(|out| driver.zeDeviceGetComputeProperties(raw, out))?,
                 module: fetch(|out| driver.zeDeviceGetModuleProperties(raw, out))?,
                 access: fetch(|out| driver.zeDeviceGetMemoryAccessProperties(raw, out))?,
@@ -68,9 +106,9 @@ impl Device {
                     .flatten(),
             }
         };
-        // Intel's version is 1.3 with the build number in the low half.
-        let early_intel =
-            core.vendorId == INTEL && (0x0103_0000..0x0103_0000 + 32149).contains(&driver.version);
+        // SAFETY: the caller vouches for the handle, and `enumerate` passes a count and its room.
+        let sub_devices =
+            enumerate(|count, out| unsafe { driver.zeDeviceGetSubDevices(raw, count, out) })?;
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Ok(Self {
             id: NEXT.fetch_add(1, Relaxed),
@@ -78,13 +116,25 @@ impl Device {
             raw,
             info: properties.describe(driver),
             mutable: properties.mutable,
-            keeps_order: driver.api_version >= ZE_API_VERSION_1_7 && !early_intel,
+            keeps_order: driver.api_version >= ZE_API_VERSION_1_7
+                || intel.is_some_and(IntelGpu::keeps_order),
+            synchronizes_lists: driver.api.zeCommandListHostSynchronize.is_some()
+                && (driver.api_version >= ZE_API_VERSION_1_6
+                    || intel.is_some_and(IntelGpu::synchronizes_lists)),
+            intel,
+            sub_devices,
         })
     }
 
-    pub fn sub_devices(&self) -> Result<Vec<ze_device_handle_t>> {
-        // SAFETY: the device is live, and `enumerate` passes a count and room for that many.
-        enumerate(|count, out| unsafe { self.driver.zeDeviceGetSubDevices(self.raw, count, out) })
+    /// The bytes that can still be allocated, if the driver can tell.
+    pub fn free_memory(&self) -> Result<Option<u64>> {
+        if !(self.driver).has_extension(ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME) {
+            return Ok(None);
+        }
+        // SAFETY: the device is live, and its driver has the extension.
+        let usable: ze_device_usablemem_size_ext_properties_t =
+            unsafe { extended(self.driver, self.raw) }?;
+        Ok(Some(usable.currUsableMemSize))
     }
 
     /// Whether this device can reach the memory of `peer` (C28).
@@ -96,10 +146,13 @@ impl Device {
             && (self.raw == peer.raw || ask().is_ok_and(|yes| yes != 0))
     }
 
-    /// The only call that notices a hang (C13).
+    /// The only call that notices a hang. A root device's status leaves out the copy engines, which
+    /// belong to its tiles (C13).
     pub fn status(&self) -> Result<()> {
-        // SAFETY: the device is live.
-        unsafe { self.driver.zeDeviceGetStatus(self.raw) }.ok()
+        std::iter::once(&self.raw)
+            .chain(&self.sub_devices)
+            // SAFETY: the device and its tiles are live.
+            .try_for_each(|raw| unsafe { self.driver.zeDeviceGetStatus(*raw) }.ok())
     }
 
     /// The device's clock, in ticks.
@@ -116,6 +169,7 @@ impl Device {
 struct Properties {
     core: ze_device_properties_t,
     mutable: ze_mutable_command_exp_flags_t,
+    replays: bool,
     compute: ze_device_compute_properties_t,
     module: ze_device_module_properties_t,
     access: ze_device_memory_access_properties_t,
@@ -195,12 +249,6 @@ impl Properties {
     fn features(&self, driver: &Driver, groups: &[QueueGroup]) -> Vec<Feature> {
         let kernels_have = |flag| self.module.flags & flag != 0;
         let shared = self.access.sharedSingleDeviceAllocCapabilities;
-        let replays = driver.api_version >= ZE_API_VERSION_1_9
-            && driver.has_extension(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME)
-            && driver
-                .api
-                .zeCommandListImmediateAppendCommandListsExp
-                .is_some();
         let offsets = driver.has_extension(ZE_GLOBAL_OFFSET_EXP_NAME)
             && driver.api.zeKernelSetGlobalOffsetExp.is_some();
         let features = [
@@ -218,7 +266,8 @@ impl Properties {
             ),
             (
                 Feature::LargeAllocations,
-                driver.has_extension(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME),
+                driver.has_extension(ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME)
+                    || driver.has_extension(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME),
             ),
             (
                 Feature::CopyEngine,
@@ -228,7 +277,7 @@ impl Properties {
                 Feature::MutableArguments,
                 self.mutable & ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS != 0,
             ),
-            (Feature::ListReplay, replays),
+            (Feature::ListReplay, self.replays),
         ];
         features
             .into_iter()

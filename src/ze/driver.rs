@@ -53,7 +53,8 @@ impl Table {
             if listed.as_ref().is_ok_and(|drivers| !drivers.is_empty()) {
                 return listed;
             }
-            // A loader that has the new call finds nothing with it if the driver is older.
+            // A loader that has the new call finds nothing with it if the driver is older. This
+            // one hides an NPU from other code's `zeDriverGet`, until that calls `zeInit` again.
             self.zeInit(ZE_INIT_FLAG_GPU_ONLY).ok()?;
             enumerate(|count, drivers| self.zeDriverGet(count, drivers))
         }
@@ -95,22 +96,44 @@ impl Driver {
             .any(|extension| extension.name.as_bytes() == name.to_bytes())
     }
 
+    /// Whether it has the standard call that runs closed lists, which replaces the extension's (C17).
+    #[inline]
+    pub(super) fn appends_lists_with_parameters(&self) -> bool {
+        self.api_version >= ZE_API_VERSION_1_16
+            && (self
+                .api
+                .zeCommandListImmediateAppendCommandListsWithParameters)
+                .is_some()
+    }
+
     pub fn devices(&self) -> Result<Vec<ze_device_handle_t>> {
         // SAFETY: the driver is live, and `enumerate` passes a count and room for that many.
         enumerate(|count, devices| unsafe { self.zeDeviceGet(self.raw, count, devices) })
     }
 
-    /// Runs a call that may hold up appends on other threads for as long as the device is busy.
-    /// Enqueues leave the driver to the feeders meanwhile.
-    pub(super) fn slowly<R>(&self, call: impl FnOnce() -> R) -> R {
+    /// Announces calls that may hold up appends on other threads for as long as the device is busy.
+    /// Enqueues leave the driver to the feeders until the result is dropped.
+    pub fn stalling(&self) -> Stalling<'_> {
         self.slow_calls.fetch_add(1, Relaxed);
-        let result = call();
-        self.slow_calls.fetch_sub(1, Relaxed);
-        result
+        Stalling(self)
+    }
+
+    /// Makes a call that is [`stalling`](Self::stalling).
+    pub(super) fn slowly<R>(&self, call: impl FnOnce() -> R) -> R {
+        let _stalling = self.stalling();
+        call()
     }
 
     #[inline]
     pub fn may_stall(&self) -> bool {
         self.slow_calls.load(Relaxed) != 0
+    }
+}
+
+pub(crate) struct Stalling<'a>(&'a Driver);
+
+impl Drop for Stalling<'_> {
+    fn drop(&mut self) {
+        self.0.slow_calls.fetch_sub(1, Relaxed);
     }
 }

@@ -20,11 +20,17 @@ pub(crate) enum Visibility {
 
 pub(crate) struct Event {
     handle: Owned<ze_event_handle_t>,
+    /// On a profiling queue, the event with timestamps that the command itself signals. A query of
+    /// that one can block until the command ends, so a barrier then signals this one (C47).
+    timer: Option<Box<Event>>,
 }
 
 impl From<Owned<ze_event_handle_t>> for Event {
     fn from(handle: Owned<ze_event_handle_t>) -> Self {
-        Self { handle }
+        Self {
+            handle,
+            timer: None,
+        }
     }
 }
 
@@ -72,6 +78,24 @@ impl Event {
         (0..count).map(create).collect()
     }
 
+    /// Creates `count` events for a queue, each with a timer if the queue profiles.
+    pub fn for_queue(context: &Arc<Context>, count: u32, profiling: bool) -> Result<Vec<Self>> {
+        let mut events = Self::pool(context, count, Visibility::Host)?;
+        if profiling {
+            let timers = Self::pool(context, count, Visibility::Timestamps)?;
+            for (event, timer) in events.iter_mut().zip(timers) {
+                event.timer = Some(Box::new(timer));
+            }
+        }
+        Ok(events)
+    }
+
+    /// The event that the command itself signals: the timer if there is one, and otherwise this.
+    #[inline]
+    pub fn of_command(&self) -> &Self {
+        self.timer.as_deref().unwrap_or(self)
+    }
+
     #[inline]
     pub fn raw(&self) -> ze_event_handle_t {
         self.handle.raw
@@ -84,11 +108,18 @@ impl Event {
         unsafe { self.handle.driver.zeEventQueryStatus(self.raw()) }.ready()
     }
 
+    /// Like a query followed by a [`synchronize`](Self::synchronize). Unlike a query, it returns at
+    /// once for a pending event with timestamps (C47).
+    #[inline]
+    pub fn try_synchronize(&self) -> Result<bool> {
+        // SAFETY: the event is live.
+        unsafe { self.handle.driver.zeEventHostSynchronize(self.raw(), 0) }.ready()
+    }
+
     /// Makes the results of a command visible whose event is known to be signalled (C7).
     #[inline]
     pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the event is live.
-        if unsafe { self.handle.driver.zeEventHostSynchronize(self.raw(), 0) }.ready()? {
+        if self.try_synchronize()? {
             return Ok(());
         }
         Err(Error::new(
@@ -99,6 +130,9 @@ impl Event {
 
     #[inline]
     pub fn reset(&self) -> Result<()> {
+        if let Some(timer) = &self.timer {
+            timer.reset()?;
+        }
         // SAFETY: the event is live.
         unsafe { self.handle.driver.zeEventHostReset(self.raw()) }.ok()
     }
@@ -109,7 +143,7 @@ impl Event {
         let result = fetch(|out| unsafe {
             self.handle
                 .driver
-                .zeEventQueryKernelTimestamp(self.raw(), out)
+                .zeEventQueryKernelTimestamp(self.of_command().raw(), out)
         })?;
         Ok([result.global.kernelStart, result.global.kernelEnd])
     }

@@ -111,21 +111,19 @@ const MOST_PATTERNS: u32 = 256;
 
 pub(crate) struct List {
     handle: Owned<ze_command_list_handle_t>,
-    /// For an immediate list, the fills with a pattern since it was last synchronized.
+    /// The fills with a pattern since it was last synchronized, if it can be synchronized.
     patterns: Option<u32>,
 }
 
-/// An immediate list.
-impl From<Owned<ze_command_list_handle_t>> for List {
-    fn from(handle: Owned<ze_command_list_handle_t>) -> Self {
+impl List {
+    /// Wraps an immediate list of `device`.
+    pub fn of_immediate(handle: Owned<ze_command_list_handle_t>, device: &Device) -> Self {
         Self {
             handle,
-            patterns: Some(0),
+            patterns: device.synchronizes_lists.then_some(0),
         }
     }
-}
 
-impl List {
     /// An asynchronous immediate list (C15), in order if the device keeps order.
     pub fn immediate(
         context: &Arc<Context>,
@@ -151,7 +149,7 @@ impl List {
             .create(|out| unsafe {
                 driver.zeCommandListCreateImmediate(context.raw, device.raw, &desc, out)
             })
-            .map(Self::from)
+            .map(|handle| Self::of_immediate(handle, device))
     }
 
     pub fn regular(
@@ -382,7 +380,12 @@ impl List {
     /// Runs a closed list, which must be idle (C17, C18).
     pub unsafe fn replay(&mut self, closed: &Self, order: Order<'_>) -> Result<()> {
         let mut lists = [closed.raw()];
-        append!(self.zeCommandListImmediateAppendCommandListsExp(1, lists.as_mut_ptr(); order))
+        let lists = lists.as_mut_ptr();
+        if self.handle.driver.appends_lists_with_parameters() {
+            append!(self.zeCommandListImmediateAppendCommandListsWithParameters(1, lists, null(); order))
+        } else {
+            append!(self.zeCommandListImmediateAppendCommandListsExp(1, lists; order))
+        }
     }
 
     pub unsafe fn prefetch(&mut self, address: Address, len: usize) -> Result<()> {

@@ -71,15 +71,20 @@ impl Block {
         size: usize,
         align: usize,
     ) -> Result<Self> {
-        let relaxed = ze_relaxed_allocation_limits_exp_desc_t {
+        let standard = ze_relaxed_allocation_limits_ext_desc_t {
+            flags: ZE_RELAXED_ALLOCATION_LIMITS_EXT_FLAG_MAX_SIZE,
+            ..Default::default()
+        };
+        let experimental = ze_relaxed_allocation_limits_exp_desc_t {
             flags: ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE,
             ..Default::default()
         };
-        let is_large = size as u64 > device.info.memory.max_allocation;
-        let next = if is_large {
-            (&raw const relaxed).cast()
-        } else {
+        let next: *const c_void = if size as u64 <= device.info.memory.max_allocation {
             std::ptr::null()
+        } else if (context.driver).has_extension(ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME) {
+            (&raw const standard).cast()
+        } else {
+            (&raw const experimental).cast()
         };
         let on_device = ze_device_mem_alloc_desc_t {
             pNext: next,

@@ -9,6 +9,7 @@ mod device;
 mod driver;
 mod event;
 mod image;
+mod intel;
 mod list;
 mod memory;
 mod module;

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr::{from_ref, null};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use level_zero_sys::*;
 
@@ -10,7 +10,6 @@ use super::call::{Reply, bytes, enumerate, fetch, text};
 use super::{Address, Context, Device, Driver, Owned, Ownership};
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::KernelInfo;
-use crate::sync::Mutex;
 
 /// One input of a build.
 #[derive(Clone)]
@@ -26,8 +25,24 @@ pub(crate) struct Unit {
 pub(crate) struct Module {
     parts: Vec<Owned<ze_module_handle_t>>,
     pub log: String,
-    /// Creating a kernel changes the module in Intel's driver (C5).
-    creating: Mutex<()>,
+    kernels: KernelTable,
+}
+
+/// Stands for the table in which Intel's driver keeps a module's printing kernels. Creating one
+/// grows that table without a lock, while launching or destroying another searches it (C5).
+#[derive(Clone, Default)]
+struct KernelTable(Arc<RwLock<()>>);
+
+impl KernelTable {
+    fn grow<R>(&self, create: impl FnOnce() -> R) -> R {
+        let _alone = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        create()
+    }
+
+    fn search<R>(&self, call: impl FnOnce() -> R) -> R {
+        let _unchanged = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        call()
+    }
 }
 
 impl Module {
@@ -37,7 +52,7 @@ impl Module {
         let mut module = Self {
             parts: Vec::new(),
             log: String::new(),
-            creating: Mutex::default(),
+            kernels: KernelTable::default(),
         };
         let together = if driver.has_extension(ZE_MODULE_PROGRAM_EXP_NAME) {
             units.len()
@@ -162,7 +177,7 @@ impl Module {
         Self {
             parts: vec![handle],
             log: String::new(),
-            creating: Mutex::default(),
+            kernels: KernelTable::default(),
         }
     }
 
@@ -220,6 +235,13 @@ impl Drop for Module {
 /// Owns a kernel handle.
 pub(crate) struct Kernel {
     handle: Owned<ze_kernel_handle_t>,
+    table: KernelTable,
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.table.search(|| self.handle.destroy());
+    }
 }
 
 impl Kernel {
@@ -229,17 +251,16 @@ impl Kernel {
             pKernelName: name.as_ptr(),
             ..Default::default()
         };
-        let _alone = module.creating.lock();
-        // SAFETY: the module is live, and no other thread creates a kernel of it.
-        let handle = part
-            .context
-            .create(|out| unsafe { part.driver.zeKernelCreate(part.raw, &desc, out) })?;
+        // SAFETY: the module is live, and no other thread uses its table of kernels.
+        let create = |out| unsafe { part.driver.zeKernelCreate(part.raw, &desc, out) };
+        let handle = module.kernels.grow(|| part.context.create(create))?;
         Ok(Self::adopted(module, handle))
     }
 
     pub fn adopted(module: &Arc<Module>, handle: Owned<ze_kernel_handle_t>) -> Self {
         Self {
             handle: handle.within(module.clone()),
+            table: module.kernels.clone(),
         }
     }
 
@@ -252,6 +273,7 @@ impl Kernel {
         KernelHandle {
             driver: self.handle.driver,
             raw: self.raw(),
+            table: self.table.clone(),
         }
     }
 
@@ -331,9 +353,16 @@ impl Value<'_> {
 pub(crate) struct KernelHandle {
     driver: &'static Driver,
     pub(super) raw: ze_kernel_handle_t,
+    table: KernelTable,
 }
 
 impl KernelHandle {
+    /// Makes the append of a kernel that may print, while no kernel of its module is created (C5).
+    #[cold]
+    pub fn while_printing<R>(&self, append: impl FnOnce() -> R) -> R {
+        self.table.search(append)
+    }
+
     #[inline]
     pub fn set_argument(&mut self, index: usize, value: Value<'_>) -> Result<()> {
         let (size, pointer) = value.parts();

@@ -1,6 +1,6 @@
 //! Recording and replaying.
 
-use async_ze::testing::{DriverExtension, Function};
+use async_ze::testing::Function;
 
 use crate::common::*;
 
@@ -128,7 +128,7 @@ fn a_replay_is_one_append_and_is_ordered_and_fails_like_any_command() {
     assert_eq!(other.read(&y).wait().unwrap(), [5]);
     let appends = [
         Function::zeCommandListAppendLaunchKernel,
-        Function::zeCommandListImmediateAppendCommandListsExp,
+        Function::zeCommandListImmediateAppendCommandListsWithParameters,
     ];
     assert_eq!(appends.map(|function| rig.calls(function)), [50, 1]);
 
@@ -142,10 +142,7 @@ fn a_replay_is_one_append_and_is_ordered_and_fails_like_any_command() {
 
 #[test]
 fn a_running_command_buffer_is_replayed_from_many_threads_and_queues_without_blocking() {
-    for rig in [
-        Rig::new(),
-        Rig::with(|driver| driver.hide(DriverExtension::ImmediateAppend)),
-    ] {
+    for rig in [Rig::new(), Rig::with(without_list_replay)] {
         let bench = rig.bench();
         let (x, y, mut recorder) = (
             bench.holding(&[0_u32]),

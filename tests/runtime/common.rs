@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
-use async_ze::testing::{self, Builder, EngineKind, TestDriver};
+use async_ze::testing::{self, Builder, DriverExtension, EngineKind, TestDriver};
 pub use async_ze::{
     Buffer, Device, ErrorKind, Feature, Gate, Grid, In, InOut, Kernel, Local, Memory, Module, Out,
     Platform, Queue, QueueOptions, Result,
@@ -20,6 +20,21 @@ macro_rules! spirv {
             $name,
             ".spv"
         ))
+    };
+}
+
+/// Makes a Level Zero call that has to succeed. With `_` last, it returns what the call filled in.
+macro_rules! ze {
+    ($device:expr, $function:ident($($argument:expr_2021),*, _)) => {{
+        let mut answer = Default::default();
+        ze!($device, $function($($argument),*, &mut answer));
+        answer
+    }};
+    ($device:expr, $function:ident($($argument:expr_2021),*)) => {
+        assert_eq!(
+            async_ze::raw::api(&$device.platform()).$function.unwrap()($($argument),*),
+            async_ze::raw::sys::ZE_RESULT_SUCCESS
+        )
     };
 }
 
@@ -75,6 +90,13 @@ pub fn assert_invalid<T: Debug>(result: Result<T>, words: &[&str]) {
 pub fn device() -> Device {
     testing::enforce_strict();
     Device::best().unwrap()
+}
+
+/// Makes a driver that has neither of the calls that run a closed list from an immediate one.
+pub fn without_list_replay(driver: Builder) -> Builder {
+    driver
+        .api_version(async_ze::raw::sys::ZE_API_VERSION_1_15)
+        .hide(DriverExtension::ImmediateAppend)
 }
 
 pub type Mix = (u32, In<u32>, InOut<u32>);

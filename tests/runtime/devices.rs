@@ -1,6 +1,6 @@
 //! Platforms, devices, their properties, and the options of queues.
 
-use async_ze::testing::{DriverExtension, Personality};
+use async_ze::testing::Personality;
 use async_ze::{DeviceKind, Engine, Priority};
 
 use crate::common::*;
@@ -109,10 +109,7 @@ fn the_features_are_those_that_the_driver_reports() {
     );
     assert_eq!(of(Personality::Battlemage), (vec![], 64, true, true));
     assert_eq!(
-        lacks(Rig::with(
-            |driver| driver.hide(DriverExtension::ImmediateAppend)
-        ))
-        .0,
+        lacks(Rig::with(without_list_replay)).0,
         [Feature::ListReplay]
     );
 }

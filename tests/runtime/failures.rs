@@ -288,13 +288,16 @@ fn lose_with_waiters(lose: impl FnOnce(&Rig)) {
     assert_error(bench.device.queue(), ErrorKind::DeviceLost, &[]);
 
     rig.release(0);
-    let fresh = rig.bench();
-    assert_ne!(fresh.device, bench.device);
-    assert_eq!(fresh.read(&fresh.holding(&[3_u32])), [3]);
+    let reopened = rig.platform.devices();
+    assert_error(
+        reopened,
+        ErrorKind::DeviceLost,
+        &["opening", "until the process restarts"],
+    );
 }
 
 #[test]
-fn a_lost_device_fails_every_waiter_and_the_next_device_works() {
+fn a_lost_device_fails_every_waiter_and_cannot_be_opened_again() {
     lose_with_waiters(|rig| rig.lose(0));
 }
 
@@ -315,4 +318,10 @@ fn a_query_that_keeps_failing_loses_the_context_and_one_that_recovers_does_not()
         ErrorKind::DeviceLost,
         &["zeEventQueryStatus"],
     );
+
+    // The device itself is well, so a new context works.
+    rig.clear_faults();
+    let fresh = rig.bench();
+    assert_ne!(fresh.device, bench.device);
+    assert_eq!(fresh.read(&fresh.holding(&[3_u32])), [3]);
 }

@@ -9,18 +9,6 @@ use async_ze::{ChannelType, Channels, ImageFormat, ImageShape, SamplerOptions};
 
 use crate::common::*;
 
-/// Makes a call that has to succeed. With `_` last, it returns what the call filled in.
-macro_rules! ze {
-    ($device:expr, $function:ident($($argument:expr_2021),*, _)) => {{
-        let mut answer = Default::default();
-        ze!($device, $function($($argument),*, &mut answer));
-        answer
-    }};
-    ($device:expr, $function:ident($($argument:expr_2021),*)) => {
-        assert_eq!(raw::api(&$device.platform()).$function.unwrap()($($argument),*), ZE_RESULT_SUCCESS)
-    };
-}
-
 const NO_EVENT: ze_event_handle_t = ze_event_handle_t(null_mut());
 
 /// # Safety

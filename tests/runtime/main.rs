@@ -4,6 +4,7 @@
 mod common;
 
 mod bad_input;
+mod child;
 mod command_buffers;
 mod devices;
 mod endurance;
@@ -18,9 +19,12 @@ mod modules;
 mod observing;
 mod ordering;
 mod ownership;
+mod pairs;
 mod process;
 mod profiling;
+mod quirks;
 mod responsiveness;
+mod scenarios;
 mod several_devices;
 mod sweep;
 mod updates;

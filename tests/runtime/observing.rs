@@ -3,8 +3,8 @@
 use async_ze::{QueueSnapshot, Snapshot, WaitsFor};
 use serde_json::Value;
 
+use crate::child::in_child;
 use crate::common::*;
-use crate::process::in_child;
 
 /// What would end a string in JSON or Graphviz.
 const AWKWARD: &str = "a \"b\"\\ &lt;\n}é";

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use async_ze::Timing;
-use async_ze::testing::DriverExtension;
 
 use crate::common::*;
 
@@ -118,9 +117,9 @@ fn a_timer_of_any_width_may_wrap_while_a_command_runs() {
 fn a_replay_has_a_timing_and_so_has_each_step() {
     let (two, old) = (
         Rig::with(|driver| driver.devices(2)),
-        Rig::with(|driver| driver.hide(DriverExtension::ImmediateAppend)),
+        Rig::with(without_list_replay),
     );
-    let two_old = Rig::with(|driver| driver.devices(2).hide(DriverExtension::ImmediateAppend));
+    let two_old = Rig::with(|driver| without_list_replay(driver.devices(2)));
     for devices in [
         vec![device()],
         two.devices(),

@@ -11,7 +11,7 @@ fn on_every_driver(test: impl Fn(&Bench)) {
     test(
         &Rig::with(|driver| driver.mutable_flags(ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT)).bench(),
     );
-    test(&Rig::with(|driver| driver.hide(DriverExtension::ImmediateAppend)).bench());
+    test(&Rig::with(without_list_replay).bench());
     test(&Rig::with(|driver| driver.api_version(async_ze::raw::sys::ZE_API_VERSION_1_3)).bench());
 }
 

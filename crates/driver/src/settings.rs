@@ -20,8 +20,13 @@ pub fn strictness() -> Setting<Strictness> {
 }
 
 pub fn personality() -> Setting<Personality> {
-    use Personality::{Arc, Battlemage, Max};
-    let values = [("arc", Arc), ("max", Max), ("battlemage", Battlemage)];
+    use Personality::{Arc, Battlemage, LunarLake, Max};
+    let values = [
+        ("arc", Arc),
+        ("max", Max),
+        ("battlemage", Battlemage),
+        ("lunarlake", LunarLake),
+    ];
     read("ASYNC_ZE_PERSONALITY", &values)
 }
 

@@ -20,7 +20,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use level_zero_sys::{
-    ze_api_version_t, ze_driver_handle_t, ze_mutable_command_exp_flags_t, ze_result_t,
+    ZE_MAKE_VERSION, ze_api_version_t, ze_driver_handle_t, ze_mutable_command_exp_flags_t,
+    ze_result_t,
 };
 use parking_lot::{Mutex, MutexGuard};
 
@@ -129,6 +130,18 @@ impl Builder {
     /// Reports this version, and refuses later functions.
     pub fn api_version(self, version: ze_api_version_t) -> Self {
         self.with(|b| b.profile.api_version = version)
+    }
+
+    /// Says that it is this build of Intel's driver, such as 24595 for release 22.43, and has that
+    /// build's API version and extensions. Call it after [`personality`](Self::personality).
+    pub fn intel_build(self, build: u16) -> Self {
+        let minor = match build {
+            ..31294 => 3,
+            31294..35563 => 6,
+            35563.. => 13,
+        };
+        self.api_version(ze_api_version_t(ZE_MAKE_VERSION(1, minor)))
+            .with(|b| b.profile.intel_build = Some(build))
     }
 
     /// The width of both timers, from 1 to 64 bits, and their reading when the driver is built.
@@ -263,7 +276,7 @@ impl TestDriver {
     }
 
     /// Loses every context that has the device. Commands that had started end first, and no other
-    /// starts. The device's status is bad until those contexts are destroyed or a new one is made.
+    /// starts. As on Intel's GPUs, the device stays lost, also for a new context (C14).
     pub fn lose(&self, device: usize) {
         lose(self.instance(), Some(&self.0.devices[device]), Loss::Loud);
     }
@@ -272,6 +285,12 @@ impl TestDriver {
     /// 500 ms, has found the hang (C13).
     pub fn hang(&self, device: usize) {
         lose(self.instance(), Some(&self.0.devices[device]), Loss::Silent);
+    }
+
+    /// Like [`hang`](Self::hang), but only the status of the device's sub-devices shows it, as when a
+    /// copy engine hangs on a GPU of several tiles (C13).
+    pub fn hang_copy_engine(&self, device: usize) {
+        lose(self.instance(), Some(&self.0.devices[device]), Loss::OnTile);
     }
 
     fn trap_call(&self, n: u64, effect: Effect) {

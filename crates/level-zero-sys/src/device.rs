@@ -266,6 +266,13 @@ declare! {
         ipVersion: u32,
     }
 
+    /// Chained to the device properties: the memory that can still be allocated.
+    struct ze_device_usablemem_size_ext_properties_t:
+        ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES {
+        pNext: *mut c_void,
+        currUsableMemSize: u64,
+    }
+
     /// A memory technology.
     enum ze_device_memory_ext_type_t {
         ZE_DEVICE_MEMORY_EXT_TYPE_HBM = 0,

@@ -18,6 +18,8 @@ declare! {
         ZE_MEMORY_FREE_POLICIES_EXT_NAME = c"ZE_extension_memory_free_policies",
         ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME = c"ZE_extension_device_memory_properties",
         ZE_DEVICE_IP_VERSION_EXT_NAME = c"ZE_extension_device_ip_version",
+        ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME =
+            c"ZE_extension_device_usablemem_size_properties",
         ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME =
             c"ZE_extension_kernel_max_group_size_properties",
         ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME = c"ZE_experimental_event_pool_counter_based",

@@ -128,9 +128,11 @@ pub unsafe fn adopt_queue(
             Some(ordinal) => ordinal,
             None => options.place_on(site)?.0,
         };
-        Queue::open(site, &options, ordinal, || {
-            context.adopt(list, ownership).into()
-        })
+        let queue = Queue::open(site, &options, ordinal, || {
+            ze::List::of_immediate(context.adopt(list, ownership), &site.device)
+        })?;
+        queue.lane().share_list();
+        Ok::<_, Error>(queue)
     };
     adopt().map_err(|error| error.during("adopting a list"))
 }
@@ -145,7 +147,7 @@ pub unsafe fn adopt_queue(
 /// # Safety
 ///
 /// `event` is a live, host-visible event of the device's context. Until the result is complete,
-/// nobody resets, queries or destroys it. If it is transferred, no other command waits for it.
+/// nobody resets, queries or destroys it, or destroys the immediate list that signals it. If it is transferred, no other command waits for it.
 pub unsafe fn adopt_event(
     device: &Device,
     event: ze_event_handle_t,

@@ -61,7 +61,7 @@ pub fn context(device: &Device) -> ze_context_handle_t {
 /// A queue's immediate list. Append to it only while the queue has nothing to submit, as after its
 /// `finish`; a [`Command`](super::Command) needs no such care.
 pub fn list(queue: &Queue) -> ze_command_list_handle_t {
-    queue.lane().raw_list
+    queue.lane().share_list()
 }
 
 /// A module on its own device: one handle, or one for each object that was linked dynamically.

@@ -231,7 +231,11 @@ impl<'a> Launch<'a> {
                 state.set_indirect_access(self.kernel.indirect_access())?;
                 // SAFETY: the arguments match the signature and outlive the launch, and whoever
                 // bound the kernel vouched that it stays inside them on any grid that it admits.
-                unsafe { list.launch(&state.handle, groups, order) }
+                let mut launch = || unsafe { list.launch(&state.handle, groups, order) };
+                match function.prints {
+                    true => state.handle.while_printing(launch),
+                    false => launch(),
+                }
             })
         })
     }

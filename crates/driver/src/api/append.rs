@@ -1,6 +1,7 @@
 //! Appending commands.
 
 use super::argument::{group_count, non_null};
+use super::handle::Launched;
 use super::kernel::{COOPERATIVE_GROUPS, RawValue, RawValues, set_argument};
 use super::prelude::*;
 use crate::model::image::Image;
@@ -61,16 +62,16 @@ fn launch(list: &List, kernel: &Kernel, groups: [u32; 3], events: Events<'_>) ->
 
 with_events! {
     fn zeCommandListAppendLaunchKernel(
-        list: Exclusive<List>, kernel: Reading<Kernel>, groups: &ze_group_count_t,
+        list: Exclusive<List>, launched: Launched, groups: &ze_group_count_t,
     ) events {
-        launch(&list, &kernel, group_count(groups), events)
+        launch(&list, &launched.kernel, group_count(groups), events)
     }
 
     fn zeCommandListAppendLaunchKernelWithParameters(
-        list: Exclusive<List>, kernel: Reading<Kernel>, groups: &ze_group_count_t, more: Chain,
+        list: Exclusive<List>, launched: Launched, groups: &ze_group_count_t, more: Chain,
     ) events {
         check_parameters(more, group_count(groups))?;
-        launch(&list, &kernel, group_count(groups), events)
+        launch(&list, &launched.kernel, group_count(groups), events)
     }
 
     fn zeCommandListAppendLaunchKernelWithArguments(
@@ -88,16 +89,16 @@ with_events! {
     }
 
     fn zeCommandListAppendLaunchCooperativeKernel(
-        list: Exclusive<List>, kernel: Reading<Kernel>, groups: &ze_group_count_t,
+        list: Exclusive<List>, launched: Launched, groups: &ze_group_count_t,
     ) events {
         check_cooperative(group_count(groups))?;
-        launch(&list, &kernel, group_count(groups), events)
+        launch(&list, &launched.kernel, group_count(groups), events)
     }
 
     fn zeCommandListAppendLaunchKernelIndirect(
-        list: Exclusive<List>, kernel: Reading<Kernel>, groups: Address,
+        list: Exclusive<List>, launched: Launched, groups: Address,
     ) events {
-        list.append_indirect(&kernel.call.lock(), groups, events)
+        list.append_indirect(&launched.kernel.call.lock(), groups, events)
     }
 
     fn zeCommandListImmediateAppendCommandListsExp(

@@ -5,7 +5,10 @@ use async_ze_spirv::translate::SUB_GROUP_SIZES;
 use super::prelude::*;
 use crate::engine::DeviceKind;
 use crate::model::device::QueueGroup;
+use crate::model::profile::Personality;
 use crate::model::{binary, context, image, printing};
+
+const INTEL: u32 = 0x8086;
 
 fn flag_if(condition: bool, flags: u32) -> u32 {
     if condition { flags } else { 0 }
@@ -56,10 +59,10 @@ pub fn zeDeviceGetProperties(
             DeviceKind::Cpu if !profile.as_gpu => ZE_DEVICE_TYPE_CPU,
             _ => ZE_DEVICE_TYPE_GPU,
         },
-        vendorId: info.vendor_id,
+        vendorId: profile.intel_build.map_or(info.vendor_id, |_| INTEL),
         deviceId: info.device_id,
         flags: flag_if(
-            info.integrated && !profile.separate_memory,
+            (info.integrated || profile.personality.is_some()) && !profile.separate_memory,
             ZE_DEVICE_PROPERTY_FLAG_INTEGRATED,
         ) | flag_if(part.is_some(), ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE)
             | flag_if(info.ecc, ZE_DEVICE_PROPERTY_FLAG_ECC),
@@ -86,8 +89,17 @@ pub fn zeDeviceGetProperties(
         numTotalEUs: units * slices,
         ..Default::default()
     })
-    .extend(ze_device_ip_version_ext_t::default())
+    .extend(ze_device_ip_version_ext_t {
+        ipVersion: profile.personality.map_or(0, Personality::ip_version),
+        ..Default::default()
+    })
     .extend(ze_device_event_properties_t::default());
+    if out.asks_for::<ze_device_usablemem_size_ext_properties_t>() {
+        out.extend(ze_device_usablemem_size_ext_properties_t {
+            currUsableMemSize: device.free_memory()?,
+            ..Default::default()
+        });
+    }
     if profile.offers(Extension::MutableCommandList) {
         out.extend(ze_mutable_command_list_exp_properties_t {
             mutableCommandFlags: profile.mutable,

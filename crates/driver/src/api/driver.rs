@@ -40,9 +40,13 @@ pub fn zeDriverGetProperties(
         0,
         part(env!("CARGO_PKG_VERSION_PATCH")),
     ];
+    let intel_build = driver.header.instance.profile.intel_build;
     out.fill(ze_driver_properties_t {
         uuid: ze_driver_uuid_t { id: driver.uuid },
-        driverVersion: u32::from_be_bytes(version),
+        // Intel's version is 1.3, with the build in the low half.
+        driverVersion: intel_build.map_or(u32::from_be_bytes(version), |build| {
+            0x0103_0000 | u32::from(build)
+        }),
         ..Default::default()
     })
     .extend(ze_driver_memory_free_ext_properties_t {

@@ -174,7 +174,8 @@ impl<T: Object, const CLAIM: u64> Claimed<T, CLAIM> {
                 _ => USE | READ | WRITE | DESTROY,
             };
             let holds = |claims: u64| others & (claims * 0xffff) != 0;
-            require!(!(CLAIM == READ && holds(WRITE) || CLAIM == WRITE && holds(READ));
+            let is_changed = CLAIM == READ && holds(WRITE) || CLAIM == WRITE && holds(READ);
+            require!(!(is_changed && T::KIND == Kind::Kernel);
                 C34: HANDLE_OBJECT_IN_USE, "one thread changes {name} while another appends it");
             require!(!holds(conflicts); C4: HANDLE_OBJECT_IN_USE,
                 "another thread is inside a call on {name} that this one must not overlap");
@@ -186,6 +187,34 @@ impl<T: Object, const CLAIM: u64> Claimed<T, CLAIM> {
     pub fn exclusive(&self, name: &str) -> Result<Exclusive<T>> {
         // SAFETY: this copy of the `Arc` is never dropped, like the one that it is read from.
         Claimed::claim(unsafe { std::ptr::read(&self.object) }, name)
+    }
+}
+
+/// A claim on a kernel. One that prints is looked up in its module, so no kernel of that may be
+/// created meanwhile (C5).
+pub struct LookedUp<const CLAIM: u64> {
+    pub kernel: Claimed<Kernel, CLAIM>,
+    _module: Option<Reading<Module>>,
+}
+
+/// A kernel that the call launches.
+pub type Launched = LookedUp<READ>;
+/// A kernel that the call destroys.
+pub type DoomedKernel = LookedUp<DESTROY>;
+
+impl<const CLAIM: u64> Argument<ze_kernel_handle_t> for LookedUp<CLAIM> {
+    #[inline]
+    unsafe fn new(handle: ze_kernel_handle_t, name: &'static str, call: &Call) -> Result<Self> {
+        // SAFETY: the caller's promise, which covers the kernel's module too.
+        unsafe {
+            let kernel = Claimed::<Kernel, CLAIM>::new(handle, name, call)?;
+            let module = (kernel.counted && kernel.code.printer.is_some())
+                .then(|| Reading::new(Module::handle(&kernel.code.module), "its module", call));
+            Ok(Self {
+                kernel,
+                _module: module.transpose()?,
+            })
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use async_ze_spirv::{AddressSpace, ParameterKind};
 
 use super::argument::{self, slice};
 use super::call;
+use super::handle::DoomedKernel;
 use super::prelude::*;
 use crate::cache::Key;
 use crate::model::image::{Image, Sampler};
@@ -165,8 +166,8 @@ pub fn zeKernelCreate(
     publish(Kernel::new(&module, &name)?, out)
 }
 
-pub fn zeKernelDestroy(kernel: Doomed<Kernel>) -> Result {
-    kernel.destroy(Kernel::destroy)
+pub fn zeKernelDestroy(doomed: DoomedKernel) -> Result {
+    doomed.kernel.destroy(Kernel::destroy)
 }
 
 #[inline]

@@ -11,7 +11,7 @@ pub fn zeCommandListCreate(
 ) -> Result {
     check_flags(desc.flags, ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT)?;
     let profile = &context.header.instance.profile;
-    require!(desc.flags & ZE_COMMAND_LIST_FLAG_IN_ORDER == 0 || profile.api_version >= ZE_API_VERSION_1_7;
+    require!(desc.flags & ZE_COMMAND_LIST_FLAG_IN_ORDER == 0 || profile.has_in_order_lists();
         C2: INVALID_ENUMERATION, "in-order lists came with version 1.7");
     let mutable = desc
         .chain()
@@ -30,8 +30,8 @@ pub fn zeCommandListCreateImmediate(
     out: Out<ze_command_list_handle_t>,
 ) -> Result {
     check_flags(desc.flags, ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT)?;
-    let version = context.header.instance.profile.api_version;
-    require!(desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER == 0 || version >= ZE_API_VERSION_1_7;
+    let profile = &context.header.instance.profile;
+    require!(desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER == 0 || profile.has_in_order_lists();
         C2: INVALID_ENUMERATION, "in-order lists came with version 1.7");
     publish(List::immediate(&context, &device, &desc)?, out)
 }

@@ -30,8 +30,14 @@ fn allocate(
     let relaxed = limits.is_some_and(|limits: &ze_relaxed_allocation_limits_exp_desc_t| {
         limits.flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE != 0
     });
-    if relaxed {
-        require_extension(&instance.profile, Extension::RelaxedAllocationLimits)?;
+    if let Some(limits) = limits.filter(|_| relaxed) {
+        let extension = match limits.stype {
+            ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXT_DESC => {
+                Extension::StandardRelaxedAllocationLimits
+            }
+            _ => Extension::RelaxedAllocationLimits,
+        };
+        require_extension(&instance.profile, extension)?;
     }
     let request = Request {
         kind,

@@ -3,7 +3,7 @@
 pub use level_zero_sys::*;
 
 pub use super::argument::{Array, Count, Items, Out, Room, Text, Timeout, check_flags, fixed_text};
-pub use super::handle::{Doomed, Exclusive, Handles, Live, Object, Reading, Shared, publish};
+pub use super::handle::{Doomed, Exclusive, Handles, Live, Object, Shared, publish};
 pub use super::tagged::{Chain, Desc, Properties};
 pub use super::version::require_extension;
 pub use crate::engine::Address;

@@ -38,6 +38,7 @@ tagged! {
     ze_device_memory_access_properties_t ze_device_cache_properties_t ze_device_image_properties_t
     ze_device_external_memory_properties_t ze_device_p2p_properties_t ze_device_event_properties_t
     ze_float_atomic_ext_properties_t ze_eu_count_ext_t ze_device_ip_version_ext_t
+    ze_device_usablemem_size_ext_properties_t
     ze_pci_ext_properties_t ze_command_queue_desc_t ze_command_list_desc_t ze_fence_desc_t
     ze_mutable_command_id_exp_desc_t ze_mutable_command_list_exp_properties_t
     ze_mutable_command_list_exp_desc_t ze_mutable_commands_exp_desc_t
@@ -166,6 +167,11 @@ impl<T: Tagged> Properties<T> {
             self.0.cast::<ze_base_desc_t>().write(head);
         }
         self
+    }
+
+    /// Whether a structure of this type is chained to it.
+    pub fn asks_for<U: Tagged>(&self) -> bool {
+        self.1.rest().find::<U>().is_some()
     }
 
     /// Fills the chained structure of this type, if there is one.

@@ -9,7 +9,11 @@ use crate::model::{Result, require};
 /// Checks that a driver with this profile has the function.
 pub fn check(profile: &Profile, function: Function) -> Result {
     let (minor, extension) = origin(function);
-    require!(is_in(function, profile.api_version); C2: UNSUPPORTED_FEATURE,
+    // Intel's driver had these before it reported their version.
+    let is_early = profile.intel_build.is_some_and(|build| {
+        extension.is_some() || function == zeCommandListHostSynchronize && build >= 26516
+    });
+    require!(is_early || is_in(function, profile.api_version); C2: UNSUPPORTED_FEATURE,
         "it came with version 1.{minor}, and the driver has {:?}", profile.api_version);
     extension.map_or(Ok(()), |extension| require_extension(profile, extension))
 }

@@ -79,6 +79,7 @@ functions! {
     cuMemPoolCreate(*mut CUmemoryPool, *const CUmemPoolProps);
     cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, *mut c_void);
     cuMemPoolSetAccess(CUmemoryPool, *const CUmemAccessDesc, usize);
+    cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute, *mut c_void);
     cuMemPoolTrimTo(CUmemoryPool, usize);
     cuMemAllocFromPoolAsync(*mut CUdeviceptr, usize, CUmemoryPool, CUstream);
     cuMemFreeAsync(CUdeviceptr, CUstream);

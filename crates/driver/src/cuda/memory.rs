@@ -82,9 +82,7 @@ impl Heap {
                 },
                 (MemoryKind::Shared, _) => {
                     // CUDA would promise more than there is, and the GPU can hang when it is touched.
-                    let (mut free, mut total) = (0, 0);
-                    call!(cuMemGetInfo_v2(&mut free, &mut total))?;
-                    if size > free {
+                    if size > unreserved_bytes()? {
                         return Err(exhausted(kind, size));
                     }
                     let flags = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
@@ -92,6 +90,31 @@ impl Heap {
                 }
             }
         }
+    }
+
+    /// The bytes that can be allocated, once what is only kept for later has been returned.
+    pub fn free_bytes(&self) -> Result<u64> {
+        let _entered = self.context.enter()?;
+        let mut spare = 0;
+        if let Some(pool) = self.pool {
+            let bytes = |attribute| {
+                let mut bytes = 0_u64;
+                // SAFETY: the pool is live, and these attributes have 64 bits.
+                unsafe {
+                    call!(cuMemPoolGetAttribute(
+                        pool.0,
+                        attribute,
+                        (&raw mut bytes).cast()
+                    ))
+                }
+                .map(|()| bytes)
+            };
+            let reserved = bytes(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
+            spare = reserved.saturating_sub(bytes(
+                CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+            )?);
+        }
+        Ok(unreserved_bytes()? as u64 + spare)
     }
 
     /// Returns to the system all that is only kept for later.
@@ -145,6 +168,14 @@ fn pool(device: Device) -> Result<Handle<CUmemoryPool>> {
 /// Rounds up by at most an eighth, or to a page, so that pinned blocks can be reused.
 fn size_class(size: usize) -> usize {
     size.next_multiple_of((1 << size.ilog2() >> 3).max(4096))
+}
+
+/// The bytes of the current context's GPU that no process has reserved.
+fn unreserved_bytes() -> Result<usize> {
+    let (mut free, mut total) = (0, 0);
+    // SAFETY: the call only writes its answers.
+    unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
+    Ok(free)
 }
 
 fn exhausted(kind: MemoryKind, size: usize) -> Error {

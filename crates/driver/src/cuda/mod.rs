@@ -118,6 +118,10 @@ impl Engine for Cuda {
         }
     }
 
+    fn free_memory(&self, device: DeviceIndex) -> Result<u64> {
+        self.gpu(device)?.heap.free_bytes()
+    }
+
     fn now(&self, _: DeviceIndex) -> Result<u64> {
         Ok(clock::now())
     }

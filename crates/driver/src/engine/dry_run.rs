@@ -16,6 +16,10 @@ impl Engine for DryRun {
         self.0.status(device)
     }
 
+    fn free_memory(&self, device: DeviceIndex) -> Result<u64> {
+        self.0.free_memory(device)
+    }
+
     fn now(&self, device: DeviceIndex) -> Result<u64> {
         self.0.now(device)
     }

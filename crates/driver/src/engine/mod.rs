@@ -36,6 +36,11 @@ pub trait Engine: Send + Sync {
     /// Fails once the device is lost. It must not wait for the device.
     fn status(&self, device: DeviceIndex) -> Result<()>;
 
+    /// The bytes of the device's memory that nobody has taken, or all if the engine cannot tell.
+    fn free_memory(&self, device: DeviceIndex) -> Result<u64> {
+        Ok(self.devices()[device.0].memory)
+    }
+
     /// The device's clock in nanoseconds: the one that [`Mark::span`] is on.
     fn now(&self, device: DeviceIndex) -> Result<u64>;
 

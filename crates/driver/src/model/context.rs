@@ -9,7 +9,7 @@ use super::health::{Cause, Health};
 use super::instance::{Children, Header, Instance, Kind, Roster};
 use super::lane::Lane;
 use super::printing::Printer;
-use super::{Result, require};
+use super::{Result, error, require};
 use crate::engine::Priority;
 
 #[repr(C)]
@@ -45,6 +45,12 @@ impl Context {
             children: Children::default(),
         });
         instance.contexts.add(&context);
+        // Intel's driver makes the context, but its engines are those that hung (C14).
+        if let Some(lost) =
+            (context.devices.iter()).find(|device| device.family.loss.get().is_some())
+        {
+            context.hang(lost);
+        }
         Ok(context)
     }
 
@@ -125,11 +131,19 @@ impl Context {
     }
 }
 
-/// A device is lost while a context that it took down is neither destroyed nor replaced.
+/// A device that a test has lost stays so. One on which a command failed to start is lost while
+/// that command's context is neither destroyed nor replaced.
 pub fn device_status(device: &Device) -> Result {
     let instance = device.header.instance;
     instance.engine.status(device.physical())?;
-    let mut status = Ok(());
+    let loss = device.family.loss.get();
+    if loss == Some(&Loss::OnTile) && device.root.is_none() {
+        return Ok(());
+    }
+    let mut status = match loss {
+        Some(_) => Err(error!(DEVICE_LOST, "the device is lost: a test stopped it")),
+        None => Ok(()),
+    };
     for context in instance.contexts.members() {
         let gone = context.header.is_destroyed() || context.superseded.load(SeqCst);
         if !gone && context.was_lost_by(device) {
@@ -145,11 +159,18 @@ pub fn device_status(device: &Device) -> Result {
 pub enum Loss {
     Loud,
     Silent,
+    /// Silent, and hidden from the status of the root device too.
+    OnTile,
 }
 
 /// Simulates the failure of one device, or of all.
 pub fn lose(instance: &Instance, device: Option<&Device>, loss: Loss) {
+    let mark = |device: &Device| _ = device.family.loss.set(loss);
+    device.into_iter().for_each(mark);
     for context in instance.contexts.members() {
+        if device.is_none() {
+            context.devices.iter().for_each(|device| mark(device));
+        }
         if device.is_none_or(|device| context.has(device)) {
             context.hang(device.unwrap_or(&context.devices[0]));
             if loss == Loss::Loud {

@@ -1,13 +1,15 @@
 //! Drivers and their devices. Several of these devices may be run by one of the engine's.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Weak};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
 
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
+use super::context::Loss;
 use super::instance::{Header, Instance, Kind};
 use super::profile::MAX_PATTERN;
+use super::quirks::Ring;
 use super::{Result, require};
 use crate::engine::{DeviceIndex, DeviceInfo, Span};
 
@@ -31,6 +33,8 @@ impl Driver {
                 epoch: instance.engine.now(physical)?,
                 allocated: AtomicU64::new(0),
                 hold: Mutex::new(Hold::Open),
+                loss: OnceLock::new(),
+                copy_ring: Ring::default(),
             });
             let device = |root, sub_devices| Device {
                 header: Header::new(Kind::Device, instance),
@@ -61,6 +65,9 @@ pub struct Family {
     epoch: u64,
     pub allocated: AtomicU64,
     pub hold: Mutex<Hold>,
+    /// Set for good once a test has lost the device (C14).
+    pub loss: OnceLock<Loss>,
+    pub copy_ring: Ring,
 }
 
 /// Whether a test keeps new commands from starting.
@@ -142,6 +149,13 @@ impl Device {
     pub fn memory(&self) -> u64 {
         let profile = &self.header.instance.profile;
         profile.memory.unwrap_or(self.info().memory)
+    }
+
+    /// The bytes that can still be allocated.
+    pub fn free_memory(&self) -> Result<u64> {
+        let unallocated = (self.memory()).saturating_sub(self.family.allocated.load(Relaxed));
+        let free = self.header.instance.engine.free_memory(self.physical())?;
+        Ok(free.min(unallocated))
     }
 
     pub fn max_allocation(&self) -> u64 {

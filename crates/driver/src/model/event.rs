@@ -13,6 +13,7 @@ use super::context::{Context, Parent};
 use super::device::Device;
 use super::instance::{Header, Kind};
 use super::printing::Printer;
+use super::quirks::EventQuirks;
 use super::signal::{Signal, Woken};
 use super::usage::Usage;
 use super::{Result, error, require};
@@ -101,6 +102,7 @@ pub struct Event {
     /// The kernel whose output is printed when the host waits for this event (C37).
     printer: Mutex<Option<std::sync::Weak<Printer>>>,
     prints: AtomicBool,
+    pub quirks: EventQuirks,
 }
 
 enum Flag {
@@ -139,6 +141,7 @@ impl Event {
             taken_over: AtomicBool::new(false),
             printer: Mutex::new(None),
             prints: AtomicBool::new(false),
+            quirks: EventQuirks::default(),
         }))
     }
 
@@ -236,13 +239,22 @@ impl Event {
     #[inline]
     pub fn query(&self) -> Result<bool> {
         self.check_host_access()?;
-        self.current().is_signalled()
+        let signalled = self.current().is_signalled()?;
+        match (self.header.instance.strict(), signalled) {
+            (false, _) => {}
+            (true, true) => self.quirks.detach()?,
+            (true, false) => self.quirks.check_pending_query()?,
+        }
+        Ok(signalled)
     }
 
     #[inline]
     pub fn synchronize(&self, timeout: Option<Duration>) -> Result<bool> {
         self.check_host_access()?;
         let signalled = self.current().wait(timeout, &self.context.health)?;
+        if signalled && self.header.instance.strict() {
+            self.quirks.detach()?;
+        }
         if signalled && let Some(printer) = self.take_printer() {
             printer.flush();
         }
@@ -267,6 +279,7 @@ impl Event {
         if self.header.instance.strict() {
             require!(!self.usage.is_busy(); C8: HANDLE_OBJECT_IN_USE,
                 "a command that signals the event or waits for it has not finished");
+            self.quirks.detach()?;
             self.set_spent(false);
             self.taken_over.store(false, Relaxed);
         }
@@ -275,8 +288,12 @@ impl Event {
         Ok(())
     }
 
+    pub fn is_timed(&self) -> bool {
+        self.traits.timing == Timing::On
+    }
+
     pub fn require_timed(&self) -> Result {
-        require!(self.traits.timing == Timing::On; C11: INVALID_SYNCHRONIZATION_OBJECT,
+        require!(self.is_timed(); C11: INVALID_SYNCHRONIZATION_OBJECT,
             "the event's pool was not made for timestamps");
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Whether a context still works (C13, C14). Loss is sticky; only a new context recovers.
+//! Whether a context still works (C13, C14). A lost one never recovers.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

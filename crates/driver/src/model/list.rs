@@ -11,6 +11,7 @@ use super::event::Event;
 use super::instance::{Header, Kind};
 use super::kernel::Call;
 use super::queue::Runner;
+use super::quirks::Ring;
 use super::recording::Recording;
 use super::usage::Uses;
 use super::work::{Late, LaunchRef, Work};
@@ -183,10 +184,12 @@ impl List {
         Ok(())
     }
 
-    /// Notes, in strict mode, that this immediate list is about to signal the event.
-    #[inline]
-    fn spend(&self, event: Option<&Arc<Event>>) -> Result {
-        if let Some(event) = event.filter(|_| self.header.instance.strict()) {
+    /// In strict mode, checks and notes that this immediate list is about to run `command`, or
+    /// without one a replay, and to signal the event.
+    #[cold]
+    fn check_run(&self, command: Option<&Command<'_>>, event: Option<&Arc<Event>>) -> Result {
+        self.runner()?.quirks.check(self, command, event)?;
+        if let Some(event) = event {
             require!(!event.is_spent(); C8: INVALID_SYNCHRONIZATION_OBJECT,
                 "the event is to be signalled again without a reset in between");
             self.target.context.health.check()?;
@@ -203,8 +206,13 @@ impl List {
         self.check_events(events, &mut command.uses)?;
         match &self.mode {
             Mode::Immediate(runner) => {
-                self.spend(events.signal)?;
-                command.resets.inspect(|event| event.set_spent(false));
+                if self.header.instance.strict() {
+                    self.check_run(Some(&command), events.signal)?;
+                    command.resets.inspect(|event| event.set_spent(false));
+                    if let Some(ring) = Ring::of(self) {
+                        return runner.run_through(ring, &command, events);
+                    }
+                }
                 runner.run(&command, events)
             }
             Mode::Regular(_, recording) => recording.lock().push(&command, events),
@@ -217,7 +225,9 @@ impl List {
         let mut uses = Uses::default();
         self.check_events(events, &mut uses)?;
         Runner::check_lists(&self.target, lists)?;
-        self.spend(events.signal)?;
+        if self.header.instance.strict() {
+            self.check_run(None, events.signal)?;
+        }
         runner.execute(lists, events.waits, events.signal.map(|e| e.next()), uses)
     }
 

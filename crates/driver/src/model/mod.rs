@@ -21,6 +21,7 @@ mod plan;
 pub mod printing;
 pub mod profile;
 pub mod queue;
+mod quirks;
 pub mod recording;
 mod signal;
 pub mod transfer;

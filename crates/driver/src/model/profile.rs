@@ -8,13 +8,32 @@ use level_zero_sys::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Personality {
-    /// Arc A-series: no mutable arguments, a 32-bit kernel timer and no double precision.
+    /// Arc A-series on `i915`: no mutable arguments, a 32-bit kernel timer, no double precision, and
+    /// a copy engine that blocks an append behind 32 others.
     Arc,
     /// Data Center GPU Max: no images, and two sub-devices.
     Max,
     /// Arc B-series: 64-bit timers, and larger copies that block.
     Battlemage,
+    /// Lunar Lake: integrated, and a copy that signals an event spoils the event of the next launch.
+    LunarLake,
 }
+
+impl Personality {
+    /// The architecture and release of the GPU, as Intel's driver packs them.
+    pub(crate) fn ip_version(self) -> u32 {
+        let (architecture, release) = match self {
+            Self::Arc => (12, 55),
+            Self::Max => (12, 60),
+            Self::Battlemage => (20, 1),
+            Self::LunarLake => (20, 4),
+        };
+        architecture << 22 | release << 14
+    }
+}
+
+/// The build of Intel's driver that a personality is by default, that of release 26.27.
+const NEWEST_INTEL_BUILD: u16 = 39122;
 
 macro_rules! extensions {
     ($($(#[$doc:meta])* $variant:ident = $name:ident $major:literal.$minor:literal,)*) => {
@@ -38,6 +57,9 @@ extensions! {
     FloatAtomics = ZE_FLOAT_ATOMICS_EXT_NAME 1 . 0,
     GlobalOffset = ZE_GLOBAL_OFFSET_EXP_NAME 1 . 0,
     RelaxedAllocationLimits = ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME 1 . 0,
+    StandardRelaxedAllocationLimits = ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME 1 . 0,
+    IpVersion = ZE_DEVICE_IP_VERSION_EXT_NAME 1 . 0,
+    UsableMemory = ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME 1 . 0,
     EuCount = ZE_EU_COUNT_EXT_NAME 1 . 0,
     PciProperties = ZE_PCI_PROPERTIES_EXT_NAME 1 . 0,
     ImageCopy = ZE_IMAGE_COPY_EXT_NAME 1 . 0,
@@ -76,6 +98,8 @@ pub struct BlockingCopies {
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub personality: Option<Personality>,
+    /// With this the driver says that it is Intel's, of this build.
+    pub intel_build: Option<u16>,
     pub api_version: ze_api_version_t,
     pub hidden: Vec<Extension>,
     /// Says that every device is a GPU, since Unified Runtime ignores the others.
@@ -110,6 +134,7 @@ impl Profile {
     pub fn plain() -> Self {
         Self {
             personality: None,
+            intel_build: None,
             api_version: ZE_API_VERSION_1_17,
             hidden: Vec::new(),
             as_gpu: false,
@@ -155,6 +180,7 @@ impl Profile {
     pub fn of(personality: Personality) -> Self {
         let mut profile = Self {
             personality: Some(personality),
+            intel_build: Some(NEWEST_INTEL_BUILD),
             separate_memory: true,
             ..Self::awkward()
         };
@@ -184,11 +210,34 @@ impl Profile {
                     pinned_download: 64 << 10,
                 });
             }
+            Personality::LunarLake => {
+                profile.timer = timer(19_200_000, 64, 64);
+                profile.separate_memory = false;
+                profile.blocking_copies = None;
+            }
         }
         profile
     }
 
+    /// Intel's driver has had them since this build, whatever version it reports (C16).
+    pub fn has_in_order_lists(&self) -> bool {
+        self.api_version >= ZE_API_VERSION_1_7 || self.intel_build >= Some(32149)
+    }
+
     pub fn offers(&self, extension: Extension) -> bool {
+        // These are the first builds that list each extension.
+        let is_built = |first| self.intel_build.is_none_or(|build| build >= first);
         !self.hidden.contains(&extension)
+            && match extension {
+                Extension::StandardRelaxedAllocationLimits => {
+                    self.api_version >= ZE_API_VERSION_1_17
+                        && self.offers(Extension::RelaxedAllocationLimits)
+                }
+                Extension::IpVersion => self.personality.is_some() && is_built(26032),
+                Extension::ImmediateAppend => is_built(32224),
+                Extension::MutableCommandList => is_built(34303),
+                Extension::UsableMemory => is_built(38308),
+                _ => true,
+            }
     }
 }

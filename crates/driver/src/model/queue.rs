@@ -14,6 +14,7 @@ use super::event::Event;
 use super::instance::{Children, Header, Kind};
 use super::lane::{Lane, Op, Role};
 use super::list::{Command, Events, List, Order, Target};
+use super::quirks::{ListQuirks, Ring};
 use super::signal::Signal;
 use super::usage::{Usage, Uses};
 use super::work::Work;
@@ -29,6 +30,7 @@ pub struct Runner {
     pub priority: ze_command_queue_priority_t,
     /// Whether a barrier or wait was appended since the list was last seen idle (C24).
     fenced: AtomicBool,
+    pub quirks: Arc<ListQuirks>,
 }
 
 impl Runner {
@@ -56,6 +58,7 @@ impl Runner {
             mode: desc.mode,
             priority: desc.priority,
             fenced: AtomicBool::new(false),
+            quirks: Arc::default(),
         };
         Ok((Target::new(context, device, group)?, runner))
     }
@@ -64,6 +67,7 @@ impl Runner {
     pub fn destroy(&self) -> Result {
         self.lane.usage.destroy()?;
         self.lane.wind_down();
+        self.quirks.destroy();
         Ok(())
     }
 
@@ -78,6 +82,17 @@ impl Runner {
         }
         submit(&self.lane, &command.work, events, &command.uses)?;
         self.finish_if_synchronous()
+    }
+
+    /// Like [`run`](Self::run), but first blocks until `ring` has room (C48).
+    #[cold]
+    pub fn run_through(&self, ring: &Ring, command: &Command<'_>, events: Events<'_>) -> Result {
+        ring.admit(&self.context.health, || {
+            self.run(command, events)?;
+            let end = Signal::new(Timing::Off, false);
+            (self.lane).submit(&Op::signalling(Some(&end)), &Uses::default())?;
+            Ok(end)
+        })
     }
 
     #[inline]

@@ -80,6 +80,9 @@ impl Recording {
         if let (Some(call), Some(launch)) = (command.call, self.launches.last_mut())
             && launch.appended.is_none()
         {
+            // Intel's compiler inlines no call in such a module, so its kernels need implicit arguments.
+            require!(!(self.instance.strict() && call.code.module.recipe.options.build.unoptimised);
+                INVALID_KERNEL_ATTRIBUTE_VALUE, "a kernel that is not optimised cannot be mutable (C39)");
             launch.appended = Some((self.steps.len(), Box::new(call.clone())));
             launch.wait_kinds = events.waits.iter().map(|e| e.is_counter_based()).collect();
         }

@@ -32,7 +32,7 @@ fn c13_one_long_wait_finds_a_hang() {
 }
 
 #[test]
-fn c14_loss_is_sticky_wakes_waiters_and_spares_a_new_context() {
+fn c14_loss_wakes_waiters_and_lasts_into_a_new_context() {
     let mut rig = Rig::new();
     let (list, event, data) = (rig.immediate(), rig.event(), rig.host(&[0u32]));
     rig.driver.hold(0);
@@ -43,9 +43,9 @@ fn c14_loss_is_sticky_wakes_waiters_and_spares_a_new_context() {
     rig.driver.release(0);
     assert_eq!(ze!(zeDeviceGetStatus(rig.device)), LOST);
     let fresh = rig.elsewhere(Rig::immediate);
-    ok(ze!(zeDeviceGetStatus(rig.device)));
     ok(barrier(fresh, PLAIN));
-    finish(fresh);
+    assert_eq!(ze!(zeCommandListHostSynchronize(fresh, FOREVER)), LOST);
+    assert_eq!(ze!(zeDeviceGetStatus(rig.device)), LOST);
     assert_eq!(
         [barrier(list, PLAIN), ze!(zeContextGetStatus(rig.context))],
         [LOST; 2]

@@ -17,5 +17,6 @@ mod modules;
 mod mutable;
 #[cfg(unix)]
 mod process;
+mod quirks;
 mod scheduling;
 mod tolerance;

@@ -66,6 +66,21 @@ fn run(rig: &Rig, recorded: List) {
 }
 
 #[test]
+fn c39_a_kernel_that_is_not_optimised_is_refused_as_a_mutable_command() {
+    let rig = Rig::new();
+    let (_, module, _) = rig.try_module(ze_module_desc_t {
+        pBuildFlags: c"-ze-opt-disable".as_ptr(),
+        ..source(spirv!("basic"))
+    });
+    let (kernel, list) = (rig.kernel_in(module, c"greet"), mutable_list(&rig));
+    ok(set(kernel, 0, 1_u32));
+    ok(launch(list, kernel, 1, PLAIN));
+    ok(next_id(list, ARGUMENTS, &mut 0));
+    let refused = launch(list, kernel, 1, PLAIN);
+    assert_eq!(refused, ZE_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE);
+}
+
+#[test]
 fn c38_an_arc_lists_the_extension_but_cannot_change_arguments() {
     let rig = Rig::with(|b| b.personality(Personality::Arc));
     let mut mutable = ze_mutable_command_list_exp_properties_t::default();

@@ -157,7 +157,7 @@ fn a_bad_setting_is_named_with_what_it_accepts() {
     let start = children(|| eprint!("{}", async_ze_driver::open(EngineKind::Cpu).unwrap_err()));
     for (name, accepted) in [
         ("ASYNC_ZE_STRICT", "0, off, 1, on, abort"),
-        ("ASYNC_ZE_PERSONALITY", "arc, max, battlemage"),
+        ("ASYNC_ZE_PERSONALITY", "arc, max, battlemage, lunarlake"),
         ("ASYNC_ZE_CC_TIMEOUT", "a positive number of seconds"),
     ] {
         let expected = format!("{name} is \"soon\", but accepts only {accepted}");

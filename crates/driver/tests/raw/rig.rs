@@ -308,10 +308,13 @@ impl Drop for Rig {
             return;
         }
         self.driver.clear_faults();
+        let version: ze_api_version_t = get!(zeDriverGetApiVersion(self.driver.handle()));
         for (at, &device) in self.devices.iter().enumerate() {
             self.driver.release(at);
             // A lost device refuses, and has nothing left to wait for.
-            ze!(zeDeviceSynchronize(device));
+            if version >= ZE_API_VERSION_1_14 {
+                ze!(zeDeviceSynchronize(device));
+            }
         }
         for (_, release) in self.owned.take().into_iter().rev() {
             assert_eq!(release(), ZE_RESULT_SUCCESS, "{}", self.last_error());

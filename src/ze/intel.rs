@@ -1,0 +1,70 @@
+//! What is particular to Intel's driver: its builds, and the generations of its GPUs.
+//!
+//! Its API version says little, since that stayed at 1.6 or less while features were added (C2).
+
+use level_zero_sys::*;
+
+use super::Driver;
+use crate::info::QueueGroup;
+
+const VENDOR: u32 = 0x8086;
+/// The high half of the driver's version. The low half is the build number.
+const VERSION: u32 = 0x0103;
+
+/// The first build that has `zeCommandListHostSynchronize`, of release 23.22.
+const SYNCHRONIZES_LISTS: u32 = 26516;
+/// The first build whose in-order lists Unified Runtime trusts (C16).
+const KEEPS_ORDER: u32 = 32149;
+
+/// A GPU's architecture and release, such as 12.55 for the Arc A-series.
+type Generation = (u32, u32);
+
+/// The first generation with compute engines. Older GPUs run kernels on the render engine.
+const XE_HP: Generation = (12, 50);
+/// The first generation that Linux serves with `xe` alone, and never with `i915`.
+const XE2: Generation = (20, 0);
+
+/// A GPU on Intel's driver.
+#[derive(Clone, Copy)]
+pub(crate) struct IntelGpu {
+    build: u32,
+    /// Zero, and so older than any other, if the driver is too old to say.
+    generation: Generation,
+    is_integrated: bool,
+}
+
+impl IntelGpu {
+    /// `None` for a device of any other driver.
+    pub(super) fn identify(
+        driver: &Driver,
+        properties: &ze_device_properties_t,
+        ip_version: u32,
+    ) -> Option<Self> {
+        (properties.vendorId == VENDOR && driver.version >> 16 == VERSION).then_some(Self {
+            build: driver.version & 0xffff,
+            generation: (ip_version >> 22, ip_version >> 14 & 0xff),
+            is_integrated: properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0,
+        })
+    }
+
+    pub(super) fn synchronizes_lists(self) -> bool {
+        self.build >= SYNCHRONIZES_LISTS
+    }
+
+    pub(super) fn keeps_order(self) -> bool {
+        self.build >= KEEPS_ORDER
+    }
+
+    /// Whether a copy or fill that signals an event makes the next launch seem complete before it
+    /// has run (C45).
+    pub fn miscounts_transfers(self, engines: &QueueGroup) -> bool {
+        self.is_integrated && self.generation >= XE2 && engines.computes
+    }
+
+    /// Whether an append to these engines may block once a few dozen are pending (C48). Level Zero
+    /// does not tell which kernel driver it runs on, so this holds wherever that may be `i915`.
+    pub fn has_short_ring(self, engines: &QueueGroup) -> bool {
+        let is_compute_engine = engines.computes && self.generation >= XE_HP;
+        cfg!(target_os = "linux") && self.generation < XE2 && !is_compute_engine
+    }
+}

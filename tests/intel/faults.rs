@@ -1,0 +1,129 @@
+//! The faults of Intel's driver that the runtime keeps clear of.
+
+use async_ze::{Engine, PlatformKind};
+
+use crate::child::in_child;
+use crate::common::*;
+use crate::pairs;
+use crate::scenarios::{self, Hold};
+use crate::stand_in::StandIn;
+
+fn on_intel(test: impl FnOnce(&Bench, Hold<'_>)) {
+    let gpu = StandIn::take();
+    let bench = Bench::new();
+    assert_eq!(bench.device.platform().kind(), PlatformKind::LevelZero);
+    test(&bench, &|held| gpu.hold(held));
+    assert_eq!(gpu.count(c"page_faults"), 0);
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn no_command_resolves_before_its_effect_in_device_memory() {
+    on_intel(|bench, hold| pairs::check(bench, &bench.queue, Memory::Device, hold));
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn no_command_resolves_before_its_effect_in_host_memory() {
+    on_intel(|bench, hold| pairs::check(bench, &bench.queue, Memory::Host, hold));
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn no_command_resolves_before_its_effect_in_shared_memory() {
+    on_intel(|bench, hold| pairs::check(bench, &bench.queue, Memory::Shared, hold));
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn no_command_resolves_before_its_effect_on_a_profiling_queue() {
+    on_intel(|bench, hold| {
+        let queue = bench.device.queue_with(QueueOptions::new().profiling(true));
+        pairs::check(bench, &queue.unwrap(), Memory::Device, hold);
+    });
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn no_command_resolves_before_its_effect_on_a_copy_engine() {
+    on_intel(|bench, hold| {
+        let queue = bench
+            .device
+            .queue_with(QueueOptions::new().engine(Engine::Copy))
+            .unwrap();
+        for memory in [Memory::Device, Memory::Host, Memory::Shared] {
+            pairs::check_on(bench, (&queue, Engine::Copy), memory, hold);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn a_launch_after_a_small_transfer_resolves_only_once_it_has_run() {
+    on_intel(scenarios::launch_after_a_small_transfer);
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn a_launch_after_anothers_fill_resolves_only_once_it_has_run() {
+    on_intel(scenarios::launch_after_anothers_fill_on_the_same_list);
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn a_list_outlives_the_reset_of_its_events() {
+    on_intel(scenarios::drop_a_queue_whose_event_is_pinned);
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn a_poll_of_a_timed_launch_does_not_block() {
+    on_intel(scenarios::poll_a_timed_launch);
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn an_adopted_event_with_timestamps_does_not_block_the_reactor() {
+    on_intel(scenarios::adopt_the_event_of_a_timed_launch);
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn a_full_ring_blocks_no_enqueue() {
+    on_intel(scenarios::enqueue_many_copies_while_the_device_stands_still);
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn a_kernel_with_calls_is_recorded_and_changed() {
+    on_intel(|bench, _| scenarios::record_a_kernel_that_makes_calls(bench));
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn a_queue_takes_any_number_of_fills_with_a_pattern() {
+    on_intel(|bench, _| drop(scenarios::fill_with_many_patterns(bench)));
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn free_memory_follows_allocations() {
+    // Other tests' memory is released in the background.
+    in_child(&[], || {
+        on_intel(|bench, _| scenarios::watch_free_memory(&bench.device))
+    });
+}
+
+#[test]
+#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
+fn a_hang_fails_its_waiters_and_every_later_opening() {
+    in_child(&[], || {
+        let (gpu, bench) = (StandIn::take(), Bench::new());
+        let launch = || bench.queue.launch(&bench.nothing, 1, ()).wait();
+        launch().unwrap();
+        gpu.hang();
+        assert_error(launch(), ErrorKind::DeviceLost, &["lost"]);
+        let words = ["opening", "until the process restarts"];
+        assert_error(Device::best(), ErrorKind::DeviceLost, &words);
+    });
+}
