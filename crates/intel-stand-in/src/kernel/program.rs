@@ -63,31 +63,28 @@ impl Program {
                 .iter()
                 .map(move |source| (index, source))
         };
-        let (owners, sources): (Vec<_>, Vec<_>) = (0..modules.len()).flat_map(sources_of).unzip();
-        let simd_size = modules[0]
-            .placed
-            .zebin
-            .kernel_info(name)
-            .execution_env
-            .simd_size;
-        let isolated =
-            spirv::isolate(sources.iter().map(|source| &*source.spirv), name, simd_size)?;
-        let parsed = isolated
-            .iter()
-            .map(|spirv| async_ze_spirv::Module::parse(spirv))
-            .collect::<Result<Vec<_>, _>>()?;
+        let sources: Vec<_> = (0..modules.len()).flat_map(sources_of).collect();
+        let info = modules[0].placed.zebin.kernel_info(name);
+        let originals = sources.iter().map(|(_, source)| &*source.spirv);
+        let isolated = spirv::isolate(originals, name, info.execution_env.simd_size)?;
+        let mut parsed = Vec::new();
+        for (spirv, (owner, source)) in isolated.iter().zip(sources) {
+            if let Some(spirv) = spirv {
+                parsed.push((
+                    async_ze_spirv::Module::parse(spirv)?,
+                    &source.constants,
+                    owner,
+                ));
+            }
+        }
         let inputs: Vec<_> = parsed
             .iter()
-            .zip(sources)
-            .map(|(module, source)| Input {
-                module,
-                constants: &source.constants,
-            })
+            .map(|(module, constants, _)| Input { module, constants })
             .collect();
         let translation = translate::translate(&inputs, Dialect::C)?;
 
         let mut variables = Vec::new();
-        for (input, module) in parsed.iter().enumerate() {
+        for (input, (module, _, owner)) in parsed.iter().enumerate() {
             let defined = module
                 .variables()
                 .iter()
@@ -98,7 +95,7 @@ impl Program {
             {
                 let range = translation.globals().find(input, name);
                 variables.extend(range.map(|range| Variable {
-                    module: owners[input],
+                    module: *owner,
                     name: name.clone(),
                     range,
                 }));

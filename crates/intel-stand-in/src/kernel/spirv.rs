@@ -15,11 +15,12 @@ use rspirv::spirv::{ExecutionMode, LinkageType, MemoryAccess, Op, StorageClass, 
 const STORE_INTRINSIC: &str = "__builtin_IB_lsc_store_global_uint4";
 
 /// Returns the modules with no other kernel than `kernel`, and no function that it does not call.
+/// A module of which nothing is left is `None`.
 pub fn isolate<'a>(
     sources: impl Iterator<Item = &'a [u8]>,
     kernel: &str,
     sub_group_size: u32,
-) -> Result<Vec<Vec<u8>>, String> {
+) -> Result<Vec<Option<Vec<u8>>>, String> {
     let load = |spirv| {
         rspirv::dr::load_bytes(spirv)
             .map_err(|error| format!("rspirv cannot read its module: {error}"))
@@ -52,11 +53,14 @@ pub fn isolate<'a>(
     let finish = |(index, mut module): (usize, Module)| {
         remove_functions(&mut module, |function| !called.contains(&(index, function)));
         define_variables(&mut module, |name| !exported.contains(name));
-        module
-            .assemble()
-            .into_iter()
-            .flat_map(u32::to_le_bytes)
-            .collect()
+        let is_needed = !module.functions.is_empty() || !linkages(&module, false).is_empty();
+        is_needed.then(|| {
+            module
+                .assemble()
+                .into_iter()
+                .flat_map(u32::to_le_bytes)
+                .collect()
+        })
     };
     Ok(modules.into_iter().enumerate().map(finish).collect())
 }
@@ -195,30 +199,39 @@ fn define_variables(module: &mut Module, is_missing: impl Fn(&str) -> bool) {
 mod tests {
     use super::*;
 
-    const CLIENT: &[u8] = include_bytes!("../../../../tests/runtime/kernels/client.spv");
-    const LIBRARY: &[u8] = include_bytes!("../../../../tests/runtime/kernels/library.spv");
+    const CLIENT: &[u8] = include_bytes!("../../tests/driver/kernels/client.spv");
+    const LIBRARY: &[u8] = include_bytes!("../../tests/driver/kernels/library.spv");
+    const UNRELATED: &[u8] = include_bytes!("../../tests/driver/kernels/own.spv");
 
-    fn isolated(kernel: &str) -> Vec<async_ze_spirv::Module> {
-        let modules = isolate([CLIENT, LIBRARY].into_iter(), kernel, 16).unwrap();
+    fn isolated(sources: &[&[u8]], kernel: &str) -> Vec<async_ze_spirv::Module> {
+        let modules = isolate(sources.iter().copied(), kernel, 16).unwrap();
         modules
             .iter()
+            .flatten()
             .map(|spirv| async_ze_spirv::Module::parse(spirv).unwrap())
             .collect()
     }
 
     #[test]
     fn only_the_kernel_and_what_it_calls_are_left() {
-        for (kernel, needs_square) in [("squares", true), ("bump", false)] {
-            let modules = isolated(kernel);
-            let kernels = modules.iter().flat_map(|module| module.kernels());
-            let kernels: Vec<_> = kernels
+        for (kernel, calls_next) in [("advance", true), ("set_stride", false)] {
+            let [client, library] = &isolated(&[CLIENT, UNRELATED, LIBRARY], kernel)[..] else {
+                panic!("the unrelated module is left");
+            };
+            let kernels: Vec<_> = client
+                .kernels()
+                .iter()
                 .map(|kernel| (&*kernel.name, kernel.required_sub_group_size))
                 .collect();
             assert_eq!(kernels, [(kernel, Some(16))]);
-            assert_eq!(
-                modules[1].exports().contains(&"square".into()),
-                needs_square
-            );
+            assert_eq!(library.exports().contains(&"next".into()), calls_next);
         }
+    }
+
+    #[test]
+    fn a_variable_of_a_module_that_is_absent_needs_no_linking() {
+        let client = &isolated(&[CLIENT], "set_stride")[0];
+        assert_eq!(client.imports(), [""; 0]);
+        assert_eq!(client.variables()[0].name, "stride");
     }
 }
