@@ -84,6 +84,7 @@ fn target(site: &Site) -> Result<Target> {
         fp64: info.supports(Feature::Double),
         int64_atomics: info.supports(Feature::Int64Atomics),
         images: info.supports(Feature::Images),
+        sub_group_sizes: (info.compute.sub_group_sizes.iter()).fold(0, |all, size| all | size),
     })
 }
 
@@ -94,6 +95,12 @@ fn unmet(site: &Site, need: &Need) -> Error {
         Need::Fp64 => Feature::Double,
         Need::Int64Atomics => Feature::Int64Atomics,
         Need::Images => Feature::Images,
+        Need::SubGroupSize(size) => {
+            let sizes = &site.info().compute.sub_group_sizes;
+            return Error::unsupported(format_args!(
+                "it needs sub-groups of {size} work-items, and those of {device} have {sizes:?}"
+            ));
+        }
         Need::Version { construct, since } => {
             let (driver, newest) = (site.hub().driver.version, site.info().compute.spirv_version);
             return Error::unsupported(format_args!(

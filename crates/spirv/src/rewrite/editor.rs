@@ -10,7 +10,7 @@ use spirv::{Capability, Op};
 use super::Need;
 use super::decode::decode;
 use crate::Input;
-use crate::binary::Id;
+use crate::binary::{self, Id};
 use crate::error::{Result, invalid, unsupported};
 use crate::limits::Budget;
 use crate::read::types::Layout;
@@ -35,8 +35,17 @@ pub(super) struct Editor {
 
 impl Editor {
     pub fn load(input: &Input<'_>) -> Result<Self> {
-        let original =
-            Declarations::read(input.module.declarations.words.clone(), input.constants)?;
+        Self::from_words(input.module.declarations.words.clone(), input.constants)
+    }
+
+    /// Loads the module as it now is, so that later passes know the types and values that earlier
+    /// ones added. Nothing may have been rejected yet.
+    pub fn reload(self, constants: &[(u32, u64)]) -> Result<Self> {
+        Self::from_words(binary::words(&self.write()?)?, constants)
+    }
+
+    fn from_words(words: Vec<u32>, constants: &[(u32, u64)]) -> Result<Self> {
+        let original = Declarations::read(words, constants)?;
         let budget = Budget::new();
         let (module, value_types) = decode(&original, &budget)?;
         let is_shared = |inst: &&Instruction| {

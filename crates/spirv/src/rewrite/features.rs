@@ -38,6 +38,11 @@ pub(super) fn restrict(editor: &mut Editor, target: &Target) -> Result<()> {
     if needed.int64_atomics && !target.int64_atomics {
         reject_users(editor, Need::Int64Atomics, is_wide_atomic);
     }
+    for (kernel, size) in editor.original.sub_group_sizes.clone() {
+        if !target.has_sub_groups_of(size) {
+            editor.reject(kernel, Need::SubGroupSize(size));
+        }
+    }
     editor.retain_capabilities(|capability| match capability {
         Capability::AtomicFloat64AddEXT | Capability::AtomicFloat64MinMaxEXT => target.fp64,
         Capability::AtomicFloat16AddEXT | Capability::AtomicFloat16MinMaxEXT => target.fp16,

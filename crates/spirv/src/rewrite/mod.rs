@@ -2,7 +2,8 @@
 //!
 //! | File | Its job |
 //! | --- | --- |
-//! | `decode`, `editor` | The editable form, which is `rspirv`'s, within this crate's limits |
+//! | `decode`, `editor`, `code` | The editable form, which is `rspirv`'s, within this crate's limits |
+//! | `repair` | Makes valid what clang writes wrongly |
 //! | `version/` | Lowers a module to an older version of SPIR-V |
 //! | `features`, `printf` | Find what needs a feature that the device lacks |
 //! | `prune` | Removes what those passes found unusable, and all that depends on it |
@@ -11,11 +12,13 @@
 //! which the device cannot have does not fail. It calls `Editor::reject`, so that only the kernels
 //! that depend on it are lost.
 
+mod code;
 mod decode;
 mod editor;
 mod features;
 mod printf;
 mod prune;
+mod repair;
 mod version;
 
 use self::editor::Editor;
@@ -35,6 +38,9 @@ pub struct Target {
     pub int64_atomics: bool,
     /// Images and samplers.
     pub images: bool,
+    /// The sizes that a kernel can require of its sub-groups. Each is a power of two, and this is
+    /// their bitwise or.
+    pub sub_group_sizes: u32,
 }
 
 impl Target {
@@ -46,12 +52,24 @@ impl Target {
             fp64: true,
             int64_atomics: true,
             images: true,
+            sub_group_sizes: u32::MAX,
         }
     }
 
-    /// Whether a module with these requirements can be given to it unchanged.
-    pub fn takes(&self, needed: Requirements) -> bool {
-        needed.version <= self.version && self.has_features(needed)
+    /// Whether it has all that a module asks for.
+    fn takes(&self, module: &Module) -> bool {
+        let needed = module.requirements();
+        let mut sizes = module
+            .kernels()
+            .iter()
+            .filter_map(|kernel| kernel.required_sub_group_size);
+        needed.version <= self.version
+            && self.has_features(needed)
+            && sizes.all(|size| self.has_sub_groups_of(size))
+    }
+
+    fn has_sub_groups_of(&self, size: u32) -> bool {
+        size.is_power_of_two() && self.sub_group_sizes & size != 0
     }
 
     fn has_features(&self, needed: Requirements) -> bool {
@@ -73,6 +91,8 @@ pub enum Need {
     Int64Atomics,
     /// Images or samplers.
     Images,
+    /// Sub-groups of this many work-items.
+    SubGroupSize(u32),
     /// A newer version of SPIR-V.
     Version {
         /// The instruction, execution mode or built-in that has no older form.
@@ -113,24 +133,33 @@ pub fn fit(inputs: &[Input<'_>], target: &Target) -> Result<Vec<Fitted>> {
             ..Fitted::default()
         })
         .collect();
-    let must_change = |input: &Input<'_>| !target.takes(input.module.requirements());
-    if !inputs.iter().any(must_change) {
-        return Ok(fitted);
-    }
+    let any_must_change = inputs.iter().any(|input| !target.takes(input.module));
     let (mut editors, mut results) = (Vec::new(), Vec::new());
     for (input, result) in inputs.iter().zip(&mut fitted) {
+        let must_change = !target.takes(input.module);
+        let is_suspect = repair::is_suspect(&input.module.declarations);
         // What a module imports may be removed from another.
-        if must_change(input) || !input.module.imports().is_empty() {
-            let mut editor = Editor::load(input)?;
-            features::restrict(&mut editor, target)?;
-            version::lower(&mut editor, target.version)?;
-            editors.push(editor);
-            results.push((input, result));
+        let may_lose_imports = any_must_change && !input.module.imports().is_empty();
+        if !(must_change || is_suspect || may_lose_imports) {
+            continue;
         }
+        let mut editor = match Editor::load(input) {
+            // The driver may know instructions that the grammar here doesn't.
+            Err(_) if !must_change => continue,
+            editor => editor?,
+        };
+        let is_repaired = is_suspect && repair::repair(&mut editor)?;
+        if is_repaired {
+            editor = editor.reload(input.constants)?;
+        }
+        features::restrict(&mut editor, target)?;
+        version::lower(&mut editor, target.version)?;
+        editors.push(editor);
+        results.push((must_change || is_repaired, result));
     }
     prune::spread_rejections(&mut editors);
-    for (mut editor, (input, result)) in editors.into_iter().zip(results) {
-        if !must_change(input) && editor.rejected.is_empty() {
+    for (mut editor, (is_changed, result)) in editors.into_iter().zip(results) {
+        if !is_changed && editor.rejected.is_empty() {
             continue;
         }
         prune::remove_rejected(&mut editor, result)?;

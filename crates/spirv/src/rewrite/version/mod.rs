@@ -4,7 +4,6 @@
 //! any, declared as the extension that it came from, or else rejected.
 
 mod added;
-mod code;
 mod hints;
 mod preamble;
 mod sub_groups;
@@ -16,9 +15,9 @@ use std::mem::take;
 use rspirv::dr::{Instruction, Operand};
 use spirv::{Capability, Op};
 
-use self::code::Code;
 use self::sub_groups::Shuffles;
 use super::Need;
+use super::code::Code;
 use super::editor::Editor;
 use crate::binary::Id;
 use crate::error::Result;

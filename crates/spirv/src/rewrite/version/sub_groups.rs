@@ -5,10 +5,10 @@
 use rspirv::dr::{Instruction, Operand};
 use spirv::{BuiltIn, Capability, Decoration, LinkageType, Op, Scope, StorageClass};
 
-use super::code::Code;
 use crate::binary::Id;
 use crate::error::Result;
 use crate::read::types::Shape;
+use crate::rewrite::code::Code;
 use crate::rewrite::editor::{Editor, id};
 
 /// What the shuffles that were appended need the module to declare.

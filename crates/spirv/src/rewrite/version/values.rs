@@ -6,10 +6,10 @@
 use rspirv::dr::{Instruction, Operand};
 use spirv::Op;
 
-use super::code::Code;
 use crate::binary::Id;
 use crate::error::{Result, invalid};
 use crate::read::types::Shape;
+use crate::rewrite::code::Code;
 use crate::rewrite::editor::{Editor, id, number};
 
 /// The most members that one `OpCompositeConstruct` can take.

@@ -3,10 +3,10 @@
 use rspirv::dr::{Instruction, Operand};
 use spirv::Op;
 
+use super::decode::into_spec_constant;
+use super::editor::Editor;
 use crate::binary::Id;
 use crate::error::Result;
-use crate::rewrite::decode::into_spec_constant;
-use crate::rewrite::editor::Editor;
 
 pub(super) struct Code<'a> {
     pub editor: &'a mut Editor,
