@@ -6,25 +6,31 @@
 //!
 //! The right-hand side is A times a vector of ones. Each solve is one future, which `select!` drops
 //! at the deadline or at Ctrl-C: the commands in flight finish, and their result can still be read.
+//!
+//! A device without doubles solves in single precision, and to a tolerance of 1e-5 by default.
 
 #[path = "solver/cg.rs"]
 mod cg;
 #[path = "solver/matrix.rs"]
 mod matrix;
+#[path = "solver/precision.rs"]
+mod precision;
 #[cfg(test)]
 #[path = "solver/tests.rs"]
 mod tests;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use async_ze::Device;
+use async_ze::{Device, Feature};
 use clap::Parser;
 
 use cg::{Mode, Solver};
 use matrix::Matrix;
+use precision::Real;
 
 /// Solves a symmetric positive definite system on the device that ASYNC_ZE_DEVICE names or the best one.
 #[derive(Parser)]
@@ -34,9 +40,9 @@ struct Options {
     /// The points along one side of that square
     #[arg(long, default_value_t = 128, conflicts_with = "matrix", value_parser = clap::value_parser!(u16).range(1..=4096))]
     side: u16,
-    /// The residual to reach, relative to the right-hand side
-    #[arg(long, default_value = "1e-8", value_parser = positive)]
-    tolerance: f64,
+    /// The residual to reach, relative to the right-hand side [default: 1e-8, or 1e-5 in single precision]
+    #[arg(long, value_parser = positive)]
+    tolerance: Option<f64>,
     /// How long each solve may take
     #[arg(long, value_name = "SECONDS", default_value_t = 60.0, value_parser = positive)]
     deadline: f64,
@@ -51,7 +57,14 @@ fn positive(text: &str) -> Result<f64> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let interrupt = async { tokio::signal::ctrl_c().await.expect("Ctrl-C can be caught") };
-    match run(Options::parse(), interrupt).await {
+    match run(
+        Options::parse(),
+        Device::best,
+        interrupt,
+        &mut std::io::stdout(),
+    )
+    .await
+    {
         Ok(_) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -61,7 +74,12 @@ async fn main() -> ExitCode {
 }
 
 /// Solves the system in both ways, and returns the solutions.
-async fn run(options: Options, interrupt: impl Future<Output = ()>) -> Result<Vec<Vec<f64>>> {
+async fn run(
+    options: Options,
+    device: impl FnOnce() -> async_ze::Result<Device>,
+    interrupt: impl Future<Output = ()>,
+    out: &mut impl Write,
+) -> Result<Vec<Vec<f64>>> {
     let matrix = match &options.matrix {
         Some(path) => Matrix::read(path).with_context(|| path.display().to_string())?,
         None => Matrix::poisson(options.side.into()),
@@ -71,16 +89,36 @@ async fn run(options: Options, interrupt: impl Future<Output = ()>) -> Result<Ve
         norm(&b) > 0.0,
         "the matrix is singular: each row sums to zero"
     );
-    let device = Device::best()?;
-    println!("device: {}", device.info().name());
-    println!(
+    let device = device()?;
+    writeln!(out, "device: {}", device.info().name())?;
+    writeln!(
+        out,
         "matrix: {} rows, {} entries",
         matrix.rows(),
         matrix.values.len()
-    );
+    )?;
+    if device.info().supports(Feature::Double) {
+        return solve::<f64>(&options, &device, &matrix, &b, interrupt, out).await;
+    }
+    let tolerance = options.tolerance.unwrap_or(f32::TOLERANCE);
+    writeln!(
+        out,
+        "the device has no doubles: solving in single precision, to a residual of {tolerance:e}"
+    )?;
+    solve::<f32>(&options, &device, &matrix, &b, interrupt, out).await
+}
 
-    let mut solver = Solver::new(&device, &matrix).await?;
-    let goal = options.tolerance * norm(&b);
+async fn solve<T: Real>(
+    options: &Options,
+    device: &Device,
+    matrix: &Matrix,
+    b: &[f64],
+    interrupt: impl Future<Output = ()>,
+    out: &mut impl Write,
+) -> Result<Vec<Vec<f64>>> {
+    let mut solver = Solver::<T>::new(device, matrix).await?;
+    let tolerance = options.tolerance.unwrap_or(T::TOLERANCE);
+    let goal = tolerance * norm(b);
     let deadline = Duration::try_from_secs_f64(options.deadline).unwrap_or(Duration::MAX);
     let mut interrupt = std::pin::pin!(interrupt);
     let mut solutions = Vec::new();
@@ -88,7 +126,7 @@ async fn run(options: Options, interrupt: impl Future<Output = ()>) -> Result<Ve
         (Mode::Replayed, "with replay"),
         (Mode::OneByOne, "without replay"),
     ] {
-        solver.restart(&b).await?;
+        solver.restart(b).await?;
         let began = Instant::now();
         let stopped = tokio::select! {
             result = solver.converge(mode, goal) => result.map(|()| None)?,
@@ -101,20 +139,21 @@ async fn run(options: Options, interrupt: impl Future<Output = ()>) -> Result<Ve
         let errors: Vec<_> = matrix
             .times(&x)
             .iter()
-            .zip(&b)
+            .zip(b)
             .map(|(ax, b)| b - ax)
             .collect();
-        let residual = norm(&errors) / norm(&b);
+        let residual = norm(&errors) / norm(b);
         let speed = iterations as f64 / seconds;
-        println!(
+        writeln!(
+            out,
             "{name:>14}: true residual {residual:.2e}, {iterations} iterations in {seconds:.3} s, {speed:.0} a second"
-        );
+        )?;
         if let Some(reason) = stopped {
             bail!("the solve did not converge: {reason}");
         }
         // The device updates its residual step by step, so that one falls on where the true one can't.
         ensure!(
-            residual <= 10.0 * options.tolerance,
+            residual <= 10.0 * tolerance,
             "rounding keeps this system from reaching the tolerance"
         );
         solutions.push(x);

@@ -3,28 +3,32 @@
 
 #define GROUP 128
 
+#ifndef REAL
+#define REAL double
+#endif
+
 // Once the residual is exactly zero, further iterations must change nothing.
-static double ratio(global const double *above, global const double *below) {
+static REAL ratio(global const REAL *above, global const REAL *below) {
     return *below == 0 ? 0 : *above / *below;
 }
 
 // q = A p, for A in compressed rows. One work-item per row.
 kernel void multiply(global const uint *starts, global const uint *columns,
-                     global const double *values, global const double *p, global double *q) {
+                     global const REAL *values, global const REAL *p, global REAL *q) {
     size_t row = get_global_id(0);
-    double sum = 0;
+    REAL sum = 0;
     for (uint i = starts[row]; i < starts[row + 1]; i++) sum += values[i] * p[columns[i]];
     q[row] = sum;
 }
 
 // The dot product of a and b, as one partial sum per group. The groups share the n elements.
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-kernel void partial_dot(uint n, global const double *a, global const double *b,
-                        global double *sums) {
-    local double tree[GROUP];
+kernel void partial_dot(uint n, global const REAL *a, global const REAL *b,
+                        global REAL *sums) {
+    local REAL tree[GROUP];
     size_t lane = get_local_id(0);
     size_t share = n / get_num_groups(0) + 1, first = get_group_id(0) * share;
-    double sum = 0;
+    REAL sum = 0;
     for (size_t i = first + lane; i < min(first + share, (size_t)n); i += GROUP) sum += a[i] * b[i];
     tree[lane] = sum;
     for (size_t width = GROUP / 2; width > 0; width /= 2) {
@@ -35,19 +39,19 @@ kernel void partial_dot(uint n, global const double *a, global const double *b,
 }
 
 // Steps along p, and preconditions the new residual. One work-item per row.
-kernel void advance(global const double *rz, global const double *pq, global const double *p,
-                    global const double *q, global const double *inverse_diagonal,
-                    global double *x, global double *r, global double *z) {
+kernel void advance(global const REAL *rz, global const REAL *pq, global const REAL *p,
+                    global const REAL *q, global const REAL *inverse_diagonal,
+                    global REAL *x, global REAL *r, global REAL *z) {
     size_t i = get_global_id(0);
-    double alpha = ratio(rz, pq);
+    REAL alpha = ratio(rz, pq);
     x[i] += alpha * p[i];
     r[i] -= alpha * q[i];
     z[i] = inverse_diagonal[i] * r[i];
 }
 
 // Chooses the next direction. One work-item per row.
-kernel void turn(global const double *next_rz, global const double *rz, global const double *z,
-                 global double *p) {
+kernel void turn(global const REAL *next_rz, global const REAL *rz, global const REAL *z,
+                 global REAL *p) {
     size_t i = get_global_id(0);
     p[i] = z[i] + ratio(next_rz, rz) * p[i];
 }

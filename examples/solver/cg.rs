@@ -5,10 +5,7 @@ use async_ze::{Buffer, CommandBuffer, Commands, Device, Grid, Queue};
 use bytemuck::Pod;
 
 use crate::matrix::Matrix;
-
-mod kernels {
-    include!("../../kernels/solver.rs");
-}
+use crate::precision::{Kernels, Real};
 
 /// The work-items in a group of `partial_dot`.
 const GROUP: usize = 128;
@@ -21,46 +18,43 @@ pub enum Mode {
     OneByOne,
 }
 
-type Vector = Buffer<f64>;
+type Vector<T> = Buffer<T>;
 /// A buffer of one element.
-type Scalar = Buffer<f64>;
+type Scalar<T> = Buffer<T>;
 
-struct State {
-    multiply: kernels::multiply::Kernel,
-    partial_dot: kernels::partial_dot::Kernel,
-    advance: kernels::advance::Kernel,
-    turn: kernels::turn::Kernel,
+struct State<T: Real> {
+    kernels: Kernels<T>,
     starts: Buffer<u32>,
     columns: Buffer<u32>,
-    values: Vector,
-    inverse_diagonal: Vector,
+    values: Vector<T>,
+    inverse_diagonal: Vector<T>,
     /// The solution, the residual, the preconditioned residual, the direction, and A times that.
-    x: Vector,
-    r: Vector,
-    z: Vector,
-    p: Vector,
-    q: Vector,
+    x: Vector<T>,
+    r: Vector<T>,
+    z: Vector<T>,
+    p: Vector<T>,
+    q: Vector<T>,
     /// One partial sum for each group, and as many ones: their dot product is the whole sum.
-    sums: Vector,
-    ones: Vector,
+    sums: Vector<T>,
+    ones: Vector<T>,
     /// Dot products of the vectors.
-    rz: Scalar,
-    next_rz: Scalar,
-    pq: Scalar,
-    rr: Scalar,
+    rz: Scalar<T>,
+    next_rz: Scalar<T>,
+    pq: Scalar<T>,
+    rr: Scalar<T>,
 }
 
-impl State {
-    fn dot(&self, to: &mut impl Commands, [a, b]: [&Vector; 2], result: &Scalar) {
+impl<T: Real> State<T> {
+    fn dot(&self, to: &mut impl Commands, [a, b]: [&Vector<T>; 2], result: &Scalar<T>) {
         let grid = |groups| Grid::new(groups * GROUP).group(GROUP);
         let (sums, groups) = (&self.sums, self.sums.len());
         to.launch(
-            &self.partial_dot,
+            &self.kernels.partial_dot,
             grid(groups),
             (a.len() as u32, a, b, sums),
         );
         to.launch(
-            &self.partial_dot,
+            &self.kernels.partial_dot,
             grid(1),
             (groups as u32, sums, &self.ones, result),
         );
@@ -81,62 +75,58 @@ impl State {
         } = self;
         let n = x.len();
         to.launch(
-            &self.multiply,
+            &self.kernels.multiply,
             n,
             (&self.starts, &self.columns, &self.values, p, q),
         );
         self.dot(to, [p, q], pq);
         to.launch(
-            &self.advance,
+            &self.kernels.advance,
             n,
             (rz, pq, p, q, &self.inverse_diagonal, x, r, z),
         );
         self.dot(to, [r, z], next_rz);
-        to.launch(&self.turn, n, (next_rz, rz, z, p));
+        to.launch(&self.kernels.turn, n, (next_rz, rz, z, p));
         to.copy(next_rz, rz);
     }
 }
 
-pub struct Solver {
+pub struct Solver<T: Real> {
     queue: Queue,
-    state: State,
+    state: State<T>,
     iteration: CommandBuffer,
+    /// The power of two that both sides of the system are multiplied by, to keep them within the
+    /// range of `T`. It changes neither the solution nor any rounding.
+    scale: f64,
     inverse_diagonal: Vec<f64>,
     iterations: usize,
 }
 
-impl Solver {
+impl<T: Real> Solver<T> {
     pub async fn new(device: &Device, matrix: &Matrix) -> Result<Self> {
         let queue = device.queue()?;
-        let module = device.module(kernels::SPIRV).await?;
+        let module = device.module(T::SPIRV).await?;
         let (n, groups) = (matrix.rows(), matrix.rows().div_ceil(16 * GROUP).min(1024));
+        let largest = matrix.diagonal.iter().copied().fold(0.0, f64::max);
+        let scale = (-largest.log2().round()).clamp(-1000.0, 1000.0).exp2();
         let inverse_diagonal: Vec<_> = matrix.diagonal.iter().map(|value| value.recip()).collect();
         // SAFETY: the kernels are launched only in this file, with a work-item for each row or a
         // group for each sum, and a `Matrix` has no index beyond its arrays.
-        let (multiply, partial_dot, advance, turn) = unsafe {
-            (
-                kernels::multiply::bind(&module)?,
-                kernels::partial_dot::bind(&module)?,
-                kernels::advance::bind(&module)?,
-                kernels::turn::bind(&module)?,
-            )
-        };
+        let kernels = unsafe { T::bind(&module)? };
         let state = State {
-            multiply,
-            partial_dot,
-            advance,
-            turn,
+            kernels,
             starts: upload(device, &queue, &matrix.starts).await?,
             columns: upload(device, &queue, &matrix.columns).await?,
-            values: upload(device, &queue, &matrix.values).await?,
-            inverse_diagonal: upload(device, &queue, &inverse_diagonal).await?,
+            values: upload(device, &queue, &scaled(&matrix.values, scale)).await?,
+            inverse_diagonal: upload(device, &queue, &scaled(&inverse_diagonal, scale.recip()))
+                .await?,
             x: device.alloc(n).await?,
             r: device.alloc(n).await?,
             z: device.alloc(n).await?,
             p: device.alloc(n).await?,
             q: device.alloc(n).await?,
             sums: device.alloc(groups).await?,
-            ones: upload(device, &queue, &vec![1.0; groups]).await?,
+            ones: upload(device, &queue, &vec![T::rounded(1.0); groups]).await?,
             rz: device.alloc(1).await?,
             next_rz: device.alloc(1).await?,
             pq: device.alloc(1).await?,
@@ -149,6 +139,7 @@ impl Solver {
             queue,
             state,
             iteration,
+            scale,
             inverse_diagonal,
             iterations: 0,
         })
@@ -162,9 +153,9 @@ impl Solver {
             .zip(&self.inverse_diagonal)
             .map(|(b, inverse)| b * inverse)
             .collect();
-        queue.fill(&s.x, 0.0).detach();
-        queue.write(&s.r, b.to_vec()).detach();
-        queue.write(&s.z, z).detach();
+        queue.fill(&s.x, T::zeroed()).detach();
+        queue.write(&s.r, scaled(b, self.scale)).detach();
+        queue.write(&s.z, scaled(&z, 1.0)).detach();
         queue.copy(&s.z, &s.p).detach();
         s.dot(&mut &self.queue, [&s.r, &s.z], &s.rz);
         self.iterations = 0;
@@ -174,6 +165,7 @@ impl Solver {
     /// Iterates until the residual's norm is at most `goal`. It can be dropped at any time.
     pub async fn converge(&mut self, mode: Mode, goal: f64) -> Result<()> {
         let (queue, s) = (&self.queue, &self.state);
+        let goal = (goal * self.scale).max(T::SMALLEST_NORM);
         loop {
             for _ in 0..STRIDE {
                 match mode {
@@ -184,11 +176,12 @@ impl Solver {
             self.iterations += STRIDE;
             s.dot(&mut &self.queue, [&s.r, &s.r], &s.rr);
             let (rr, pq) = tokio::try_join!(queue.read(&s.rr), queue.read(&s.pq))?;
-            if rr[0].sqrt() <= goal {
+            let (rr, pq): (f64, f64) = (rr[0].into(), pq[0].into());
+            if rr.sqrt() <= goal {
                 return Ok(());
             }
-            ensure!(rr[0].is_finite(), "the iteration overflowed");
-            ensure!(pq[0] > 0.0, "the matrix is not positive definite");
+            ensure!(rr.is_finite(), "the iteration overflowed");
+            ensure!(pq > 0.0, "the matrix is not positive definite");
         }
     }
 
@@ -198,8 +191,16 @@ impl Solver {
 
     /// The solution after all the iterations that were enqueued.
     pub async fn solution(&self) -> Result<Vec<f64>> {
-        Ok(self.queue.read(&self.state.x).await?)
+        let x = self.queue.read(&self.state.x).await?;
+        Ok(x.into_iter().map(T::into).collect())
     }
+}
+
+fn scaled<T: Real>(values: &[f64], factor: f64) -> Vec<T> {
+    values
+        .iter()
+        .map(|value| T::rounded(value * factor))
+        .collect()
 }
 
 async fn upload<T: Pod + Send + Sync>(

@@ -2,6 +2,8 @@
 
 use std::future::{pending, ready};
 
+use async_ze::testing::{self, Personality, TestDriver};
+
 use super::*;
 
 const BANNER: &str = "%%MatrixMarket matrix coordinate real symmetric";
@@ -10,7 +12,9 @@ async fn solve(arguments: &[&str], interrupt: impl Future<Output = ()>) -> Resul
     async_ze::testing::enforce_strict();
     run(
         Options::try_parse_from([&["solver"], arguments].concat())?,
+        Device::best,
         interrupt,
+        &mut Vec::new(),
     )
     .await
 }
@@ -24,8 +28,10 @@ async fn solve_file(content: impl AsRef<[u8]>) -> Result<Vec<Vec<f64>>> {
 #[track_caller]
 fn assert_all_ones(solutions: &[Vec<f64>], rows: usize) {
     assert_eq!(solutions.concat().len(), 2 * rows);
+    let has_doubles = Device::best().unwrap().info().supports(Feature::Double);
+    let error = if has_doubles { 1e-6 } else { 1e-3 };
     assert!(
-        solutions.concat().iter().all(|x| (x - 1.0).abs() < 1e-6),
+        solutions.concat().iter().all(|x| (x - 1.0).abs() < error),
         "{solutions:?}"
     );
 }
@@ -146,4 +152,66 @@ async fn convergence_is_judged_by_the_true_residual() {
         .await
         .unwrap_err();
     assert!(error.to_string().contains("rounding"), "{error}");
+}
+
+/// The solutions and the report on an imitation of one of Intel's GPUs.
+async fn solve_on(personality: Personality, arguments: &[&str]) -> (Result<Vec<Vec<f64>>>, String) {
+    let driver = TestDriver::builder()
+        .personality(personality)
+        .build()
+        .unwrap();
+    let device = || Ok(testing::platform(&driver)?.devices()?.remove(0));
+    let (options, mut report) = (
+        Options::parse_from([&["solver"], arguments].concat()),
+        Vec::new(),
+    );
+    let solutions = run(options, device, pending(), &mut report).await;
+    (solutions, String::from_utf8(report).unwrap())
+}
+
+fn largest_error(solutions: &[Vec<f64>]) -> f64 {
+    solutions
+        .concat()
+        .iter()
+        .fold(0.0, |largest, x| largest.max((x - 1.0).abs()))
+}
+
+#[tokio::test]
+async fn without_doubles_it_solves_in_single_precision_and_says_so() {
+    for (personality, is_single, errors) in [
+        (Personality::Arc, true, 1e-8..1e-3),
+        (Personality::Battlemage, false, 0.0..1e-6),
+    ] {
+        let (solutions, report) = solve_on(personality, &["--side", "47"]).await;
+        let error = largest_error(&solutions.unwrap());
+        assert!(errors.contains(&error), "{error}");
+        assert_eq!(
+            report.contains("single precision, to a residual of 1e-5"),
+            is_single,
+            "{report}"
+        );
+    }
+    for tolerance in ["1e-9", "1e-30"] {
+        let (solutions, _) = solve_on(
+            Personality::Arc,
+            &["--side", "20", "--tolerance", tolerance],
+        )
+        .await;
+        let error = solutions.unwrap_err();
+        assert!(error.to_string().contains("rounding"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn single_precision_takes_entries_beyond_the_range_of_a_float() {
+    for unit in ["e60", "e-60"] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(
+            &file,
+            format!("{BANNER}\n2 2 3\n1 1 4{unit}\n2 1 -1{unit}\n2 2 5{unit}\n"),
+        )
+        .unwrap();
+        let (solutions, _) = solve_on(Personality::Arc, &[file.path().to_str().unwrap()]).await;
+        assert!(largest_error(&solutions.unwrap()) < 1e-5);
+    }
 }

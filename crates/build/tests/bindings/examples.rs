@@ -30,6 +30,10 @@ const FILES: &[(&str, &[(&str, &str)])] = &[
         "solver",
         &[("multiply", "q"), ("partial_dot", "sums"), ("advance", "z")],
     ),
+    (
+        "solver_single",
+        &[("multiply", "q"), ("partial_dot", "sums"), ("advance", "z")],
+    ),
 ];
 
 fn path(stem: &str, extension: &str) -> PathBuf {
