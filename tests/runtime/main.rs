@@ -13,6 +13,7 @@ mod failures;
 mod images;
 mod interop;
 mod layout;
+mod lowering;
 mod memory;
 mod model;
 mod modules;

@@ -4,6 +4,7 @@
 
 mod device;
 
+use async_ze_spirv::rewrite::{Target, fit};
 use device::{Device, Engine, Module};
 
 /// The SPIR-V files of one source, each with its name.
@@ -11,7 +12,8 @@ macro_rules! builds {
     ($($file:literal),*) => { &[$(($file, include_bytes!($file))),*] };
 }
 
-/// Makes two tests of each function, which run it on every build of its kernels.
+/// Makes two tests of each function, which run it on every build of its kernels, and on that build
+/// lowered to an old version.
 macro_rules! on_both_engines {
     ($builds:expr, [$($test:ident),* $(,)?]) => {
         const BUILDS: &[(&str, &[u8])] = $builds;
@@ -46,12 +48,22 @@ mod program;
 fn on_each_build(engine: Engine, builds: &[(&str, &[u8])], test: fn(&Module<'_>)) {
     let device = Device::open(engine);
     for (name, spirv) in builds {
-        println!("{name}");
-        test(
-            &device
-                .build(spirv, &[])
-                .unwrap_or_else(|log| panic!("{log}")),
-        );
+        // This is the oldest version in which a kernel can require a size of sub-group.
+        let parsed = async_ze_spirv::Module::parse(spirv).unwrap();
+        let lowered = fit(&[(&parsed).into()], &Target::with_version(1, 1))
+            .unwrap()
+            .remove(0)
+            .code;
+        let forms = [("as it is", Some(*spirv)), ("lowered", lowered.as_deref())];
+        for (form, spirv) in forms {
+            let Some(spirv) = spirv else { continue };
+            println!("{name}, {form}");
+            test(
+                &device
+                    .build(spirv, &[])
+                    .unwrap_or_else(|log| panic!("{log}")),
+            );
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Modules that are broken, foreign, too large or hostile get an error that names the cause.
 
 mod assembler;
+mod rewriting;
 
 use assembler::*;
 use async_ze_spirv::ErrorKind::{self, Invalid, Unsupported};

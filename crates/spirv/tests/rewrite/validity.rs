@@ -1,0 +1,70 @@
+//! Every module of the project, fitted to each target, before Khronos's validator.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use async_ze_spirv::rewrite::Target;
+
+use crate::fitted;
+
+fn modules(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for entry in folder.read_dir().unwrap().map(Result::unwrap) {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.ends_with(".spv") {
+            found.push(entry.path());
+        } else if entry.file_type().unwrap().is_dir()
+            && !name.starts_with('.')
+            && !["target", "corpus"].contains(&name.as_str())
+        {
+            found.extend(modules(&entry.path()));
+        }
+    }
+    found
+}
+
+/// `SPIRV_VAL` names the program. Releases as old as Debian 12's refuse most modules that print.
+#[test]
+#[ignore = "needs spirv-val"]
+fn every_module_is_valid_in_every_version_with_and_without_features() {
+    let program = std::env::var_os("SPIRV_VAL").unwrap_or("spirv-val".into());
+    let scratch = tempfile::NamedTempFile::new().unwrap();
+    let (mut validated, mut failures) = (0, Vec::new());
+    for path in modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")) {
+        let bytes = std::fs::read(&path).unwrap();
+        for (minor, has_features) in (0..=6).flat_map(|minor| [(minor, true), (minor, false)]) {
+            // Its producer leaves a variable out of an entry point's list, which 1.4 doesn't allow.
+            if minor >= 4 && path.ends_with("program.khronos.spv") {
+                continue;
+            }
+            let target = Target {
+                version: (1, minor),
+                fp16: has_features,
+                fp64: has_features,
+                int64_atomics: has_features,
+                images: has_features,
+                sub_group_sizes: if has_features { u32::MAX } else { 16 | 32 },
+            };
+            let Some(code) = fitted(&bytes, &[], &target).code else {
+                continue;
+            };
+            std::fs::write(&scratch, code).unwrap();
+            let output = Command::new(&program)
+                .args(["--target-env", &format!("spv1.{minor}")])
+                .arg(scratch.path())
+                .output()
+                .expect("spirv-val should be installed");
+            validated += 1;
+            if !output.status.success() {
+                let log = String::from_utf8_lossy(&output.stderr);
+                failures.push(format!(
+                    "{} for 1.{minor}, features {has_features}: {log}",
+                    path.display()
+                ));
+            }
+        }
+    }
+    println!("{validated} modules validated");
+    assert!(failures.is_empty(), "{}", failures.concat());
+    assert!(validated > 400);
+}
