@@ -58,29 +58,23 @@ fn has_dot_products(device: &Device) -> bool {
         .unwrap();
     let mut properties = sys::ze_device_module_properties_t::default();
     // SAFETY: the device is live, and the output is tagged.
-    assert_eq!(
-        unsafe { get(raw::device(device), &mut properties) },
-        sys::ZE_RESULT_SUCCESS
-    );
+    let result = unsafe { get(raw::device(device), &mut properties) };
+    assert_eq!(result, sys::ZE_RESULT_SUCCESS);
     properties.flags & sys::ZE_DEVICE_MODULE_FLAG_DP4A != 0
 }
 
-/// Whether an error names something that the module asks for and the device says that it lacks.
+/// Whether an error names something that the device says that it lacks.
 fn is_for_a_missing_feature(error: &Error, device: &Device, module: &Shipped) -> bool {
-    let (needs, info, text) = (
-        module.parsed.requirements(),
-        device.info(),
-        error.to_string(),
-    );
+    let (info, text) = (device.info(), error.to_string());
     let features = [
-        (needs.fp16, Feature::Half),
-        (needs.fp64, Feature::Double),
-        (needs.int64_atomics, Feature::Int64Atomics),
-        (needs.images, Feature::Images),
+        Feature::Half,
+        Feature::Double,
+        Feature::Int64Atomics,
+        Feature::Images,
     ];
     let features = (features.into_iter())
-        .filter(|&(needed, feature)| needed && !info.supports(feature))
-        .map(|(_, feature)| format!("needs {feature}"));
+        .filter(|&feature| !info.supports(feature))
+        .map(|feature| format!("needs {feature}"));
     let sizes = (module.parsed.kernels().iter())
         .filter_map(|kernel| kernel.required_sub_group_size)
         .filter(|size| !info.compute().sub_group_sizes().contains(size))

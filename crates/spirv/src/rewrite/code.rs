@@ -36,13 +36,7 @@ impl<'a> Code<'a> {
     pub fn push(&mut self, inst: Instruction) {
         self.out.push(match inst.class.opcode {
             _ if !self.is_constant => inst,
-            Op::Constant => inst,
-            Op::CompositeConstruct => Instruction::new(
-                Op::SpecConstantComposite,
-                inst.result_type,
-                inst.result_id,
-                inst.operands,
-            ),
+            Op::Constant | Op::SpecConstantComposite => inst,
             _ => into_spec_constant(inst),
         });
     }
@@ -66,6 +60,39 @@ impl<'a> Code<'a> {
             ty,
             vec![Operand::IdRef(composite), index.into()],
         )
+    }
+
+    /// A composite of these members. It is built by insertion, which is the form that compilers write
+    /// and so the one that drivers are tested with.
+    pub fn construct(&mut self, ty: Id, members: &[Id]) -> Result<Id> {
+        if self.is_constant {
+            return self.apply(Op::SpecConstantComposite, ty, members);
+        }
+        let mut composite = self.apply(Op::Undef, ty, &[])?;
+        for (index, &member) in (0_u32..).zip(members) {
+            let operands = vec![
+                Operand::IdRef(member),
+                Operand::IdRef(composite),
+                index.into(),
+            ];
+            composite = self.emit(Op::CompositeInsert, ty, operands)?;
+        }
+        Ok(composite)
+    }
+
+    /// Appends a second definition of an earlier constant, and says whether there is one.
+    pub fn repeat(&mut self, constant: Id) -> Result<bool> {
+        self.editor.spend(self.out.len())?;
+        let Some(definition) = self
+            .out
+            .iter()
+            .find(|inst| inst.result_id == Some(constant))
+        else {
+            return Ok(false);
+        };
+        self.editor.spend(16 * definition.operands.len())?;
+        self.out.push(definition.clone());
+        Ok(true)
     }
 
     /// Gives the last instruction the id of the one that it replaces, and so its uses and decorations.

@@ -101,9 +101,14 @@ impl Editor {
         self.module.header.as_mut().expect("the decoder sets it")
     }
 
+    /// Counts work that can grow faster than the module against the limit on steps.
+    pub fn spend(&self, steps: usize) -> Result<()> {
+        self.budget.spend(steps)
+    }
+
     /// An id for a new instruction, which counts against the limit on steps.
     pub fn new_id(&mut self) -> Result<Id> {
-        self.budget.spend(NEW_INSTRUCTION_STEPS)?;
+        self.spend(NEW_INSTRUCTION_STEPS)?;
         let bound = &mut self.header().bound;
         let id = *bound;
         *bound = id

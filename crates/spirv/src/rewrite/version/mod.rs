@@ -61,6 +61,10 @@ pub(super) fn lower(editor: &mut Editor, target: Version) -> Result<()> {
     editor.module.types_global_values = globals;
     editor.replace_code(|editor, function, mut inst, out| {
         hints::drop_from(&mut inst, target);
+        // Intel's release 22.43, which reports 1.2, crashes at a copy without a size.
+        if inst.class.opcode == Op::CopyMemory && target <= (1, 2) {
+            values::give_size(editor, &mut inst)?;
+        }
         lower_instruction(
             Code::block(editor, out),
             &mut shuffles,
@@ -88,7 +92,8 @@ fn lower_instruction(
     };
     let op = inst.class.opcode;
     let (since, replaced) = match op {
-        Op::SizeOf if target < (1, 1) => ((1, 1), values::size_of(&mut code, ty, &inst)?),
+        // Intel's compiler crashes at this in any version.
+        Op::SizeOf => ((1, 1), values::size_of(&mut code, ty, &inst)?),
         Op::GroupNonUniformBroadcast
         | Op::GroupNonUniformShuffle
         | Op::GroupNonUniformShuffleXor

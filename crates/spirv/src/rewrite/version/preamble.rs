@@ -49,7 +49,7 @@ pub(super) fn lower(editor: &mut Editor, target: Version) -> Result<()> {
         };
         let lowered = match inst.class.opcode {
             _ if since > target => None,
-            Op::DecorateId if target < (1, 2) => with_literal(editor, target, &inst),
+            Op::DecorateId if target <= (1, 2) => with_literal(editor, target, &inst),
             // The two differ in nothing but their opcodes.
             Op::DecorateString if target < (1, 4) => {
                 Some(Instruction::new(Op::Decorate, None, None, inst.operands))
@@ -120,7 +120,8 @@ fn execution_mode(
             editor.reject(kernel, need((1, 1)))
         }
         SubgroupsPerWorkgroupId if target < (1, 1) => editor.reject(kernel, need((1, 2))),
-        _ if inst.class.opcode == Op::ExecutionModeId && target < (1, 2) => {
+        // Intel's release 22.43 reports 1.2 and lacks this instruction, so it goes for 1.2 too.
+        _ if inst.class.opcode == Op::ExecutionModeId && target <= (1, 2) => {
             let older = match mode {
                 LocalSizeId => Some(LocalSize),
                 LocalSizeHintId => Some(LocalSizeHint),

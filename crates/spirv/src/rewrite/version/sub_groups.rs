@@ -85,8 +85,7 @@ impl Shuffles {
             let part = code.extract(scalar, value, lane)?;
             shuffled.push(code.apply(op, scalar, &[part, index])?);
         }
-        code.apply(Op::CompositeConstruct, ty, &shuffled)
-            .map(|_| true)
+        code.construct(ty, &shuffled).map(|_| true)
     }
 
     fn lane_variable(&mut self, editor: &mut Editor) -> Result<Id> {

@@ -12,7 +12,7 @@ use crate::read::types::Shape;
 use crate::rewrite::code::Code;
 use crate::rewrite::editor::{Editor, id, number};
 
-/// The most members that one `OpCompositeConstruct` can take.
+/// The most members that one composite constant can list.
 const MAX_MEMBERS: u64 = u16::MAX as u64 - 3;
 
 /// How a value of some type comes apart.
@@ -45,7 +45,12 @@ pub(super) fn selects_whole(editor: &Editor, ty: Id, inst: &Instruction) -> Resu
 }
 
 pub(super) fn select(code: &mut Code<'_>, ty: Id, inst: &Instruction) -> Result<bool> {
-    Ok(select_parts(code, ty, id(inst, 0)?, [id(inst, 1)?, id(inst, 2)?])?.is_some())
+    let (condition, [yes, no]) = (id(inst, 0)?, [id(inst, 1)?, id(inst, 2)?]);
+    match code.editor.constant(condition) {
+        // Intel's release 22.43 crashes at constants that are chosen member by member.
+        Some(holds) if code.is_constant => code.repeat(if holds != 0 { yes } else { no }),
+        _ => Ok(select_parts(code, ty, condition, [yes, no])?.is_some()),
+    }
 }
 
 fn select_parts(
@@ -62,11 +67,7 @@ fn select_parts(
         let mask_type = code
             .editor
             .declare(Op::TypeVector, None, vec![boolean, lanes.into()])?;
-        let mask = code.apply(
-            Op::CompositeConstruct,
-            mask_type,
-            &vec![condition; lanes as usize],
-        )?;
+        let mask = code.construct(mask_type, &vec![condition; lanes as usize])?;
         return code.apply(Op::Select, ty, &[mask, yes, no]).map(Some);
     }
     let members = match parts(code.editor, ty)? {
@@ -85,7 +86,7 @@ fn select_parts(
         };
         chosen.push(value);
     }
-    code.apply(Op::CompositeConstruct, ty, &chosen).map(Some)
+    code.construct(ty, &chosen).map(Some)
 }
 
 pub(super) fn copy_logical(code: &mut Code<'_>, ty: Id, inst: &Instruction) -> Result<bool> {
@@ -113,7 +114,7 @@ fn copy_parts(code: &mut Code<'_>, value: Id, from: Id, to: Id) -> Result<Option
         }
         copies.push(member);
     }
-    code.apply(Op::CompositeConstruct, to, &copies).map(Some)
+    code.construct(to, &copies).map(Some)
 }
 
 fn pointee_size(editor: &Editor, pointer: Id) -> Result<u64> {
@@ -159,6 +160,29 @@ pub(super) fn size_of(code: &mut Code<'_>, ty: Id, inst: &Instruction) -> Result
         code.apply(Op::CopyObject, ty, &[size])?;
     }
     Ok(true)
+}
+
+/// Makes an `OpCopyMemory` of plain data an `OpCopyMemorySized`.
+pub(super) fn give_size(editor: &mut Editor, copy: &mut Instruction) -> Result<()> {
+    let (_, pointee) = editor
+        .original
+        .types
+        .pointer(editor.type_of(id(copy, 0)?)?)?;
+    let layout = editor.original.types.get(pointee)?;
+    let is_data = matches!(
+        layout.shape,
+        Shape::Number(_)
+            | Shape::Pointer { .. }
+            | Shape::Vector { .. }
+            | Shape::Array { .. }
+            | Shape::Struct(_)
+    );
+    if is_data && layout.size > 0 {
+        let mut operands = copy.operands.clone();
+        operands.insert(2, Operand::IdRef(editor.integer(64, layout.size)?));
+        *copy = Instruction::new(Op::CopyMemorySized, None, None, operands);
+    }
+    Ok(())
 }
 
 /// Whether an `OpBitcast` is between a pointer and a vector of integers.
