@@ -4,17 +4,20 @@
 //! cargo run --release --example soak -- --seconds 600
 //! ```
 //!
-//! It runs on a private, strict driver with two devices, on the engine of `Device::best`. It fails
-//! at a wrong result, a task that stops making progress, or memory or handles that grow.
+//! It runs on a private, strict driver with two devices, on the engine of `Device::best`. If that
+//! is a device of the system's loader, it runs on that driver itself, where no fault can be made.
+//! It fails at a wrong result, a task that stops making progress, or memory or handles that grow.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use async_ze::raw::sys::{ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, ZE_RESULT_ERROR_UNKNOWN};
+use async_ze::raw::sys::{
+    ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, ZE_RESULT_ERROR_UNKNOWN, ze_result_t,
+};
 use async_ze::testing::{self, EngineKind, Function, TestDriver};
-use async_ze::{Buffer, Device, ErrorKind, Gate, Memory, Queue};
+use async_ze::{Buffer, Device, ErrorKind, Gate, Memory, PlatformKind, Queue};
 use clap::Parser;
 use fastrand::Rng;
 use tokio::time::{sleep, timeout};
@@ -58,6 +61,8 @@ struct World {
     devices: Vec<Device>,
     queues: Vec<Queue>,
     saxpy: saxpy::Kernel,
+    /// The errors that a fault or a dropped gate explains.
+    expected: &'static [ErrorKind],
     right: AtomicU64,
     failed: AtomicU64,
 }
@@ -132,12 +137,7 @@ impl World {
                     );
                     self.right.fetch_add(1, Relaxed);
                 }
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::Driver | ErrorKind::OutOfMemory | ErrorKind::Cancelled
-                    ) =>
-                {
+                Err(error) if self.expected.contains(&error.kind()) => {
                     self.failed.fetch_add(1, Relaxed);
                 }
                 Err(error) => return Err(error).context("an error that no fault explains"),
@@ -147,18 +147,34 @@ impl World {
     }
 }
 
+async fn make_faults(driver: &TestDriver, random: &mut Rng, until: Instant) {
+    const CODES: [ze_result_t; 2] = [
+        ZE_RESULT_ERROR_UNKNOWN,
+        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+    ];
+    while Instant::now() < until {
+        driver.fail_next(
+            random.choice(FAULTS).unwrap(),
+            random.choice(CODES).unwrap(),
+        );
+        sleep(Duration::from_millis(20)).await;
+        driver.clear_faults();
+    }
+}
+
 #[tokio::main]
 async fn main() -> Result<()> {
     let period = Duration::from_secs(Options::parse().seconds.into()) / PERIODS;
-    let engine = if Device::best()?.platform().kind() == async_ze::PlatformKind::Cuda {
-        EngineKind::Cuda
-    } else {
-        EngineKind::Cpu
+    let best = Device::best()?.platform();
+    let private = |engine| TestDriver::builder().engine(engine).devices(2).build();
+    let driver = match best.kind() {
+        PlatformKind::Cpu => Some(private(EngineKind::Cpu)?),
+        PlatformKind::Cuda => Some(private(EngineKind::Cuda)?),
+        _ => None,
     };
-    let driver = TestDriver::builder().engine(engine).devices(2).build()?;
-    let platform = testing::platform(&driver)?;
+    let platform = driver.as_ref().map_or(Ok(best), testing::platform)?;
     let devices = platform.devices()?;
-    println!("two devices on {}", devices[0].info().name());
+    println!("{} × {}", devices.len(), devices[0].info().name());
     let module = devices[0].module(kernels::SPIRV).await?;
     // SAFETY: saxpy reads x[i] and updates y[i]; `only_if` keeps every i inside both.
     let saxpy = unsafe { saxpy::bind(&module)? }.only_if(|launch| {
@@ -173,6 +189,14 @@ async fn main() -> Result<()> {
         devices,
         queues,
         saxpy,
+        expected: match driver {
+            Some(_) => &[
+                ErrorKind::Cancelled,
+                ErrorKind::Driver,
+                ErrorKind::OutOfMemory,
+            ],
+            None => &[ErrorKind::Cancelled],
+        },
         right: 0.into(),
         failed: 0.into(),
     });
@@ -183,20 +207,9 @@ async fn main() -> Result<()> {
         let tasks: Vec<_> = (0..TASKS)
             .map(|task| tokio::spawn(world.clone().work(index * TASKS + task, until)))
             .collect();
-        while Instant::now() < until {
-            driver.clear_faults();
-            driver.fail_next(
-                random.choice(FAULTS).unwrap(),
-                random
-                    .choice([
-                        ZE_RESULT_ERROR_UNKNOWN,
-                        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
-                    ])
-                    .unwrap(),
-            );
-            sleep(Duration::from_millis(20)).await;
+        if let Some(driver) = &driver {
+            make_faults(driver, &mut random, until).await;
         }
-        driver.clear_faults();
         for task in tasks {
             task.await??;
         }
@@ -208,26 +221,30 @@ async fn main() -> Result<()> {
                 .physical_mem
                 >> 20,
         );
-        let handles: usize = driver.live_handles().iter().map(|(_, count)| count).sum();
+        let handles = driver.as_ref().map(|driver| {
+            let count: usize = driver.live_handles().iter().map(|(_, count)| count).sum();
+            format!(", {count:>4} handles")
+        });
         let (right, failed) = (world.right.load(Relaxed), world.failed.load(Relaxed));
         println!(
-            "{right:>9} rounds right, {failed:>7} failed as they were made to, {:>4} MiB, {handles:>4} handles",
-            resident[index as usize]
+            "{right:>9} rounds right, {failed:>7} failed as they were made to, {:>4} MiB{}",
+            resident[index as usize],
+            handles.unwrap_or_default()
         );
     }
 
     drop((world, module));
     async_ze::raw::released(&platform).await;
-    ensure!(
-        driver.live_handles().is_empty(),
-        "handles are left: {:?}",
-        driver.live_handles()
-    );
+    if let Some(driver) = &driver {
+        let left = driver.live_handles();
+        ensure!(left.is_empty(), "handles are left: {left:?}");
+        println!("no handle is left");
+    }
     let (early, late) = resident.split_at(resident.len() / 2);
     ensure!(
         late.iter().min() <= early.iter().max().map(|most| most + most / 10 + 8).as_ref(),
         "memory grows"
     );
-    println!("no wrong result, no hang, no growth and no handle left");
+    println!("no wrong result, no hang and no growth");
     Ok(())
 }

@@ -75,8 +75,8 @@ impl Device {
     }
 
     /// How many bytes of its memory can still be allocated, or `None` if its driver cannot tell.
-    /// Memory that is kept for reuse counts as taken until a [`trim`](Self::trim). Intel's driver
-    /// counts only this process's allocations. This blocks briefly.
+    /// What is kept for reuse counts as taken: the runtime's until a [`trim`](Self::trim), and a
+    /// driver's for as long as it keeps it. This blocks briefly.
     ///
     /// ```
     /// let device = async_ze::Device::best()?;

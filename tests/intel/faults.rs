@@ -110,7 +110,15 @@ fn a_queue_takes_any_number_of_fills_with_a_pattern() {
 fn free_memory_follows_allocations() {
     // Other tests' memory is released in the background.
     in_child(&[], || {
-        on_intel(|bench, _| scenarios::watch_free_memory(&bench.device))
+        const SIZE: u64 = 256 << 20;
+        let (_gpu, device) = (StandIn::take(), device());
+        let free = || device.free_memory().unwrap().unwrap();
+        let before = free();
+        assert!((SIZE..=device.info().memory().total()).contains(&before));
+        let _buffer = wait(device.alloc::<u8>(SIZE as usize)).unwrap();
+        // An integrated GPU reports the system's memory, which other processes change too.
+        let is_integrated = device.info().is_integrated();
+        assert!(is_integrated || (SIZE..2 * SIZE).contains(&(before - free())));
     });
 }
 

@@ -182,7 +182,14 @@ fn deprecated_interfaces_are_used_only_without_their_successors() {
 
 #[test]
 fn free_memory_is_reported_where_the_driver_can_tell() {
-    scenarios::watch_free_memory(&Rig::with(|driver| driver.memory(1 << 30)).devices()[0]);
+    let rig = Rig::with(|driver| driver.memory(1 << 30));
+    let device = &rig.devices()[0];
+    let buffer = wait(device.alloc::<u8>(256 << 20)).unwrap();
+    assert_eq!(device.free_memory().unwrap(), Some(768 << 20));
+    drop(buffer);
+    wait(device.trim());
+    assert_eq!(device.free_memory().unwrap(), Some(1 << 30));
+
     let rig = Rig::with(|driver| driver.hide(DriverExtension::UsableMemory));
     assert_eq!(rig.devices()[0].free_memory().unwrap(), None);
 }

@@ -204,20 +204,3 @@ pub fn fill_with_many_patterns(bench: &Bench) -> Buffer<u32> {
     bench.queue.finish().wait().unwrap();
     x
 }
-
-/// Free memory falls by an allocation, and comes back once that is trimmed.
-pub fn watch_free_memory(device: &Device) {
-    const SIZE: u64 = 256 << 20;
-    let free = || device.free_memory().unwrap().unwrap();
-    let before = free();
-    assert!(before <= device.info().memory().total());
-    let buffer = wait(device.alloc::<u8>(SIZE as usize)).unwrap();
-    let during = free();
-    assert!(
-        (SIZE..2 * SIZE).contains(&(before - during)),
-        "{before} then {during}"
-    );
-    drop(buffer);
-    wait(device.trim());
-    assert!(free() >= during + SIZE);
-}
