@@ -30,12 +30,10 @@ impl Context {
     /// `devices` are of `driver`.
     pub fn new(driver: &'static Driver, devices: Vec<Arc<Device>>) -> Result<Self> {
         // A driver would make the context, and then fail all that runs in it (C14).
-        devices.iter().try_for_each(|device| {
-            device.status().map_err(|error| match error.kind() {
-                ErrorKind::DeviceLost => error.during("it stays lost until the process restarts"),
-                _ => error,
-            })
-        })?;
+        let mut failures = devices.iter().filter_map(|device| device.status().err());
+        if let Some(loss) = failures.find(|error| error.kind() == ErrorKind::DeviceLost) {
+            return Err(loss.during("it stays lost until the process restarts"));
+        }
         let mut handles: Vec<_> = devices.iter().map(|device| device.raw).collect();
         let desc = ze_context_desc_t::default();
         // SAFETY: the handles are live, and the count is their number.
