@@ -68,8 +68,9 @@ fn a_constant_may_name_any_operation() {
         .filter_map(Op::from_u32)
         .filter(|&op| {
             let result = rewritten(|m| {
-                let (one, id) = (m.constant(1), m.id());
-                m.declare(Op::SpecConstantOp, &[UINT, id, op as u32, one, one]);
+                // Where the operation is `OpSpecConstantOp` itself, this operand is one more opcode.
+                let (first, one, id) = (Op::Constant as u32, m.constant(1), m.id());
+                m.declare(Op::SpecConstantOp, &[UINT, id, op as u32, first, one]);
             });
             result.is_err()
         });
