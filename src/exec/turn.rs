@@ -205,8 +205,9 @@ impl Turn<'_> {
             if options.profiling {
                 profile(mark, &mut seat.last_timed, &mut encoder);
             }
-            let create =
-                |count| ze::Event::for_queue(&site.domain.context, count, options.profiling);
+            let create = |count| {
+                ze::Event::for_queue(&site.domain.context, &site.device, count, options.profiling)
+            };
             // A need may have been skipped because the context is lost, rather than passed.
             let slot = timeline
                 .health()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use level_zero_sys::*;
 
 use super::call::fetch;
-use super::{Context, Owned};
+use super::{Context, Device, Owned};
 use crate::error::{Error, ErrorKind, Result};
 
 /// What the host can learn from an event.
@@ -20,8 +20,8 @@ pub(crate) enum Visibility {
 
 pub(crate) struct Event {
     handle: Owned<ze_event_handle_t>,
-    /// On a profiling queue, the event with timestamps that the command itself signals. A query of
-    /// that one can block until the command ends, so a barrier then signals this one (C47).
+    /// On a profiling queue of Intel's driver, the event with timestamps that the command itself
+    /// signals. A query of that one can block, so a barrier then signals this one (C47).
     timer: Option<Box<Event>>,
 }
 
@@ -78,14 +78,23 @@ impl Event {
         (0..count).map(create).collect()
     }
 
-    /// Creates `count` events for a queue, each with a timer if the queue profiles.
-    pub fn for_queue(context: &Arc<Context>, count: u32, profiling: bool) -> Result<Vec<Self>> {
+    /// Creates `count` events for a queue of `device`.
+    pub fn for_queue(
+        context: &Arc<Context>,
+        device: &Device,
+        count: u32,
+        profiling: bool,
+    ) -> Result<Vec<Self>> {
+        if !profiling {
+            return Self::pool(context, count, Visibility::Host);
+        }
+        let timers = Self::pool(context, count, Visibility::Timestamps)?;
+        if device.intel.is_none() {
+            return Ok(timers);
+        }
         let mut events = Self::pool(context, count, Visibility::Host)?;
-        if profiling {
-            let timers = Self::pool(context, count, Visibility::Timestamps)?;
-            for (event, timer) in events.iter_mut().zip(timers) {
-                event.timer = Some(Box::new(timer));
-            }
+        for (event, timer) in events.iter_mut().zip(timers) {
+            event.timer = Some(Box::new(timer));
         }
         Ok(events)
     }

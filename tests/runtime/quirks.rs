@@ -58,7 +58,7 @@ fn no_event_with_timestamps_is_queried() {
 
 #[test]
 fn a_timer_is_not_reused_when_the_barrier_after_its_command_fails() {
-    let rig = Rig::new();
+    let rig = Rig::with(|driver| driver.personality(Personality::Battlemage));
     let bench = rig.bench();
     let queue = (bench.device)
         .queue_with(QueueOptions::new().profiling(true))
