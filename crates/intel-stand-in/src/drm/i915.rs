@@ -99,7 +99,8 @@ impl I915 {
                 }
                 GEM_MMAP_OFFSET => self.mmap_offset(argument.get()?)?,
                 GEM_VM_CREATE => argument.get::<VmControl>()?.vm_id = VM_ID,
-                GEM_VM_DESTROY | GEM_SET_DOMAIN => {}
+                // There are no caches to keep coherent, and no image is really tiled.
+                GEM_VM_DESTROY | GEM_SET_DOMAIN | GEM_SET_TILING => {}
                 GEM_CONTEXT_CREATE => {
                     let context = Context {
                         queue: Queue::new(self.space.clone()),

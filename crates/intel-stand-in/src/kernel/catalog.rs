@@ -3,7 +3,7 @@
 //! Those of the program are noted as it builds them. Those of the driver's own copies and fills are
 //! in its library. None is ever forgotten, since the same one is usually built many times.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
@@ -71,17 +71,23 @@ impl Placed {
     }
 }
 
-/// The kernel whose code a walker enters at `entry`.
-pub fn find_kernel(space: &AddressSpace, entry: u64) -> Result<Placed, PageFault> {
+/// The kernel whose code a walker enters at `entry`. `fits` chooses among those with that code.
+pub fn find_kernel(
+    space: &AddressSpace,
+    entry: u64,
+    fits: &dyn Fn(Placed) -> bool,
+) -> Result<Placed, PageFault> {
     space.span(entry)?;
     let last = ENTERED.lock().get(&entry).copied();
-    if let Some(kernel) = last.filter(|kernel| kernel.read(space).is_some()) {
+    if let Some(kernel) = last.filter(|&kernel| kernel.read(space).is_some() && fits(kernel)) {
         return Ok(kernel);
     }
     let built = BUILT.lock().clone();
-    let kernel = search(space, entry, built.into_iter().rev())
-        .or_else(|| search(space, entry, BUILT_IN.iter()))
-        .unwrap_or_else(|| give_up!("the kernel at {entry:#x} is in no zebin that is known"));
+    let kernel = search(space, entry, built.into_iter().rev(), fits)
+        .or_else(|| search(space, entry, BUILT_IN.iter(), fits))
+        .unwrap_or_else(|| {
+            give_up!("no known zebin has the code and constants of the kernel at {entry:#x}")
+        });
     ENTERED.lock().insert(entry, kernel);
     Ok(kernel)
 }
@@ -89,30 +95,30 @@ pub fn find_kernel(space: &AddressSpace, entry: u64) -> Result<Placed, PageFault
 fn search(
     space: &AddressSpace,
     entry: u64,
-    zebins: impl Iterator<Item = &'static Zebin>,
+    zebins: impl Iterator<Item = &'static Zebin> + Clone,
+    fits: &dyn Fn(Placed) -> bool,
 ) -> Option<Placed> {
-    let codes: Vec<_> = zebins
-        .flat_map(|zebin| (0..zebin.codes.len()).map(move |index| (zebin, index)))
-        .collect();
-    let longest = codes
-        .iter()
-        .map(|&(zebin, index)| zebin.codes[index].bytes.len())
-        .max()?;
-    (0..=LONGEST_PROLOGUE)
-        .step_by(CODE_ALIGNMENT)
-        .find_map(|prologue| {
-            let start = entry.checked_sub(prologue)?;
-            let mut memory = vec![0; longest.min(space.span(start).ok()?.len as usize)];
-            space.read(start, &mut memory).ok()?;
-            let mut candidates = codes.iter().map(|&(zebin, index)| Placed {
-                zebin,
-                index,
-                start,
-            });
-            candidates.find(|placed| {
-                placed.code().bytes.len() as u64 > prologue && placed.code().is_at(&memory)
-            })
-        })
+    let codes = zebins.clone().flat_map(|zebin| &zebin.codes);
+    let longest = codes.map(|code| code.bytes.len()).max()?;
+    for prologue in (0..=LONGEST_PROLOGUE).step_by(CODE_ALIGNMENT) {
+        // If a kernel could start earlier than this, this would be bound.
+        let start = entry.checked_sub(prologue)?;
+        let mut memory = vec![0; longest.min(space.span(start).ok()?.len as usize)];
+        space.read(start, &mut memory).ok()?;
+        for zebin in zebins.clone() {
+            for (index, code) in zebin.codes.iter().enumerate() {
+                let placed = Placed {
+                    zebin,
+                    index,
+                    start,
+                };
+                if code.bytes.len() as u64 > prologue && code.is_at(&memory) && fits(placed) {
+                    return Some(placed);
+                }
+            }
+        }
+    }
+    None
 }
 
 /// One module of a launch, as the driver has linked it.
@@ -120,9 +126,10 @@ pub struct Module {
     /// The kernel, or the functions that it calls.
     pub placed: Placed,
     /// The value of each symbol that this code refers to.
-    pub symbols: HashMap<&'static str, u64>,
-    /// The address of the module's variables, if the code gives it away.
+    pub symbols: BTreeMap<&'static str, u64>,
+    /// The addresses of the module's variables and of its constants, if the code gives them away.
     pub data_base: Option<u64>,
+    pub constant_base: Option<u64>,
 }
 
 /// The kernel's module, and then those that its calls lead to. `heap` is the instruction heap.
@@ -131,46 +138,26 @@ pub fn link(space: &AddressSpace, heap: u64, kernel: Placed) -> Vec<Module> {
     let (mut found, mut next) = (vec![kernel], 0);
     while let Some(&placed) = found.get(next) {
         next += 1;
-        let Some(memory) = placed.read(space) else {
-            give_up!(
-                "the code of {} was unloaded while it ran",
-                kernel.code().name
-            );
-        };
-        let symbols = placed.code().symbol_values(&memory);
-        let mut by_name: Vec<_> = symbols.iter().collect();
-        by_name.sort();
-        let mut data_base = None;
-        for (&name, &value) in by_name {
-            let callee = match placed.zebin.symbols.get(name) {
-                Some(Definition::Variable { offset }) => {
-                    data_base = Some(value.wrapping_sub(*offset));
-                    None
-                }
-                Some(Definition::Function { .. }) => {
-                    function_at(space, heap, name, value, placed.zebin)
-                }
-                Some(Definition::Constant) => None,
-                None => (BUILT.lock().iter().rev())
-                    .find_map(|zebin| function_at(space, heap, name, value, zebin)),
+        let part = Module::read(space, placed);
+        for (name, &address) in &part.symbols {
+            let exporters = match placed.zebin.symbols.contains_key(*name) {
+                true => vec![placed.zebin],
+                false if address == 0 => continue,
+                false => BUILT.lock().clone(),
             };
+            let callee = exporters
+                .into_iter()
+                .rev()
+                .find_map(|zebin| function_at(space, heap, name, address, zebin));
             found.extend(
                 callee.filter(|callee| found.iter().all(|known| known.start != callee.start)),
             );
         }
-        match modules
-            .iter_mut()
-            .find(|module| std::ptr::eq(module.placed.zebin, placed.zebin))
-        {
-            Some(module) => {
-                module.symbols.extend(symbols);
-                module.data_base = module.data_base.or(data_base);
-            }
-            None => modules.push(Module {
-                placed,
-                symbols,
-                data_base,
-            }),
+        // A kernel and the functions of its own module are in different sections.
+        let is_same = |module: &&mut Module| std::ptr::eq(module.placed.zebin, placed.zebin);
+        match modules.iter_mut().find(is_same) {
+            Some(module) => module.merge(part),
+            None => modules.push(part),
         }
     }
     modules
@@ -204,6 +191,39 @@ fn function_at(
 }
 
 impl Module {
+    /// Learns what it can from the relocations in one section of code.
+    pub fn read(space: &AddressSpace, placed: Placed) -> Self {
+        let Some(memory) = placed.read(space) else {
+            give_up!(
+                "the code of {} was unloaded while it ran",
+                placed.code().name
+            );
+        };
+        let symbols = placed.code().symbol_values(&memory);
+        let (mut data_base, mut constant_base) = (None, None);
+        for (&name, value) in &symbols {
+            match placed.zebin.symbols.get(name) {
+                Some(&Definition::Variable { offset }) => data_base = value.checked_sub(offset),
+                Some(&Definition::Constant { offset }) => constant_base = value.checked_sub(offset),
+                Some(Definition::Function { .. }) | None => {}
+            }
+        }
+        Self {
+            placed,
+            symbols,
+            data_base,
+            constant_base,
+        }
+    }
+
+    fn merge(&mut self, part: Self) {
+        for (name, value) in part.symbols {
+            self.symbols.entry(name).or_insert(value);
+        }
+        self.data_base = self.data_base.or(part.data_base);
+        self.constant_base = self.constant_base.or(part.constant_base);
+    }
+
     /// The address of a variable that this module defines or imports, if its code can reach it.
     pub fn variable(&self, name: &str) -> Option<u64> {
         match self.placed.zebin.symbols.get(name) {

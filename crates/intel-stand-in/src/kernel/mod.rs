@@ -7,7 +7,8 @@
 //!    the driver has linked to it.
 //! 2. [`program`] has [`spirv`] cut the kernel out of them, and the CPU engine's translator and the
 //!    C compiler make a function of it.
-//! 3. [`arguments`] reads what the driver has laid out, where [`ze_info`] says that it is.
+//! 3. [`payload`] reads what the driver has laid out, where [`ze_info`] says that it is, and
+//!    [`arguments`] passes it on.
 //! 4. The function runs, while [`pointers`] translates the addresses that it finds in memory and
 //!    [`variables`] lends it the modules' variables.
 
@@ -15,6 +16,7 @@ mod arguments;
 mod buffer;
 mod catalog;
 mod compiler;
+mod payload;
 mod pointers;
 mod program;
 mod spirv;
@@ -33,8 +35,11 @@ pub use self::zebin::Source;
 
 use self::arguments::Arguments;
 use self::buffer::Buffer;
+use self::catalog::{Module, Placed};
+use self::payload::Payload;
 use self::program::Program;
 use self::variables::Variables;
+use self::ze_info::ArgType;
 use crate::memory::{AddressSpace, PageFault};
 use crate::streamer::{Dispatch, Heap};
 
@@ -43,17 +48,20 @@ const PRINTF_BYTES: u32 = 1 << 20;
 
 pub fn run(space: &Arc<AddressSpace>, dispatch: &Dispatch) -> Result<(), PageFault> {
     let heap = dispatch.heaps.base(Heap::Instruction);
-    let kernel = catalog::find_kernel(space, heap + dispatch.walker.kernel_start)?;
+    let fits = |candidate| has_its_constants(space, dispatch, candidate);
+    let kernel = catalog::find_kernel(space, heap + dispatch.walker.kernel_start, &fits)?;
     let name = &kernel.code().name;
     let mut modules = catalog::link(space, heap, kernel);
     let program = Program::of(&modules);
     let entry = program.entry();
 
-    let mut arguments = Arguments::read(space, dispatch, &modules[0], entry).inspect_err(|_| {
+    let payload = Payload::read(space, dispatch, &modules[0])?;
+    let mut arguments = Arguments::new(space, &payload, entry).inspect_err(|_| {
         say!("the arguments of {name} lead to memory that is not bound");
     })?;
-    modules[0].data_base = modules[0].data_base.or(arguments.global_base);
-    let (group_count, group_size) = (dispatch.walker.group_count, arguments.group_size);
+    modules[0].data_base = modules[0].data_base.or(payload.base(ArgType::GlobalBase));
+    let group_count = dispatch.walker.group_count;
+    let group_size = payload.group_size(entry.kernel().required_group_size);
     log!(Kernels, "{name}: {group_count:?} groups of {group_size:?}");
 
     let variables = Variables::load(space, program, &modules)?;
@@ -65,7 +73,7 @@ pub fn run(space: &Arc<AddressSpace>, dispatch: &Dispatch) -> Result<(), PageFau
     let launch = Launch {
         group_size,
         group_count,
-        global_offset: arguments.global_offset,
+        global_offset: payload.global_offset()?,
         globals: variables.address(),
         printf: printed.as_ref().map_or(0, Buffer::address),
     };
@@ -95,4 +103,24 @@ pub fn run(space: &Arc<AddressSpace>, dispatch: &Dispatch) -> Result<(), PageFau
         let _ = output.write_all(&text).and_then(|()| output.flush());
     }
     variables.store(space, name)
+}
+
+/// Modules that differ only in a table of constants have the same code. This tells them apart.
+fn has_its_constants(space: &AddressSpace, dispatch: &Dispatch, kernel: Placed) -> bool {
+    let expected = kernel.zebin.constants;
+    if expected.is_empty() {
+        return true;
+    }
+    let module = Module::read(space, kernel);
+    let passed = || {
+        Payload::read(space, dispatch, &module)
+            .ok()?
+            .base(ArgType::ConstBase)
+    };
+    let mut found = vec![0; expected.len()];
+    // A kernel that is given no address of them reads none.
+    module
+        .constant_base
+        .or_else(passed)
+        .is_none_or(|base| space.read(base, &mut found).is_ok() && found == expected)
 }

@@ -55,6 +55,8 @@ pub enum ArgType {
     EnqueuedLocalSize,
     /// The address of the module's variables.
     GlobalBase,
+    /// The address of the module's constants.
+    ConstBase,
     /// Something that only the machine code needs, or that follows from the rest.
     #[serde(other)]
     Other,

@@ -1,6 +1,6 @@
 //! Zebins: the ELF files in which Intel's compiler delivers a module.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
 use object::read::elf::{ElfFile64, FileHeader};
@@ -44,15 +44,11 @@ struct Relocation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Definition {
     /// At that offset into the code of that index.
-    Function {
-        code: usize,
-        offset: u64,
-    },
+    Function { code: usize, offset: u64 },
     /// At that offset into the module's variables.
-    Variable {
-        offset: u64,
-    },
-    Constant,
+    Variable { offset: u64 },
+    /// At that offset into the module's constants.
+    Constant { offset: u64 },
 }
 
 #[derive(Debug)]
@@ -60,6 +56,8 @@ pub struct Zebin {
     pub file: &'static [u8],
     pub codes: Vec<Code>,
     pub symbols: HashMap<String, Definition>,
+    /// The module's constant data. This is empty if the driver has addresses to fill into it.
+    pub constants: &'static [u8],
     /// What it was compiled from. This is empty if that is not known.
     pub sources: Vec<Source>,
     ze_info_text: &'static [u8],
@@ -74,22 +72,14 @@ impl Zebin {
             return None;
         }
         let section = |name| elf.section_by_name(name)?.data().ok();
+        let optional = |name| section(name).unwrap_or_default();
         if sources.is_empty()
             && let Some(spirv) = section(".spv")
         {
-            let ids = section(".misc.specConstantsIds")
-                .unwrap_or_default()
-                .as_chunks()
-                .0
-                .iter();
-            let values = section(".misc.specConstantsValues")
-                .unwrap_or_default()
-                .as_chunks()
-                .0
-                .iter();
-            let constants = ids
-                .zip(values)
-                .map(|(&id, &value)| (u32::from_le_bytes(id), u64::from_le_bytes(value)));
+            let (ids, _) = optional(".misc.specConstantsIds").as_chunks();
+            let (values, _) = optional(".misc.specConstantsValues").as_chunks();
+            let constant = |(&id, &value)| (u32::from_le_bytes(id), u64::from_le_bytes(value));
+            let constants = ids.iter().zip(values).map(constant);
             sources.push(Source {
                 spirv: spirv.to_vec(),
                 constants: constants.collect(),
@@ -133,13 +123,20 @@ impl Zebin {
                         offset: before + offset,
                     }
                 }
-                None => Definition::Constant,
+                None if section == ".data.const" => Definition::Constant { offset },
+                None => return None,
             };
             Some((symbol.name().ok()?.to_owned(), definition))
         };
         let symbols = elf.symbols().filter_map(definition).collect();
+        let constants = elf
+            .section_by_name(".data.const")
+            .filter(|data| data.relocations().next().is_none());
         Some(Self {
             file,
+            constants: constants
+                .and_then(|data| data.data().ok())
+                .unwrap_or_default(),
             codes,
             symbols,
             sources,
@@ -197,8 +194,8 @@ impl Code {
     }
 
     /// The value that the driver has given to each symbol, in a copy of this code.
-    pub fn symbol_values(&self, memory: &[u8]) -> HashMap<&str, u64> {
-        let mut values = HashMap::new();
+    pub fn symbol_values(&self, memory: &[u8]) -> BTreeMap<&str, u64> {
+        let mut values = BTreeMap::new();
         for relocation in &self.relocations {
             let mut bytes = [0; 8];
             bytes[..relocation.size]

@@ -218,9 +218,10 @@ impl AddressSpace {
             Width::Qword if span.host % 8 != 0 => {
                 give_up!("the qword at {address:#x} is not aligned")
             }
-            // SAFETY: as above.
             Width::Qword => {
-                unsafe { AtomicU64::from_ptr(span.host as _) }.fetch_update(SeqCst, SeqCst, new)
+                // SAFETY: as above.
+                let atomic = unsafe { AtomicU64::from_ptr(span.host as _) };
+                atomic.fetch_update(SeqCst, SeqCst, new)
             }
         };
         Ok(old)

@@ -312,10 +312,8 @@ mod tests {
         let mut streamer = streamer(&[&store(0x9000, 1)[..], &[END]].concat(), &[]);
         assert_eq!(run(&mut streamer), (Status::Idle, [0, 0]));
         // SAFETY: the name is a C string.
-        assert_eq!(
-            unsafe { crate::controls::intel_stand_in_count(c"page_faults".as_ptr()) },
-            1
-        );
+        let faults = unsafe { crate::controls::intel_stand_in_count(c"page_faults".as_ptr()) };
+        assert_eq!(faults, 1);
         assert!(streamer.queue.is_banned());
     }
 }

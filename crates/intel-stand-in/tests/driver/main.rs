@@ -10,7 +10,7 @@
 mod rig;
 
 use std::process::Output;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 use rig::*;
@@ -137,6 +137,88 @@ fn an_indirect_launch_takes_the_count_that_an_earlier_kernel_wrote() {
     ));
     list.finish();
     assert_eq!(x.get(), [1, 1, 1, 0]);
+}
+
+#[test]
+#[ignore = "needs scripts/with-intel-driver"]
+fn the_blitter_and_kernels_agree_on_the_layout_of_images() {
+    let gpu = Gpu::new();
+    let (compute, copy) = (gpu.compute_list(), gpu.copy_list());
+    let pixels: [u32; 30] = std::array::from_fn(|index| index as u32 + 1);
+    let shapes = [
+        (ZE_IMAGE_TYPE_1D, [30, 1, 1], 0),
+        (ZE_IMAGE_TYPE_1DARRAY, [5, 1, 1], 6),
+        (ZE_IMAGE_TYPE_2D, [5, 6, 1], 0),
+        (ZE_IMAGE_TYPE_2DARRAY, [5, 3, 1], 2),
+        (ZE_IMAGE_TYPE_3D, [5, 3, 2], 0),
+    ];
+    for (kind, [width, height, depth], arraylevels) in shapes {
+        let mut description = ze_image_desc_t {
+            flags: ZE_IMAGE_FLAG_KERNEL_WRITE,
+            r#type: kind,
+            width: width.into(),
+            height,
+            depth,
+            arraylevels,
+            ..Default::default()
+        };
+        description.format.layout = ZE_IMAGE_FORMAT_LAYOUT_32;
+        if std::env::var("INTEL_STAND_IN_GPU").unwrap() == "pvc" {
+            let result = call!(zeImageCreate(
+                gpu.context,
+                gpu.device,
+                &description,
+                &mut Default::default()
+            ));
+            assert_eq!(
+                result, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                "it has no images"
+            );
+            continue;
+        }
+        for (writer, reader) in [(&copy, &compute), (&compute, &copy)] {
+            let image = made!(zeImageCreate(gpu.context, gpu.device, &description));
+            let (from, to) = (gpu.host(pixels), gpu.host([0; 30]));
+            ze!(zeCommandListAppendImageCopyFromMemory(
+                writer.0,
+                image,
+                from.0,
+                null(),
+                NO_EVENT,
+                0,
+                null_mut()
+            ));
+            writer.finish();
+            ze!(zeCommandListAppendImageCopyToMemory(
+                reader.0,
+                to.0,
+                image,
+                null(),
+                NO_EVENT,
+                0,
+                null_mut()
+            ));
+            reader.finish();
+            assert_eq!(to.get(), pixels, "{kind:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/with-intel-driver"]
+fn modules_that_differ_only_in_a_constant_table_are_told_apart() {
+    let (gpu, firsts) = (Gpu::new(), [0x5eed_0000_u32, 0x5eed_0001]);
+    let place = memchr::memmem::find(OWN, &firsts[0].to_le_bytes()).unwrap();
+    let modules = firsts.map(|first| {
+        let spirv = [&OWN[..place], &first.to_le_bytes(), &OWN[place + 4..]].concat();
+        gpu.build(&[&spirv], c"")
+    });
+    for (module, first) in modules.iter().zip(firsts) {
+        let x = gpu.host([0]);
+        let kernel = module.kernel(c"look_up", 1, &[&pointer(x.0)]);
+        gpu.compute_list().launch(kernel).finish();
+        assert_eq!(x.get(), [first]);
+    }
 }
 
 /// Runs the client's kernels, which use a function and variables of the library.

@@ -27,3 +27,7 @@ __attribute__((noinline)) uint id(void) { return get_global_id(0); }
 kernel void ids(global uint *out) { out[get_local_id(0)] = id(); }
 
 kernel void say(int number) { printf("the number is %d\n", number); }
+
+static constant uint table[64] = {0x5eed0000, 7, [63] = 9};
+
+kernel void look_up(global uint *x) { *x = table[*x]; }
