@@ -105,7 +105,8 @@ pub fn run(space: &Arc<AddressSpace>, dispatch: &Dispatch) -> Result<(), PageFau
     variables.store(space, name)
 }
 
-/// Modules that differ only in a table of constants have the same code. This tells them apart.
+/// Intel's compiler puts a hash of the SPIR-V into each kernel, but not of its specialisation
+/// constants. Modules in which those change only a table are told apart by this.
 fn has_its_constants(space: &AddressSpace, dispatch: &Dispatch, kernel: Placed) -> bool {
     let expected = kernel.zebin.constants;
     if expected.is_empty() {

@@ -204,15 +204,35 @@ fn the_blitter_and_kernels_agree_on_the_layout_of_images() {
     }
 }
 
+/// `OWN`, with the specialisation constant 0 as the first entry of its table. OpenCL C can't say that.
+fn with_specialised_table() -> Vec<u8> {
+    use rspirv::binary::Assemble;
+    use rspirv::dr::{Instruction, Operand};
+    use rspirv::spirv::{Decoration, Op};
+
+    let mut module = rspirv::dr::load_bytes(OWN).unwrap();
+    let mut replace = |first: &Operand, op| {
+        let mut globals = module.types_global_values.iter_mut();
+        let old = globals
+            .find(|global| global.operands.first() == Some(first))
+            .unwrap();
+        *old = Instruction::new(op, old.result_type, old.result_id, old.operands.clone());
+        Operand::IdRef(old.result_id.unwrap())
+    };
+    let entry = replace(&Operand::LiteralBit32(0x5eed_0000), Op::SpecConstant);
+    replace(&entry, Op::SpecConstantComposite);
+    let id = vec![entry, Decoration::SpecId.into(), Operand::LiteralBit32(0)];
+    module
+        .annotations
+        .push(Instruction::new(Op::Decorate, None, None, id));
+    bytemuck::cast_slice(&module.assemble()).to_vec()
+}
+
 #[test]
 #[ignore = "needs scripts/with-intel-driver"]
-fn modules_that_differ_only_in_a_constant_table_are_told_apart() {
-    let (gpu, firsts) = (Gpu::new(), [0x5eed_0000_u32, 0x5eed_0001]);
-    let place = memchr::memmem::find(OWN, &firsts[0].to_le_bytes()).unwrap();
-    let modules = firsts.map(|first| {
-        let spirv = [&OWN[..place], &first.to_le_bytes(), &OWN[place + 4..]].concat();
-        gpu.build(&[&spirv], c"")
-    });
+fn modules_that_differ_only_in_a_specialised_table_are_told_apart() {
+    let (gpu, spirv, firsts) = (Gpu::new(), with_specialised_table(), [41, 42]);
+    let modules = firsts.map(|first| gpu.specialise(&spirv, first));
     for (module, first) in modules.iter().zip(firsts) {
         let x = gpu.host([0]);
         let kernel = module.kernel(c"look_up", 1, &[&pointer(x.0)]);

@@ -155,7 +155,7 @@ impl Gpu {
             pInputModules: starts.as_mut_ptr(),
             ..Default::default()
         };
-        let description = ze_module_desc_t {
+        self.create_module(&ze_module_desc_t {
             pNext: if inputs.len() > 1 {
                 from_ref(&program).cast()
             } else {
@@ -165,12 +165,29 @@ impl Gpu {
             pInputModule: inputs[0].as_ptr(),
             pBuildFlags: flags.as_ptr(),
             ..Default::default()
-        };
+        })
+    }
+
+    /// Builds a module with a value for its specialisation constant 0.
+    pub fn specialise(&self, spirv: &[u8], value: u32) -> Module {
+        self.create_module(&ze_module_desc_t {
+            inputSize: spirv.len(),
+            pInputModule: spirv.as_ptr(),
+            pConstants: &ze_module_constants_t {
+                numConstants: 1,
+                pConstantIds: &0,
+                pConstantValues: &mut from_ref(&value).cast(),
+            },
+            ..Default::default()
+        })
+    }
+
+    fn create_module(&self, description: &ze_module_desc_t) -> Module {
         let mut module = Default::default();
         ze!(zeModuleCreate(
             self.context,
             self.device,
-            &description,
+            description,
             &mut module,
             null_mut()
         ));
