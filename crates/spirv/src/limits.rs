@@ -39,6 +39,12 @@ impl Budget {
         Self(Cell::new(STEPS))
     }
 
+    /// Whether so much is left that work which is not needed for a result may be done.
+    #[cfg(feature = "translate")]
+    pub(crate) fn is_ample(&self) -> bool {
+        self.0.get() > STEPS / 2
+    }
+
     pub(crate) fn spend(&self, steps: usize) -> Result<()> {
         let left = self.0.get().checked_sub(steps as u64).ok_or_else(|| {
             unsupported!("the module is too complex: its analysis takes more than {STEPS} steps")

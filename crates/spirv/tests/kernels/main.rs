@@ -43,6 +43,7 @@ mod images;
 mod integers;
 mod language;
 mod maths;
+mod passes;
 mod program;
 
 fn on_each_build(engine: Engine, builds: &[(&str, &[u8])], test: fn(&Module<'_>)) {

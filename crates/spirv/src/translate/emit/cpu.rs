@@ -219,7 +219,7 @@ impl Printer<'_> {
             put!(out, "const u64 step = 1, row = size_x;");
         }
         self.invariants(out);
-        put!(out, "s64 items = 0, item, n, m;\nRun* run;");
+        put!(out, "s64 items = 0, item, n, m;\nu32 narrow_x;\nRun* run;");
         put!(
             out,
             "for (u64 local_z = 0; local_z < size_z; local_z++) for (u64 local_y = 0; local_y < size_y; local_y++) {{"
@@ -356,6 +356,8 @@ impl Printer<'_> {
                 "(private + (item + x) * {} + {offset})",
                 self.entry.private_bytes
             ),
+            // A counter of their own width spares narrow values the shuffles that shorten `x`.
+            None if self.function[value].ty.bytes() < 8 => self.advanced(value, "narrow_x"),
             None => self.advanced(value, "x"),
         }
     }
@@ -544,7 +546,7 @@ impl Printer<'_> {
         }
         put!(
             out,
-            "{}for (s64 x = 0; x < n; x++) {{",
+            "narrow_x = 0;\n{}for (s64 x = 0; x < n; x++, narrow_x++) {{",
             if self.is_independent(segment) {
                 "ZE_INDEPENDENT "
             } else {

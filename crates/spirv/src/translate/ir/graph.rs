@@ -116,6 +116,15 @@ impl Tree {
         !self.span[below].is_empty() && self.span[above].contains(&self.span[below].start)
     }
 
+    /// The blocks of the graph, each followed by all that it dominates.
+    pub fn pre_order(&self, graph: &Graph) -> Vec<BlockId> {
+        let mut order = graph.order.clone();
+        for &block in &graph.order {
+            order[self.span[block].start] = block;
+        }
+        order
+    }
+
     /// The nearest block that dominates two blocks of the graph.
     pub fn common(&self, mut a: BlockId, mut b: BlockId, budget: &Budget) -> Result<BlockId> {
         budget.spend(1)?;

@@ -7,14 +7,16 @@
 mod builder;
 mod fold;
 mod graph;
+mod loops;
 mod verify;
 
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
 pub(super) use builder::Builder;
-pub(super) use fold::fold;
+pub(super) use fold::{evaluate, fold, is_commutative, negated};
 pub(super) use graph::{Graph, Tree};
+pub(super) use loops::{Loop, Loops};
 pub(super) use verify::verify;
 
 /// The type of a value. A half is an `I16` that helpers convert.
@@ -201,6 +203,11 @@ impl Op {
         )
     }
 
+    /// Whether its result depends on its arguments alone, so that it may run anywhere.
+    pub fn is_pure(self) -> bool {
+        !self.has_effect() && !matches!(self, Self::Load(_) | Self::Parameter | Self::Agree)
+    }
+
     /// Whether it must run even if nothing uses its result.
     pub fn has_effect(self) -> bool {
         matches!(
@@ -250,12 +257,23 @@ impl Edge {
     }
 }
 
+/// What the source says about unrolling a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Unroll {
+    #[default]
+    Unspecified,
+    Requested,
+    Never,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Block {
     pub params: Vec<Value>,
     pub insts: Vec<Value>,
     pub exit: Exit,
     pub edges: Vec<Edge>,
+    /// This only counts if the block is the header of a loop.
+    pub unroll: Unroll,
 }
 
 impl Block {
@@ -271,6 +289,24 @@ impl Block {
         self.selector()
             .into_iter()
             .chain(self.edges.iter().flat_map(|edge| edge.args.clone()))
+    }
+
+    pub fn outputs_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let selector = match &mut self.exit {
+            Exit::Switch(selector, _) => Some(selector),
+            _ => None,
+        };
+        let args = self.edges.iter_mut().flat_map(|edge| &mut edge.args);
+        selector.into_iter().chain(args)
+    }
+
+    /// The index of the edge that it takes if its selector has these bits.
+    pub fn taken(&self, bits: u64) -> Option<usize> {
+        let Exit::Switch(_, cases) = &self.exit else {
+            return None;
+        };
+        let case = cases.iter().position(|&case| case == bits);
+        Some(case.unwrap_or(cases.len()))
     }
 }
 
@@ -346,6 +382,7 @@ impl Function {
             insts: head.insts.split_off(index),
             exit: std::mem::replace(&mut head.exit, Exit::Jump),
             edges: std::mem::replace(&mut head.edges, vec![Edge::to(tail)]),
+            unroll: Unroll::Unspecified,
         };
         tail
     }
@@ -358,6 +395,28 @@ impl Function {
             .iter()
             .flat_map(|&inst| self[inst].args.iter().copied())
             .chain(block.outputs())
+    }
+
+    /// The block that defines each value. A leaf has none.
+    pub fn homes(&self) -> Vec<Option<BlockId>> {
+        let mut homes = vec![None; self.insts.len()];
+        for (id, block) in self.blocks.iter().enumerate() {
+            for value in block.params.iter().chain(&block.insts) {
+                homes[value.index()] = Some(id);
+            }
+        }
+        homes
+    }
+
+    /// For each block, the edges into it, as their block and their index there.
+    pub fn incoming_edges(&self) -> Vec<Vec<(BlockId, usize)>> {
+        let mut incoming = vec![Vec::new(); self.blocks.len()];
+        for (id, block) in self.blocks.iter().enumerate() {
+            for (index, edge) in block.edges.iter().enumerate() {
+                incoming[edge.target].push((id, index));
+            }
+        }
+        incoming
     }
 
     /// The leaves that some block uses, in order.

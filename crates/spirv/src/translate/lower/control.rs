@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use spirv::Op as Spv;
+use spirv::{LoopControl, Op as Spv};
 
 use super::values::Operand;
 use super::{Lanes, Lowerer};
@@ -13,7 +13,7 @@ use crate::binary::{Id, Instruction};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::limits;
 use crate::read::mangled::Mangled;
-use crate::translate::ir::{Access, BlockId, Edge, Exit, Ty, Value};
+use crate::translate::ir::{Access, BlockId, Edge, Exit, Ty, Unroll, Value};
 use crate::translate::link::Symbol;
 
 /// The state of one inlined call.
@@ -181,6 +181,9 @@ impl<'a> Lowerer<'a> {
                 return Err(too_large());
             }
             let op = inst.op()?;
+            if op == Spv::LoopMerge {
+                self.b.function.blocks[frame.blocks[&label]].unroll = unroll_hint(inst.word(2)?);
+            }
             let ended = match self.exit(frame, label, op, inst) {
                 Ok(false) if op != Spv::Phi => self.instruction(op, inst).map(|()| false),
                 outcome => outcome,
@@ -284,6 +287,17 @@ impl<'a> Lowerer<'a> {
             }
         }
         Ok(Edge { target, args })
+    }
+}
+
+fn unroll_hint(control: u32) -> Unroll {
+    let control = LoopControl::from_bits_truncate(control);
+    if control.contains(LoopControl::DONT_UNROLL) {
+        Unroll::Never
+    } else if control.intersects(LoopControl::UNROLL | LoopControl::PARTIAL_COUNT) {
+        Unroll::Requested
+    } else {
+        Unroll::Unspecified
     }
 }
 

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::limits::Budget;
 use crate::translate::abi::header;
 use crate::translate::globals::Globals;
-use crate::translate::ir::{Block, Exit, Function, Graph, Op, Ty, Value, fold};
+use crate::translate::ir::{Block, Exit, Function, Graph, Op, Ty, Value, fold, negated};
 
 pub(super) fn simplify(function: &mut Function, globals: &Globals, budget: &Budget) -> Result<()> {
     let mut aliases = Aliases::default();
@@ -50,13 +50,9 @@ impl Aliases {
     }
 
     pub fn apply_to_exit(&mut self, block: &mut Block) {
-        if let Exit::Switch(selector, _) = &mut block.exit {
-            *selector = self.resolve(*selector);
+        for value in block.outputs_mut() {
+            *value = self.resolve(*value);
         }
-        block
-            .edges
-            .iter_mut()
-            .for_each(|edge| self.apply(&mut edge.args));
     }
 }
 
@@ -66,7 +62,7 @@ fn fold_once(function: &mut Function, globals: &Globals, aliases: &mut Aliases) 
     for id in (0..function.blocks.len()).filter(|&id| !graph.contains(id)) {
         function.blocks[id] = Block::default();
     }
-    let incoming = incoming_edges(function);
+    let incoming = function.incoming_edges();
     let mut changed = false;
     for &id in &graph.order {
         changed |= remove_trivial_params(function, id, &incoming[id], aliases);
@@ -83,32 +79,28 @@ fn fold_once(function: &mut Function, globals: &Globals, aliases: &mut Aliases) 
         aliases.apply_to_exit(&mut function.blocks[id]);
     }
     for &id in &graph.order {
-        let known = function.blocks[id]
-            .selector()
-            .and_then(|selector| function.bits(selector));
-        let block = &mut function.blocks[id];
-        if let (Exit::Switch(_, cases), Some(bits)) = (&block.exit, known) {
-            let taken = cases
-                .iter()
-                .position(|&case| case == bits)
-                .unwrap_or(cases.len());
-            block.edges = vec![block.edges.swap_remove(taken)];
-            block.exit = Exit::Jump;
-            changed = true;
-        }
+        changed |= fold_branch(function, id);
     }
     changed
 }
 
-/// For each block, the edges into it, as their block and their index there.
-fn incoming_edges(function: &Function) -> Vec<Vec<(usize, usize)>> {
-    let mut incoming = vec![Vec::new(); function.blocks.len()];
-    for (id, block) in function.blocks.iter().enumerate() {
-        for (index, edge) in block.edges.iter().enumerate() {
-            incoming[edge.target].push((id, index));
-        }
+/// Returns whether the branch that ends a block has become a jump.
+fn fold_branch(function: &mut Function, id: usize) -> bool {
+    let Some(selector) = function.blocks[id].selector() else {
+        return false;
+    };
+    let (known, opposite) = (function.bits(selector), negated(function, selector));
+    let block = &mut function.blocks[id];
+    if let Some(taken) = known.and_then(|bits| block.taken(bits)) {
+        block.edges = vec![block.edges.swap_remove(taken)];
+        block.exit = Exit::Jump;
+        return true;
     }
-    incoming
+    if let (Some(opposite), [yes, no]) = (opposite, &mut block.edges[..]) {
+        std::mem::swap(yes, no);
+        block.outputs_mut().take(1).for_each(|s| *s = opposite);
+    }
+    false
 }
 
 /// Removes the parameters that only ever get one value.
@@ -161,7 +153,7 @@ fn read_constant(function: &mut Function, value: Value, globals: &Globals) -> Op
 }
 
 fn remove_dead_values(function: &mut Function, graph: &Graph) {
-    let incoming = incoming_edges(function);
+    let incoming = function.incoming_edges();
     let mut param_of = vec![None; function.insts.len()];
     let mut pending = Vec::new();
     for &id in &graph.order {
