@@ -233,7 +233,8 @@ impl Device {
     /// # Errors
     ///
     /// `Build` if the bytes are not a module of kernels or don't compile, with the compiler's log;
-    /// `Unsupported` if they use what the device lacks.
+    /// `Unsupported` if none of its kernels can run on the device. Where only some cannot, binding
+    /// those fails.
     pub fn module<B: AsRef<[u8]> + Send + 'static>(
         &self,
         spirv: B,

@@ -1,61 +1,9 @@
 //! The faults of Intel's driver that the runtime keeps clear of.
 
-use async_ze::{Engine, PlatformKind};
-
 use crate::child::in_child;
 use crate::common::*;
-use crate::pairs;
-use crate::scenarios::{self, Hold};
-use crate::stand_in::StandIn;
-
-fn on_intel(test: impl FnOnce(&Bench, Hold<'_>)) {
-    let gpu = StandIn::take();
-    let bench = Bench::new();
-    assert_eq!(bench.device.platform().kind(), PlatformKind::LevelZero);
-    test(&bench, &|held| gpu.hold(held));
-    assert_eq!(gpu.count(c"page_faults"), 0);
-}
-
-#[test]
-#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
-fn no_command_resolves_before_its_effect_in_device_memory() {
-    on_intel(|bench, hold| pairs::check(bench, &bench.queue, Memory::Device, hold));
-}
-
-#[test]
-#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
-fn no_command_resolves_before_its_effect_in_host_memory() {
-    on_intel(|bench, hold| pairs::check(bench, &bench.queue, Memory::Host, hold));
-}
-
-#[test]
-#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
-fn no_command_resolves_before_its_effect_in_shared_memory() {
-    on_intel(|bench, hold| pairs::check(bench, &bench.queue, Memory::Shared, hold));
-}
-
-#[test]
-#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
-fn no_command_resolves_before_its_effect_on_a_profiling_queue() {
-    on_intel(|bench, hold| {
-        let queue = bench.device.queue_with(QueueOptions::new().profiling(true));
-        pairs::check(bench, &queue.unwrap(), Memory::Device, hold);
-    });
-}
-
-#[test]
-#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
-fn no_command_resolves_before_its_effect_on_a_copy_engine() {
-    on_intel(|bench, hold| {
-        let queue = bench
-            .device
-            .queue_with(QueueOptions::new().engine(Engine::Copy))
-            .unwrap();
-        for memory in [Memory::Device, Memory::Host, Memory::Shared] {
-            pairs::check_on(bench, (&queue, Engine::Copy), memory, hold);
-        }
-    });
-}
+use crate::scenarios;
+use crate::stand_in::{StandIn, on_intel};
 
 #[test]
 #[ignore = "needs Intel's driver: scripts/with-intel-driver"]
@@ -67,12 +15,6 @@ fn a_launch_after_a_small_transfer_resolves_only_once_it_has_run() {
 #[ignore = "needs Intel's driver: scripts/with-intel-driver"]
 fn a_launch_after_anothers_fill_resolves_only_once_it_has_run() {
     on_intel(scenarios::launch_after_anothers_fill_on_the_same_list);
-}
-
-#[test]
-#[ignore = "needs Intel's driver: scripts/with-intel-driver"]
-fn a_list_outlives_the_reset_of_its_events() {
-    on_intel(scenarios::drop_a_queue_whose_event_is_pinned);
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! Tests that need Intel's own driver, which `scripts/with-intel-driver` provides.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 #[macro_use]
 #[path = "../runtime/common.rs"]
@@ -16,8 +17,8 @@ mod pairs;
 #[path = "../runtime/scenarios.rs"]
 mod scenarios;
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod completion;
 mod faults;
 mod modules;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod ownership;
 mod stand_in;

@@ -3,6 +3,11 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use async_ze::PlatformKind;
+
+use crate::common::Bench;
+use crate::scenarios::Hold;
+
 /// The right to control the GPU, of which the process has one. Dropping it lets the GPU go on.
 pub struct StandIn {
     _alone: MutexGuard<'static, ()>,
@@ -56,4 +61,13 @@ impl Drop for StandIn {
     fn drop(&mut self) {
         self.hold(false);
     }
+}
+
+/// Runs a test that may hold the GPU, and checks that the GPU touched only memory that is bound.
+pub fn on_intel(test: impl FnOnce(&Bench, Hold<'_>)) {
+    let gpu = StandIn::take();
+    let bench = Bench::new();
+    assert_eq!(bench.device.platform().kind(), PlatformKind::LevelZero);
+    test(&bench, &|held| gpu.hold(held));
+    assert_eq!(gpu.count(c"page_faults"), 0);
 }

@@ -208,6 +208,11 @@ impl Rig {
         Bench::on(&self.devices()[0])
     }
 
+    /// Stops the first device, or lets it go on.
+    pub fn set_held(&self, held: bool) {
+        if held { self.hold(0) } else { self.release(0) }
+    }
+
     pub fn settle(&self) {
         futures::executor::block_on(async_ze::raw::released(&self.platform));
     }

@@ -384,8 +384,8 @@ fn check(devices: &[Device], seeds: Range<u64>) {
 }
 
 #[test]
-fn on_the_selected_device() {
-    check(&[device()], 0..20);
+fn on_the_devices_of_the_selected_platform() {
+    check(&device().platform().devices().unwrap(), 0..20);
 }
 
 #[test]

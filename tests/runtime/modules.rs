@@ -62,16 +62,14 @@ fn a_module_lists_its_kernels_and_they_their_properties() {
 
 #[test]
 fn flags_reach_the_compiler_and_its_remarks_the_log() {
-    let device = device();
-    let module = wait(
-        device.module_with(
-            spirv!("basic"),
-            ModuleOptions::new()
-                .flags("-ze-opt-disable\n")
-                .flags("-frobnicate"),
-        ),
-    )
-    .unwrap();
+    let (device, rig) = (device(), Rig::new());
+    let flags = ModuleOptions::new()
+        .flags("-ze-opt-disable\n")
+        .flags("-frobnicate");
+    let build = |device: &Device| wait(device.module_with(spirv!("basic"), flags.clone())).unwrap();
+    drop(build(&device));
+    // What a compiler remarks on is its own affair. The embedded driver's names unknown flags.
+    let module = build(&rig.devices()[0]);
     assert!(
         module.log().contains("-frobnicate") && !module.log().contains("-ze-opt-disable"),
         "{}",

@@ -1,28 +1,15 @@
 //! Dropping or forgetting anything is safe. Strict mode reports memory that is freed while in use,
 //! and each `Rig` ends by checking that nothing is left.
 
-use std::any::Any;
 use std::sync::mpsc;
 
 use crate::common::*;
+use crate::scenarios;
 
 #[test]
 fn a_running_command_keeps_all_that_it_uses() {
     let rig = Rig::new();
-    let bench = rig.bench();
-    let (x, y) = (bench.holding(&[1_u32; 64]), bench.holding(&[0_u32; 64]));
-    rig.hold(0);
-    drop(bench.queue.launch(&bench.mix, 64, (1, &x, &y)));
-    let result = bench.queue.read(&y);
-    let device = bench.device.clone();
-    drop((bench, x, y));
-
-    // Memory that is allocated now must be other memory.
-    let other = device.queue().unwrap();
-    let fills = [(); 4].map(|()| other.fill(&wait(device.alloc::<u32>(64)).unwrap(), 9));
-    rig.release(0);
-    assert_eq!(result.wait().unwrap(), [2; 64]);
-    fills.into_iter().for_each(|fill| fill.wait().unwrap());
+    scenarios::drop_all_that_a_running_command_uses(rig.bench(), &|held| rig.set_held(held));
 }
 
 #[tokio::test]
@@ -45,43 +32,7 @@ async fn an_aborted_or_forgotten_task_cancels_nothing() {
 #[test]
 fn handles_are_dropped_in_every_order_on_any_thread_while_work_runs() {
     let rig = Rig::new();
-    for order in 0..120 {
-        let Bench {
-            device,
-            queue,
-            module,
-            add,
-            ..
-        } = rig.bench();
-        let x = wait(device.alloc::<u32>(8)).unwrap();
-        let mut recorder = device.record();
-        recorder.launch(&add, 8, (1, &x));
-        let recorded = wait(recorder).unwrap();
-        let submitter = std::thread::spawn({
-            let (queue, recorded) = (device.queue().unwrap(), recorded.clone());
-            move || (0..8).for_each(|_| queue.replay(&recorded).detach())
-        });
-        queue.launch(&add, 8, (1, &x)).detach();
-        let result = queue.read(&x);
-
-        let mut handles: Vec<Box<dyn Any + Send>> = vec![
-            Box::new(device),
-            Box::new(queue),
-            Box::new(x),
-            Box::new((module, add)),
-            Box::new(recorded),
-        ];
-        let mut choice = order;
-        for left in (1..=5).rev() {
-            let handle = handles.remove(choice % left);
-            choice /= left;
-            if (order + left) % 2 == 0 {
-                std::thread::spawn(|| drop(handle)).join().unwrap();
-            }
-        }
-        submitter.join().unwrap();
-        assert!(matches!(result.wait().unwrap()[..], [first @ 1..=9, .., last] if first == last));
-    }
+    scenarios::drop_handles_in_every_order(&|| rig.bench());
 }
 
 #[test]

@@ -8,8 +8,7 @@ use crate::{pairs, scenarios};
 
 fn on(personality: Personality, scenario: impl FnOnce(&Bench, scenarios::Hold<'_>)) {
     let rig = Rig::with(|driver| driver.personality(personality));
-    let hold = |held| if held { rig.hold(0) } else { rig.release(0) };
-    scenario(&rig.bench(), &hold);
+    scenario(&rig.bench(), &|held| rig.set_held(held));
 }
 
 fn intel(build: u16) -> Rig {
@@ -41,6 +40,10 @@ fn no_command_resolves_before_its_effect_after_any_other() {
 
 #[test]
 fn a_list_outlives_the_reset_of_its_events() {
+    on(
+        Personality::Battlemage,
+        scenarios::drop_a_queue_that_another_waits_for,
+    );
     on(
         Personality::Battlemage,
         scenarios::drop_a_queue_whose_event_is_pinned,

@@ -1,6 +1,7 @@
-//! Programs that meet a fault of Intel's driver. Each runs twice: in `quirks` on the embedded
-//! driver's imitation of the fault, and in the `intel` tests on the driver itself.
+//! Programs that would meet a fault or a rule of Intel's driver. Each runs on a private embedded
+//! driver, which imitates that one, and in the `intel` tests on the driver itself.
 
+use std::any::Any;
 use std::ptr::{from_ref, null_mut};
 
 use async_ze::raw::sys::*;
@@ -113,6 +114,20 @@ pub fn drop_a_queue_whose_event_is_pinned(bench: &Bench, hold: Hold<'_>) {
     wait(released);
 }
 
+/// C46. Launches wait on the device for the copies of a queue that is dropped meanwhile.
+pub fn drop_a_queue_that_another_waits_for(bench: &Bench, hold: Hold<'_>) {
+    let (x, copier) = (bench.holding(&[1_u32]), on_a_copy_engine(&bench.device));
+    let ys = [(); 6].map(|()| bench.holding(&[0_u32]));
+    hold(true);
+    bench.queue.launch(&bench.add, 1, (1, &x)).detach();
+    ys.iter().for_each(|y| copier.copy(&x, y).detach());
+    ys.iter()
+        .for_each(|y| bench.queue.launch(&bench.add, 1, (1, y)).detach());
+    drop(copier);
+    hold(false);
+    assert_eq!(ys.each_ref().map(|y| bench.read(y)), [[3]; 6]);
+}
+
 /// C47. A poll that blocked would take five seconds, so this would not end within an hour.
 pub fn poll_a_timed_launch(bench: &Bench, hold: Hold<'_>) {
     let queue = (bench.device)
@@ -203,4 +218,62 @@ pub fn fill_with_many_patterns(bench: &Bench) -> Buffer<u32> {
     (1..=300).for_each(|value| bench.queue.fill(&x, value).detach());
     bench.queue.finish().wait().unwrap();
     x
+}
+
+/// C22 and C42.
+pub fn drop_all_that_a_running_command_uses(bench: Bench, hold: Hold<'_>) {
+    let (x, y) = (bench.holding(&[1_u32; 64]), bench.holding(&[0_u32; 64]));
+    hold(true);
+    drop(bench.queue.launch(&bench.mix, 64, (1, &x, &y)));
+    let result = bench.queue.read(&y);
+    let device = bench.device.clone();
+    drop((bench, x, y));
+
+    // Memory that is allocated now must be other memory.
+    let other = device.queue().unwrap();
+    let fills = [(); 4].map(|()| other.fill(&wait(device.alloc::<u32>(64)).unwrap(), 9));
+    hold(false);
+    assert_eq!(result.wait().unwrap(), [2; 64]);
+    fills.into_iter().for_each(|fill| fill.wait().unwrap());
+}
+
+/// C42, on any thread and while work runs.
+pub fn drop_handles_in_every_order(bench: &dyn Fn() -> Bench) {
+    for order in 0..120 {
+        let Bench {
+            device,
+            queue,
+            module,
+            add,
+            ..
+        } = bench();
+        let x = wait(device.alloc::<u32>(8)).unwrap();
+        let mut recorder = device.record();
+        recorder.launch(&add, 8, (1, &x));
+        let recorded = wait(recorder).unwrap();
+        let submitter = std::thread::spawn({
+            let (queue, recorded) = (device.queue().unwrap(), recorded.clone());
+            move || (0..8).for_each(|_| queue.replay(&recorded).detach())
+        });
+        queue.launch(&add, 8, (1, &x)).detach();
+        let result = queue.read(&x);
+
+        let mut handles: Vec<Box<dyn Any + Send>> = vec![
+            Box::new(device),
+            Box::new(queue),
+            Box::new(x),
+            Box::new((module, add)),
+            Box::new(recorded),
+        ];
+        let mut choice = order;
+        for left in (1..=5).rev() {
+            let handle = handles.remove(choice % left);
+            choice /= left;
+            if (order + left) % 2 == 0 {
+                std::thread::spawn(|| drop(handle)).join().unwrap();
+            }
+        }
+        submitter.join().unwrap();
+        assert!(matches!(result.wait().unwrap()[..], [first @ 1..=9, .., last] if first == last));
+    }
 }
