@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
-use crate::clang::{OLDEST, VARIABLE};
+use crate::toolchain::{CLANG, OLDEST, TRANSLATOR};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -28,10 +28,20 @@ pub(crate) enum Cause {
     #[error("{0:?} can't be written: {1}")]
     Write(PathBuf, io::Error),
     #[error(
-        "none of {0:?} is a clang that can make SPIR-V. Install clang {OLDEST} or later \
-         (`apt install clang-22`, `conda install -c conda-forge clang`), or name one in {VARIABLE}"
+        "kernels need clang and llvm-spirv of one major version, {OLDEST} or later. Here {0}. Install \
+         `clang-19 llvm-spirv-19` (Debian 13, conda-forge), `clang-18 llvm-spirv-18` (Ubuntu 24.04), \
+         `clang-15 llvm-spirv-15` (Debian 12, Ubuntu 22.04) or `clang spirv-llvm-translator-tools` \
+         (Fedora), or name the programs in {CLANG} and {TRANSLATOR}"
     )]
-    NoClang(Vec<OsString>),
+    NoToolchain(String),
+    #[error("{0} names {1:?}, which {2}")]
+    BadTool(&'static str, OsString, String),
+    #[error("{file:?} does not compile: {program:?} {summary}")]
+    ToolFailed {
+        file: PathBuf,
+        program: OsString,
+        summary: String,
+    },
     #[error("{0:?} can't be run: {1}")]
     Run(OsString, io::Error),
     #[error("{0:?} does not compile:\n{1}")]

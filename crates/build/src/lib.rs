@@ -25,12 +25,13 @@
 //! declares some pointers as pointers to bytes, such as one that is only read at `[0]`; pass those a
 //! `Buffer::cast`. For exact types without clang, commit what [`Kernels::write_to`] makes of the source.
 
-mod clang;
+mod compiler;
 mod debug_info;
 mod error;
 mod generate;
 mod interface;
 mod names;
+mod toolchain;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -39,8 +40,8 @@ use std::sync::{Mutex, PoisonError};
 
 pub use error::Error;
 
-use crate::clang::Clang;
 use crate::error::{Cause, Result};
+use crate::toolchain::Toolchain;
 
 /// Builds one file of kernels for a build script, as [`Kernels::compile`] does.
 pub fn compile(source: impl AsRef<Path>) {
@@ -74,7 +75,8 @@ impl Kernels {
         }
     }
 
-    /// Adds one argument for clang, such as `-DTILE=16` or `-Iinclude`.
+    /// Adds one argument for clang, such as `-DTILE=16` or `-Iinclude`. One like
+    /// `--spirv-ext=+SPV_KHR_bit_instructions` goes to `llvm-spirv`, and allows one more extension.
     pub fn flag(mut self, flag: impl Into<OsString>) -> Self {
         self.flags.push(flag.into());
         self
@@ -97,13 +99,15 @@ impl Kernels {
     /// Writes the module and its bindings to `OUT_DIR`, and has cargo do so again when the source or
     /// one of its headers changes. An error, with the compiler's file and line, fails the build.
     ///
-    /// It takes the clang that `ASYNC_ZE_CLANG` names, or else the newest on the path that can make
-    /// SPIR-V.
+    /// It takes the newest clang and `llvm-spirv` on the path that have one major version, 15 or
+    /// later. `ASYNC_ZE_CLANG` and `ASYNC_ZE_LLVM_SPIRV` name others.
     pub fn compile(self) {
         let built = std::env::var_os("OUT_DIR")
             .ok_or_else(|| Cause::NoBuildScript.into())
             .and_then(|out| self.build(out.as_ref()));
-        println!("cargo::rerun-if-env-changed={}", clang::VARIABLE);
+        for variable in [toolchain::CLANG, toolchain::TRANSLATOR] {
+            println!("cargo::rerun-if-env-changed={variable}");
+        }
         match built {
             Ok(Report { inputs, warnings }) => {
                 inputs
@@ -125,7 +129,7 @@ impl Kernels {
     ///
     /// # Errors
     ///
-    /// If a file can't be read or written, clang is missing or fails, or the module is not one of
+    /// If a file can't be read or written, a compiler is missing or fails, or the module is not one of
     /// kernels.
     pub fn write_to(self, folder: impl AsRef<Path>) -> std::result::Result<(), Error> {
         self.build(folder.as_ref()).map(drop)
@@ -156,7 +160,7 @@ impl Kernels {
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("spv"))
         {
-            let compiled = Clang::find()?.compile(source, &self.flags)?;
+            let compiled = compiler::compile(&Toolchain::find()?, source, &self.flags)?;
             report.inputs.extend(compiled.headers);
             (bytes, types, report.warnings) =
                 (compiled.spirv, Some(compiled.debug_info), compiled.warnings);
@@ -172,6 +176,7 @@ impl Kernels {
                 Cause::NotWritable(source.clone(), kernel.clone(), parameter.clone())
             })?;
         }
+        std::fs::create_dir_all(folder).map_err(|cause| Cause::Write(folder.to_owned(), cause))?;
         write(&folder.join(&spirv), &bytes)?;
         write(&rust, generate::bindings(&interface, &spirv).as_bytes())?;
         Ok(report)

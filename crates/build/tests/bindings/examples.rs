@@ -80,7 +80,7 @@ fn they_are_those_of_the_committed_spirv() {
 
 /// `kernels/regenerate` runs this with `REGENERATE` set.
 #[test]
-#[ignore = "needs clang 22 or later"]
+#[ignore = "needs clang and llvm-spirv"]
 fn they_are_those_of_the_source() {
     for (stem, fresh) in generate("cl") {
         if std::env::var_os("REGENERATE").is_some() {

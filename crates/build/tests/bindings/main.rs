@@ -1,6 +1,9 @@
 //! What is generated, and what is refused. `scripts/check-install` compiles and runs such bindings.
 
 mod examples;
+mod modules;
+#[cfg(unix)]
+mod toolchain;
 
 use std::path::Path;
 
@@ -50,6 +53,15 @@ fn ready_spirv_is_bound_without_clang() {
             "pub const y: usize = 2;",
         ],
     );
+}
+
+#[test]
+fn a_missing_folder_is_made() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, output) = (folder.path().join("k.spv"), folder.path().join("new/gen"));
+    std::fs::write(&source, saxpy()).unwrap();
+    Kernels::new(source).write_to(&output).unwrap();
+    assert_eq!(std::fs::read(output.join("k.spv")).unwrap(), saxpy());
 }
 
 #[test]
@@ -116,7 +128,7 @@ fn two_sources_with_one_stem_are_refused() {
 }
 
 #[test]
-#[ignore = "needs clang 22 or later"]
+#[ignore = "needs clang and llvm-spirv"]
 fn parameters_have_the_sources_names_and_types() {
     let source = "\u{feff}#include \"en-tête.h\"\r\n\
         kernel void type(int in, global const real *restrict fn, global short2 *self, constant uchar *größe,\r\n\
@@ -137,7 +149,7 @@ fn parameters_have_the_sources_names_and_types() {
 }
 
 #[test]
-#[ignore = "needs clang 22 or later"]
+#[ignore = "needs clang and llvm-spirv"]
 fn structs_have_their_padding_as_fields() {
     let source = b"struct __attribute__((packed)) Tight { char c; int i; };
         typedef struct { uchar a; float3 v; long b[2][WIDTH]; union { int i; float f; } u; bool z; struct Tight t; } Wide;
@@ -155,29 +167,7 @@ fn structs_have_their_padding_as_fields() {
 }
 
 #[test]
-#[ignore = "needs clang 22 or later"]
-fn a_remainder_in_a_loops_index_keeps_its_mask() {
-    let folder = tempfile::tempdir().unwrap();
-    let source = folder.path().join("k.cl");
-    let text = "kernel void f(ulong n, global const float *in, global float *out) {
-        size_t i = get_global_id(0);
-        for (size_t k = 0; k < n; k++) out[i] += in[i % 4 * 32 + k * 128] * in[i % 4 * 32 + k * 128 + 16];
-    }";
-    std::fs::write(&source, text).unwrap();
-    Kernels::new(&source).write_to(&folder).unwrap();
-    let spirv = std::fs::read(source.with_extension("spv")).unwrap();
-    let words: Vec<_> = (spirv.as_chunks().0.iter())
-        .map(|word| u32::from_le_bytes(*word))
-        .collect();
-    let has_constant = |value| {
-        const OP_CONSTANT_OF_64_BITS: u32 = 5 << 16 | 43;
-        (words.windows(5)).any(|op| (op[0], op[3], op[4]) == (OP_CONSTANT_OF_64_BITS, value, 0))
-    };
-    assert!((has_constant(3) || has_constant(3 * 32)) && !has_constant(255));
-}
-
-#[test]
-#[ignore = "needs clang 22 or later"]
+#[ignore = "needs clang and llvm-spirv"]
 fn the_compilers_error_has_its_file_and_line() {
     let error = build(&[
         ("k.cl", b"#include \"h.h\""),

@@ -132,7 +132,7 @@ impl Editor {
         Ok(id)
     }
 
-    /// The integer type of 32 or 64 bits.
+    /// The integer type of 32 or 64 bits, or of a width that the module already has.
     pub fn integer_type(&mut self, bits: u32) -> Result<Id> {
         let before = self.declared.len();
         let ty = self.declare(Op::TypeInt, None, vec![bits.into(), 0u32.into()])?;

@@ -3,7 +3,8 @@
 //! | File | Its job |
 //! | --- | --- |
 //! | `decode`, `editor`, `code` | The editable form, which is `rspirv`'s, within this crate's limits |
-//! | `repair` | Makes valid what clang writes wrongly |
+//! | `repair` | Makes valid what clang's own SPIR-V back end writes wrongly |
+//! | `mend` | The same for Khronos's translator, when a module is compiled |
 //! | `version/` | Lowers a module to an older version of SPIR-V |
 //! | `features`, `printf` | Find what needs a feature that the device lacks |
 //! | `prune` | Removes what those passes found unusable, and all that depends on it |
@@ -16,6 +17,7 @@ mod code;
 mod decode;
 mod editor;
 mod features;
+mod mend;
 mod printf;
 mod prune;
 mod repair;
@@ -173,4 +175,16 @@ pub fn fit(inputs: &[Input<'_>], target: &Target) -> Result<Vec<Fitted>> {
         result.code = Some(code);
     }
     Ok(fitted)
+}
+
+/// The bytes of a module that Khronos's `llvm-spirv` has written, without the forms that `spirv-val`
+/// refuses.
+///
+/// # Errors
+///
+/// As for [`fit`].
+pub fn mend(module: &Module) -> Result<Vec<u8>> {
+    let mut editor = Editor::load(&module.into())?;
+    mend::mend(&mut editor)?;
+    editor.write()
 }

@@ -59,7 +59,7 @@ fn is(editor: &Editor, value: Id, scalar: Scalar) -> bool {
         .is_ok_and(|layout| matches!(layout.shape, Shape::Number(s) if s == scalar))
 }
 
-fn is_printf(editor: &Editor, inst: &Instruction) -> bool {
+pub(super) fn is_printf(editor: &Editor, inst: &Instruction) -> bool {
     let [
         Operand::IdRef(set),
         Operand::LiteralExtInstInteger(number),

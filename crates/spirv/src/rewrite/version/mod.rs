@@ -7,7 +7,7 @@ mod added;
 mod hints;
 mod preamble;
 mod sub_groups;
-mod values;
+pub(super) mod values;
 
 use std::collections::HashSet;
 use std::mem::take;

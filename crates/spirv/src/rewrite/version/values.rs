@@ -36,7 +36,7 @@ fn parts(editor: &Editor, ty: Id) -> Result<Parts> {
 }
 
 /// Whether an `OpSelect` chooses between two composites with one condition.
-pub(super) fn selects_whole(editor: &Editor, ty: Id, inst: &Instruction) -> Result<bool> {
+pub fn selects_whole(editor: &Editor, ty: Id, inst: &Instruction) -> Result<bool> {
     let is_composite = matches!(
         editor.original.types.get(ty)?.shape,
         Shape::Vector { .. } | Shape::Array { .. } | Shape::Struct(_)
@@ -44,7 +44,7 @@ pub(super) fn selects_whole(editor: &Editor, ty: Id, inst: &Instruction) -> Resu
     Ok(is_composite && matches!(editor.layout_of(id(inst, 0)?)?.shape, Shape::Bool))
 }
 
-pub(super) fn select(code: &mut Code<'_>, ty: Id, inst: &Instruction) -> Result<bool> {
+pub fn select(code: &mut Code<'_>, ty: Id, inst: &Instruction) -> Result<bool> {
     let (condition, [yes, no]) = (id(inst, 0)?, [id(inst, 1)?, id(inst, 2)?]);
     match code.editor.constant(condition) {
         // Intel's release 22.43 crashes at constants that are chosen member by member.

@@ -1,0 +1,193 @@
+//! Compiles OpenCL C: clang makes LLVM's bitcode of it, and `llvm-spirv` makes SPIR-V of that.
+//!
+//! None of LLVM's passes runs in between, since the translator fails at optimised code or changes
+//! its meaning. The driver's compiler optimises anyway.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use async_ze_spirv::{Module, rewrite};
+
+use crate::error::{Cause, Error, Result};
+use crate::toolchain::Toolchain;
+
+/// The extensions that the runtime supports. A module declares only those that it uses.
+const EXTENSIONS: &str = "--spirv-ext=+SPV_EXT_shader_atomic_float_add,\
+    +SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups,+SPV_KHR_integer_dot_product,\
+    +SPV_KHR_uniform_group_instructions";
+const NEWEST_MINOR_VERSION: u8 = 6;
+
+pub(crate) struct Compiled {
+    pub spirv: Vec<u8>,
+    /// LLVM's assembly, whose metadata has the types that SPIR-V leaves out.
+    pub debug_info: String,
+    pub headers: Vec<PathBuf>,
+    pub warnings: String,
+}
+
+pub(crate) fn compile(tools: &Toolchain, source: &Path, flags: &[OsString]) -> Result<Compiled> {
+    let mut job = Job::new(tools, source, flags);
+    let (bitcode, warnings) = job.bitcode()?;
+    let spirv = job.translate(&bitcode)?;
+    let spirv = (Module::parse(&spirv).and_then(|module| rewrite::mend(&module)))
+        .map_err(|cause| Cause::Module(source.to_owned(), cause))?;
+    let (assembly, included) = job.clang(&["-S", "-emit-llvm", "-O0", "-g", "-w", "-H"])?;
+    Ok(Compiled {
+        spirv,
+        debug_info: String::from_utf8_lossy(&assembly).into_owned(),
+        headers: included.lines().filter_map(header).collect(),
+        warnings,
+    })
+}
+
+/// `-H` lists each header behind a dot for each level of nesting, and doubles backslashes.
+fn header(line: &str) -> Option<PathBuf> {
+    let path = line.strip_prefix('.')?.trim_start_matches('.');
+    Some(path.strip_prefix(' ')?.replace("\\\\", "\\").into())
+}
+
+struct Job<'a> {
+    tools: &'a Toolchain,
+    source: &'a Path,
+    clang_flags: Vec<&'a OsStr>,
+    translator_flags: Vec<&'a OsStr>,
+}
+
+impl<'a> Job<'a> {
+    fn new(tools: &'a Toolchain, source: &'a Path, flags: &'a [OsString]) -> Self {
+        let (mut clang_flags, mut translator_flags) = (Vec::new(), Vec::new());
+        for flag in flags.iter().map(OsString::as_os_str) {
+            let text = flag.to_str().unwrap_or_default();
+            // Clang's own spelling of this option has `-mllvm` before it.
+            let option = text.strip_prefix("-mllvm=").unwrap_or(text);
+            if option.starts_with("--spirv-ext=") {
+                clang_flags.pop_if(|last| *last == "-mllvm");
+                translator_flags.push(option.as_ref());
+            } else {
+                clang_flags.push(flag);
+            }
+        }
+        Self {
+            tools,
+            source,
+            clang_flags,
+            translator_flags,
+        }
+    }
+
+    /// The bitcode, and clang's warnings.
+    fn bitcode(&mut self) -> Result<(Vec<u8>, String)> {
+        // At `-O0`, clang would forbid the driver to inline and to optimise.
+        let arguments = ["-c", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes"];
+        match self.clang(&arguments) {
+            // Only the full header declares Intel's built-ins, and it is slow to parse.
+            Err(error) if error.to_string().contains("'intel_sub_group_") => {
+                let full_header = ["-cl-no-stdinc", "-Xclang", "-finclude-default-header"];
+                self.clang_flags.extend(full_header.map(OsStr::new));
+                self.clang(&arguments)
+            }
+            result => result,
+        }
+    }
+
+    /// What clang writes to its output, and what it says.
+    fn clang(&self, arguments: &[&str]) -> Result<(Vec<u8>, String)> {
+        let mut command = Command::new(&self.tools.clang);
+        command
+            .args(["--target=spir64", "-x", "cl", "-cl-std=CL3.0", "-o", "-"])
+            // By C99's rules, an `inline` function that no pass inlines would be left as an import.
+            .arg("-fgnu89-inline")
+            .args(["-fno-discard-value-names", "-fno-crash-diagnostics"])
+            .args(&self.clang_flags)
+            .args(arguments)
+            // With a folder before it, no name is taken for a flag.
+            .arg(Path::new(".").join(self.source));
+        let (output, said) = run(&mut command)?;
+        if output.status.success() {
+            Ok((output.stdout, said))
+        } else if has_crashed(&output, &said) {
+            Err(self.failure(&self.tools.clang, &output, &said))
+        } else {
+            Err(Cause::Compile(self.source.to_owned(), said).into())
+        }
+    }
+
+    /// The module, in the lowest version of SPIR-V that can express it. Given a higher limit, the
+    /// translator would use it for mere hints.
+    fn translate(&self, bitcode: &[u8]) -> Result<Vec<u8>> {
+        let folder =
+            tempfile::tempdir().map_err(|cause| Cause::Write(std::env::temp_dir(), cause))?;
+        let [input, module] = ["kernels.bc", "kernels.spv"].map(|name| folder.path().join(name));
+        std::fs::write(&input, bitcode).map_err(|cause| Cause::Write(input.clone(), cause))?;
+        let mut minor = 0;
+        loop {
+            let mut command = Command::new(&self.tools.translator);
+            command
+                .arg(format!("--spirv-max-version=1.{minor}"))
+                .arg(EXTENSIONS)
+                .args(&self.translator_flags)
+                .args([input.as_os_str(), "-o".as_ref(), module.as_os_str()]);
+            let (output, said) = run(&mut command)?;
+            if output.status.success() {
+                return std::fs::read(&module).map_err(|cause| Cause::Read(module, cause).into());
+            }
+            // Release 15 has only an assertion for this.
+            let needs_newer =
+                said.contains("RequiresVersion") || said.contains("isAllowedToUseVersion");
+            if !needs_newer || minor == NEWEST_MINOR_VERSION {
+                return Err(self.failure(&self.tools.translator, &output, &said));
+            }
+            minor += 1;
+        }
+    }
+
+    /// A short error for a tool that gave up, without its stack dump.
+    fn failure(&self, program: &OsStr, output: &Output, said: &str) -> Error {
+        const MOST_LINES: usize = 3;
+        const MOST_LETTERS: usize = 300;
+        let lines: Vec<_> = (said.lines().map(str::trim))
+            .take_while(|line| !line.starts_with(CRASH_REPORT) && *line != "Stack dump:")
+            .filter(|line| !line.is_empty())
+            // An assertion follows the whole signature of its function.
+            .map(|line| line.find("Assertion").map_or(line, |start| &line[start..]))
+            .take(MOST_LINES)
+            .collect();
+        let reason = match &lines[..] {
+            [] => output.status.to_string(),
+            _ => lines.join(" ").chars().take(MOST_LETTERS).collect(),
+        };
+        let verb = if has_crashed(output, said) {
+            "crashed"
+        } else {
+            "failed"
+        };
+        let mut summary = format!("{verb} ({reason})");
+        if self.tools.version < 19 && said.contains("AtomicCmpXchg") {
+            summary += ". This release can't translate a compare-exchange of floats: install \
+                `clang-19 llvm-spirv-19`, or exchange the bits as integers";
+        }
+        Cause::ToolFailed {
+            file: self.source.to_owned(),
+            program: program.to_owned(),
+            summary,
+        }
+        .into()
+    }
+}
+
+/// How LLVM's handler of signals starts its report.
+const CRASH_REPORT: &str = "PLEASE submit a bug report";
+
+fn has_crashed(output: &Output, said: &str) -> bool {
+    output.status.code().is_none() || said.lines().any(|line| line.starts_with(CRASH_REPORT))
+}
+
+/// Runs a tool to its end. The text is what it wrote to its standard error.
+fn run(command: &mut Command) -> Result<(Output, String)> {
+    // Looking up the names for a stack dump takes seconds.
+    let output = (command.env("LLVM_DISABLE_SYMBOLIZATION", "1").output())
+        .map_err(|cause| Cause::Run(command.get_program().to_owned(), cause))?;
+    let said = String::from_utf8_lossy(&output.stderr).into_owned();
+    Ok((output, said))
+}
