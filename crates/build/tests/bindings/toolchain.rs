@@ -45,7 +45,7 @@ fn error_among(programs: &[(&str, u32)], variables: &[(&str, &str)]) -> String {
     let folder = tempfile::tempdir().unwrap();
     for (name, version) in programs {
         let (product, work) = if name.contains("clang") {
-            ("clang", "exit")
+            ("clang", "exit 0")
         } else {
             ("LLVM", "kill -9 $$")
         };
