@@ -232,7 +232,8 @@ impl Download {
                 chunk.address(),
             );
             let moved = Mark::at(&turn.lane.timeline, turn.position());
-            turn.append(|encoder| append_copy(encoder, from, to, piece.len()))?;
+            // The device may have the copy even if this fails, so the chunk waits in either case.
+            let appended = turn.append(|encoder| append_copy(encoder, from, to, piece.len()));
             let (empty, stage) = (self.emptying(piece, chunk), stage.clone());
             emptying.0.push_back(turn.site.hub().spawn(async move {
                 moved.passed().await;
@@ -243,6 +244,7 @@ impl Download {
                 }
                 drop(stage);
             }));
+            appended?;
         }
         Ok(())
     }

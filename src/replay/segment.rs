@@ -202,7 +202,8 @@ impl Segment {
             // SAFETY: the list is closed and idle, and is put back with this run until that has passed.
             encoder.append(|list, _, order| unsafe { list.replay(&closed.list, order) })
         });
-        self.lists.put(closed, result.is_ok().then_some(run));
+        // The device may have the list even after a failure, whose position passes like any other.
+        self.lists.put(closed, Some(run));
         result
     }
 

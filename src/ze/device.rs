@@ -77,9 +77,11 @@ impl Device {
         {
             // SAFETY: the caller vouches for the handle, and the driver has the extension.
             mutable = unsafe { extended(driver, raw) }?;
+            mutable.mutableCommandFlags &= intel.map_or(!0, IntelGpu::safe_changes);
         }
         let replays = driver.appends_lists_with_parameters()
             || has_list_extension(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME)
+                && intel.is_none_or(IntelGpu::replays_lists)
                 && (driver.api.zeCommandListImmediateAppendCommandListsExp).is_some();
 
         // SAFETY: the caller vouches for the handle, and every output is tagged (C3).

@@ -15,6 +15,10 @@ const VERSION: u32 = 0x0103;
 const SYNCHRONIZES_LISTS: u32 = 26516;
 /// The first build whose in-order lists Unified Runtime trusts (C16).
 const KEEPS_ORDER: u32 = 32149;
+/// The first build that replays a closed list in order and with its output, of release 25.18 (C17).
+const REPLAYS_LISTS: u32 = 33578;
+/// The first build that changes a launch's grid without writing past it, of release 25.44 (C38).
+const CHANGES_GRIDS: u32 = 36015;
 
 /// A GPU's architecture and release, such as 12.55 for the Arc A-series.
 type Generation = (u32, u32);
@@ -53,6 +57,18 @@ impl IntelGpu {
 
     pub(super) fn keeps_order(self) -> bool {
         self.build >= KEEPS_ORDER
+    }
+
+    pub(super) fn replays_lists(self) -> bool {
+        self.build >= REPLAYS_LISTS
+    }
+
+    /// The changes to a closed list that are safe, where the device offers them.
+    pub(super) fn safe_changes(self) -> ze_mutable_command_exp_flags_t {
+        match self.build {
+            CHANGES_GRIDS.. => !0,
+            _ => ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS,
+        }
     }
 
     /// Whether a copy or fill that signals an event makes the next launch seem complete before it

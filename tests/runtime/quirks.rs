@@ -76,6 +76,56 @@ fn a_timer_is_not_reused_when_the_barrier_after_its_command_fails() {
 }
 
 #[test]
+fn a_read_keeps_its_chunk_when_the_barrier_after_its_copy_fails() {
+    let rig = Rig::with(|driver| driver.personality(Personality::LunarLake));
+    let bench = rig.bench();
+    let x = bench.holding(&vec![1_u8; 1 << 20]);
+    rig.hold(0);
+    let barriers = rig.calls(Function::zeCommandListAppendBarrier);
+    rig.fail_next(
+        Function::zeCommandListAppendBarrier,
+        ZE_RESULT_ERROR_UNKNOWN,
+    );
+    let read = bench.queue.read(&x);
+    // The second barrier shows when the device is past the copy, and comes after the read gave up.
+    while rig.calls(Function::zeCommandListAppendBarrier) < barriers + 2 {
+        std::thread::yield_now();
+    }
+    wait(bench.device.trim());
+    rig.release(0);
+    assert_error(
+        read.wait(),
+        ErrorKind::Driver,
+        &["zeCommandListAppendBarrier"],
+    );
+    assert_eq!(rig.take_violations(), []);
+}
+
+#[test]
+fn a_closed_list_stays_busy_when_the_barrier_after_its_replay_fails() {
+    let rig = Rig::with(|driver| driver.personality(Personality::Battlemage));
+    let (bench, timed) = (rig.bench(), QueueOptions::new().profiling(true));
+    let [first, second] = [(); 2].map(|()| bench.device.queue_with(timed.clone()).unwrap());
+    let mut recorder = bench.device.record();
+    recorder.launch(&bench.nothing, 1, ());
+    let recorded = wait(recorder).unwrap();
+    first.replay(&recorded).wait().unwrap();
+    rig.hold(0);
+    rig.fail_next(
+        Function::zeCommandListAppendBarrier,
+        ZE_RESULT_ERROR_UNKNOWN,
+    );
+    let (failed, spared) = (first.replay(&recorded), second.replay(&recorded));
+    rig.release(0);
+    spared.wait().unwrap();
+    assert_error(
+        failed.wait(),
+        ErrorKind::Driver,
+        &["zeCommandListAppendBarrier"],
+    );
+}
+
+#[test]
 fn a_full_ring_blocks_no_enqueue() {
     on(
         Personality::Arc,
@@ -113,29 +163,39 @@ fn kernels_are_created_while_others_of_their_module_print() {
 
 #[test]
 fn intels_features_go_by_its_extensions_and_build() {
-    // The releases are 22.43, 24.35, 25.18 and 25.35. All report API 1.6 or less.
-    for (build, keeps_order, replays, mutates) in [
-        (24595, false, false, false),
-        (30872, false, false, false),
-        (33578, true, true, false),
-        (35096, true, true, true),
+    // The releases are 22.43, 24.35, 25.09, 25.18, 25.35 and 25.44.
+    for (build, keeps_order, replays, changes_arguments, changes_grids) in [
+        (24595, false, false, false, false),
+        (30872, false, false, false, false),
+        (32961, true, false, false, false),
+        (33578, true, true, false, false),
+        (35096, true, true, true, false),
+        (36015, true, true, true, true),
     ] {
         let rig = intel(build);
         let bench = rig.bench();
         let has = |feature| bench.device.info().supports(feature);
         assert_eq!(
             [Feature::ListReplay, Feature::MutableArguments].map(has),
-            [replays, mutates]
+            [replays, changes_arguments]
         );
 
-        let (x, mut recorder) = (bench.holding(&[0_u32]), bench.device.record());
+        let (x, mut recorder) = (bench.holding(&[0_u32; 2]), bench.device.record());
         recorder.launch(&bench.add, 1, (1, &x));
         let step = recorder.launch(&bench.add, 1, (2, &x));
         let recorded = wait(recorder).unwrap();
         // Only a list that is out of order needs events of its own, and resets them.
         assert!(!keeps_order || rig.calls(Function::zeCommandListAppendEventReset) == 0);
         bench.queue.replay(&recorded.with(&step, (10, &x))).detach();
-        assert_eq!(bench.read(&x), [11]);
+        assert_eq!(bench.read(&x), [11, 0]);
+
+        let updates = || rig.calls(Function::zeCommandListUpdateMutableCommandsExp);
+        let before = updates();
+        bench.queue.replay(&recorded.with_grid(&step, 2)).detach();
+        assert_eq!(
+            (bench.read(&x), updates() > before),
+            (vec![14, 2], changes_grids)
+        );
     }
 }
 
