@@ -15,7 +15,7 @@ use crate::toolchain::Toolchain;
 /// The extensions that the runtime supports. A module declares only those that it uses.
 const EXTENSIONS: &str = "--spirv-ext=+SPV_EXT_shader_atomic_float_add,\
     +SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups,+SPV_KHR_integer_dot_product,\
-    +SPV_KHR_uniform_group_instructions";
+    +SPV_KHR_subgroup_rotate,+SPV_KHR_uniform_group_instructions";
 const NEWEST_MINOR_VERSION: u8 = 6;
 
 pub(crate) struct Compiled {

@@ -15,6 +15,9 @@ use crate::engine::{Address, MemoryKind};
 /// What a kernel can print between two flushes.
 pub const BUFFER_SIZE: u32 = 1 << 20;
 
+const OVERFLOW_NOTE: &str =
+    "async-ze: some of a kernel's printf output is missing, because its 1 MiB buffer was full";
+
 pub struct Printer {
     instance: &'static Instance,
     format: Printf,
@@ -56,6 +59,7 @@ impl Printer {
             // SAFETY: it is host memory of this size, and `while_idle` keeps out other users.
             let bytes = unsafe { std::slice::from_raw_parts(start, BUFFER_SIZE as usize) };
             let text = self.format.format(bytes);
+            let has_overflowed = Printf::has_overflowed(bytes);
             // SAFETY: as above.
             unsafe { self.clear() };
             if let Some(controls) = &self.instance.controls {
@@ -64,6 +68,9 @@ impl Printer {
                 // As with C's printf, a closed output is not the kernel's failure.
                 let mut out = std::io::stdout().lock();
                 let _ = out.write_all(&text).and_then(|()| out.flush());
+                if has_overflowed {
+                    let _ = writeln!(std::io::stderr(), "{OVERFLOW_NOTE}");
+                }
             }
         });
     }

@@ -2,6 +2,8 @@
 
 use spirv::{FPRoundingMode, Op, StorageClass};
 
+use super::intrinsic::Intrinsic;
+
 /// A built-in that arrives as an import. It needs no other module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mangled {
@@ -17,10 +19,14 @@ pub(crate) enum Mangled {
     ImageChannelType,
     ReadImage,
     WriteImage,
+    Intrinsic(Intrinsic),
 }
 
 impl Mangled {
     pub fn recognize(symbol: &str) -> Option<Self> {
+        if let Some(intrinsic) = Intrinsic::recognize(symbol) {
+            return Some(Self::Intrinsic(intrinsic));
+        }
         let (name, parameters) = demangle(symbol).unwrap_or((symbol, ""));
         Some(match name {
             "__to_global" => Self::CastTo(StorageClass::CrossWorkgroup),

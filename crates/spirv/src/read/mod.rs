@@ -4,6 +4,7 @@ mod calls;
 mod declarations;
 mod decorations;
 mod interface;
+pub(crate) mod intrinsic;
 pub(crate) mod mangled;
 pub(crate) mod types;
 

@@ -67,6 +67,8 @@ impl Dialect {
             Self::C => &[
                 "-std=gnu11",
                 "-O3",
+                // Clang has it for Arm only from version 15, and every such processor has vectors.
+                #[cfg(not(target_arch = "aarch64"))]
                 "-march=native",
                 "-fno-strict-aliasing",
                 "-fno-math-errno",
@@ -202,7 +204,8 @@ impl Translator<'_> {
             lower::lower(&self.linked, symbol, kernel, &layout, dialect, budget)?;
         // Printing is the costliest step for each operation, so it is paid for in advance.
         budget.spend(16 * function.weight())?;
-        let function = passes::optimize(function, &self.globals, budget)?;
+        let mut function = passes::optimize(function, &self.globals, budget)?;
+        let diverges = passes::close_loops(&mut function, budget)?;
         // CUDA compiles a required size into the kernel.
         let is_bound = dialect == Dialect::Cuda && kernel.required_group_size.is_some();
         let mut entry = Entry {
@@ -222,7 +225,11 @@ impl Translator<'_> {
             Dialect::C => {
                 entry.state_bytes = emit::cpu::kernel(&mut self.code, function, &entry, budget)?
             }
-            Dialect::Cuda => emit::cuda::kernel(&mut self.code, &function, &entry),
+            Dialect::Cuda => {
+                let levels = diverges.then(|| passes::levels(&function, budget));
+                let levels = levels.transpose()?;
+                emit::cuda::kernel(&mut self.code, &function, &entry, levels.as_deref())
+            }
         }
         self.entries.push(entry);
         Ok(())

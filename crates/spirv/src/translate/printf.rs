@@ -74,6 +74,12 @@ impl Printf {
         text
     }
 
+    /// Whether some `printf` found no room in `buffer`, which no kernel is still writing.
+    pub fn has_overflowed(buffer: &[u8]) -> bool {
+        let mut words = buffer.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
+        words.next() > words.next()
+    }
+
     fn record(&self, record: &[u64], text: &mut Vec<u8>) -> Option<()> {
         let (&globals, mut rest) = record.split_first()?;
         let mut next = || {
@@ -146,7 +152,7 @@ impl<'a> Conversion<'a> {
         let precision = (!take(b".").is_empty()).then(|| number(take(DIGITS)));
         // The record knows the number of lanes.
         take(b"v0123456789");
-        let bytes = match take(b"hl") {
+        let bytes = match take(b"hlztj") {
             b"hh" => 1,
             b"h" => 2,
             _ => 8,
@@ -322,4 +328,19 @@ fn hexadecimal(magnitude: f64, precision: Option<usize>) -> (String, String, i32
         format!("p{exponent:+}"),
         exponent,
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Printf;
+
+    #[test]
+    fn a_buffer_has_overflowed_once_more_is_taken_than_it_holds() {
+        let overflowed = |taken: u64| {
+            let mut buffer = Printf::header(16 + 8 * 10);
+            buffer[..8].copy_from_slice(&taken.to_ne_bytes());
+            Printf::has_overflowed(&buffer)
+        };
+        assert_eq!([0, 10, 11].map(overflowed), [false, false, true]);
+    }
 }

@@ -18,7 +18,7 @@ on_both_engines!(
 );
 
 /// A format's `layout` has `channels`; the others read as 0, 0 and 1.
-fn describe(
+pub fn describe(
     kind: ze_image_type_t,
     [width, height, depth]: [usize; 3],
     channels: usize,

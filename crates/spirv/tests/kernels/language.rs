@@ -175,7 +175,7 @@ fn a_large_private_array_is_each_work_items_own(module: &Module<'_>) {
 /// CUDA would reserve it for every thread that the GPU can hold: 110 GB on an H100.
 #[test]
 fn a_private_array_of_400_kib_fits_on_the_processor() {
-    crate::on_each_build(crate::Engine::Cpu, BUILDS, |module| {
+    crate::on_each_build(crate::Engine::Cpu, BUILDS, 1, |module| {
         check_private_array(module, "huge_array", 102_400)
     });
 }

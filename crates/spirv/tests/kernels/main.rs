@@ -2,6 +2,8 @@
 //!
 //! Each module has its OpenCL C beside it, and `kernels/regenerate` makes the SPIR-V.
 
+#[path = "../untrusted/assembler.rs"]
+mod assembler;
 mod device;
 
 use async_ze_spirv::rewrite::{Target, fit};
@@ -15,13 +17,17 @@ macro_rules! builds {
 /// Makes two tests of each function, which run it on every build of its kernels, and on that build
 /// lowered to an old version.
 macro_rules! on_both_engines {
-    ($builds:expr, [$($test:ident),* $(,)?]) => {
+    // This is the oldest version in which a kernel can require a size of sub-group.
+    ($builds:expr, $tests:tt) => {
+        on_both_engines!($builds, $tests, oldest_minor_version = 1);
+    };
+    ($builds:expr, [$($test:ident),* $(,)?], oldest_minor_version = $minor:literal) => {
         const BUILDS: &[(&str, &[u8])] = $builds;
 
         mod cpu {
             $(#[test]
             fn $test() {
-                crate::on_each_build(crate::Engine::Cpu, super::BUILDS, super::$test);
+                crate::on_each_build(crate::Engine::Cpu, super::BUILDS, $minor, super::$test);
             })*
         }
 
@@ -29,7 +35,7 @@ macro_rules! on_both_engines {
             $(#[test]
             #[ignore = "needs an NVIDIA GPU"]
             fn $test() {
-                crate::on_each_build(crate::Engine::Cuda, super::BUILDS, super::$test);
+                crate::on_each_build(crate::Engine::Cuda, super::BUILDS, $minor, super::$test);
             })*
         }
     };
@@ -38,23 +44,34 @@ macro_rules! on_both_engines {
 mod atomics;
 mod collectives;
 mod conversions;
+mod group_extensions;
 mod groups;
 mod images;
 mod integers;
+mod intrinsics;
 mod language;
 mod maths;
+mod non_uniform;
 mod passes;
+mod pitfalls;
 mod program;
 
-fn on_each_build(engine: Engine, builds: &[(&str, &[u8])], test: fn(&Module<'_>)) {
+fn on_each_build(
+    engine: Engine,
+    builds: &[(&str, &[u8])],
+    oldest_minor_version: u8,
+    test: fn(&Module<'_>),
+) {
     let device = Device::open(engine);
     for (name, spirv) in builds {
-        // This is the oldest version in which a kernel can require a size of sub-group.
         let parsed = async_ze_spirv::Module::parse(spirv).unwrap();
-        let lowered = fit(&[(&parsed).into()], &Target::with_version(1, 1))
-            .unwrap()
-            .remove(0)
-            .code;
+        let lowered = fit(
+            &[(&parsed).into()],
+            &Target::with_version(1, oldest_minor_version),
+        )
+        .unwrap()
+        .remove(0)
+        .code;
         let forms = [("as it is", Some(*spirv)), ("lowered", lowered.as_deref())];
         for (form, spirv) in forms {
             let Some(spirv) = spirv else { continue };

@@ -2,7 +2,10 @@
 
 #![allow(dead_code)]
 
-use spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op, StorageClass};
+use spirv::{
+    AddressingModel, Capability, Decoration, ExecutionModel, LinkageType, MemoryModel, Op,
+    StorageClass,
+};
 
 /// Ids that every module has. `OUT` is the kernel's parameter, a `global uint*`.
 pub const VOID: u32 = 1;
@@ -127,6 +130,29 @@ impl Assembler {
             );
         }
         push(&mut self.functions, Op::Return, &[]);
+        push(&mut self.functions, Op::FunctionEnd, &[]);
+        function
+    }
+
+    /// Declares a function that another module, or the translator, must supply.
+    pub fn import(&mut self, name: &str, result: u32, parameters: &[u32]) -> u32 {
+        let signature = self.ty(Op::TypeFunction, &[&[result], parameters].concat());
+        let (function, linkage) = (self.id(), Decoration::LinkageAttributes as u32);
+        let decoration = [
+            &[function, linkage],
+            &string(name)[..],
+            &[LinkageType::Import as u32],
+        ];
+        self.declare(Op::Decorate, &decoration.concat());
+        push(
+            &mut self.functions,
+            Op::Function,
+            &[result, function, 0, signature],
+        );
+        for &ty in parameters {
+            let parameter = self.id();
+            push(&mut self.functions, Op::FunctionParameter, &[ty, parameter]);
+        }
         push(&mut self.functions, Op::FunctionEnd, &[]);
         function
     }

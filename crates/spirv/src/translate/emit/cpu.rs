@@ -13,6 +13,7 @@ use crate::error::{Result, unsupported};
 use crate::limits::{self, Budget};
 use crate::translate::abi::{ALIGNMENT, Entry, MAX_GROUP_SIZE, header};
 use crate::translate::ir::{Area, Edge, Exit, Function, Op, Position, Scope, Ty, Value};
+use crate::translate::passes;
 use crate::translate::schedule::stride::{self, Class, Limit, Ramp};
 use crate::translate::schedule::{Ending, Schedule, Segment};
 
@@ -27,6 +28,8 @@ struct Printer<'a> {
     entry: &'a Entry,
     /// Where each private variable lies within a work-item's private memory.
     privates: HashMap<Value, u64>,
+    /// For each block, what a run waits for if it is parked there by its sub-group.
+    levels: Vec<usize>,
 }
 
 /// Prints the kernel, and returns the scratch memory that it needs before its local memory.
@@ -43,6 +46,7 @@ pub(in crate::translate) fn kernel(
         schedule: &schedule,
         entry,
         privates,
+        levels: passes::levels(&function, budget)?,
     };
     put!(
         out,
@@ -240,10 +244,14 @@ impl Printer<'_> {
             };
             put!(out, "run->slot[{slot}].as_u64 = {start}local_{axis};");
         }
-        put!(
-            out,
-            "}}\nu64 level = 0;\ndo {{\nu64 waiting = ZE_ENDED;\nfor (item = 0; item < items; item += n) {{"
-        );
+        put!(out, "}}\nu64 level = 0;\ndo {{\nu64 waiting = ZE_ENDED;");
+        if self
+            .values()
+            .any(|v| self.function[v].op == Op::Effect("active"))
+        {
+            put!(out, "ZE_FIND_ACTIVE({MAX_GROUP_SIZE})");
+        }
+        put!(out, "for (item = 0; item < items; item += n) {{");
         let seeds = self.parked(&self.schedule.segments[0]).into_iter();
         declare(
             out,
@@ -442,7 +450,7 @@ impl Printer<'_> {
                 let level = if scope == Scope::Group {
                     "ZE_GROUP".into()
                 } else {
-                    next.to_string()
+                    self.levels[self.schedule.segments[next].blocks[0]].to_string()
                 };
                 self.park(out, next, "0", &level);
                 put!(out, "waiting = ze_u_min_u64(waiting, {level}); goto next;");

@@ -4,13 +4,21 @@
 //! one costs the shortest kernels a twentieth of their time.
 
 use super::{assign, bindings, branch, declare, place, put, statement, type_name, variable};
-use crate::translate::abi::{ALIGNMENT, Entry, Fit, cuda_arguments, header};
-use crate::translate::ir::{Access, Area, Exit, Function, Graph, Op, Position, Scope, Ty, Value};
+use crate::translate::abi::{ALIGNMENT, Entry, Fit, SUB_GROUP_SIZE, cuda_arguments, header};
+use crate::translate::ir::{
+    Access, Area, BlockId, Exit, Function, Graph, Op, Position, Scope, Ty, Value,
+};
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
-pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry: &Entry) {
-    body(out, function, entry);
+/// There are `levels` if a part of a sub-group may reach a non-uniform instruction by itself.
+pub(in crate::translate) fn kernel(
+    out: &mut String,
+    function: &Function,
+    entry: &Entry,
+    levels: Option<&[usize]>,
+) {
+    body(out, function, entry, levels);
     let bounds = (entry.kernel.required_group_size).map_or(String::new(), |[x, y, z]| {
         format!("__launch_bounds__({}) ", x * y * z)
     });
@@ -29,7 +37,7 @@ pub(in crate::translate) fn kernel(out: &mut String, function: &Function, entry:
     }
 }
 
-fn body(out: &mut String, function: &Function, entry: &Entry) {
+fn body(out: &mut String, function: &Function, entry: &Entry, levels: Option<&[usize]>) {
     put!(
         out,
         "template <bool PLAIN> HELPER void {}_body(const char* arguments, const char* header) {{",
@@ -47,10 +55,24 @@ fn body(out: &mut String, function: &Function, entry: &Entry) {
             block.params.iter().chain(&block.insts).copied(),
         );
     }
+    let width = entry
+        .kernel
+        .required_sub_group_size
+        .unwrap_or(SUB_GROUP_SIZE);
+    put!(out, "u32 active = ze_members({width});");
+    let converges = convergence_points(function, &order);
     let name = |value| variable(function, value);
     for &id in &order {
         let block = &function.blocks[id];
         put!(out, "b{id}:;");
+        if let Some(levels) = levels.filter(|_| converges[id]) {
+            put!(
+                out,
+                "active = ze_converge({}, {}, {width});",
+                levels[id],
+                order.len()
+            );
+        }
         let mut rest = &block.insts[..];
         while let Some(&first) = rest.first() {
             let count = wide_access(out, function, rest).unwrap_or_else(|| {
@@ -62,11 +84,8 @@ fn body(out: &mut String, function: &Function, entry: &Entry) {
         match block.exit {
             Exit::Return => put!(out, "return;"),
             Exit::Barrier(Scope::Group) => put!(out, "__syncthreads();"),
-            Exit::Barrier(Scope::SubGroup) => {
-                let width = entry.kernel.required_sub_group_size.unwrap_or(32);
-                put!(out, "__syncwarp(ze_members({width}));");
-            }
-            Exit::Jump | Exit::Switch(..) => {}
+            Exit::Barrier(Scope::SubGroup) => put!(out, "__syncwarp(active);"),
+            Exit::Barrier(Scope::Active) | Exit::Jump | Exit::Switch(..) => {}
         }
         branch(out, block, name, |edge| {
             format!(
@@ -77,6 +96,24 @@ fn body(out: &mut String, function: &Function, entry: &Entry) {
         });
     }
     put!(out, "}}");
+}
+
+/// The blocks that start by finding out who else is there. Wherever a thread may wait for others it
+/// must first take part in that, or those who are behind would wait for it in vain.
+fn convergence_points(function: &Function, order: &[BlockId]) -> Vec<bool> {
+    let mut converges = vec![false; function.blocks.len()];
+    // Nothing but the barrier leads to the block after one, so the same threads are still together.
+    let mut is_together = converges.clone();
+    for &id in order {
+        let block = &function.blocks[id];
+        let exchanges = |&value: &Value| matches!(function[value].op, Op::Effect(name) if name == "shuffle" || name.starts_with("scan_"));
+        let waits = matches!(block.exit, Exit::Barrier(_));
+        converges[id] = !is_together[id] && (waits || block.insts.iter().any(exchanges));
+        if waits {
+            is_together[block.edges[0].target] = true;
+        }
+    }
+    converges
 }
 
 fn field(ty: Ty, offset: u32) -> String {

@@ -25,7 +25,10 @@ pub(super) fn prelude(dialect: Dialect, kernels: &str) -> String {
     let mut out = String::from(include_str!("../prelude/types.h"));
     out += match dialect {
         Dialect::C => include_str!("../prelude/cpu.h"),
-        Dialect::Cuda => include_str!("../prelude/cuda.h"),
+        Dialect::Cuda => concat!(
+            include_str!("../prelude/cuda.h"),
+            include_str!("../prelude/warp.h")
+        ),
     };
     out += include_str!("../prelude/common.h");
     for bits in [8, 16, 32, 64] {

@@ -15,11 +15,7 @@ pub(in crate::translate) struct Graph {
 
 impl Graph {
     pub fn of(function: &Function) -> Self {
-        let targets = function
-            .blocks
-            .iter()
-            .map(|b| b.edges.iter().map(|e| e.target).collect());
-        Self::search(ENTRY, &targets.collect::<Vec<_>>())
+        Self::search(ENTRY, &function.successors())
     }
 
     /// The graph with its edges turned round, if the function can return.
@@ -31,7 +27,7 @@ impl Graph {
         Some(Self::search(exit, &self.predecessors))
     }
 
-    fn search(root: BlockId, successors: &[Vec<BlockId>]) -> Self {
+    pub fn search(root: BlockId, successors: &[Vec<BlockId>]) -> Self {
         let mut predecessors = vec![Vec::new(); successors.len()];
         let mut order = Vec::new();
         let mut stack = vec![(root, successors[root].iter().rev())];

@@ -226,6 +226,8 @@ pub(super) struct Inst {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scope {
+    /// Those of a sub-group that reach the same place in the same iteration of each loop.
+    Active,
     SubGroup,
     Group,
 }
@@ -406,6 +408,12 @@ impl Function {
             }
         }
         homes
+    }
+
+    /// For each block, the targets of its edges.
+    pub fn successors(&self) -> Vec<Vec<BlockId>> {
+        let targets = |block: &Block| block.edges.iter().map(|edge| edge.target).collect();
+        self.blocks.iter().map(targets).collect()
     }
 
     /// For each block, the edges into it, as their block and their index there.

@@ -234,11 +234,7 @@ impl Lowerer<'_> {
             }
             Spv::IsNan | Spv::IsInf | Spv::IsFinite | Spv::IsNormal | Spv::SignBitSet => {
                 let operand = self.operand(x?)?;
-                let mantissa = match self.number(operand.ty)? {
-                    Scalar::Double => 52,
-                    Scalar::Float => 23,
-                    _ => 10,
-                };
+                let mantissa = mantissa_bits(self.number(operand.ty)?);
                 self.map([operand.lanes], |b, [x]| classify(b, op, x, mantissa))?
             }
             _ => return Ok(None),
@@ -246,8 +242,16 @@ impl Lowerer<'_> {
     }
 }
 
+pub(super) fn mantissa_bits(float: Scalar) -> u32 {
+    match float {
+        Scalar::Double => 52,
+        Scalar::Float => 23,
+        _ => 10,
+    }
+}
+
 /// Tests a float by its bits, which works for halves too.
-fn classify(b: &mut Builder, test: Spv, value: Value, mantissa_bits: u32) -> Value {
+pub(super) fn classify(b: &mut Builder, test: Spv, value: Value, mantissa_bits: u32) -> Value {
     let bits = b.bits_of(value);
     let magnitude_mask = b.ty(bits).mask() >> 1;
     let magnitude = b.immediate(Binary::And, bits, magnitude_mask);

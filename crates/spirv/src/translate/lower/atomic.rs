@@ -8,7 +8,7 @@ use spirv::{MemorySemantics, Op as Spv, StorageClass};
 use super::{Lanes, Lowerer};
 use crate::binary::{Id, Instruction};
 use crate::error::{Result, unsupported};
-use crate::translate::ir::{Binary, Op, Ty, Value};
+use crate::translate::ir::{Binary, Builder, Op, Ty, Value};
 
 impl Lowerer<'_> {
     pub(super) fn atomic(&mut self, op: Spv, inst: Instruction<'_>) -> Result<Option<Lanes>> {
@@ -91,11 +91,11 @@ impl Lowerer<'_> {
             .bits(semantics)
             .is_none_or(|bits| bits & u64::from(orders.bits()) != 0))
     }
+}
 
-    pub(super) fn fence(&mut self) {
-        let unused = self.b.constant(Ty::I32, 0);
-        self.b.emit(Op::Effect("fence"), Ty::Void, &[unused]);
-    }
+pub(super) fn fence(b: &mut Builder) {
+    let unused = b.constant(Ty::I32, 0);
+    b.emit(Op::Effect("fence"), Ty::Void, &[unused]);
 }
 
 fn helper(op: Spv) -> Option<&'static str> {

@@ -20,8 +20,12 @@ impl Lowerer<'_> {
             .get(&id)
             .ok_or_else(|| invalid!("a built-in is exported"))?;
         let (pointer, _) = self.private(id, variable.ty)?;
-        for (axis, leaf) in self.leaves(variable.pointee)?.iter().take(3).enumerate() {
-            let value = self.built_in(built_in, axis)?;
+        for (axis, leaf) in self.leaves(variable.pointee)?.iter().take(4).enumerate() {
+            // Only the masks have a fourth component.
+            let value = match axis {
+                3 => self.b.constant(Ty::I64, 0),
+                _ => self.built_in(built_in, axis)?,
+            };
             let value = self.b.resize(value, leaf.ty, false);
             let address = self.b.offset(pointer, leaf.offset);
             self.b
@@ -75,6 +79,22 @@ impl Lowerer<'_> {
                 let (items, first) = (self.group_items(), self.sub_group_start());
                 let rest = self.b.binary(Binary::Sub, items, first);
                 self.b.immediate(Binary::UMin, rest, width)
+            }
+            SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask => {
+                let lane = self.built_in(SubgroupLocalInvocationId, 0)?;
+                let one = self.b.like(lane, 1);
+                let own = self.b.binary(Binary::Shl, one, lane);
+                let below = self.b.immediate(Binary::Sub, own, 1);
+                let up_to = self.b.binary(Binary::Or, own, below);
+                let mask = match built_in {
+                    SubgroupEqMask => own,
+                    SubgroupLtMask => below,
+                    SubgroupLeMask => up_to,
+                    SubgroupGeMask => self.b.not(below),
+                    _ => self.b.not(up_to),
+                };
+                let members = if axis == 0 { (1 << width) - 1 } else { 0 };
+                self.b.immediate(Binary::And, mask, members)
             }
             _ => return Err(unsupported!("the built-in {built_in:?} is not supported")),
         })

@@ -12,6 +12,7 @@ use super::{Lanes, Lowerer};
 use crate::binary::{Id, Instruction};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::limits;
+use crate::read::intrinsic::Intrinsic;
 use crate::read::mangled::Mangled;
 use crate::translate::ir::{Access, BlockId, Edge, Exit, Ty, Unroll, Value};
 use crate::translate::link::Symbol;
@@ -36,6 +37,9 @@ impl<'a> Lowerer<'a> {
             .and_then(Mangled::recognize)
         {
             return self.mangled(built_in, inst);
+        }
+        if let Some(intrinsic) = self.module.name(callee).and_then(Intrinsic::wrapped_by) {
+            return self.intrinsic(intrinsic, inst.word(0)?, inst.rest(3));
         }
         let arguments = inst
             .rest(3)

@@ -124,7 +124,7 @@ fn clamp(b: &mut Builder, mut x: Value, from_signed: bool, ty: Ty, to_signed: bo
     }
 }
 
-fn float_to_integer(
+pub(super) fn float_to_integer(
     b: &mut Builder,
     x: Value,
     ty: Ty,

@@ -38,7 +38,7 @@ helpers!(float_of_one:
 helpers!(float_of_two:
     atan2 atan2pi copysign fdim fmax fmin fmod hypot maxmag minmag nextafter pow powr remainder step
     native_divide native_powr;
-    fmax_common => "fmax", fmin_common => "fmin", half_divide => "native_divide", half_powr => "powr");
+    fmax_common => "fmax", fmin_common => "fmin", half_divide => "divide", half_powr => "powr");
 helpers!(float_of_three: fma mad fclamp mix smoothstep);
 helpers!(float_and_integer: ldexp pown rootn);
 helpers!(integer_of_one: s_abs u_abs clz ctz popcount);
@@ -62,6 +62,10 @@ impl Lowerer<'_> {
         }
         let op = Cl::from_u32(number)
             .ok_or_else(|| unsupported!("OpenCL.std has no instruction {number}"))?;
+        self.opencl(op, ty, inst.rest(4))
+    }
+
+    pub(super) fn opencl(&mut self, op: Cl, ty: Id, ids: &[Id]) -> Result<Lanes> {
         let families = [
             Self::float_function,
             Self::integer_function,
@@ -71,13 +75,13 @@ impl Lowerer<'_> {
         ];
         let lanes = families
             .iter()
-            .find_map(|family| family(self, op, ty, inst.rest(4)).transpose());
+            .find_map(|family| family(self, op, ty, ids).transpose());
         lanes
             .unwrap_or_else(|| Err(unsupported!("it is not supported")))
             .map_err(|e| e.within(format_args!("{op:?}")))
     }
 
-    fn operands<const N: usize>(
+    pub(super) fn operands<const N: usize>(
         &mut self,
         ids: &[Id],
         get: fn(&mut Self, Id) -> Result<Lanes>,

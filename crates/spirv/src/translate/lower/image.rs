@@ -109,6 +109,11 @@ impl Lowerer<'_> {
         Ok(args)
     }
 
+    pub(super) fn image_place(&mut self, image: Id, coordinate: Id) -> Result<Lanes> {
+        let image = self.image_operand(image)?;
+        self.locate(&image, coordinate)
+    }
+
     pub(super) fn read_image(
         &mut self,
         result: Id,
@@ -137,8 +142,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn write_image(&mut self, image: Id, coordinate: Id, texel: Id) -> Result<()> {
-        let image = self.image_operand(image)?;
-        let mut args = self.locate(&image, coordinate)?;
+        let mut args = self.image_place(image, coordinate)?;
         let mut texel = self.floats(texel).or_else(|_| self.integers(texel))?;
         if self.b.ty(args[0]) != Ty::I32 || self.b.ty(texel[0]).bytes() != 4 {
             return Err(invalid!(

@@ -6,11 +6,14 @@ use super::{Lanes, Lowerer};
 use crate::binary::{Id, Instruction};
 use crate::error::{Result, invalid};
 use crate::read::types::Shape;
+use crate::translate::abi::header;
 use crate::translate::ir::{Access, Area, Binary, Op, Private, Ty, Value};
 use crate::translate::link::checked_alignment;
 
 /// A copy of at most this many pieces becomes loads and stores, which promotion can see through.
 const UNROLLED_PIECES: u64 = 32;
+/// So does the initialisation of a private variable of at most this size.
+const INITIALIZER_BYTES: u64 = 512;
 
 impl Lowerer<'_> {
     pub(super) fn memory(&mut self, op: Spv, inst: Instruction<'_>) -> Result<Option<Lanes>> {
@@ -197,24 +200,44 @@ impl Lowerer<'_> {
             }
         };
         let to = self.pointer(to)?;
-        self.copy(to, from, size, access.at(source_align).at(offset));
+        let source = access.at(source_align).at(offset);
+        match self.b.function.bits(size) {
+            Some(size) if size <= INITIALIZER_BYTES && self.is_initializer(to, from) => {
+                // The loads fold into constants, so the alignment of the source is no matter.
+                self.copy_pieces(
+                    (to, access),
+                    (from, source),
+                    size,
+                    access.at(size).align.min(8),
+                )
+            }
+            _ => self.copy(to, from, size, source),
+        }
         Ok(())
+    }
+
+    /// Whether a copy sets a private variable from a constant, as for `int sums[16] = {0}`.
+    fn is_initializer(&self, to: Value, from: Value) -> bool {
+        let function = &self.b.function;
+        let [(to, _), (from, offset)] = [to, from].map(|at| function.split_address(at));
+        matches!(function[to].op, Op::Address(Area::Private(_)))
+            && function[from].op == Op::Argument(header::GLOBALS)
+            && offset < self.linked.constant_end
+    }
+
+    fn copy_pieces(&mut self, to: (Value, Access), from: (Value, Access), size: u64, piece: u64) {
+        let offsets = (0..size).step_by(piece as usize);
+        let places: Vec<_> = offsets.clone().map(|at| (Ty::integer(piece), at)).collect();
+        let pieces = self.load_scalars(from.0, &places, from.1);
+        let scalars: Vec<_> = pieces.into_iter().zip(offsets).collect();
+        self.store_scalars(to.0, &scalars, to.1);
     }
 
     pub(super) fn copy(&mut self, to: Value, from: Value, size: Value, access: Access) {
         let known = self.b.function.bits(size);
         let piece = access.at(known.unwrap_or(1)).align.min(8);
         match known.filter(|size| size / piece <= UNROLLED_PIECES) {
-            Some(size) => {
-                let offsets = (0..size).step_by(piece as usize);
-                let places: Vec<_> = offsets.clone().map(|at| (Ty::integer(piece), at)).collect();
-                let scalars: Vec<_> = self
-                    .load_scalars(from, &places, access)
-                    .into_iter()
-                    .zip(offsets)
-                    .collect();
-                self.store_scalars(to, &scalars, access);
-            }
+            Some(size) => self.copy_pieces((to, access), (from, access), size, piece),
             None => {
                 let piece = self.b.constant(Ty::I32, piece);
                 self.b

@@ -5,6 +5,8 @@
 
 mod arithmetic;
 mod atomic;
+mod ballot;
+mod block_io;
 mod built_in;
 mod composite;
 mod constant;
@@ -13,8 +15,11 @@ mod convert;
 mod extended;
 mod group;
 mod image;
+mod intrinsic;
 mod mangled;
 mod memory;
+mod scan;
+mod shuffle;
 mod values;
 
 use std::collections::HashMap;
@@ -177,10 +182,14 @@ impl<'a> Lowerer<'a> {
             Spv::Store => self.store_instruction(inst)?,
             Spv::CopyMemory | Spv::CopyMemorySized => self.copy_instruction(op, inst)?,
             Spv::AtomicStore | Spv::AtomicFlagClear => self.atomic_store(op, inst)?,
-            Spv::MemoryBarrier => self.fence(),
+            Spv::MemoryBarrier => atomic::fence(&mut self.b),
             Spv::ControlBarrier => self.control_barrier(inst)?,
             Spv::GroupWaitEvents => self.b.barrier(super::ir::Scope::Group),
             Spv::ImageWrite => self.write_image(inst.word(0)?, inst.word(1)?, inst.word(2)?)?,
+            Spv::SubgroupBlockWriteINTEL => self.block_write(inst.word(0)?, inst.word(1)?)?,
+            Spv::SubgroupImageBlockWriteINTEL => {
+                self.image_block_write(inst.word(0)?, inst.word(1)?, inst.word(2)?)?
+            }
             _ => {
                 let lanes = self.result(op, inst)?;
                 let operand = self.typed(inst.word(0)?, lanes)?;

@@ -4,7 +4,9 @@
 //! Each pass takes a function that `simplify` has just cleaned up.
 
 mod addresses;
+mod converge;
 mod cost;
+mod divergence;
 mod duplicate;
 mod hoist;
 mod if_convert;
@@ -14,6 +16,7 @@ mod simplify;
 mod thread;
 mod unroll;
 
+pub(super) use self::converge::{close_loops, levels};
 use self::simplify::simplify;
 use super::globals::Globals;
 use super::ir::{Function, verify};

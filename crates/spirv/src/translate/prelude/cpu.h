@@ -150,17 +150,34 @@ ATOMICS(u64, s64)
 ATOMIC_BY_RETRY(fadd, u32, ze_bits_f32(ze_as_f32(old) + ze_as_f32(value)))
 ATOMIC_BY_RETRY(fadd, u64, ze_bits_f64(ze_as_f64(old) + ze_as_f64(value)))
 
+// These use the names of the kernel around them. The active work-items are those that a sweep
+// resumes, and `active` has a bit for each.
+#define ZE_FIND_ACTIVE(most) \
+    u32 active[most / 32] = {0}; \
+    for (item = 0; item < items; item += runs[item].n) \
+        if (runs[item].waits_for == level) ze_set_bits(active, item, item + runs[item].n);
+#define ze_active_u32(width) (active[(item + x) / 32] >> ((item + x) & 31 & -width) & ~0u >> (32 - width))
+HELPER void ze_set_bits(u32* words, u32 start, u32 end) {
+    for (u32 count; start < end; start += count) {
+        count = end - start < 32 - start % 32 ? end - start : 32 - start % 32;
+        words[start / 32] |= ~0u >> (32 - count) << start % 32;
+    }
+}
+
 // The first work-item replaces the values in `count` slots of the exchange area by their results.
+// A `mask` other than 0 says which of them take part.
 #define SCAN(name, T, combined) \
-    LARGE_HELPER void ze_scan_##name##_##T(T identity, u32 operation, ptr slots, u64 count) { \
+    LARGE_HELPER void ze_scan_##name##_##T(T identity, u32 operation, ptr slots, u64 count, u32 mask) { \
         T a = *(T*)slots; \
         if (operation == EXCLUSIVE_SCAN) *(T*)slots = identity; \
         for (u64 i = 1; i < count; i++) { \
+            if (mask && !(mask >> i & 1)) continue; \
             T* slot = (T*)(slots + 8 * i); \
             T b = *slot, before = a; \
             a = combined; \
             *slot = operation == EXCLUSIVE_SCAN ? before : a; \
         } \
-        for (u64 i = 0; operation == REDUCE && i < count; i++) *(T*)(slots + 8 * i) = a; \
+        for (u64 i = 0; operation == REDUCE && i < count; i++) \
+            if (!mask || mask >> i & 1) *(T*)(slots + 8 * i) = a; \
     }
 

@@ -85,7 +85,7 @@ HELPER void ze_copy_ptr(ptr to, ptr from, u64 size, u32 align) {
         for (T old = *(volatile T*)p, seen;; old = seen) \
             if ((seen = atomicCAS(p, old, updated)) == old) return old; \
     }())
-#define ATOMICS(T, S, F) \
+#define ATOMICS(T, S) \
     ATOMIC(load, T, *(volatile T*)p) \
     ATOMIC(exchange, T, atomicExch(p, value)) \
     ATOMIC(compare, T, atomicCAS(p, expected, value)) \
@@ -96,48 +96,22 @@ HELPER void ze_copy_ptr(ptr to, ptr from, u64 size, u32 align) {
     ATOMIC(umin, T, atomicMin(p, value)) \
     ATOMIC(umax, T, atomicMax(p, value)) \
     ATOMIC(smin, T, atomicMin((S*)p, (S)value)) \
-    ATOMIC(smax, T, atomicMax((S*)p, (S)value)) \
-    ATOMIC(fadd, T, ze_bits_##F(atomicAdd((F*)p, ze_as_##F(value))))
-ATOMICS(u32, s32, f32)
-ATOMICS(u64, s64, f64)
+    ATOMIC(smax, T, atomicMax((S*)p, (S)value))
+ATOMICS(u32, s32)
+ATOMICS(u64, s64)
 
-// A sub-group is `width` lanes of a warp. The last one of a group can be short.
-HELPER u32 ze_thread() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
-HELPER u32 ze_threads() { return blockDim.x * blockDim.y * blockDim.z; }
-HELPER u32 ze_member_count(u32 width) { return min(width, ze_threads() - (ze_thread() & -width)); }
-HELPER u32 ze_members(u32 width) { return ~0u >> (32 - ze_member_count(width)) << (ze_thread() & 31 & -width); }
-
-#define SHUFFLE(T) \
-    HELPER T ze_shuffle_##T(T value, u32 lane, u32 width, bool everyone) { \
-        return __shfl_sync(everyone ? ze_members(width) : __activemask(), value, lane, width); \
+// The instruction flushes subnormal floats to zero. That can only change the sum if `x` is tiny.
+HELPER u32 ze_add_keeping_subnormals(u32* p, f32 x) {
+    if (__builtin_expect(!(fabsf(x) < 0x1p-101f), 1)) return ze_bits_f32(atomicAdd((f32*)p, x));
+    for (u32 old = *(volatile u32*)p, seen;; old = seen) {
+        u32 sum = ze_bits_f32(ze_as_f32(old) + x);
+        if (sum == old || (seen = atomicCAS(p, old, sum)) == old) return old;
     }
-SHUFFLE(u32)
-SHUFFLE(u64)
-
-// A width of 0 stands for the whole group, whose warps then add up each other's totals.
-template <class T, class Combine>
-HELPER T ze_scan(T value, T identity, u32 operation, u32 width, Combine combine) {
-    const u32 lanes = width ? width : 32, members = ze_members(lanes), lane = ze_thread() % lanes;
-    for (u32 distance = 1; distance < lanes; distance *= 2) {
-        T other = __shfl_up_sync(members, value, distance, lanes);
-        if (lane >= distance) value = combine(other, value);
-    }
-    T total = __shfl_sync(members, value, ze_member_count(lanes) - 1, lanes);
-    if (operation == EXCLUSIVE_SCAN) {
-        value = __shfl_up_sync(members, value, 1, lanes);
-        if (lane == 0) value = identity;
-    }
-    if (width) return operation == REDUCE ? total : value;
-    if (lane == 0) *(T*)(ze_exchange + ze_thread() / 32) = total;
-    __syncthreads();
-    const u32 warps = operation == REDUCE ? (ze_threads() + 31) / 32 : ze_thread() / 32;
-    total = *(T*)ze_exchange;
-    for (u32 warp = 1; warp < warps; warp++) total = combine(total, *(T*)(ze_exchange + warp));
-    __syncthreads();
-    return operation == REDUCE ? total : warps ? combine(total, value) : value;
 }
-#define SCAN(name, T, combined) \
-    HELPER T ze_scan_##name##_##T(T value, T identity, u32 operation, u32 width) { \
-        return ze_scan(value, identity, operation, width, [](T a, T b) -> T { return combined; }); \
-    }
+ATOMIC(fadd, u32, ze_add_keeping_subnormals(p, ze_as_f32(value)))
+#if __CUDA_ARCH__ >= 600
+ATOMIC(fadd, u64, ze_bits_f64(atomicAdd((f64*)p, ze_as_f64(value))))
+#else
+ATOMIC_BY_RETRY(fadd, u64, ze_bits_f64(ze_as_f64(old) + ze_as_f64(value)))
+#endif
 

@@ -41,6 +41,7 @@ HELPER F FN(rsqrt)(F x) { return 1 / M(sqrt)(x); }
 #endif
 
 HELPER F FN(negate)(F x) { return -x; }
+HELPER F FN(divide)(F x, F y) { return x / y; }
 HELPER F FN(fma)(F a, F b, F c) { return M(fma)(a, b, c); }
 HELPER F FN(mad)(F a, F b, F c) { return MAD(M(fma), a, b, c); }
 HELPER F FN(round)(F x) { return M(trunc)(x + M(copysign)(BELOW_ONE / 2, x)); }
@@ -155,7 +156,8 @@ HELPER F FN(scaled_direction)(F x, F largest) {
 }
 HELPER F FN(unit_factor)(F square) { return square == 0 ? 1 : FN(rsqrt)(square); }
 
-#define SCANS(T) SCAN(add, T, a + b) SCAN(min, T, FN(fmin)(a, b)) SCAN(max, T, FN(fmax)(a, b))
+#define SCANS(T) \
+    SCAN(add, T, a + b) SCAN(mul, T, a * b) SCAN(min, T, FN(fmin)(a, b)) SCAN(max, T, FN(fmax)(a, b))
 SCANS(F)
 #undef SCANS
 

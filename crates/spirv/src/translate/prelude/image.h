@@ -169,3 +169,28 @@ LARGE_HELPER void ze_write_image_u32(u32 x, u32 y, u32 z, IMAGE_PARAMETERS, u32 
     }
 }
 
+// Intel's block reads and writes move `size` bytes as they are, from the byte `x` of a row on. A read
+// beyond an edge repeats the texel at that edge.
+HELPER ptr ze_block_byte(Image image, s32 x, s32 y, bool clamps) {
+    s32 size = ze_channels(image.format) * ze_channel_bytes(ze_channel_type_u32(image.format));
+    s32 within = ze_floored_mod_u32(x, size), column = ((s64)x - within) / size;
+    if (clamps) column = ze_to_edge(column, image.extent[0]), y = ze_to_edge(y, image.extent[1]);
+    ptr at = ze_texel_address(image, column, y, 0);
+    return at ? at + within : 0;
+}
+
+LARGE_HELPER u64 ze_read_image_block_u32(u32 x, u32 y, u32 z, IMAGE_PARAMETERS, u32 size) {
+    Image image = IMAGE;
+    u64 bits = 0;
+    for (u32 i = 0; i < size; i++) bits |= (u64)*(u8*)ze_block_byte(image, x + i, y, 1) << 8 * i;
+    return bits;
+}
+
+LARGE_HELPER void ze_write_image_block_u32(u32 x, u32 y, u32 z, IMAGE_PARAMETERS, u32 size, u64 bits) {
+    Image image = IMAGE;
+    for (u32 i = 0; i < size; i++) {
+        ptr at = ze_block_byte(image, x + i, y, 0);
+        if (at) *(u8*)at = bits >> 8 * i;
+    }
+}
+

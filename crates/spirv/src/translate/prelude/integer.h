@@ -76,7 +76,8 @@ HELPER f64 FN(s_to_f64)(U a) { return (f64)(S)a; }
 #if BITS >= 32
 #define SCANS(T) \
     SCAN(add, T, a + b) SCAN(min, T, FN(u_min)(a, b)) SCAN(max, T, FN(u_max)(a, b)) \
-    SCAN(smin, T, FN(s_min)(a, b)) SCAN(smax, T, FN(s_max)(a, b))
+    SCAN(smin, T, FN(s_min)(a, b)) SCAN(smax, T, FN(s_max)(a, b)) SCAN(mul, T, a * b) \
+    SCAN(and, T, a & b) SCAN(or, T, a | b) SCAN(xor, T, a ^ b)
 SCANS(U)
 #undef SCANS
 #endif
