@@ -50,6 +50,32 @@ fn loops(m: &mut Assembler, x: u32) -> u32 {
     sum
 }
 
+/// A loop of four iterations, which is unrolled until the kernel has grown by its allowance.
+fn counted_loops(m: &mut Assembler, x: u32) -> u32 {
+    let [counter, sum] = [(); 2].map(|()| {
+        m.value(
+            Op::Variable,
+            PRIVATE_POINTER,
+            &[StorageClass::Function as u32],
+        )
+    });
+    let ([zero, one], head, after) = ([0, 1].map(|n| m.constant(n)), m.id(), m.id());
+    m.code(Op::Store, &[counter, zero]);
+    m.code(Op::Store, &[sum, x]);
+    m.code(Op::Branch, &[head]);
+    m.code(Op::Label, &[head]);
+    let [count, so_far] = [counter, sum].map(|variable| m.value(Op::Load, UINT, &[variable]));
+    let (next, result) = (
+        m.value(Op::IAdd, UINT, &[count, one]),
+        arithmetic(m, so_far),
+    );
+    m.code(Op::Store, &[counter, next]);
+    m.code(Op::Store, &[sum, result]);
+    m.code(Op::Switch, &[next, head, 4, after]);
+    m.code(Op::Label, &[after]);
+    result
+}
+
 fn barriers(m: &mut Assembler, x: u32) -> u32 {
     let group = m.constant(spirv::Scope::Workgroup as u32);
     m.code(Op::ControlBarrier, &[group, group, group]);
@@ -85,10 +111,11 @@ fn measure(piece: Piece, pieces: usize) -> [f64; 3] {
 fn main() {
     // The largest module of Intel's conformance tests.
     const SMALL_BYTES: usize = 700_000;
-    let shapes: [(&str, Piece); 5] = [
+    let shapes: [(&str, Piece); 6] = [
         ("arithmetic", arithmetic),
         ("branches", branches),
         ("loops", loops),
+        ("counted", counted_loops),
         ("barriers", barriers),
         ("calls", calls),
     ];

@@ -122,3 +122,16 @@ kernel void addresses(uint minus_two, global const uint *in, global uint *out) {
     out[3] = in[(uchar)(narrow + (uchar)200)];
     out[4] = (in + 9)[(int)lane - 9];
 }
+
+// Each work-item walks a row of its own, in a loop that the CPU gives vectors.
+kernel void pack(uint fours, float scale, global const half *halves, global const float *floats, global float4 *out) {
+    size_t row = get_global_id(0) * fours;
+    float4 sums = 1, last = 0;
+    for (uint k = 0; k < fours; k++) {
+        float4 x = vload_half4(row + k, halves), y = vload4(row + k, floats);
+        float4 scaled = x * scale;
+        sums = mad(x - y, y, sums + scaled);
+        last = (last - y).yzwx;
+    }
+    out[2 * get_global_id(0)] = sums, out[2 * get_global_id(0) + 1] = last;
+}

@@ -1,6 +1,7 @@
 //! The optimisations: each one happens, and changes no result.
 
 use async_ze_spirv::translate::{Dialect, Program, translate};
+use half::f16;
 
 use crate::device::{Grid, Module, input, output, value};
 use crate::random_words;
@@ -15,6 +16,7 @@ on_both_engines!(
         a_load_is_repeated_once_memory_may_have_changed,
         hoisted_values_follow_the_outer_loop,
         constants_stay_in_an_index_that_wraps,
+        packed_lanes_keep_their_places,
     ]
 );
 
@@ -135,6 +137,45 @@ fn constants_stay_in_an_index_that_wraps(module: &Module<'_>) {
             lane,
         ];
         assert_eq!(got, indices.map(|index| words[index]));
+    }
+}
+
+fn packed_lanes_keep_their_places(module: &Module<'_>) {
+    const ROWS: usize = 9;
+    const FOURS: usize = 21;
+    let numbers = random_words(8 * ROWS * FOURS).into_iter();
+    let numbers: Vec<f32> = numbers.map(|word| (word % 64) as f32 / 2.0 - 9.0).collect();
+    let (xs, ys) = numbers.split_at(numbers.len() / 2);
+    let halves: Vec<f16> = xs.iter().copied().map(f16::from_f32).collect();
+    let mut out = [[[0f32; 4]; 2]; ROWS];
+    let arguments = [
+        value(FOURS as u32),
+        value(3f32),
+        input(&halves),
+        input(ys),
+        output(&mut out),
+    ];
+    module.run("pack", ROWS, arguments);
+    for (row, got) in out.into_iter().enumerate() {
+        let (mut sums, mut last) = ([1.0; 4], [0.0; 4]);
+        for four in row * FOURS..(row + 1) * FOURS {
+            for lane in 0..4 {
+                let (x, y) = (xs[4 * four + lane], ys[4 * four + lane]);
+                sums[lane] += x * 3.0 + (x - y) * y;
+                last[lane] -= y;
+            }
+            last.rotate_left(1);
+        }
+        assert_eq!(got, [sums, last]);
+    }
+}
+
+#[test]
+fn a_work_items_own_loop_gets_vectors() {
+    let module = async_ze_spirv::Module::parse(BUILDS[0].1).unwrap();
+    let program = translate(&[(&module).into()], Dialect::C).unwrap();
+    for statement in ["w; ZE_FROM_HALVES(", "w; ZE_MADS(", "w; __builtin_memcpy("] {
+        assert!(program.source().contains(statement), "{statement}");
     }
 }
 

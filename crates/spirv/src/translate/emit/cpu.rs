@@ -7,7 +7,8 @@
 use std::collections::HashMap;
 
 use super::{
-    assign, bindings, branch, declare, literal, private_layout, put, statement, type_name, variable,
+    assign, bindings, branch, declare, literal, private_layout, put, statement, type_name,
+    variable, vector,
 };
 use crate::error::{Result, unsupported};
 use crate::limits::{self, Budget};
@@ -577,10 +578,25 @@ impl Printer<'_> {
         {
             put!(out, "v{0} = in{0}[item + x];", value.0);
         }
+        let packs = &self.schedule.packs;
+        let carried = |block| packs.parameters.get(&block).into_iter().flatten();
+        let enter = |block| -> String {
+            carried(block)
+                .map(|pack| vector::enter(function, pack))
+                .collect()
+        };
+        for pack in segment.blocks.iter().copied().flat_map(carried) {
+            put!(out, "{}", vector::declare(function, pack));
+        }
+        *out += &enter(segment.blocks[0]);
         for (id, block) in blocks() {
             put!(out, "b{id}:;");
+            out.extend(carried(id).map(|pack| vector::receive(pack)));
             for &value in block.insts.iter().filter(|&&value| self.is_varying(value)) {
                 put!(out, "{}", statement(function, value, name));
+                if let Some(lanes) = packs.instructions.get(&value) {
+                    put!(out, "{}", vector::statement(function, lanes, name));
+                }
             }
             if segment.ending == Ending::Exit(id) || block.exit == Exit::Return {
                 put!(out, "{handed}goto e{index};");
@@ -591,8 +607,9 @@ impl Printer<'_> {
                     return format!("{}goto e{index};", hand_over(edge));
                 }
                 format!(
-                    "{}goto b{};",
+                    "{}{}goto b{};",
                     assign(function, bindings(function, edge), name),
+                    enter(edge.target),
                     edge.target
                 )
             });

@@ -43,6 +43,13 @@ fn body(out: &mut String, function: &Function, entry: &Entry, levels: Option<&[u
         "template <bool PLAIN> HELPER void {}_body(const char* arguments, const char* header) {{",
         entry.symbol
     );
+    for (name, size) in AXES
+        .iter()
+        .zip(entry.kernel.required_group_size.into_iter().flatten())
+    {
+        put!(out, "__builtin_assume(blockDim.{name} == {size});");
+        put!(out, "__builtin_assume(threadIdx.{name} < {size});");
+    }
     positions(out, entry);
     for leaf in function.used_leaves() {
         define_leaf(out, function, entry, leaf);

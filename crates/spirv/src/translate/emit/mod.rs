@@ -4,6 +4,7 @@
 
 pub(super) mod cpu;
 pub(super) mod cuda;
+mod vector;
 
 use super::Dialect;
 use super::ir::{Access, Area, Binary, Block, Compare, Edge, Exit, Function, Op, Ty, Value};

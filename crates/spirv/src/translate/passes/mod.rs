@@ -69,5 +69,11 @@ fn promote_all(mut function: Function, globals: &Globals, budget: &Budget) -> Re
         if !promoted {
             return Ok(function);
         }
+        // Code that loads a vector again for each component it needs gets one load of them all, but
+        // only while the unused components of the first load are still there.
+        if budget.is_ample() {
+            simplify::fold_all(&mut function, globals, budget)?;
+            number::remove_repeats(&mut function, budget)?;
+        }
     }
 }

@@ -7,17 +7,22 @@ use crate::translate::globals::Globals;
 use crate::translate::ir::{Block, Exit, Function, Graph, Op, Ty, Value, fold, negated};
 
 pub(super) fn simplify(function: &mut Function, globals: &Globals, budget: &Budget) -> Result<()> {
-    let mut aliases = Aliases::default();
-    loop {
-        budget.spend(4 * function.weight())?;
-        if !fold_once(function, globals, &mut aliases) {
-            break;
-        }
-    }
+    fold_all(function, globals, budget)?;
     let graph = Graph::of(function);
     remove_dead_values(function, &graph);
     join_blocks(function, &graph);
     Ok(())
+}
+
+/// The first half of [`simplify`], which leaves dead values in place.
+pub(super) fn fold_all(function: &mut Function, globals: &Globals, budget: &Budget) -> Result<()> {
+    let mut aliases = Aliases::default();
+    loop {
+        budget.spend(4 * function.weight())?;
+        if !fold_once(function, globals, &mut aliases) {
+            return Ok(());
+        }
+    }
 }
 
 /// Values that have been found to equal others.

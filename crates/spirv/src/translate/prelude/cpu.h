@@ -103,6 +103,20 @@ HELPER f32 ze_nearest_half_f32(f32 x) {
 #define MAD(fma, a, b, c) (a * b + c)
 #endif
 
+// The vectors within one work-item. No built-in has one name for these in both GCC and Clang.
+typedef f32 f32x4 __attribute__((vector_size(16)));
+typedef f32 f32x8 __attribute__((vector_size(32)));
+typedef u16 u16x4 __attribute__((vector_size(8)));
+typedef u16 u16x8 __attribute__((vector_size(16)));
+#if defined __x86_64__ && defined __FMA__ && defined __F16C__
+#define ZE_FROM_HALVES(w, halves) __asm__("vcvtph2ps %1, %0" : "=x"(w) : "x"(halves))
+#define ZE_MADS(w, a, b, c) __asm__("vfmadd231ps %2, %1, %0" : "=x"(w) : "x"(a), "x"(b), "0"(c))
+#else
+#define ZE_LANES(w) for (u32 i = 0; i < sizeof w / 4; i++) w[i] =
+#define ZE_FROM_HALVES(w, halves) ZE_LANES(w) ze_from_half_u16(halves[i])
+#define ZE_MADS(w, a, b, c) ZE_LANES(w) ze_mad_f32(a[i], b[i], c[i])
+#endif
+
 // The reentrant form leaves libm's global sign alone.
 f64 lgamma_r(f64, int*);
 HELPER f64 ze_log_gamma(f64 x) { int sign; return lgamma_r(x, &sign); }

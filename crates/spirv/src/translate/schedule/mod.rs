@@ -9,9 +9,11 @@
 //! its scalars, to resume at that segment. A barrier parks the whole run in the same way.
 
 mod interleave;
+mod pack;
 mod regions;
 pub(super) mod stride;
 
+use self::pack::Packs;
 use self::regions::Regions;
 use self::stride::Class;
 use super::ir::{Area, BlockId, ENTRY, Exit, Function, Op, Position, Value};
@@ -58,6 +60,7 @@ pub(super) struct Schedule {
     /// The segment that defines each value; none for leaves.
     pub home: Vec<Option<usize>>,
     pub storage: Vec<Storage>,
+    pub packs: Packs,
     /// Whether work-items use the same private memory, one after another.
     pub shares_private_memory: bool,
 }
@@ -80,6 +83,7 @@ impl Schedule {
             segment_of_block: vec![usize::MAX; function.blocks.len()],
             home: vec![None; function.insts.len()],
             storage: vec![Storage::default(); function.insts.len()],
+            packs: regions.packs(function, budget)?,
             shares_private_memory,
         };
         for &block in &regions.graph.order {

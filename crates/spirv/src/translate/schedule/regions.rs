@@ -6,10 +6,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::pack::Packs;
 use super::stride::{self, Class};
 use crate::error::Result;
 use crate::limits::Budget;
-use crate::translate::ir::{BlockId, ENTRY, Exit, Function, Graph, Op, Tree, Value};
+use crate::translate::ir::{BlockId, ENTRY, Exit, Function, Graph, Loops, Op, Tree, Value};
 
 /// The largest stride, in bytes, at which neighbouring work-items share cache lines.
 const DENSE_STRIDE: u64 = 64;
@@ -95,6 +96,21 @@ impl Regions {
                 return Ok(splitting);
             }
         }
+    }
+
+    /// The packs of the innermost loops that lie within a region.
+    pub fn packs(&self, function: &Function, budget: &Budget) -> Result<Packs> {
+        let mut packs = Packs::default();
+        let loops = Loops::of(&self.graph, &self.dominators, budget)?;
+        for (index, cycle) in loops.all.iter().enumerate() {
+            let region = self.region[cycle.header];
+            let belongs =
+                |&id: &BlockId| self.region[id] == region && loops.innermost[id] == Some(index);
+            if region.is_some() && cycle.blocks.iter().all(belongs) {
+                packs.add(function, &self.classes, cycle);
+            }
+        }
+        Ok(packs)
     }
 
     /// Whether the work-items of a run can disagree about running `block`, or how often.

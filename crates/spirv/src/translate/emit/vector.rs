@@ -1,0 +1,63 @@
+//! Prints packs with the vector types of GNU C.
+//!
+//! The scalar statements stay. A pack's statement follows them and gives their variables the same
+//! values again, from a vector. The compiler then drops the scalar ones, and joins each vector that
+//! is taken apart to the next that is put together.
+
+use super::type_name;
+use crate::translate::ir::{Binary, Function, Op, Value};
+
+fn vector_type(function: &Function, lanes: &[Value]) -> String {
+    format!("{}x{}", type_name(function[lanes[0]].ty), lanes.len())
+}
+
+fn gather(function: &Function, lanes: &[Value], name: impl Fn(Value) -> String) -> String {
+    let names: Vec<String> = lanes.iter().map(|&lane| name(lane)).collect();
+    format!("({}){{{}}}", vector_type(function, lanes), names.join(", "))
+}
+
+fn scatter(lanes: &[Value], vector: &str) -> String {
+    let each = |(index, lane): (usize, &Value)| format!("v{} = {vector}[{index}]; ", lane.0);
+    lanes.iter().enumerate().map(each).collect()
+}
+
+/// The statement that runs a pack of instructions.
+pub(super) fn statement(
+    function: &Function,
+    lanes: &[Value],
+    name: impl Fn(Value) -> String,
+) -> String {
+    let (first, ty) = (&function[lanes[0]], vector_type(function, lanes));
+    let operand = |index: usize| {
+        let args: Vec<Value> = lanes
+            .iter()
+            .map(|&lane| function[lane].args[index])
+            .collect();
+        format!("({})", gather(function, &args, &name))
+    };
+    let code = match first.op {
+        Op::Load(_) => format!("__builtin_memcpy(&w, {}, sizeof w)", name(first.args[0])),
+        Op::Pure("from_half") => format!("ZE_FROM_HALVES(w, {})", operand(0)),
+        Op::Pure(_) => format!("ZE_MADS(w, {}, {}, {})", operand(0), operand(1), operand(2)),
+        Op::Binary(Binary::FAdd) => format!("w = {} + {}", operand(0), operand(1)),
+        Op::Binary(Binary::FSub) => format!("w = {} - {}", operand(0), operand(1)),
+        _ => format!("w = {} * {}", operand(0), operand(1)),
+    };
+    format!("{{ {ty} w; {code}; {}}}", scatter(lanes, "w"))
+}
+
+/// Declares the vector that carries a pack of parameters round their loop.
+pub(super) fn declare(function: &Function, params: &[Value]) -> String {
+    format!("{} w{};", vector_type(function, params), params[0].0)
+}
+
+/// Fills that vector, on the way into the header.
+pub(super) fn enter(function: &Function, params: &[Value]) -> String {
+    let vector = gather(function, params, |param| format!("v{}", param.0));
+    format!("w{} = {vector}; ", params[0].0)
+}
+
+/// Takes it apart, at the start of the header.
+pub(super) fn receive(params: &[Value]) -> String {
+    scatter(params, &format!("w{}", params[0].0))
+}
