@@ -142,7 +142,11 @@ impl Param for Sampler {
     }
 }
 
-/// All of a kernel's parameters: a tuple of up to 24 [`Param`]s. Gather more in a struct.
+/// All of a kernel's parameters: a tuple of up to 64 [`Param`]s. Gather more in a struct.
+#[diagnostic::on_unimplemented(
+    message = "a kernel's parameters are a tuple of up to 64 `Param`s",
+    note = "gather more in a struct; the tuple of one is `(P,)`"
+)]
 pub trait Args: sealed::Args + 'static {
     /// What a launch takes: the tuple of each parameter's [`Value`](Param::Value).
     type Values<'a>;
@@ -154,9 +158,17 @@ pub trait Args: sealed::Args + 'static {
     fn pass<R>(values: &Self::Values<'_>, then: impl FnOnce(&[Argument<'_>]) -> R) -> R;
 }
 
+/// Implements [`Args`] for the tuple in brackets, and for each longer one up to the end of the list.
 macro_rules! tuples {
-    ([$($param:ident $index:tt)*] $($next:ident $next_index:tt $($rest:tt)*)?) => {
-        impl<$($param: Param),*> sealed::Args for ($($param,)*) {}
+    ([$($done:tt)*]) => {
+        tuples!(@one $($done)*);
+    };
+    ([$($done:tt)*] $next:ident $index:tt $($rest:tt)*) => {
+        tuples!(@one $($done)*);
+        tuples!([$($done)* $next $index] $($rest)*);
+    };
+    (@one $($param:ident $index:tt)*) => {
+        impl<$($param),*> sealed::Args for ($($param,)*) {}
 
         impl<$($param: Param),*> Args for ($($param,)*) {
             type Values<'a> = ($($param::Value<'a>,)*);
@@ -170,14 +182,11 @@ macro_rules! tuples {
                 then(&[$($param::pass(&_values.$index)),*])
             }
         }
-
-        tuples!(@grow [$($param $index)*] $($next $next_index $($rest)*)?);
-    };
-    (@grow [$($done:tt)*]) => {};
-    (@grow [$($done:tt)*] $next:ident $index:tt $($rest:tt)*) => {
-        tuples!([$($done)* $next $index] $($rest)*);
     };
 }
 
 tuples!([] P0 0 P1 1 P2 2 P3 3 P4 4 P5 5 P6 6 P7 7 P8 8 P9 9 P10 10 P11 11 P12 12 P13 13 P14 14
-    P15 15 P16 16 P17 17 P18 18 P19 19 P20 20 P21 21 P22 22 P23 23);
+    P15 15 P16 16 P17 17 P18 18 P19 19 P20 20 P21 21 P22 22 P23 23 P24 24 P25 25 P26 26 P27 27
+    P28 28 P29 29 P30 30 P31 31 P32 32 P33 33 P34 34 P35 35 P36 36 P37 37 P38 38 P39 39 P40 40
+    P41 41 P42 42 P43 43 P44 44 P45 45 P46 46 P47 47 P48 48 P49 49 P50 50 P51 51 P52 52 P53 53
+    P54 54 P55 55 P56 56 P57 57 P58 58 P59 59 P60 60 P61 61 P62 62 P63 63);
