@@ -32,11 +32,19 @@ impl BuildLog {
     }
 }
 
+/// A valid module that the translator can't take is no failure of the module.
+fn refusal(error: spirv::Error) -> Error {
+    match error.kind() {
+        ErrorKind::Invalid => error!(MODULE_BUILD_FAILURE, "{error}"),
+        ErrorKind::Unsupported => error!(UNSUPPORTED_FEATURE, "{error}"),
+    }
+}
+
 /// Reads SPIR-V, and checks that the instance's devices can run it.
 pub fn read(instance: &Instance, bytes: &[u8]) -> Result<spirv::Module> {
     let module = spirv::Module::parse(bytes).map_err(|error| match error.kind() {
         ErrorKind::Invalid => error!(C29: MODULE_BUILD_FAILURE, "{error}"),
-        ErrorKind::Unsupported => error!(MODULE_BUILD_FAILURE, "{error}"),
+        ErrorKind::Unsupported => refusal(error),
     })?;
     let (needs, newest) = (module.requirements(), instance.profile.spirv_version);
     require!(needs.version <= newest; C29: MODULE_BUILD_FAILURE,
@@ -71,8 +79,7 @@ impl Linked {
     ) -> Result<Arc<Self>> {
         let instance = context.header.instance;
         let engine = instance.engine;
-        let program = translate::translate(inputs, engine.dialect())
-            .map_err(|error| error!(MODULE_BUILD_FAILURE, "{error}"))?;
+        let program = translate::translate(inputs, engine.dialect()).map_err(refusal)?;
         let functions = engine.build(device.physical(), &program, options)?;
         let usage = Usage::new(instance, Kind::Module);
         let len = program.globals().size();
