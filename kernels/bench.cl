@@ -11,6 +11,3 @@ kernel void spin(uint rounds, global uint *state) {
     for (uint i = 0; i < rounds; i++) x = (x ^ x >> 7) * 2654435761u + 1;
     *state = x;
 }
-
-// The published figures are for clang's default loops, which are right for these kernels.
-// flags: -mllvm -disable-lsr=false

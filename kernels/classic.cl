@@ -45,6 +45,3 @@ kernel void stencil(int n, global const float *in, global float *out) {
     if (x > 0 && x < n - 1 && y > 0 && y < n - 1)
         out[i] = 0.2f * (in[i] + in[i - 1] + in[i + 1] + in[i - n] + in[i + n]);
 }
-
-// The published figures are for clang's default loops, which are right for these kernels.
-// flags: -mllvm -disable-lsr=false

@@ -14,3 +14,5 @@ kernel void highest(global const uint *values, volatile global uint *record) {
     // Reading first spares nearly all work-items the atomic.
     if (value > *record) atomic_max(record, value);
 }
+
+// flags: --overwrites=collatz.steps

@@ -21,12 +21,31 @@ pub mod collatz {
         unsafe { module.kernel("collatz") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         first: u32,
         steps: &'a ::async_ze::Buffer<u32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (first, steps,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub first: u32,
+        pub steps: &'a ::async_ze::Buffer<u32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        u32,
+        &'a ::async_ze::Buffer<u32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.first,
+                named.steps,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -54,12 +73,31 @@ pub mod highest {
         unsafe { module.kernel("highest") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         values: &'a ::async_ze::Buffer<u32>,
         record: &'a ::async_ze::Buffer<u32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (values, record,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub values: &'a ::async_ze::Buffer<u32>,
+        pub record: &'a ::async_ze::Buffer<u32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<u32>,
+        &'a ::async_ze::Buffer<u32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.values,
+                named.record,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.

@@ -31,6 +31,3 @@ MAD(double, double)
 MAD(double4, double)
 MAD(uint, uint)
 MAD(uint4, uint)
-
-// The published figures are for clang's default loops, which are right for these kernels.
-// flags: -mllvm -disable-lsr=false

@@ -104,5 +104,4 @@ kernel void look_up(global const uchar *table, global uchar *image) {
     image[i] = table[image[i]];
 }
 
-// The published figures are for clang's default loops, which are right for these kernels.
-// flags: -mllvm -disable-lsr=false
+// flags: --overwrites=render.rgba,grey.out,blur.out,sobel.out,curve.table

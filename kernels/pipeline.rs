@@ -3,6 +3,15 @@
 /// The module, for `Device::module`.
 pub const SPIRV: &[u8] = include_bytes!("pipeline.spv");
 
+/// The source's macros, enumerators and constants that are numbers.
+#[allow(dead_code, missing_docs, nonstandard_style, clippy::all)]
+pub mod constants {
+    pub const HALO: i32 = 2;
+    pub const LEVELS: i32 = 256;
+    pub const SPAN: i32 = 20;
+    pub const TILE: i32 = 16;
+}
+
 #[allow(dead_code, missing_docs, nonstandard_style, clippy::all)]
 pub mod render {
     pub type Args = (
@@ -21,12 +30,31 @@ pub mod render {
         unsafe { module.kernel("render") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         frame: u32,
         rgba: &'a ::async_ze::Buffer<u8>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (frame, rgba,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub frame: u32,
+        pub rgba: &'a ::async_ze::Buffer<u8>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        u32,
+        &'a ::async_ze::Buffer<u8>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.frame,
+                named.rgba,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -54,12 +82,31 @@ pub mod grey {
         unsafe { module.kernel("grey") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         rgba: &'a ::async_ze::Buffer<u8>,
         out: &'a ::async_ze::Buffer<u8>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (rgba, out,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub rgba: &'a ::async_ze::Buffer<u8>,
+        pub out: &'a ::async_ze::Buffer<u8>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<u8>,
+        &'a ::async_ze::Buffer<u8>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.rgba,
+                named.out,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -89,7 +136,7 @@ pub mod blur {
         unsafe { module.kernel("blur") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         width: i32,
         height: i32,
@@ -97,6 +144,31 @@ pub mod blur {
         out: &'a ::async_ze::Buffer<u8>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (width, height, r#in, out,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub width: i32,
+        pub height: i32,
+        pub r#in: &'a ::async_ze::Buffer<u8>,
+        pub out: &'a ::async_ze::Buffer<u8>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        i32,
+        i32,
+        &'a ::async_ze::Buffer<u8>,
+        &'a ::async_ze::Buffer<u8>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.width,
+                named.height,
+                named.r#in,
+                named.out,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -126,12 +198,31 @@ pub mod sobel {
         unsafe { module.kernel("sobel") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         r#in: &'a ::async_ze::Buffer<u8>,
         out: &'a ::async_ze::Buffer<u8>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (r#in, out,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub r#in: &'a ::async_ze::Buffer<u8>,
+        pub out: &'a ::async_ze::Buffer<u8>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<u8>,
+        &'a ::async_ze::Buffer<u8>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.r#in,
+                named.out,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -160,13 +251,35 @@ pub mod histogram {
         unsafe { module.kernel("histogram") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         pixels: u32,
         r#in: &'a ::async_ze::Buffer<u8>,
         counts: &'a ::async_ze::Buffer<u32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (pixels, r#in, counts,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub pixels: u32,
+        pub r#in: &'a ::async_ze::Buffer<u8>,
+        pub counts: &'a ::async_ze::Buffer<u32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        u32,
+        &'a ::async_ze::Buffer<u8>,
+        &'a ::async_ze::Buffer<u32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.pixels,
+                named.r#in,
+                named.counts,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -195,12 +308,31 @@ pub mod curve {
         unsafe { module.kernel("curve") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         counts: &'a ::async_ze::Buffer<u32>,
         table: &'a ::async_ze::Buffer<u8>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (counts, table,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub counts: &'a ::async_ze::Buffer<u32>,
+        pub table: &'a ::async_ze::Buffer<u8>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<u32>,
+        &'a ::async_ze::Buffer<u8>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.counts,
+                named.table,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -228,12 +360,31 @@ pub mod look_up {
         unsafe { module.kernel("look_up") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         table: &'a ::async_ze::Buffer<u8>,
         image: &'a ::async_ze::Buffer<u8>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (table, image,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub table: &'a ::async_ze::Buffer<u8>,
+        pub image: &'a ::async_ze::Buffer<u8>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<u8>,
+        &'a ::async_ze::Buffer<u8>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.table,
+                named.image,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.

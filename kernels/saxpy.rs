@@ -22,13 +22,35 @@ pub mod saxpy {
         unsafe { module.kernel("saxpy") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         a: f32,
         x: &'a ::async_ze::Buffer<f32>,
         y: &'a ::async_ze::Buffer<f32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (a, x, y,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub a: f32,
+        pub x: &'a ::async_ze::Buffer<f32>,
+        pub y: &'a ::async_ze::Buffer<f32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        f32,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.a,
+                named.x,
+                named.y,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.

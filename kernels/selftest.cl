@@ -27,3 +27,5 @@ kernel void maths(global float *values) {
     size_t i = get_global_id(0);
     values[i] = sqrt(values[i]) + sin(values[i]) * exp(-values[i]);
 }
+
+// flags: --overwrites=ids.out

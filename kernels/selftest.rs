@@ -21,12 +21,31 @@ pub mod append {
         unsafe { module.kernel("append") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         digit: u32,
         numbers: &'a ::async_ze::Buffer<u32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (digit, numbers,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub digit: u32,
+        pub numbers: &'a ::async_ze::Buffer<u32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        u32,
+        &'a ::async_ze::Buffer<u32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.digit,
+                named.numbers,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -53,11 +72,27 @@ pub mod ids {
         unsafe { module.kernel("ids") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         out: &'a ::async_ze::Buffer<u32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (out,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub out: &'a ::async_ze::Buffer<u32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<u32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.out,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -85,13 +120,35 @@ pub mod total {
         unsafe { module.kernel("total") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         values: &'a ::async_ze::Buffer<u32>,
         tree: ::async_ze::Local<u32>,
         sum: &'a ::async_ze::Buffer<u32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (values, tree, sum,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub values: &'a ::async_ze::Buffer<u32>,
+        pub tree: ::async_ze::Local<u32>,
+        pub sum: &'a ::async_ze::Buffer<u32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<u32>,
+        ::async_ze::Local<u32>,
+        &'a ::async_ze::Buffer<u32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.values,
+                named.tree,
+                named.sum,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -119,11 +176,27 @@ pub mod maths {
         unsafe { module.kernel("maths") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         values: &'a ::async_ze::Buffer<f32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (values,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub values: &'a ::async_ze::Buffer<f32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<f32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.values,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.

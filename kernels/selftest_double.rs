@@ -20,11 +20,27 @@ pub mod third {
         unsafe { module.kernel("third") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         values: &'a ::async_ze::Buffer<f64>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (values,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub values: &'a ::async_ze::Buffer<f64>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<f64>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.values,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.

@@ -5,3 +5,5 @@ kernel void between(read_only image2d_t image, sampler_t sampler, global float *
     size_t i = get_global_id(0);
     out[i] = read_imagef(image, sampler, (float2)(i + 1.0f, 0.5f)).x;
 }
+
+// flags: --overwrites=between.out

@@ -22,13 +22,35 @@ pub mod between {
         unsafe { module.kernel("between") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         image: &'a ::async_ze::Image,
         sampler: &'a ::async_ze::Sampler,
         out: &'a ::async_ze::Buffer<f32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (image, sampler, out,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub image: &'a ::async_ze::Image,
+        pub sampler: &'a ::async_ze::Sampler,
+        pub out: &'a ::async_ze::Buffer<f32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Image,
+        &'a ::async_ze::Sampler,
+        &'a ::async_ze::Buffer<f32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.image,
+                named.sampler,
+                named.out,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.

@@ -56,5 +56,4 @@ kernel void turn(global const REAL *next_rz, global const REAL *rz, global const
     p[i] = z[i] + ratio(next_rz, rz) * p[i];
 }
 
-// The published figures are for clang's default loops, which are right for these kernels.
-// flags: -mllvm -disable-lsr=false
+// flags: --overwrites=multiply.q,partial_dot.sums,advance.z

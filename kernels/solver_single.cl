@@ -2,3 +2,5 @@
 
 #define REAL float
 #include "solver.cl"
+
+// flags: --overwrites=multiply.q,partial_dot.sums,advance.z

@@ -3,6 +3,12 @@
 /// The module, for `Device::module`.
 pub const SPIRV: &[u8] = include_bytes!("solver_single.spv");
 
+/// The source's macros, enumerators and constants that are numbers.
+#[allow(dead_code, missing_docs, nonstandard_style, clippy::all)]
+pub mod constants {
+    pub const GROUP: i32 = 128;
+}
+
 #[allow(dead_code, missing_docs, nonstandard_style, clippy::all)]
 pub mod multiply {
     pub type Args = (
@@ -24,7 +30,7 @@ pub mod multiply {
         unsafe { module.kernel("multiply") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         starts: &'a ::async_ze::Buffer<u32>,
         columns: &'a ::async_ze::Buffer<u32>,
@@ -33,6 +39,34 @@ pub mod multiply {
         q: &'a ::async_ze::Buffer<f32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (starts, columns, values, p, q,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub starts: &'a ::async_ze::Buffer<u32>,
+        pub columns: &'a ::async_ze::Buffer<u32>,
+        pub values: &'a ::async_ze::Buffer<f32>,
+        pub p: &'a ::async_ze::Buffer<f32>,
+        pub q: &'a ::async_ze::Buffer<f32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<u32>,
+        &'a ::async_ze::Buffer<u32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.starts,
+                named.columns,
+                named.values,
+                named.p,
+                named.q,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -65,7 +99,7 @@ pub mod partial_dot {
         unsafe { module.kernel("partial_dot") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         n: u32,
         a: &'a ::async_ze::Buffer<f32>,
@@ -73,6 +107,31 @@ pub mod partial_dot {
         sums: &'a ::async_ze::Buffer<f32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (n, a, b, sums,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub n: u32,
+        pub a: &'a ::async_ze::Buffer<f32>,
+        pub b: &'a ::async_ze::Buffer<f32>,
+        pub sums: &'a ::async_ze::Buffer<f32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        u32,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.n,
+                named.a,
+                named.b,
+                named.sums,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -108,7 +167,7 @@ pub mod advance {
         unsafe { module.kernel("advance") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         rz: &'a ::async_ze::Buffer<f32>,
         pq: &'a ::async_ze::Buffer<f32>,
@@ -120,6 +179,43 @@ pub mod advance {
         z: &'a ::async_ze::Buffer<f32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (rz, pq, p, q, inverse_diagonal, x, r, z,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub rz: &'a ::async_ze::Buffer<f32>,
+        pub pq: &'a ::async_ze::Buffer<f32>,
+        pub p: &'a ::async_ze::Buffer<f32>,
+        pub q: &'a ::async_ze::Buffer<f32>,
+        pub inverse_diagonal: &'a ::async_ze::Buffer<f32>,
+        pub x: &'a ::async_ze::Buffer<f32>,
+        pub r: &'a ::async_ze::Buffer<f32>,
+        pub z: &'a ::async_ze::Buffer<f32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.rz,
+                named.pq,
+                named.p,
+                named.q,
+                named.inverse_diagonal,
+                named.x,
+                named.r,
+                named.z,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.
@@ -155,7 +251,7 @@ pub mod turn {
         unsafe { module.kernel("turn") }
     }
 
-    /// The arguments of a launch.
+    /// The arguments of a launch, in order.
     pub fn args<'a>(
         next_rz: &'a ::async_ze::Buffer<f32>,
         rz: &'a ::async_ze::Buffer<f32>,
@@ -163,6 +259,31 @@ pub mod turn {
         p: &'a ::async_ze::Buffer<f32>,
     ) -> <Args as ::async_ze::Args>::Values<'a> {
         (next_rz, rz, z, p,)
+    }
+
+    /// The arguments of a launch, by name. `into` makes the tuple of them.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Arguments<'a> {
+        pub next_rz: &'a ::async_ze::Buffer<f32>,
+        pub rz: &'a ::async_ze::Buffer<f32>,
+        pub z: &'a ::async_ze::Buffer<f32>,
+        pub p: &'a ::async_ze::Buffer<f32>,
+    }
+
+    impl<'a> ::core::convert::From<Arguments<'a>> for (
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+        &'a ::async_ze::Buffer<f32>,
+    ) {
+        fn from(named: Arguments<'a>) -> Self {
+            (
+                named.next_rz,
+                named.rz,
+                named.z,
+                named.p,
+            )
+        }
     }
 
     /// The positions of the parameters, for `only_if`.

@@ -5,6 +5,13 @@ use async_ze::testing::{self, Builder, DriverExtension, TestDriver};
 
 use crate::common::*;
 
+/// A module of SPIR-V 1.4, which every older driver needs lowered.
+macro_rules! newer {
+    ($name:literal) => {
+        include_bytes!(concat!("clang22/", $name, ".spv"))
+    };
+}
+
 type OneBuffer = Kernel<(InOut<u32>,)>;
 
 fn bind(module: &Module, name: &str) -> Result<OneBuffer> {
@@ -44,7 +51,7 @@ fn a_module_runs_on_a_driver_of_any_version_however_it_is_built() {
                 bench.device.info().compute().spirv_version(),
                 (1, minor.into())
             );
-            let linked = link(&bench, &[spirv!("client"), spirv!("library")]).unwrap();
+            let linked = link(&bench, &[newer!("client"), newer!("library")]).unwrap();
             assert_eq!(result_of(&bench, &linked, "squares", 7), 49);
             assert_eq!(
                 bench.read(&linked.variable::<u32>("tally").unwrap()),
@@ -53,7 +60,7 @@ fn a_module_runs_on_a_driver_of_any_version_however_it_is_built() {
 
             let options = ModuleOptions::new().constant(1, 33);
             let module =
-                wait(bench.device.module_with(spirv!("mixed_constants"), options)).unwrap();
+                wait(bench.device.module_with(newer!("mixed_constants"), options)).unwrap();
             assert_eq!(result_of(&bench, &module, "integer", 0), 33);
         }
     }
@@ -81,6 +88,23 @@ fn an_instruction_without_an_older_form_is_named_and_costs_only_its_kernel() {
     ];
     assert_error(bind(&module, "shuffles"), ErrorKind::Unsupported, &words);
     assert_eq!(result_of(&bench, &module, "plain", 4), 13);
+}
+
+#[test]
+fn an_instruction_that_the_translator_lacks_is_unsupported() {
+    // An `OpReadPipe` has an operand more than an `OpGroupNonUniformShuffleXor`, but none is read.
+    let [shuffle, pipe] = [346_u32, 274].map(|opcode| (6 << 16 | opcode).to_le_bytes());
+    let words = spirv!("mixed").as_chunks().0.iter();
+    let bytes: Vec<u8> = words
+        .flat_map(|&word| if word == shuffle { pipe } else { word })
+        .collect();
+    let rig = Rig::new();
+    let built = wait(rig.devices()[0].module(bytes));
+    assert_error(
+        built,
+        ErrorKind::Unsupported,
+        &["\"shuffles\"", "OpReadPipe"],
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod common;
 
 mod bad_input;
+mod bindings;
 mod child;
 mod command_buffers;
 mod devices;

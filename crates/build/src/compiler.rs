@@ -7,35 +7,44 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use async_ze_spirv::{Module, rewrite};
+use tempfile::TempDir;
 
 use crate::error::{Cause, Error, Result};
 use crate::toolchain::Toolchain;
+use crate::{macros, symbols};
 
 /// The extensions that the runtime supports. A module declares only those that it uses.
 const EXTENSIONS: &str = "--spirv-ext=+SPV_EXT_shader_atomic_float_add,\
     +SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups,+SPV_KHR_integer_dot_product,\
     +SPV_KHR_subgroup_rotate,+SPV_KHR_uniform_group_instructions";
+/// At `-O0`, clang would forbid the driver to inline and to optimise.
+const NO_PASSES: &str = "-O2 -Xclang -disable-llvm-passes";
 const NEWEST_MINOR_VERSION: u8 = 6;
 
 pub(crate) struct Compiled {
     pub spirv: Vec<u8>,
-    /// LLVM's assembly, whose metadata has the types that SPIR-V leaves out.
-    pub debug_info: String,
+    /// LLVM's assembly, whose metadata has the types that SPIR-V leaves out. It also has a constant
+    /// for each macro that is one.
+    pub assembly: String,
     pub headers: Vec<PathBuf>,
     pub warnings: String,
 }
 
-pub(crate) fn compile(tools: &Toolchain, source: &Path, flags: &[OsString]) -> Result<Compiled> {
-    let mut job = Job::new(tools, source, flags);
+/// Compiles the file at `source`, whose contents are `text`.
+pub(crate) fn compile(
+    tools: &Toolchain,
+    (source, text): (&Path, &[u8]),
+    flags: &[OsString],
+) -> Result<Compiled> {
+    let mut job = Job::new(tools, source, flags)?;
     let (bitcode, warnings) = job.bitcode()?;
-    let spirv = job.translate(&bitcode)?;
-    let spirv = (Module::parse(&spirv).and_then(|module| rewrite::mend(&module)))
-        .map_err(|cause| Cause::Module(source.to_owned(), cause))?;
-    let (assembly, included) = job.clang(&["-S", "-emit-llvm", "-O0", "-g", "-w", "-H"])?;
+    let (preprocessed, included) = job.output(job.clang(source, "-E -dD -H -w"))?;
+    let macros = macros::candidates(&String::from_utf8_lossy(&preprocessed));
+    let (mut spirv, assembly) = (job.translate(&bitcode)?, job.assembly(text, macros)?);
+    symbols::restore_names(&assembly, &mut spirv);
     Ok(Compiled {
         spirv,
-        debug_info: String::from_utf8_lossy(&assembly).into_owned(),
+        assembly,
         headers: included.lines().filter_map(header).collect(),
         warnings,
     })
@@ -52,10 +61,11 @@ struct Job<'a> {
     source: &'a Path,
     clang_flags: Vec<&'a OsStr>,
     translator_flags: Vec<&'a OsStr>,
+    scratch: TempDir,
 }
 
 impl<'a> Job<'a> {
-    fn new(tools: &'a Toolchain, source: &'a Path, flags: &'a [OsString]) -> Self {
+    fn new(tools: &'a Toolchain, source: &'a Path, flags: &'a [OsString]) -> Result<Self> {
         let (mut clang_flags, mut translator_flags) = (Vec::new(), Vec::new());
         for flag in flags.iter().map(OsString::as_os_str) {
             let text = flag.to_str().unwrap_or_default();
@@ -68,41 +78,71 @@ impl<'a> Job<'a> {
                 clang_flags.push(flag);
             }
         }
-        Self {
+        Ok(Self {
             tools,
             source,
             clang_flags,
             translator_flags,
-        }
+            scratch: TempDir::new().map_err(|cause| Cause::Write(std::env::temp_dir(), cause))?,
+        })
     }
 
     /// The bitcode, and clang's warnings.
     fn bitcode(&mut self) -> Result<(Vec<u8>, String)> {
-        // At `-O0`, clang would forbid the driver to inline and to optimise.
-        let arguments = ["-c", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes"];
-        match self.clang(&arguments) {
+        // By C99's rules, an `inline` function that no pass inlines would be left as an import.
+        let arguments = "-c -emit-llvm -fgnu89-inline -fno-discard-value-names";
+        match self.output(self.clang(self.source, arguments)) {
             // Only the full header declares Intel's built-ins, and it is slow to parse.
             Err(error) if error.to_string().contains("'intel_sub_group_") => {
                 let full_header = ["-cl-no-stdinc", "-Xclang", "-finclude-default-header"];
                 self.clang_flags.extend(full_header.map(OsStr::new));
-                self.clang(&arguments)
+                self.output(self.clang(self.source, arguments))
             }
             result => result,
         }
     }
 
-    /// What clang writes to its output, and what it says.
-    fn clang(&self, arguments: &[&str]) -> Result<(Vec<u8>, String)> {
+    /// The assembly of a copy of the source that ends with a probe of each macro. Clang refuses the
+    /// probes of macros that are no constants, and those are then left out.
+    fn assembly(&self, text: &[u8], mut macros: Vec<String>) -> Result<String> {
+        let arguments = "-S -emit-llvm -g -femit-all-decls -fno-eliminate-unused-debug-types -w \
+            -ferror-limit=0";
+        // The copy must look for headers beside the source first.
+        let folder = Path::new(".").join(self.source).with_file_name("");
+        loop {
+            let probed = [text, macros::probes(&macros).as_bytes()].concat();
+            let mut command = Command::new(&self.tools.clang);
+            command.arg("-iquote").arg(&folder);
+            let copy = self.write_scratch("async-ze probes.cl", &probed)?;
+            command.args(self.clang(&copy, arguments).get_args());
+            match self.output(command) {
+                Ok((assembly, _)) => return Ok(String::from_utf8_lossy(&assembly).into_owned()),
+                Err(error) if macros::drop_refused(&mut macros, &error.to_string()) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn write_scratch(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.scratch.path().join(name);
+        std::fs::write(&path, bytes).map_err(|cause| Cause::Write(path.clone(), cause))?;
+        Ok(path)
+    }
+
+    fn clang(&self, input: &Path, arguments: &str) -> Command {
         let mut command = Command::new(&self.tools.clang);
         command
             .args(["--target=spir64", "-x", "cl", "-cl-std=CL3.0", "-o", "-"])
-            // By C99's rules, an `inline` function that no pass inlines would be left as an import.
-            .arg("-fgnu89-inline")
-            .args(["-fno-discard-value-names", "-fno-crash-diagnostics"])
+            .arg("-fno-crash-diagnostics")
             .args(&self.clang_flags)
-            .args(arguments)
+            .args(NO_PASSES.split(' ').chain(arguments.split(' ')))
             // With a folder before it, no name is taken for a flag.
-            .arg(Path::new(".").join(self.source));
+            .arg(Path::new(".").join(input));
+        command
+    }
+
+    /// What a command of clang writes to its output, and what it says.
+    fn output(&self, mut command: Command) -> Result<(Vec<u8>, String)> {
         let (output, said) = run(&mut command)?;
         if output.status.success() {
             Ok((output.stdout, said))
@@ -116,10 +156,8 @@ impl<'a> Job<'a> {
     /// The module, in the lowest version of SPIR-V that can express it. Given a higher limit, the
     /// translator would use it for mere hints.
     fn translate(&self, bitcode: &[u8]) -> Result<Vec<u8>> {
-        let folder =
-            tempfile::tempdir().map_err(|cause| Cause::Write(std::env::temp_dir(), cause))?;
-        let [input, module] = ["kernels.bc", "kernels.spv"].map(|name| folder.path().join(name));
-        std::fs::write(&input, bitcode).map_err(|cause| Cause::Write(input.clone(), cause))?;
+        let input = self.write_scratch("kernels.bc", bitcode)?;
+        let module = input.with_extension("spv");
         let mut minor = 0;
         loop {
             let mut command = Command::new(&self.tools.translator);

@@ -52,12 +52,25 @@ impl<'a> DebugInfo<'a> {
         info
     }
 
-    fn node(&self, id: &str) -> Option<Node<'_>> {
+    pub fn node(&self, id: &str) -> Option<Node<'_>> {
         self.nodes.get_key_value(id).map(|(id, fields)| Node {
             info: self,
             id,
             fields,
         })
+    }
+
+    /// The enumerations that the source declares outside its functions.
+    pub fn enumerations(&self) -> impl Iterator<Item = Node<'_>> {
+        let is_own = |node: &Node<'_>| {
+            let file = node.link("file").and_then(|file| file.word("filename"));
+            node.word("tag") == Some("DW_TAG_enumeration_type")
+                && node.word("scope").is_none()
+                && !file.is_some_and(|name| name.contains("opencl-c"))
+        };
+        let unit = (self.nodes.keys().filter_map(|id| self.node(id)))
+            .find(|node| node.word("emissionKind").is_some());
+        (unit.into_iter().flat_map(|unit| unit.list("enums"))).filter(is_own)
     }
 
     /// The variable that is a kernel's parameter.
@@ -91,15 +104,19 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// Its name, in which LLVM writes a byte beyond ASCII as `\C3`.
     pub fn name(self) -> Option<String> {
-        let mut parts = self.word("name")?.trim_matches('"').split('\\');
-        let mut bytes = parts.next()?.as_bytes().to_vec();
-        for part in parts {
-            let (hex, rest) = part.split_at_checked(2)?;
-            bytes.push(u8::from_str_radix(hex, 16).ok()?);
-            bytes.extend(rest.as_bytes());
-        }
-        String::from_utf8(bytes).ok()
+        unescape(self.word("name")?)
     }
+}
+
+/// A name of LLVM's, which may be in quotes and has a byte beyond ASCII as `\C3`.
+pub(crate) fn unescape(name: &str) -> Option<String> {
+    let mut parts = name.trim_matches('"').split('\\');
+    let mut bytes = parts.next()?.as_bytes().to_vec();
+    for part in parts {
+        let (hex, rest) = part.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(hex, 16).ok()?);
+        bytes.extend(rest.as_bytes());
+    }
+    String::from_utf8(bytes).ok()
 }

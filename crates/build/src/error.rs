@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
+use crate::interface::MOST_PARAMETERS;
 use crate::toolchain::{CLANG, OLDEST, TRANSLATOR};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -21,8 +22,17 @@ pub(crate) enum Cause {
     NoBuildScript,
     #[error("{0:?} is not the path of a file, in UTF-8 and without control characters")]
     Path(PathBuf),
-    #[error("{0:?} and {1:?} have one stem, so their bindings would have one name; rename one")]
-    SameStem(PathBuf, PathBuf),
+    #[error("{0:?} can't name a build, since it is not the name of a file")]
+    Name(String),
+    #[error(
+        "a build of {second:?} would overwrite {output:?}, which another build made of {first:?}; \
+         give each a name of its own with `Kernels::name`"
+    )]
+    SameOutput {
+        output: PathBuf,
+        first: PathBuf,
+        second: PathBuf,
+    },
     #[error("{0:?} can't be read: {1}")]
     Read(PathBuf, io::Error),
     #[error("{0:?} can't be written: {1}")]
@@ -48,8 +58,11 @@ pub(crate) enum Cause {
     Compile(PathBuf, String),
     #[error("{0:?} is not a module of kernels: {1}")]
     Module(PathBuf, async_ze_spirv::Error),
-    #[error("kernel {0:?} has {1} parameters, and a binding takes 24; gather some in a struct")]
-    TooManyParameters(String, usize),
+    #[error(
+        "{0:?}: kernel {1:?} has {2} parameters, and a binding takes {MOST_PARAMETERS}; gather some \
+         in a struct"
+    )]
+    TooManyParameters(PathBuf, String, usize),
     #[error(
         "{0:?} has no kernel {1:?} with a writable global pointer {2:?}, which `overwrites` names"
     )]

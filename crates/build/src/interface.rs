@@ -1,24 +1,30 @@
 //! A module's kernels in Rust's terms. SPIR-V gives the kind of each parameter, and the source's
 //! debug information, where there is any, its exact type.
 
+use std::path::Path;
+
 use async_ze_spirv as spirv;
-use spirv::{AddressSpace, ParameterKind, Scalar};
+use spirv::{AddressSpace, ImageDimension, ParameterKind, Scalar};
 
 use crate::debug_info::{DebugInfo, Node};
 use crate::error::{Cause, Result};
 
-const MOST_PARAMETERS: usize = 24;
+pub(crate) const MOST_PARAMETERS: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Interface {
     pub kernels: Vec<Kernel>,
     /// Each after those that it contains.
     pub structs: Vec<Struct>,
+    /// For each kernel that the runtime could not bind, a sentence that says why.
+    pub omissions: Vec<String>,
 }
 
 pub(crate) struct Kernel {
     pub name: String,
     pub parameters: Vec<(String, Param)>,
+    /// What each parameter points to in the source, as the runtime's check will read it.
+    pub pointees: Vec<spirv::Pointee>,
 }
 
 pub(crate) enum Param {
@@ -69,15 +75,9 @@ fn bytes(count: usize) -> Type {
 }
 
 fn of_spirv(declared: spirv::Type) -> Type {
-    let number = |scalar: Scalar| {
-        Type::Number(
-            if scalar.is_float() && scalar != Scalar::Half {
-                Class::Float
-            } else {
-                Class::Unsigned
-            },
-            scalar.size(),
-        )
+    let number = |scalar: Scalar| match scalar.is_float() {
+        true => Type::Number(Class::Float, scalar.size()),
+        false => Type::Number(Class::Unsigned, scalar.size()),
     };
     match declared {
         spirv::Type::Scalar(scalar) => number(scalar),
@@ -85,6 +85,70 @@ fn of_spirv(declared: spirv::Type) -> Type {
             Type::Array(Box::new(number(scalar)), lanes.next_power_of_two())
         }
         spirv::Type::Aggregate { size } => bytes(size),
+    }
+}
+
+/// The number that a type of the source is, if it is one.
+pub(crate) fn number_of(node: Option<Node<'_>>) -> Option<(Class, usize)> {
+    let node = bare(node).node?;
+    let class = match node.word("encoding")? {
+        "DW_ATE_float" => Class::Float,
+        "DW_ATE_signed" | "DW_ATE_signed_char" => Class::Signed,
+        _ => Class::Unsigned,
+    };
+    Some((class, node.number("size")? / 8)).filter(|(_, size)| matches!(size, 1 | 2 | 4 | 8))
+}
+
+fn scalar(class: Class, size: usize) -> Scalar {
+    match (class, size) {
+        (Class::Float, 2) => Scalar::Half,
+        (Class::Float, 4) => Scalar::Float,
+        (Class::Float, _) => Scalar::Double,
+        (_, 1) => Scalar::Int8,
+        (_, 2) => Scalar::Int16,
+        (_, 4) => Scalar::Int32,
+        _ => Scalar::Int64,
+    }
+}
+
+/// What a parameter of the source points to, if it is a pointer.
+fn pointee(variable: Node<'_>) -> Option<spirv::Pointee> {
+    let pointer = (bare(variable.link("type")).node)
+        .filter(|node| node.word("tag") == Some("DW_TAG_pointer_type"))?;
+    let Bare { node, is_const, .. } = bare(pointer.link("baseType"));
+    Some(spirv::Pointee {
+        element: node.and_then(to_spirv),
+        is_const,
+    })
+}
+
+/// A type of the source as the runtime compares it, unless it has no size.
+fn to_spirv(node: Node<'_>) -> Option<spirv::Type> {
+    let size = node.number("size").filter(|&bits| bits > 0)? / 8;
+    let is_vector = node.word("flags") == Some("DIFlagVector");
+    let number = number_of(if is_vector {
+        node.link("baseType")
+    } else {
+        Some(node)
+    });
+    Some(match number {
+        Some((class, lane)) if is_vector => {
+            let lanes = node.list("elements").next()?.number("count")?;
+            spirv::Type::Vector(scalar(class, lane), lanes)
+        }
+        Some((class, size)) => spirv::Type::Scalar(scalar(class, size)),
+        None => spirv::Type::Aggregate { size },
+    })
+}
+
+/// Why no Rust type suits a parameter, if none does.
+fn obstacle(parameter: &spirv::Parameter) -> Option<&'static str> {
+    match parameter.kind {
+        ParameterKind::Image(image) if image.dimension == ImageDimension::Buffer => {
+            Some("an image over a buffer")
+        }
+        ParameterKind::Value(value) if value.size() == 0 => Some("an empty struct"),
+        _ => None,
     }
 }
 
@@ -152,9 +216,12 @@ impl Interface {
         else {
             return BYTE;
         };
-        match (node.word("tag"), node.word("encoding")) {
-            (Some("DW_TAG_structure_type"), _) => self.of_struct(node, alias, size),
-            (Some("DW_TAG_array_type"), _) => {
+        if let Some((class, size)) = number_of(Some(node)) {
+            return Type::Number(class, size);
+        }
+        match node.word("tag") {
+            Some("DW_TAG_structure_type") => self.of_struct(node, alias, size),
+            Some("DW_TAG_array_type") => {
                 let element = self.of_source(bare(node.link("baseType")));
                 let mut lens: Vec<_> = node
                     .list("elements")
@@ -168,10 +235,7 @@ impl Interface {
                     .rev()
                     .fold(element, |element, len| Type::Array(Box::new(element), len))
             }
-            _ if !matches!(size, 1 | 2 | 4 | 8) => bytes(size),
-            (_, Some("DW_ATE_float")) if size > 2 => Type::Number(Class::Float, size),
-            (_, Some("DW_ATE_signed" | "DW_ATE_signed_char")) => Type::Number(Class::Signed, size),
-            (Some("DW_TAG_pointer_type"), _) | (None, _) => Type::Number(Class::Unsigned, size),
+            Some("DW_TAG_pointer_type") => Type::Number(Class::Unsigned, size),
             _ => bytes(size),
         }
     }
@@ -225,6 +289,10 @@ impl Interface {
                     }
                     None => (parameter.read_only, pointee.map_or(BYTE, of_spirv)),
                 };
+                let element = match self.layout(&element) {
+                    (0, _) => BYTE,
+                    _ => element,
+                };
                 match space {
                     AddressSpace::Local => Param::Local(element),
                     AddressSpace::Global if !is_const => Param::InOut(element),
@@ -235,7 +303,9 @@ impl Interface {
     }
 }
 
+/// The interface of the module that the file at `path` gave.
 pub(crate) fn describe(
+    path: &Path,
     module: &spirv::Module,
     source: Option<&DebugInfo<'_>>,
 ) -> Result<Interface> {
@@ -245,8 +315,20 @@ pub(crate) fn describe(
     } in module.kernels()
     {
         if parameters.len() > MOST_PARAMETERS {
-            return Err(Cause::TooManyParameters(name.clone(), parameters.len()).into());
+            return Err(
+                Cause::TooManyParameters(path.into(), name.clone(), parameters.len()).into(),
+            );
         }
+        if let Some(obstacle) = parameters.iter().find_map(obstacle) {
+            interface.omissions.push(format!(
+                "Kernel {name:?} has no binding, since a launch can't pass {obstacle}."
+            ));
+            continue;
+        }
+        let pointees = (0..parameters.len())
+            .map(|index| pointee(source?.parameter(name, index)?))
+            .map(Option::unwrap_or_default)
+            .collect();
         let describe = |(index, parameter): (usize, &spirv::Parameter)| {
             let variable = source.and_then(|source| source.parameter(name, index));
             let name = variable.map_or(parameter.name.clone(), Node::name);
@@ -259,6 +341,7 @@ pub(crate) fn describe(
         interface.kernels.push(Kernel {
             name: name.clone(),
             parameters,
+            pointees,
         });
     }
     Ok(interface)

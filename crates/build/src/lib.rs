@@ -12,34 +12,44 @@
 //! | `SPIRV` | The module's bytes. |
 //! | `saxpy::bind(&module)` | The kernel, typed. It is `unsafe`, as `Module::kernel` is. |
 //! | `saxpy::Kernel`, `saxpy::Args` | Its type, and that of its parameters. |
-//! | `saxpy::args(a, x, y)` | A launch's arguments, by name. |
+//! | `saxpy::Arguments { a, x, y }.into()` | A launch's arguments, by name. |
+//! | `saxpy::args(a, x, y)` | The same in order, with their types checked one by one. |
 //! | `saxpy::index::x` | A parameter's position, for `only_if`. |
 //! | A struct for each of the kernels' | It is `Pod`, with fields for its padding and a `Default` of zeros. |
+//! | `constants::TILE` | Each macro, enumerator and `constant` that is one number, with its type in C. |
 //!
 //! A `const` or `constant` pointer is an `In`, a `local` one a `Local`, and any other an `InOut`,
-//! or an `Out` if [`Kernels::overwrites`] names it. A vector is an array, `half` is `u16`, and a union
-//! or `void` is bytes. A name that Rust reserves is a raw identifier, or gets an `_` where it can't be.
+//! or an `Out` if [`Kernels::overwrites`] names it. A vector is an array, `half` is `u16` unless
+//! [`Kernels::half_as_f16`] is set, and a union or `void` is bytes. A name that Rust reserves is a raw
+//! identifier, or gets an `_` where it can't be. A kernel can have 64 parameters. One that takes an
+//! `image1d_buffer_t` or an empty struct gets a warning and no binding, since no launch can pass those.
 //!
-//! A file that ends in `.spv` is taken as it is, with no need for clang. SPIR-V says less: its integers
-//! are unsigned, its structs are bytes, and a pointer is an `In` only if it was optimised. Clang also
-//! declares some pointers as pointers to bytes, such as one that is only read at `[0]`; pass those a
-//! `Buffer::cast`. For exact types without clang, commit what [`Kernels::write_to`] makes of the source.
+//! A file that ends in `.spv` is taken as it is, with no need for a compiler. SPIR-V says less: it has no
+//! constants, its integers are unsigned, its structs are bytes, and a `const` pointer is an `In` only if
+//! it was optimised. Other producers also declare some pointers as pointers to bytes, such as an unused
+//! one; pass those a `Buffer::cast`. For exact types without a compiler, commit what
+//! [`Kernels::write_to`] makes of the source.
 
 mod compiler;
+mod constants;
 mod debug_info;
 mod error;
 mod generate;
 mod interface;
+mod macros;
 mod names;
+mod output;
+mod symbols;
 mod toolchain;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+
+use async_ze_spirv::{Module, rewrite};
 
 pub use error::Error;
 
+use crate::debug_info::DebugInfo;
 use crate::error::{Cause, Result};
 use crate::toolchain::Toolchain;
 
@@ -49,10 +59,12 @@ pub fn compile(source: impl AsRef<Path>) {
 }
 
 /// One file of kernels, with options for its compiler.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Kernels {
     source: PathBuf,
+    name: Option<String>,
+    has_f16: bool,
     flags: Vec<OsString>,
     /// Kernels, each with one of its parameters.
     overwritten: Vec<(String, String)>,
@@ -70,6 +82,8 @@ impl Kernels {
     pub fn new(source: impl AsRef<Path>) -> Self {
         Self {
             source: source.as_ref().to_owned(),
+            name: None,
+            has_f16: false,
             flags: Vec::new(),
             overwritten: Vec::new(),
         }
@@ -79,6 +93,29 @@ impl Kernels {
     /// `--spirv-ext=+SPV_KHR_bit_instructions` goes to `llvm-spirv`, and allows one more extension.
     pub fn flag(mut self, flag: impl Into<OsString>) -> Self {
         self.flags.push(flag.into());
+        self
+    }
+
+    /// Names the files that are written, and so the bindings for `include_kernels!`. Without it they
+    /// have the source's stem. Each variant of one source needs a name of its own.
+    ///
+    /// ```no_run
+    /// for element in ["float", "uint"] {
+    ///     async_ze_build::Kernels::new("scan.cl")
+    ///         .flag(format!("-DT={element}"))
+    ///         .name(format!("scan_{element}"))
+    ///         .compile();
+    /// }
+    /// ```
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Makes `half` a `half::f16` in place of a `u16`. The crate that includes the bindings must
+    /// depend on `half`, with its feature `bytemuck`.
+    pub fn half_as_f16(mut self) -> Self {
+        self.has_f16 = true;
         self
     }
 
@@ -124,83 +161,73 @@ impl Kernels {
         }
     }
 
-    /// Writes `<stem>.spv` and `<stem>.rs` into a folder, for a project that commits them and has no
-    /// build script: `mod kernels { include!("../kernels/saxpy.rs"); }`.
+    /// Writes `<name>.spv` and `<name>.rs` into a folder, which it makes if need be, for a project that
+    /// commits them and has no build script: `mod kernels { include!("../kernels/saxpy.rs"); }`.
     ///
     /// # Errors
     ///
-    /// If a file can't be read or written, a compiler is missing or fails, or the module is not one of
-    /// kernels.
+    /// If a file can't be read or written, a compiler is missing or fails, the module is not one of
+    /// kernels, or this would overwrite what another build of this process has written.
     pub fn write_to(self, folder: impl AsRef<Path>) -> std::result::Result<(), Error> {
         self.build(folder.as_ref()).map(drop)
     }
 
     fn build(&self, folder: &Path) -> Result<Report> {
-        let source = &self.source;
-        // Cargo takes a path as one line of text.
-        let is_text = source
-            .to_str()
-            .is_some_and(|path| !path.contains(char::is_control));
-        let stem = source
-            .file_stem()
-            .and_then(|stem| stem.to_str())
-            .filter(|_| is_text)
-            .ok_or_else(|| Cause::Path(source.clone()))?;
-        let (spirv, rust) = (format!("{stem}.spv"), folder.join(format!("{stem}.rs")));
-        claim(&rust, source)?;
-
+        let (source, name) = (&self.source, self.output_name()?);
+        let invalid = |cause| Cause::Module(source.clone(), cause);
         let mut report = Report {
             inputs: vec![source.clone()],
             ..Report::default()
         };
         let mut bytes =
             std::fs::read(source).map_err(|cause| Cause::Read(source.clone(), cause))?;
-        let mut types = None;
-        if !source
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("spv"))
-        {
-            let compiled = compiler::compile(&Toolchain::find()?, source, &self.flags)?;
+        let mut assembly = None;
+        if !(source.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case("spv")) {
+            let compiled = compiler::compile(&Toolchain::find()?, (source, &bytes), &self.flags)?;
             report.inputs.extend(compiled.headers);
-            (bytes, types, report.warnings) =
-                (compiled.spirv, Some(compiled.debug_info), compiled.warnings);
+            (bytes, assembly, report.warnings) =
+                (compiled.spirv, Some(compiled.assembly), compiled.warnings);
         }
-        let module = async_ze_spirv::Module::parse(&bytes)
-            .map_err(|cause| Cause::Module(source.clone(), cause))?;
-        let mut interface = interface::describe(
-            &module,
-            types.as_deref().map(debug_info::DebugInfo::parse).as_ref(),
-        )?;
+        let module = Module::parse(&bytes).map_err(invalid)?;
+        let types = assembly.as_deref().map(DebugInfo::parse);
+        let mut interface = interface::describe(source, &module, types.as_ref())?;
         for (kernel, parameter) in &self.overwritten {
             interface.overwrite(kernel, parameter).ok_or_else(|| {
                 Cause::NotWritable(source.clone(), kernel.clone(), parameter.clone())
             })?;
         }
-        std::fs::create_dir_all(folder).map_err(|cause| Cause::Write(folder.to_owned(), cause))?;
-        write(&folder.join(&spirv), &bytes)?;
-        write(&rust, generate::bindings(&interface, &spirv).as_bytes())?;
+        (report.warnings).extend(interface.omissions.iter().map(|line| format!("{line}\n")));
+
+        let mut constants = Vec::new();
+        if let (Some(assembly), Some(types)) = (&assembly, &types) {
+            constants = constants::read(assembly, types);
+            let said = rewrite::Source {
+                pointees: (interface.kernels.iter())
+                    .map(|kernel| (kernel.name.clone(), kernel.pointees.clone()))
+                    .collect(),
+                private: symbols::inline_functions(assembly, &module),
+            };
+            bytes = rewrite::mend(&module, &said).map_err(invalid)?;
+        }
+        let spirv = format!("{name}.spv");
+        let rust = generate::bindings(&interface, &constants, &spirv, self.has_f16);
+        let files = [(format!("{name}.rs"), rust.into_bytes()), (spirv, bytes)];
+        output::write(self, folder, &files)?;
         Ok(report)
     }
-}
 
-/// Keeps two sources with one stem from overwriting each other's output.
-fn claim(output: &Path, source: &Path) -> Result<()> {
-    static CLAIMED: Mutex<BTreeMap<PathBuf, PathBuf>> = Mutex::new(BTreeMap::new());
-    let mut claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);
-    let first = claimed
-        .entry(output.to_owned())
-        .or_insert_with(|| source.to_owned());
-    if first == source {
-        Ok(())
-    } else {
-        Err(Cause::SameStem(first.clone(), source.to_owned()).into())
+    fn output_name(&self) -> Result<&str> {
+        // Cargo takes a path as one line of text.
+        let is_line = |text: &&str| !text.contains(char::is_control);
+        let stem = (self.source.to_str().filter(is_line))
+            .and_then(|_| self.source.file_stem()?.to_str())
+            .ok_or_else(|| Cause::Path(self.source.clone()))?;
+        match self.name.as_deref() {
+            None => Ok(stem),
+            Some(name) if is_line(&name) && Path::new(name).file_name() == Some(name.as_ref()) => {
+                Ok(name)
+            }
+            Some(name) => Err(Cause::Name(name.into()).into()),
+        }
     }
-}
-
-/// Leaves a file alone that has these bytes, which may be the source itself.
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    if std::fs::read(path).is_ok_and(|old| old == bytes) {
-        return Ok(());
-    }
-    std::fs::write(path, bytes).map_err(|cause| Cause::Write(path.to_owned(), cause).into())
 }

@@ -25,5 +25,5 @@ pub use error::{Error, ErrorKind};
 pub use module::{Input, Module};
 pub use signature::{
     AddressSpace, ImageAccess, ImageDimension, ImageType, Kernel, Parameter, ParameterKind,
-    Requirements, Scalar, SpecConstant, Type, Variable,
+    Pointee, Requirements, Scalar, SpecConstant, Type, Variable,
 };

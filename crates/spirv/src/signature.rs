@@ -28,8 +28,19 @@ pub struct Parameter {
     pub name: Option<String>,
     /// What it takes.
     pub kind: ParameterKind,
-    /// Whether the module states that nothing is written through it, as an optimised one may.
+    /// The other types that the kernel casts a pointer's elements to.
+    pub casts: Vec<Type>,
+    /// Whether the module states that nothing is written through it, or notes that it is `const`.
     pub read_only: bool,
+}
+
+/// What a parameter points to in its source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pointee {
+    /// It is `None` for `void`, and for a parameter that is no pointer.
+    pub element: Option<Type>,
+    /// Whether it is `const`.
+    pub is_const: bool,
 }
 
 /// What a parameter takes.
@@ -41,13 +52,11 @@ pub enum ParameterKind {
     Pointer {
         /// Where it points.
         space: AddressSpace,
-        /// The element type, where the module is evidence of it.
+        /// The element type, where the module is evidence of it. It is `None` for `void*`.
         ///
-        /// LLVM's pointers have no type, so its SPIR-V back end guesses one from their use: an
-        /// unused `float*` points to bytes, and a struct may appear as its first member. The guess
-        /// is kept only if the kernel indexes by it and it has the declared alignment. That leaves
-        /// `None` for `void*` and for most of `-O0`. A kernel that only ever casts its `float*` to
-        /// `int*` shows the integer.
+        /// A module from `async-ze-build` notes the source's type. In any other it is the first
+        /// type that the code uses and that has the declared alignment, so an unused pointer may
+        /// have none, and a `float*` that is only ever cast to `int*` may show the integer.
         pointee: Option<Type>,
         /// The alignment that the source's element type has, where the module states it.
         alignment: Option<u32>,

@@ -71,18 +71,22 @@ impl Element {
         }
     }
 
-    /// Whether a buffer of these can be what a pointer to `pointee` points at. A compiler may show
-    /// a vector or a struct as its first member, or several numbers as one vector.
-    fn suits(self, pointee: Option<Type>) -> bool {
-        let Some(pointee) = pointee.filter(|pointee| pointee.size() != 0) else {
-            return true;
-        };
-        match pointee {
-            Type::Aggregate { size } => self.size.is_multiple_of(size),
+    /// Whether a buffer of these can hold elements of a type. A compiler may show a vector or a
+    /// struct as its first member, or several numbers as one vector.
+    fn holds(self, element: Type) -> bool {
+        match element {
+            Type::Aggregate { size } => size == 0 || self.size.is_multiple_of(size),
             Type::Scalar(scalar) | Type::Vector(scalar, _) => {
-                self.has_numbers_of(pointee) && self.size.is_multiple_of(scalar.size())
+                self.has_numbers_of(element) && self.size.is_multiple_of(scalar.size())
             }
         }
+    }
+
+    /// Whether a buffer of these can be what a pointer points to, as it is declared or as the
+    /// kernel casts it.
+    fn suits(self, pointee: Option<Type>, casts: &[Type]) -> bool {
+        pointee.is_none_or(|pointee| self.holds(pointee))
+            || casts.iter().any(|&cast| self.holds(cast))
     }
 }
 
@@ -131,12 +135,12 @@ pub(super) fn slots(expected: &[Expected], declared: Option<&Kernel>) -> Result<
                 "parameter {index} is not {kind}"
             )))
         };
-        slot(*kind, parameters.map(|parameters| parameters[index].kind)).ok_or_else(mismatch)
+        slot(*kind, parameters.map(|parameters| &parameters[index])).ok_or_else(mismatch)
     };
     expected.iter().enumerate().map(slot).collect()
 }
 
-fn slot(kind: Kind, declared: Option<ParameterKind>) -> Option<Slot> {
+fn slot(kind: Kind, parameter: Option<&Parameter>) -> Option<Slot> {
     use ParameterKind::{Image, Pointer, Sampler, Value};
 
     let plain = Slot {
@@ -159,7 +163,8 @@ fn slot(kind: Kind, declared: Option<ParameterKind>) -> Option<Slot> {
             ..plain
         })
     };
-    match (kind, declared) {
+    let casts = parameter.map_or(&[][..], |parameter| &parameter.casts);
+    match (kind, parameter.map(|parameter| parameter.kind)) {
         (Kind::Value(element), None) => value(element),
         (Kind::Value(element), Some(Value(declared))) => value(element)
             .filter(|_| element.size == declared.size() && element.has_numbers_of(declared)),
@@ -179,7 +184,7 @@ fn slot(kind: Kind, declared: Option<ParameterKind>) -> Option<Slot> {
                 .filter(|align| align.is_power_of_two())
                 .unwrap_or(1);
             memory(element, access)
-                .filter(|_| is_allowed && element.suits(pointee))
+                .filter(|_| is_allowed && element.suits(pointee, casts))
                 .map(|slot| Slot { align, ..slot })
         }
         (Kind::Local(element), None) => memory(element, Access::Read),
@@ -190,7 +195,7 @@ fn slot(kind: Kind, declared: Option<ParameterKind>) -> Option<Slot> {
                 pointee,
                 ..
             }),
-        ) => memory(element, Access::Read).filter(|_| element.suits(pointee)),
+        ) => memory(element, Access::Read).filter(|_| element.suits(pointee, casts)),
         (Kind::Image, None) => Some(Slot {
             access: Access::Update,
             ..plain

@@ -1,6 +1,7 @@
 //! What is generated, and what is refused. `scripts/check-install` compiles and runs such bindings.
 
-mod examples;
+mod committed;
+mod constants;
 mod modules;
 #[cfg(unix)]
 mod toolchain;
@@ -122,9 +123,73 @@ fn two_sources_with_one_stem_are_refused() {
             .map_err(|error| error.to_string())
     });
     assert!(
-        matches!(&results, [Ok(()), Err(error)] if error.contains("one stem")),
+        matches!(&results, [Ok(()), Err(error)] if error.contains("would overwrite")),
         "{results:?}"
     );
+}
+
+#[test]
+fn a_name_is_that_of_a_file_and_stays_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("k.spv");
+    std::fs::write(&source, saxpy()).unwrap();
+    let build = |name| Kernels::new(&source).name(name).write_to(&folder);
+    for name in ["", "..", "../k", "a/", "a\nb"] {
+        assert_has(
+            &build(name).unwrap_err().to_string(),
+            &["can't name a build"],
+        );
+    }
+    build("v1.2 é'").unwrap();
+    let bindings = std::fs::read_to_string(folder.path().join("v1.2 é'.rs")).unwrap();
+    assert_has(&bindings, &["include_bytes!(\"v1.2 é'.spv\")"]);
+}
+
+#[test]
+#[ignore = "needs clang and llvm-spirv"]
+fn variants_of_one_source_need_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("k.cl");
+    std::fs::write(&source, "kernel void twice(global T *x) { x[0] *= 2; }").unwrap();
+    let variant = |element| Kernels::new(&source).flag(format!("-DT={element}"));
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    variant("float").write_to(&folder).unwrap();
+    variant("float").write_to(&folder).unwrap();
+    let error = variant("uint").write_to(&folder).unwrap_err();
+    assert_has(&error.to_string(), &["k.cl", "k.rs", "`Kernels::name`"]);
+    variant("uint").name("whole").write_to(&folder).unwrap();
+    assert_has(&read("k.rs"), &["InOut<f32>", "\"k.spv\""]);
+    assert_has(&read("whole.rs"), &["InOut<u32>", "\"whole.spv\""]);
+}
+
+#[test]
+#[ignore = "needs clang and llvm-spirv"]
+fn a_kernel_of_65_parameters_is_refused_by_name() {
+    let parameters: Vec<_> = (0..65).map(|index| format!("int p{index}")).collect();
+    let source = format!("kernel void wide({}) {{}}", parameters.join(", "));
+    assert_has(
+        &build(&[("k.cl", source.as_bytes())]).unwrap_err(),
+        &["k.cl", "\"wide\" has 65 parameters", "takes 64"],
+    );
+}
+
+#[test]
+#[ignore = "needs clang and llvm-spirv"]
+fn a_kernel_that_no_launch_could_serve_has_no_binding() {
+    let source = b"struct Empty {};
+        kernel void texels(image1d_buffer_t image) {}
+        kernel void hollow(struct Empty empty, global float *x) {}
+        kernel void plain(global struct Empty *x) {}";
+    let bindings = build(&[("k.cl", source)]).unwrap();
+    assert_has(
+        &bindings,
+        &[
+            "pub mod plain { pub type Args = ( InOut<u8>, );",
+            "\"texels\" has no binding",
+            "\"hollow\" has no binding",
+        ],
+    );
+    assert!(!bindings.contains("mod texels") && !bindings.contains("mod hollow"));
 }
 
 #[test]

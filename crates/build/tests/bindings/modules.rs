@@ -69,9 +69,13 @@ fn what_the_translator_writes_wrongly_is_mended() {
 
 #[test]
 #[ignore = "needs clang, llvm-spirv and a recent spirv-val"]
-fn an_inline_helper_is_no_import() {
-    let source = "inline uint one() { return 1; }".to_owned() + &kernel("x[0] = one()");
-    assert_eq!(valid_module(&source, &[]).imports(), [""; 0]);
+fn an_inline_helper_is_neither_imported_nor_exported() {
+    let helpers = "inline uint one() { return 1; }
+        inline uint unused() { return 2; }
+        uint shared() { return 3; }";
+    let module = valid_module(&(helpers.to_owned() + &kernel("x[0] = one()")), &[]);
+    assert_eq!(module.imports(), [""; 0]);
+    assert_eq!(module.exports(), ["shared", "k"]);
 }
 
 #[test]
@@ -81,5 +85,27 @@ fn an_extension_is_allowed_in_either_tools_spelling() {
     let allow = "--spirv-ext=+SPV_KHR_bit_instructions";
     for flags in [&[allow][..], &["-mllvm", "-disable-lsr", "-mllvm", allow]] {
         assert_eq!(valid_module(&source, flags).imports(), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs clang, llvm-spirv and a recent spirv-val"]
+fn names_beyond_ascii_are_kept() {
+    let source = "global uint größe; uint aß(void); kernel void é() { größe = aß(); }";
+    let module = valid_module(source, &[]);
+    assert_eq!(module.variables()[0].name, "größe");
+    assert_eq!(module.imports(), ["aß"]);
+    assert_eq!(module.kernels()[0].name, "é");
+}
+
+#[test]
+#[ignore = "needs clang, llvm-spirv and a recent spirv-val"]
+fn only_arithmetic_on_halves_needs_a_device_with_them() {
+    for (body, is_needed) in [
+        ("*(global half *)x *= 2", true),
+        ("x[0] = vload_half(1, (global half *)x)", false),
+    ] {
+        let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n".to_owned() + &kernel(body);
+        assert_eq!(valid_module(&source, &[]).requirements().fp16, is_needed);
     }
 }

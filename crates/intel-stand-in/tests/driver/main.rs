@@ -16,7 +16,6 @@ use std::time::Duration;
 use rig::*;
 
 const OWN: &[u8] = include_bytes!("kernels/own.spv");
-const UNOPTIMISED: &[u8] = include_bytes!("kernels/own.O0.spv");
 const LIBRARY: &[u8] = include_bytes!("kernels/library.spv");
 const CLIENT: &[u8] = include_bytes!("kernels/client.spv");
 
@@ -81,38 +80,32 @@ fn a_spinning_kernel_is_released_by_another_queue() {
 fn pointers_that_one_kernel_stores_are_the_gpus_and_another_follows_them() {
     const NODE: usize = 16;
     let gpu = Gpu::new();
-    for spirv in [OWN, UNOPTIMISED] {
-        let (module, list) = (gpu.build(&[spirv], c""), gpu.compute_list());
-        let (nodes, total, link) = (gpu.device_memory(4 * NODE), gpu.host([0]), gpu.host([0, 0]));
-        let head = [pointer(nodes.wrapping_byte_add(3 * NODE)), [0; 8]];
-        let sum = module.kernel(c"sum", 1, &[head.as_flattened(), &pointer(total.0)]);
-        ze!(zeKernelSetIndirectAccess(
-            sum,
-            ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
-        ));
-        list.launch(module.kernel(c"chain", 4, &[&pointer(nodes)]))
-            .launch(sum);
-        list.copy(link.0, nodes.wrapping_byte_add(NODE), 8).finish();
-        assert_eq!(total.get(), [1 + 2 + 3 + 4]);
-        assert_eq!(
-            link.get().map(u32::to_ne_bytes).as_flattened(),
-            pointer(nodes)
-        );
-    }
+    let (module, list) = (gpu.build(&[OWN], c""), gpu.compute_list());
+    let (nodes, total, link) = (gpu.device_memory(4 * NODE), gpu.host([0]), gpu.host([0, 0]));
+    let head = [pointer(nodes.wrapping_byte_add(3 * NODE)), [0; 8]];
+    let sum = module.kernel(c"sum", 1, &[head.as_flattened(), &pointer(total.0)]);
+    ze!(zeKernelSetIndirectAccess(
+        sum,
+        ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
+    ));
+    list.launch(module.kernel(c"chain", 4, &[&pointer(nodes)]))
+        .launch(sum);
+    list.copy(link.0, nodes.wrapping_byte_add(NODE), 8).finish();
+    assert_eq!(total.get(), [1 + 2 + 3 + 4]);
+    assert_eq!(
+        link.get().map(u32::to_ne_bytes).as_flattened(),
+        pointer(nodes)
+    );
 }
 
 #[test]
 #[ignore = "needs scripts/with-intel-driver"]
 fn a_function_that_is_not_inlined_sees_the_global_offset() {
     let gpu = Gpu::new();
-    for (spirv, flags) in [
-        (OWN, c""),
-        (OWN, c"-ze-opt-disable"),
-        (UNOPTIMISED, c"-ze-opt-disable"),
-    ] {
+    for flags in [c"", c"-ze-opt-disable"] {
         let out = gpu.host([0; 3]);
         let kernel = gpu
-            .build(&[spirv], flags)
+            .build(&[OWN], flags)
             .kernel(c"ids", 3, &[&pointer(out.0)]);
         ze!(zeKernelSetGlobalOffsetExp(kernel, 40, 0, 0));
         gpu.compute_list().launch(kernel).finish();

@@ -1,17 +1,18 @@
 //! Derives what the host sees of a module from its declarations.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use spirv::{Op, StorageClass};
 
 use super::calls::CallGraph;
 use super::mangled::Mangled;
+use super::pointees::{self, Flow};
 use super::types::{Layout, Shape};
 use super::{Declarations, GroupSize};
 use crate::binary::Id;
 use crate::error::{Result, invalid, unsupported};
 use crate::limits::{self, Budget};
-use crate::{AddressSpace, Kernel, Parameter, ParameterKind, Type, Variable};
+use crate::{AddressSpace, Kernel, Parameter, ParameterKind, Pointee, Type, Variable};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Interface {
@@ -22,16 +23,27 @@ pub(crate) struct Interface {
     pub exports: Vec<String>,
 }
 
+/// What is known of the whole module when a kernel's signature is derived.
+struct Analysis {
+    calls: CallGraph,
+    flow: Flow,
+    notes: HashMap<String, Vec<Pointee>>,
+}
+
 pub(crate) fn interface(module: &Declarations) -> Result<Interface> {
     let budget = Budget::new();
-    let calls = CallGraph::new(module, &budget)?;
+    let analysis = Analysis {
+        calls: CallGraph::new(module, &budget)?,
+        flow: Flow::new(module),
+        notes: pointees::notes(module),
+    };
     let mut interface = Interface::default();
     let mut names = HashSet::new();
     for (name, function) in &module.entry_points {
         if !names.insert(name) {
             return Err(invalid!("two kernels are named {name:?}"));
         }
-        let kernel = kernel(module, name, *function, &calls, &budget)
+        let kernel = kernel(module, name, *function, &analysis, &budget)
             .map_err(|error| error.within(format_args!("kernel {name:?}")))?;
         interface.kernels.push(kernel);
     }
@@ -69,7 +81,7 @@ fn kernel(
     module: &Declarations,
     name: &str,
     id: Id,
-    calls: &CallGraph,
+    analysis: &Analysis,
     budget: &Budget,
 ) -> Result<Kernel> {
     let function = module.function(id)?;
@@ -93,10 +105,42 @@ fn kernel(
         })
         .filter_map(|inst| inst.word(2).ok())
         .collect();
+    let note = analysis.notes.get(name);
+    let states_alignments =
+        (function.parameters.iter()).any(|&(id, _)| module.decorations(id).alignment.is_some());
     let mut parameters = Vec::new();
     for (index, &(id, ty)) in function.parameters.iter().enumerate() {
-        let kind = parameter(module, id, ty, indexed.contains(&id))
+        let mut kind = parameter(module, id, ty)
             .map_err(|error| error.within(format_args!("parameter {index}")))?;
+        let noted = note.and_then(|note| note.get(index));
+        let mut casts = Vec::new();
+        if let ParameterKind::Pointer {
+            pointee, alignment, ..
+        } = &mut kind
+        {
+            let views = match module.llvm_backend() {
+                None => analysis.flow.views(module, id, budget)?,
+                // That producer's guess holds only where the kernel indexes the parameter itself.
+                Some(_) if indexed.contains(&id) && alignment.is_some() => {
+                    vec![module.types.pointer(ty)?.1]
+                }
+                Some(_) => Vec::new(),
+            };
+            let views = views.iter().filter_map(|&view| module.types.get(view).ok());
+            // Only `void*` lacks an alignment, unless the producer states none.
+            let is_declared = |view: &&Layout| match alignment {
+                Some(bytes) => u64::from(*bytes) == view.align,
+                None => !states_alignments && view.size > 1,
+            };
+            *pointee = match noted {
+                Some(noted) => noted.element,
+                None => (views.clone().find(is_declared)).and_then(|view| host_type(module, view)),
+            };
+            casts.extend(
+                (views.filter_map(|view| host_type(module, view)))
+                    .filter(|view| Some(*view) != *pointee),
+            );
+        }
         let name = module
             .names
             .get(&id)
@@ -106,10 +150,11 @@ fn kernel(
         parameters.push(Parameter {
             name,
             kind,
-            read_only: module.decorations(id).no_write,
+            casts,
+            read_only: module.decorations(id).no_write || noted.is_some_and(|noted| noted.is_const),
         });
     }
-    let uses = calls.reach(id, budget)?;
+    let uses = analysis.calls.reach(id, budget)?;
     let mut local_bytes = 0u64;
     for &variable in &uses.local_variables {
         let (size, align) = module.storage(variable, module.variables[&variable].pointee)?;
@@ -142,7 +187,8 @@ fn group_size(module: &Declarations, function: Id) -> Result<Option<[u32; 3]>> {
     Ok(Some(size))
 }
 
-fn parameter(module: &Declarations, id: Id, ty: Id, indexed: bool) -> Result<ParameterKind> {
+/// The kind of a parameter, without the type that a pointer points to.
+fn parameter(module: &Declarations, id: Id, ty: Id) -> Result<ParameterKind> {
     let layout = module.types.get(ty)?;
     let value = |layout| {
         host_type(module, layout)
@@ -167,18 +213,10 @@ fn parameter(module: &Declarations, id: Id, ty: Id, indexed: bool) -> Result<Par
             ));
         }
     };
-    let alignment = decorations.alignment;
-    let guessed = module.llvm_backend().is_some();
-    let trusted = match alignment {
-        Some(bytes) => u64::from(bytes) == pointee.align && (indexed || !guessed),
-        // Every producer spells `void*` as a pointer to bytes.
-        None => !guessed && pointee.size > 1,
-    };
-    let pointee = host_type(module, pointee).filter(|_| trusted);
     Ok(ParameterKind::Pointer {
         space,
-        pointee,
-        alignment,
+        pointee: None,
+        alignment: decorations.alignment,
     })
 }
 

@@ -6,6 +6,7 @@ mod decorations;
 mod interface;
 pub(crate) mod intrinsic;
 pub(crate) mod mangled;
+pub(crate) mod pointees;
 pub(crate) mod types;
 
 pub(crate) use declarations::*;

@@ -86,7 +86,7 @@ fn reject_users(editor: &mut Editor, need: Need, needs_it: impl Fn(&Editor, &Ins
 }
 
 /// The half type, and the composites that contain it other than through a pointer.
-fn types_that_hold_halves(editor: &Editor) -> HashSet<Id> {
+pub(super) fn types_that_hold_halves(editor: &Editor) -> HashSet<Id> {
     let mut types = HashSet::new();
     for inst in &editor.module.types_global_values {
         let holds = match inst.class.opcode {

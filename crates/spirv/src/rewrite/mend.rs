@@ -1,20 +1,43 @@
-//! Mends what Khronos's `llvm-spirv` writes and `spirv-val` refuses. No result changes.
+//! Mends what Khronos's `llvm-spirv` writes: the forms that `spirv-val` refuses, and what it
+//! loses of the source. No result changes.
 
 use std::collections::HashSet;
 
 use rspirv::dr::{Instruction, Operand};
-use spirv::{Decoration, Op};
+use spirv::{Capability, Decoration, LinkageType, Op};
 
+use super::Source;
 use super::code::Code;
 use super::editor::{Editor, id};
+use super::features::types_that_hold_halves;
 use super::printf::is_printf;
 use super::version::values;
 use crate::Scalar;
 use crate::binary::Id;
 use crate::error::Result;
+use crate::read::pointees;
 use crate::read::types::Shape;
 
-pub(super) fn mend(editor: &mut Editor) -> Result<()> {
+pub(super) fn follow_source(editor: &mut Editor, source: &Source) -> Result<()> {
+    for (kernel, pointees) in &source.pointees {
+        if !pointees.is_empty() {
+            let (id, text) = (editor.new_id()?, pointees::note(kernel, pointees));
+            let note = Instruction::new(Op::String, None, Some(id), vec![text.into()]);
+            editor.module.debug_string_source.push(note);
+        }
+    }
+    let private: HashSet<_> = source.private.iter().collect();
+    editor.module.annotations.retain(|inst| {
+        !matches!(
+            &inst.operands[..],
+            [_, _, Operand::LiteralString(name), Operand::LinkageType(LinkageType::Export)]
+                if private.contains(name)
+        )
+    });
+    Ok(())
+}
+
+pub(super) fn make_valid(editor: &mut Editor) -> Result<()> {
     let lacks_whole_select = editor.original.requirements.version < (1, 4);
     let mut exact = HashSet::new();
     editor.replace_code(|editor, _, mut inst, out| {
@@ -42,6 +65,7 @@ pub(super) fn mend(editor: &mut Editor) -> Result<()> {
         Ok(())
     })?;
     drop_rounding(editor, &exact);
+    declare_halves(editor);
     Ok(())
 }
 
@@ -68,4 +92,13 @@ fn drop_rounding(editor: &mut Editor, conversions: &HashSet<Id>) {
                 if conversions.contains(&target)
         )
     });
+}
+
+/// The translator declares only that a module points to halves, even if it computes with them.
+fn declare_halves(editor: &mut Editor) {
+    let types = types_that_hold_halves(editor);
+    let is_half = |inst: &Instruction| inst.result_type.is_some_and(|ty| types.contains(&ty));
+    if editor.module.all_inst_iter().any(is_half) {
+        editor.add_capability(Capability::Float16);
+    }
 }

@@ -25,7 +25,7 @@ mod version;
 
 use self::editor::Editor;
 use crate::error::Result;
-use crate::{Input, Module, Requirements};
+use crate::{Input, Module, Pointee, Requirements};
 
 /// What a device and its driver take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -177,14 +177,24 @@ pub fn fit(inputs: &[Input<'_>], target: &Target) -> Result<Vec<Fitted>> {
     Ok(fitted)
 }
 
+/// What a source says, and Khronos's `llvm-spirv` leaves out of its module.
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    /// The name of each kernel, with the type that each of its parameters points to.
+    pub pointees: Vec<(String, Vec<Pointee>)>,
+    /// The exported functions that are not for other modules.
+    pub private: Vec<String>,
+}
+
 /// The bytes of a module that Khronos's `llvm-spirv` has written, without the forms that `spirv-val`
-/// refuses.
+/// refuses, and with what its source says.
 ///
 /// # Errors
 ///
 /// As for [`fit`].
-pub fn mend(module: &Module) -> Result<Vec<u8>> {
+pub fn mend(module: &Module, source: &Source) -> Result<Vec<u8>> {
     let mut editor = Editor::load(&module.into())?;
-    mend::mend(&mut editor)?;
+    mend::make_valid(&mut editor)?;
+    mend::follow_source(&mut editor, source)?;
     editor.write()
 }

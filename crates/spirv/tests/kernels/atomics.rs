@@ -4,7 +4,7 @@ use crate::device::{Grid, Module, input, output};
 use crate::random_words;
 
 on_both_engines!(
-    builds!("atomics.spv", "atomics.O0.spv"),
+    builds!("atomics.spv", "../clang22/atomics.spv"),
     [
         no_update_is_lost,
         every_ticket_is_taken_once,

@@ -1,4 +1,3 @@
-// levels: O2 khronos
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
 
 #define COLLECTIVES(scope, last) \

@@ -4,7 +4,7 @@ use crate::device::{Grid, Module, input, output};
 use crate::random_words;
 
 on_both_engines!(
-    builds!("collectives.spv", "collectives.khronos.spv"),
+    builds!("collectives.spv", "../clang22/collectives.spv"),
     [
         groups_reduce_scan_vote_and_broadcast,
         sub_groups_reduce_scan_vote_and_shuffle

@@ -1,5 +1,3 @@
-// levels: khronos
-// clang 22 mistakes the signs in `convert_` functions between integers.
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 // In the order: to nearest, towards zero, upward, downward.

@@ -5,7 +5,7 @@ use crate::integers::Integer;
 use crate::maths::Float;
 
 on_both_engines!(
-    builds!("conversions.khronos.spv"),
+    builds!("conversions.spv"),
     [
         integers_wrap_or_saturate,
         integers_round_to_floats,

@@ -1,5 +1,3 @@
-// flags: -mllvm --spirv-ext=+SPV_KHR_integer_dot_product
-
 kernel void dots(global const uint *in, global int *out) {
     out[0] = dot(as_char4(in[0]), as_char4(in[1]));
     out[1] = dot(as_uchar4(in[0]), as_uchar4(in[1]));

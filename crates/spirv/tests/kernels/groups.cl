@@ -1,5 +1,3 @@
-// levels: O0 O2 khronos
-
 static void meet(void) { barrier(CLK_LOCAL_MEM_FENCE); }
 
 // An inclusive prefix sum that swaps two local arguments, with a barrier in a function in a loop.

@@ -4,7 +4,7 @@ use crate::device::{Argument, Grid, Module, input, output};
 use crate::random_words;
 
 on_both_engines!(
-    builds!("groups.spv", "groups.O0.spv", "groups.khronos.spv"),
+    builds!("groups.spv", "../clang22/groups.spv"),
     [
         barriers_work_in_loops_and_functions,
         a_tile_is_shared_across_rows,

@@ -1,4 +1,3 @@
-// levels: O2 khronos
 #pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable
 
 #define SAMPLE(shape, coordinate) \

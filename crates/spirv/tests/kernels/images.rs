@@ -9,7 +9,7 @@ use crate::device::{Argument, Module, input, output};
 use crate::integers::Integer;
 
 on_both_engines!(
-    builds!("images.spv", "images.khronos.spv"),
+    builds!("images.spv", "../clang22/images.spv"),
     [
         every_sampler_follows_the_formulas,
         every_format_is_converted_both_ways,

@@ -1,5 +1,3 @@
-// levels: O2 khronos
-
 #define ONE(f) *out++ = f(a);
 #define TWO(f) *out++ = f(a, b);
 #define THREE(f) *out++ = f(a, b, c);

@@ -4,7 +4,7 @@ use crate::device::{Module, input, output};
 use crate::listed;
 
 on_both_engines!(
-    builds!("integers.spv", "integers.khronos.spv"),
+    builds!("integers.spv", "../clang22/integers.spv"),
     [
         every_function_is_exact_at_every_width,
         widening_functions_keep_the_sign,

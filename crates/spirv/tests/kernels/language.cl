@@ -1,5 +1,3 @@
-// levels: O0 O2 khronos
-
 kernel void positions(global uint *out) {
     out += 24 * get_global_linear_id();
     for (uint axis = 0; axis < 3; axis++) {

@@ -6,7 +6,11 @@ use crate::device::{Argument, Grid, Module, input, output, value};
 use crate::random_words;
 
 on_both_engines!(
-    builds!("language.spv", "language.O0.spv", "language.khronos.spv"),
+    builds!(
+        "language.spv",
+        "../clang22/language.spv",
+        "../clang22/language.O0.spv"
+    ),
     [
         built_ins_describe_the_launch,
         any_grid_runs_each_work_item_once,

@@ -1,4 +1,3 @@
-// levels: O2 khronos
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 #define ONE(f) case __COUNTER__ - first: result = f(x); break;

@@ -9,7 +9,7 @@ use crate::device::{Module, input, output, value};
 use crate::listed;
 
 on_both_engines!(
-    builds!("maths.spv", "maths.khronos.spv"),
+    builds!("maths.spv"),
     [
         halves_are_within_bounds,
         floats_are_within_bounds,

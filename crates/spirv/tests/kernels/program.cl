@@ -1,5 +1,3 @@
-// levels: O0 O2 khronos
-
 int __attribute__((overloadable)) __spirv_SpecConstant(int id, int fallback);
 long __attribute__((overloadable)) __spirv_SpecConstant(int id, long fallback);
 float __attribute__((overloadable)) __spirv_SpecConstant(int id, float fallback);

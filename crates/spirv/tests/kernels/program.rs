@@ -3,7 +3,7 @@
 use crate::device::{Grid, Module, output, value};
 
 on_both_engines!(
-    builds!("program.spv", "program.O0.spv", "program.khronos.spv"),
+    builds!("program.spv", "../clang22/program.spv"),
     [
         constants_are_specialised_or_keep_their_defaults,
         variables_last_from_launch_to_launch,

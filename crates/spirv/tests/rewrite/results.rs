@@ -71,7 +71,7 @@ fn a_size_becomes_a_constant_and_a_dot_product_an_extension() {
 
 #[test]
 fn a_module_that_needs_no_change_is_not_written_again() {
-    let saxpy = include_bytes!("../../../../kernels/saxpy.spv");
+    let saxpy = include_bytes!("../../../../tests/runtime/clang22/saxpy.spv");
     let lesser = Target {
         fp16: false,
         fp64: false,
@@ -88,10 +88,10 @@ fn a_module_that_needs_no_change_is_not_written_again() {
 fn a_repaired_module_needs_no_second_repair() {
     let target = Target::with_version(1, 6);
     for bytes in [
-        &include_bytes!("../kernels/atomics.spv")[..],
-        include_bytes!("../kernels/groups.spv"),
-        include_bytes!("../kernels/images.spv"),
-        include_bytes!("../kernels/language.O0.spv"),
+        &include_bytes!("../clang22/atomics.spv")[..],
+        include_bytes!("../clang22/groups.spv"),
+        include_bytes!("../clang22/images.spv"),
+        include_bytes!("../clang22/language.O0.spv"),
     ] {
         let repaired = fitted(bytes, &[], &target).code.unwrap();
         assert_eq!(fitted(&repaired, &[], &target).code, None);
@@ -101,7 +101,7 @@ fn a_repaired_module_needs_no_second_repair() {
 #[test]
 fn an_execution_mode_without_an_older_form_costs_only_its_kernels() {
     let result = fitted(
-        include_bytes!("../kernels/collectives.spv"),
+        include_bytes!("../clang22/collectives.spv"),
         &[],
         &Target::with_version(1, 0),
     );
@@ -119,7 +119,10 @@ fn an_execution_mode_without_an_older_form_costs_only_its_kernels() {
 
 #[test]
 fn conversions_that_were_imports_keep_their_sign_and_rounding() {
-    let (device, original) = (Device::open(Engine::Cpu), include_bytes!("imports.spv"));
+    let (device, original) = (
+        Device::open(Engine::Cpu),
+        include_bytes!("../clang22/imports.spv"),
+    );
     let repaired = fitted(original, &[], &Target::with_version(1, 6))
         .code
         .unwrap();

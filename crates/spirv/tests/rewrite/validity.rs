@@ -33,10 +33,6 @@ fn every_module_is_valid_in_every_version_with_and_without_features() {
     for path in modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")) {
         let bytes = std::fs::read(&path).unwrap();
         for (minor, has_features) in (0..=6).flat_map(|minor| [(minor, true), (minor, false)]) {
-            // Its producer leaves a variable out of an entry point's list, which 1.4 doesn't allow.
-            if minor >= 4 && path.ends_with("program.khronos.spv") {
-                continue;
-            }
             let target = Target {
                 version: (1, minor),
                 fp16: has_features,

@@ -10,9 +10,9 @@ use async_ze_spirv::{Error, Module, limits};
 use spirv::{Op, StorageClass};
 
 const REAL: [&[u8]; 3] = [
-    include_bytes!("../kernels/atomics.O0.spv"),
-    include_bytes!("../kernels/groups.spv"),
-    include_bytes!("../kernels/program.khronos.spv"),
+    include_bytes!("../kernels/atomics.spv"),
+    include_bytes!("../clang22/groups.spv"),
+    include_bytes!("../kernels/program.spv"),
 ];
 
 fn build(bytes: &[u8], dialect: Dialect) -> Result<Program, Error> {

@@ -31,9 +31,9 @@ fn changed_words_give_a_module_or_an_error() {
     let real: [&[u8]; 6] = [
         include_bytes!("../rewrite/newest.spv"),
         include_bytes!("../rewrite/extras.spv"),
-        include_bytes!("../kernels/atomics.spv"),
-        include_bytes!("../kernels/groups.spv"),
-        include_bytes!("../kernels/program.khronos.spv"),
+        include_bytes!("../clang22/atomics.spv"),
+        include_bytes!("../clang22/groups.spv"),
+        include_bytes!("../kernels/program.spv"),
         include_bytes!("../../../../tests/runtime/kernels/mixed.spv"),
     ];
     let rounds = std::env::var("REWRITE_ROUNDS").map_or(600, |text| text.parse().unwrap());

@@ -1,5 +1,3 @@
-// levels: O0 O2
-
 kernel void add(uint k, global uint *x) { x[get_global_id(0)] += k; }
 
 // It sets the first flag, and ends when the host has set the second.

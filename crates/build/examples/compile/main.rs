@@ -3,29 +3,23 @@
 //! ```sh
 //! cargo run -p async-ze-build --example compile -- SOURCE FOLDER [FLAG]...
 //! ```
-//!
-//! Each flag is for clang, but for `--overwrites=KERNEL.PARAMETER`.
+
+mod flags;
 
 use std::process::ExitCode;
 
 use async_ze_build::Kernels;
 
+const USAGE: &str = "usage: compile SOURCE FOLDER [--name=NAME] [--half-as-f16] \
+    [--overwrites=KERNEL.PARAMETER,...] [FLAG FOR CLANG]...";
+
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let (Some(source), Some(folder)) = (arguments.next(), arguments.next()) else {
-        eprintln!("usage: compile SOURCE FOLDER [--overwrites=KERNEL.PARAMETER | FLAG]...");
+        eprintln!("{USAGE}");
         return ExitCode::FAILURE;
     };
-    let mut kernels = Kernels::new(source);
-    for flag in arguments {
-        let overwritten = flag
-            .to_str()
-            .and_then(|flag| flag.strip_prefix("--overwrites=")?.split_once('.'));
-        kernels = match overwritten {
-            Some((kernel, parameter)) => kernels.overwrites(kernel, parameter),
-            None => kernels.flag(flag),
-        };
-    }
+    let kernels = arguments.fold(Kernels::new(source), flags::apply);
     match kernels.write_to(folder) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
