@@ -12,13 +12,8 @@ use level_zero_sys::*;
 use crate::Result;
 use crate::device::{Argument, Device, Grid};
 use crate::pocl::Pocl;
-use crate::producer::Producer;
 
-pub fn run(
-    device: &Device,
-    producer: Option<Producer>,
-    mut options: pico_args::Arguments,
-) -> Result<bool> {
+pub fn run(device: &Device, mut options: pico_args::Arguments) -> Result<bool> {
     let size = options
         .opt_value_from_fn("--grid", axes)?
         .unwrap_or([1024, 1, 1]);
@@ -43,7 +38,7 @@ pub fn run(
         &std::fs::read_to_string(&path).map_err(|e| format!("{}: {e}", path.display()))?,
         &flags,
     )?;
-    let spirv = producer.unwrap_or(Producer::O2).compile(&path, &flags)?;
+    let spirv = crate::compile(&path, &flags)?;
     let (signatures, module) = (
         async_ze_spirv::Module::parse(&spirv)?,
         device.build(&spirv, &[])?,

@@ -9,7 +9,6 @@ use crate::Result;
 use crate::device::{Argument, Device, Grid, input, output, value};
 use crate::generate::{self, COUNTERS, Case, INPUTS, OUTPUTS};
 use crate::pocl::Pocl;
-use crate::producer::Producer;
 
 const BATCH: u64 = 10;
 /// Turns off two of PoCL 7's optimisations, under which it uses values that memory had later.
@@ -18,22 +17,17 @@ pub const POCL_SETTINGS: [(&str, &str); 2] = [
     ("POCL_PREGION_VALUE_REMAT", "0"),
 ];
 
-pub fn run(
-    device: &Device,
-    producer: Option<Producer>,
-    mut options: pico_args::Arguments,
-) -> Result<bool> {
+pub fn run(device: &Device, mut options: pico_args::Arguments) -> Result<bool> {
     let first: u64 = options.opt_value_from_str("--first")?.unwrap_or(0);
     let count: u64 = options.opt_value_from_str("--count")?.unwrap_or(100);
     let folder = crate::path(options)?;
     fs::create_dir_all(&folder)?;
     let (end, mut agreeing) = (first.saturating_add(count), 0);
     for start in (first..end).step_by(BATCH as usize) {
-        let usual = [Producer::O2, Producer::O2, Producer::O0][(start / BATCH % 3) as usize];
-        let (seeds, producer) = (start..end.min(start + BATCH), producer.unwrap_or(usual));
-        match batch(device, producer, seeds.clone(), &folder) {
+        let seeds = start..end.min(start + BATCH);
+        match batch(device, seeds.clone(), &folder) {
             Ok(count) => agreeing += count,
-            Err(error) => println!("{seeds:?} from {producer}: {error}"),
+            Err(error) => println!("{seeds:?}: {error}"),
         }
     }
     println!("{agreeing} of {count} kernels agree");
@@ -41,23 +35,14 @@ pub fn run(
 }
 
 /// Returns how many kernels agree.
-fn batch(device: &Device, producer: Producer, seeds: Range<u64>, folder: &Path) -> Result<u64> {
+fn batch(device: &Device, seeds: Range<u64>, folder: &Path) -> Result<u64> {
     let cases: Vec<Case> = seeds.clone().map(Case::new).collect();
     let source = cases
         .iter()
         .fold(generate::PRELUDE.to_owned(), |all, case| all + &case.source);
-    let file = |kind: &str| {
-        folder.join(format!(
-            "{}-{}.{}",
-            seeds.start,
-            seeds.end,
-            kind.replace(':', "-")
-        ))
-    };
+    let file = |kind: &str| folder.join(format!("{}-{}.{kind}", seeds.start, seeds.end));
     let source = String::from_utf8(kept(&file("cl"), || Ok(source.into()))?)?;
-    let spirv = kept(&file(&format!("{producer}.spv")), || {
-        producer.compile(&file("cl"), "")
-    })?;
+    let spirv = kept(&file("spv"), || crate::compile(&file("cl"), ""))?;
     let expected = kept(&file("expected"), || {
         // PoCL 7 miscompiles a few in a hundred of these kernels when it optimises them, or runs
         // several work-items in one loop. So it does neither where it need not.
@@ -99,7 +84,7 @@ fn batch(device: &Device, producer: Producer, seeds: Range<u64>, folder: &Path) 
         match differing.first() {
             None => agreeing += 1,
             Some((at, (ours, theirs))) => println!(
-                "{} from {producer}: {} words differ; word {} of work-item {} is {ours:x}, not {:x}",
+                "{}: {} words differ; word {} of work-item {} is {ours:x}, not {:x}",
                 case.name,
                 differing.len(),
                 at % OUTPUTS,

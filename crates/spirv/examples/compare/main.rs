@@ -1,17 +1,19 @@
 //! Runs OpenCL C on an engine of the embedded driver and on PoCL, and compares the results.
 
+mod builtins;
+#[path = "../../tests/builtins/cases/mod.rs"]
+mod cases;
 #[path = "../../tests/kernels/device.rs"]
 mod device;
 mod file;
 mod generate;
 mod generated;
 mod pocl;
-mod producer;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use device::{Device, Engine};
-use producer::Producer;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -28,8 +30,9 @@ usage: compare generated [OPTIONS] FOLDER    random kernels
          --tolerance T     relative to the largest number in the buffer (0.00001)
          --flags OPTIONS   for both compilers
          --time REPEATS    also print the shortest of that many launches
+       compare builtins                      PoCL alone, against what the `builtins` test expects
 options: --engine cpu|cuda (cpu)
-         --producer clang-22:O0|clang-22:O2|clang-15:O0|clang-15:O2
+ASYNC_ZE_CLANG and ASYNC_ZE_LLVM_SPIRV choose the compiler, as for a build script.
 OPENCL_DYLIB_PATH and OCL_ICD_VENDORS say where OpenCL's loader and PoCL are.";
 
 fn main() -> ExitCode {
@@ -52,6 +55,7 @@ fn run(mut arguments: pico_args::Arguments) -> Result<bool> {
             generated::run
         }
         Some("file") => file::run,
+        Some("builtins") => return builtins::run(),
         _ => return Err(USAGE.into()),
     };
     let engine = arguments.opt_value_from_fn("--engine", |name| match name {
@@ -59,16 +63,24 @@ fn run(mut arguments: pico_args::Arguments) -> Result<bool> {
         "cuda" => Ok(Engine::Cuda),
         _ => Err("the engines are cpu and cuda"),
     })?;
-    let producer = arguments.opt_value_from_str::<_, Producer>("--producer")?;
-    command(
-        &Device::open(engine.unwrap_or(Engine::Cpu)),
-        producer,
-        arguments,
-    )
+    command(&Device::open(engine.unwrap_or(Engine::Cpu)), arguments)
+}
+
+/// Makes SPIR-V of a file of OpenCL C, as a build script would.
+fn compile(source: &Path, flags: &str) -> Result<Vec<u8>> {
+    let (folder, kernels) = (tempfile::tempdir()?, async_ze_build::Kernels::new(source));
+    let kernels = flags
+        .split_whitespace()
+        .fold(kernels, |kernels, flag| kernels.flag(flag));
+    kernels.write_to(folder.path())?;
+    let module = source.with_extension("spv");
+    Ok(std::fs::read(
+        folder.path().join(module.file_name().ok_or(USAGE)?),
+    )?)
 }
 
 /// The one argument that is left once the options are taken.
-fn path(arguments: pico_args::Arguments) -> Result<std::path::PathBuf> {
+fn path(arguments: pico_args::Arguments) -> Result<PathBuf> {
     let [path] = arguments.finish().try_into().map_err(|_| USAGE)?;
     Ok(path.into())
 }
