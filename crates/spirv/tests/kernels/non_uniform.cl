@@ -115,3 +115,11 @@ GATED(shuffles, 32, 6)
     }
 PATHS(8)
 PATHS(32)
+
+// A branch on an argument, or on the group, keeps every sub-group whole.
+kernel void whole(uint rounds, global int *x) {
+    int own = x[get_global_id(0)];
+    if (own < 0) x[get_global_id(0)] = 0;
+    for (uint round = 0; round < rounds + get_group_id(0); round++) own += sub_group_shuffle_xor(own, 1);
+    x[get_global_id(0)] += own;
+}

@@ -1,5 +1,7 @@
 //! Non-uniform instructions, against a sub-group that runs in lock step.
 
+use async_ze_spirv::translate::{Dialect, translate};
+
 use crate::device::{Grid, Module, input, output, value};
 use crate::random_words;
 
@@ -262,4 +264,20 @@ fn work_items_part_and_meet_as_in_lock_step(module: &Module<'_>) {
             }
         }
     }
+}
+
+/// A GPU mostly runs a warp together by itself, so its results can't show that threads wait.
+#[test]
+fn cuda_threads_look_for_each_other_only_where_a_sub_group_may_part() {
+    let module = async_ze_spirv::Module::parse(BUILDS[0].1).unwrap();
+    let program = translate(&[(&module).into()], Dialect::Cuda).unwrap();
+    let converges = |name: &str| {
+        let start = format!("{}_body(", program.entry(name).unwrap().symbol());
+        let (_, body) = program.source().split_once(&start).unwrap();
+        body[..body.find("extern").unwrap()].contains("ze_converge(")
+    };
+    assert_eq!(
+        ["whole", "shuffles_32", "paths_32"].map(converges),
+        [false, true, true]
+    );
 }

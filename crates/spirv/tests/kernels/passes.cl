@@ -60,6 +60,8 @@ kernel void if_convert(global const int *in, global int *out) {
     } else if (x % 3 == 0) {
         y = x + 7;
     }
+    if (x & 8) y += in[i ^ 1];
+    x -= in[i ^ 1];
     switch (x & 3) {
     case 2: y ^= 64;
     }

@@ -76,12 +76,14 @@ fn converted_branches_select_the_side_that_was_taken(module: &Module<'_>) {
     let numbers: Vec<i32> = random_words(ITEMS).iter().map(|&x| x as i32 >> 8).collect();
     let mut out = [0i32; ITEMS];
     module.run("if_convert", ITEMS, [input(&numbers), output(&mut out)]);
-    for (x, got) in numbers.into_iter().zip(out) {
+    for (i, got) in out.into_iter().enumerate() {
+        let (x, other) = (numbers[i], numbers[i ^ 1]);
         let (x, y) = match x {
             ..-1000 => (if x & 1 == 1 { -x } else { x / 4 }, 2),
             _ if x % 3 == 0 => (x, x + 7),
             _ => (x, 1),
         };
+        let (x, y) = (x - other, if x & 8 != 0 { y + other } else { y });
         assert_eq!(got, x ^ (5 * if x & 3 == 2 { y ^ 64 } else { y }));
     }
 }

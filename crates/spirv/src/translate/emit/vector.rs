@@ -37,7 +37,11 @@ pub(super) fn statement(
     };
     let code = match first.op {
         Op::Load(_) => format!("__builtin_memcpy(&w, {}, sizeof w)", name(first.args[0])),
-        Op::Pure("from_half") => format!("ZE_FROM_HALVES(w, {})", operand(0)),
+        Op::Pure("from_half") => {
+            // Clang has no register for four halves, so zeros fill them up to eight.
+            let halves = operand(0).replace("u16x4", "u16x8");
+            format!("ZE_FROM_HALVES(w, {halves})")
+        }
         Op::Pure(_) => format!("ZE_MADS(w, {}, {}, {})", operand(0), operand(1), operand(2)),
         Op::Binary(Binary::FAdd) => format!("w = {} + {}", operand(0), operand(1)),
         Op::Binary(Binary::FSub) => format!("w = {} - {}", operand(0), operand(1)),
