@@ -55,8 +55,8 @@ fn faults(device: &Device, batch: &[&Case], source: &Path) -> Vec<String> {
         .collect()
 }
 
-/// Checks the cases on all cores. The names of their files begin with `name`.
-fn check(engine: Engine, name: &str, cases: &[Case]) {
+/// Checks the cases on all cores.
+fn check(engine: Engine, cases: &[Case]) {
     let temporary = tempfile::tempdir().unwrap();
     let folder = env::var_os("BUILTINS_FOLDER").map_or(temporary.path().into(), PathBuf::from);
     fs::create_dir_all(&folder).unwrap();
@@ -68,7 +68,7 @@ fn check(engine: Engine, name: &str, cases: &[Case]) {
     let work = || {
         let (device, next) = (Device::open(engine), || batches.lock().unwrap().next());
         while let Some((index, batch)) = next() {
-            let faults = faults(&device, batch, &folder.join(format!("{name}_{index}.cl")));
+            let faults = faults(&device, batch, &folder.join(format!("batch_{index}.cl")));
             found.lock().unwrap().extend(faults);
         }
     };
@@ -85,21 +85,19 @@ fn check(engine: Engine, name: &str, cases: &[Case]) {
 #[test]
 #[ignore = "needs clang, llvm-spirv and spirv-val"]
 fn a_seeded_sample_is_right_on_the_cpu() {
-    let mut cases = cases::all();
-    fastrand::Rng::with_seed(1).shuffle(&mut cases);
-    check(Engine::Cpu, "sample", &cases[..8 * BATCH]);
+    check(Engine::Cpu, &cases::all()[..8 * BATCH]);
 }
 
 #[test]
 #[ignore = "needs clang, llvm-spirv, spirv-val and several minutes"]
 fn all_are_right_on_the_cpu() {
-    check(Engine::Cpu, "all", &cases::all());
+    check(Engine::Cpu, &cases::all());
 }
 
 #[test]
 #[ignore = "needs an NVIDIA GPU, and the compilers or a BUILTINS_FOLDER"]
 fn all_are_right_on_cuda() {
-    check(Engine::Cuda, "all", &cases::all());
+    check(Engine::Cuda, &cases::all());
 }
 
 #[test]

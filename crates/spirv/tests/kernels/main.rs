@@ -44,6 +44,7 @@ macro_rules! on_both_engines {
 mod atomics;
 mod collectives;
 mod conversions;
+mod fixed_point;
 mod group_extensions;
 mod groups;
 mod images;

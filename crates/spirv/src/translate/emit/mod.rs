@@ -105,6 +105,9 @@ fn statement(function: &Function, value: Value, name: impl Fn(Value) -> String) 
     let from = function[inst.args[0]].ty;
     let signed = format!("(s{})", from.bits());
     let expression = match inst.op {
+        Op::Binary(op @ (Binary::LShr | Binary::AShr)) if may_take_high_part(function, value) => {
+            binary(op, inst.ty, &format!("ZE_OPAQUE({a})"), b)
+        }
         Op::Binary(op) => binary(op, inst.ty, a, b),
         Op::Compare(Compare::Eq | Compare::FEq) => format!("{a} == {b}"),
         Op::Compare(Compare::ULt | Compare::FLt) => format!("{a} < {b}"),
@@ -146,6 +149,22 @@ fn statement(function: &Function, value: Value, name: impl Fn(Value) -> String) 
     } else {
         format!("v{} = {expression};", value.0)
     }
+}
+
+/// Whether a right shift has an amount that takes the high part of a narrower product: the width of
+/// the factors, or up to two less. The C compiler sees products that this cannot, so any operand counts.
+fn may_take_high_part(function: &Function, shift: Value) -> bool {
+    // These are the factors for which the processor has such vector instructions.
+    const FACTORS: &[u32] = if cfg!(target_arch = "x86_64") {
+        &[16]
+    } else {
+        &[8, 16, 32]
+    };
+    let inst = &function[shift];
+    function.bits(inst.args[1]).is_some_and(|amount| {
+        let mut narrower = FACTORS.iter().filter(|bits| **bits < inst.ty.bits());
+        narrower.any(|&bits| (u64::from(bits) - 2..=bits.into()).contains(&amount))
+    })
 }
 
 fn binary(op: Binary, ty: Ty, a: &str, b: &str) -> String {

@@ -43,8 +43,8 @@ HELPER U FN(s_sub_sat)(U a, U b) { U r = a - b; return (S)((r ^ a) & (a ^ b)) < 
 HELPER U FN(u_mul_hi)(U a, U b) { return ze_high_product(a, b); }
 HELPER U FN(s_mul_hi)(U a, U b) { return ze_high_product(a, b) - ((S)a < 0 ? b : 0) - ((S)b < 0 ? a : 0); }
 #else
-HELPER U FN(u_mul_hi)(U a, U b) { return (u64)a * b >> BITS; }
-HELPER U FN(s_mul_hi)(U a, U b) { return (s64)(S)a * (S)b >> BITS; }
+HELPER U FN(u_mul_hi)(U a, U b) { return ZE_OPAQUE((u64)a * b) >> BITS; }
+HELPER U FN(s_mul_hi)(U a, U b) { return ZE_OPAQUE((s64)(S)a * (S)b) >> BITS; }
 #endif
 HELPER U FN(u_mad_hi)(U a, U b, U c) { return FN(u_mul_hi)(a, b) + c; }
 HELPER U FN(s_mad_hi)(U a, U b, U c) { return FN(s_mul_hi)(a, b) + c; }

@@ -20,6 +20,14 @@ typedef struct { u32 component[4]; } texel;
 #define ZE_POINTER_OUT(pointer) (pointer)
 #endif
 
+// When GCC 12 vectorises the high part of a product, it can multiply signed factors as unsigned ones.
+// This keeps it from seeing that a shift's operand is a product, and costs no instruction.
+#if !defined(__CUDACC__) && !defined(__clang__) && __GNUC__ >= 12
+#define ZE_OPAQUE(x) __builtin_assoc_barrier(x)
+#else
+#define ZE_OPAQUE(x) (x)
+#endif
+
 #define JOIN_EXPANDED(a, b) a##b
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 

@@ -21,7 +21,8 @@ use number::{Number, Scalar, Type};
 pub const BATCH: usize = 40;
 const VECTOR_WIDTHS: [usize; 5] = [2, 3, 4, 8, 16];
 
-/// Every case. They are the same in every run.
+/// Every case, in a random order that is the same in every run. So the first are a fair sample, and
+/// those that are slow to compile are spread over the batches.
 pub fn all() -> Vec<Case> {
     let mut catalog = Catalog {
         cases: Vec::new(),
@@ -33,6 +34,7 @@ pub fn all() -> Vec<Case> {
     floats::add(&mut catalog);
     memory::add(&mut catalog);
     atomics::add(&mut catalog);
+    catalog.random.shuffle(&mut catalog.cases);
     catalog.cases
 }
 
