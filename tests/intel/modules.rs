@@ -79,8 +79,13 @@ fn is_for_a_missing_feature(error: &Error, device: &Device, module: &Shipped) ->
         .filter_map(|kernel| kernel.required_sub_group_size)
         .filter(|size| !info.compute().sub_group_sizes().contains(size))
         .map(|size| format!("needs sub-groups of {size} "));
+    // Ballots and the like came with SPIR-V 1.3, and can't be said in less.
+    let version = (info.compute().spirv_version() < (1, 3))
+        .then(|| "of SPIR-V 1.3, which has no older form".to_owned());
     match error.kind() {
-        ErrorKind::Unsupported => features.chain(sizes).any(|words| text.contains(&words)),
+        ErrorKind::Unsupported => {
+            (features.chain(sizes).chain(version)).any(|words| text.contains(&words))
+        }
         ErrorKind::Build => text.contains("dp4a") && !has_dot_products(device),
         _ => false,
     }
