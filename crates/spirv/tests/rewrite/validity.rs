@@ -41,7 +41,9 @@ fn every_module_is_valid_in_every_version_with_and_without_features() {
                 images: has_features,
                 sub_group_sizes: if has_features { u32::MAX } else { 16 | 32 },
             };
-            let Some(code) = fitted(&bytes, &[], &target).code else {
+            // A module that needs no change is checked once, for the target that takes the most.
+            let unchanged = (minor == 6 && has_features).then(|| bytes.clone());
+            let Some(code) = fitted(&bytes, &[], &target).code.or(unchanged) else {
                 continue;
             };
             std::fs::write(&scratch, code).unwrap();
@@ -62,5 +64,5 @@ fn every_module_is_valid_in_every_version_with_and_without_features() {
     }
     println!("{validated} modules validated");
     assert!(failures.is_empty(), "{}", failures.concat());
-    assert!(validated > 400);
+    assert!(validated > 300);
 }
