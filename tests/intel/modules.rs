@@ -1,4 +1,5 @@
-//! Every module that the project ships, through Intel's kernel compiler.
+//! Every module that the project ships, through Intel's kernel compiler. `BUILTINS_FOLDER` adds those
+//! that the `builtins` test of `crates/spirv` has left there.
 
 use std::ffi::CString;
 use std::path::{Path, PathBuf};
@@ -148,6 +149,9 @@ fn every_shipped_module_builds_and_its_kernels_can_be_created() {
     assert_eq!(device.platform().kind(), PlatformKind::LevelZero);
     let mut all = Vec::new();
     find_modules(Path::new(env!("CARGO_MANIFEST_DIR")), &mut all);
+    if let Some(folder) = std::env::var_os("BUILTINS_FOLDER") {
+        find_modules(Path::new(&folder), &mut all);
+    }
     all.sort_by(|a, b| a.path.cmp(&b.path));
     let (mut created, mut failures) = (0, Vec::new());
     for shipped in &all {

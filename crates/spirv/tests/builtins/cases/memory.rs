@@ -148,6 +148,8 @@ fn add_store(
     };
     let mut expected = vec![Expected::Untouched; start + ITEMS * stride + 1];
     for item in 0..ITEMS {
+        // An aligned vector of three has room for a fourth scalar, which a store may change.
+        expected[start + item * stride..][..stride].fill(Expected::Anything);
         for (lane, &number) in input.at(item).iter().enumerate() {
             let rounded = rounding.map(|rounding| Number::Float(scalar.round(number, rounding)));
             expected[start + item * stride + lane] = rounded.unwrap_or(number).into();
