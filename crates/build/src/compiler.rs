@@ -17,6 +17,8 @@ use crate::{macros, symbols};
 const EXTENSIONS: &str = "--spirv-ext=+SPV_EXT_shader_atomic_float_add,\
     +SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups,+SPV_KHR_integer_dot_product,\
     +SPV_KHR_subgroup_rotate,+SPV_KHR_uniform_group_instructions";
+/// Every device has this extension, but clang defines no macro for it.
+const REQUIRED_SUB_GROUP_SIZE: &str = "cl_intel_required_subgroup_size";
 /// At `-O0`, clang would forbid the driver to inline and to optimise.
 const NO_PASSES: &str = "-O2 -Xclang -disable-llvm-passes";
 const NEWEST_MINOR_VERSION: u8 = 6;
@@ -39,7 +41,8 @@ pub(crate) fn compile(
     let mut job = Job::new(tools, source, flags)?;
     let (bitcode, warnings) = job.bitcode()?;
     let (preprocessed, included) = job.output(job.clang(source, "-E -dD -H -w"))?;
-    let macros = macros::candidates(&String::from_utf8_lossy(&preprocessed));
+    let mut macros = macros::candidates(&String::from_utf8_lossy(&preprocessed));
+    macros.retain(|name| name != REQUIRED_SUB_GROUP_SIZE);
     let (mut spirv, assembly) = (job.translate(&bitcode)?, job.assembly(text, macros)?);
     symbols::restore_names(&assembly, &mut spirv);
     Ok(Compiled {
@@ -134,6 +137,7 @@ impl<'a> Job<'a> {
         command
             .args(["--target=spir64", "-x", "cl", "-cl-std=CL3.0", "-o", "-"])
             .arg("-fno-crash-diagnostics")
+            .arg(format!("-D{REQUIRED_SUB_GROUP_SIZE}"))
             .args(&self.clang_flags)
             .args(NO_PASSES.split(' ').chain(arguments.split(' ')))
             // With a folder before it, no name is taken for a flag.

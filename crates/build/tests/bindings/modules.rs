@@ -56,6 +56,15 @@ fn the_supported_extensions_need_no_flag() {
 
 #[test]
 #[ignore = "needs clang, llvm-spirv and a recent spirv-val"]
+fn a_source_can_tell_that_it_may_require_a_size_of_sub_group() {
+    let source = "#if cl_intel_required_subgroup_size\n\
+        __attribute__((intel_reqd_sub_group_size(16)))\n#endif\nkernel void k() {}";
+    let module = valid_module(source, &[]);
+    assert_eq!(module.kernels()[0].required_sub_group_size, Some(16));
+}
+
+#[test]
+#[ignore = "needs clang, llvm-spirv and a recent spirv-val"]
 fn what_the_translator_writes_wrongly_is_mended() {
     for body in [
         "v[0] = x[0] ? (float4)1 : (float4)2",
