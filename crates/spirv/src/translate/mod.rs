@@ -70,6 +70,8 @@ impl Dialect {
                 // Clang has it for Arm only from version 15, and every such processor has vectors.
                 #[cfg(not(target_arch = "aarch64"))]
                 "-march=native",
+                // A short loop that straddles two cache lines can take half as long again.
+                "-falign-loops=32",
                 "-fno-strict-aliasing",
                 "-fno-math-errno",
                 "-fno-trapping-math",
