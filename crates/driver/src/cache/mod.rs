@@ -5,11 +5,13 @@
 //! damaged one is rebuilt. It is read only if it and its folder belong to this user and nobody else
 //! can write to either, judged on the open file so that nothing can be swapped in between.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 /// Past this many bytes the entries that were used longest ago are removed.
@@ -99,26 +101,51 @@ fn is_usable(folder: &Path) -> bool {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).is_ok()
-        && fs::metadata(folder).is_ok_and(|metadata| is_private(&metadata))
+    let made = builder.recursive(true).create(folder);
+    let Ok(metadata) = made.and_then(|()| fs::metadata(folder)) else {
+        return false;
+    };
+    let objection = objection(&metadata);
+    // Elsewhere no folder is trusted, and the user could do nothing about it.
+    if let Some(objection) = objection.as_ref().filter(|_| cfg!(unix)) {
+        report_once(folder, objection);
+    }
+    objection.is_none()
 }
 
+/// Tells the user why every run compiles, which nothing else would show.
+fn report_once(folder: &Path, objection: &str) {
+    static REPORTED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if REPORTED.lock().insert(folder.into()) {
+        let line = format!(
+            "async-ze: the kernel cache {folder:?} is not used: {objection}. Make it yours alone, \
+             or set ASYNC_ZE_CACHE to another folder or to `off`.\n"
+        );
+        let _ = io::stderr().write_all(line.as_bytes());
+    }
+}
+
+/// Why code from this file or folder must not be loaded, if there is a reason.
 #[cfg(unix)]
-fn is_private(metadata: &fs::Metadata) -> bool {
+fn objection(metadata: &fs::Metadata) -> Option<String> {
     use std::os::unix::fs::MetadataExt;
     // SAFETY: `geteuid` has no preconditions.
-    metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0
+    if metadata.uid() != unsafe { libc::geteuid() } {
+        return Some("it belongs to another user".into());
+    }
+    let mode = metadata.mode() & 0o7777;
+    (mode & 0o022 != 0).then(|| format!("others can write to it (mode {mode:o})"))
 }
 
 /// Without a way to tell who can write a file, none is trusted.
 #[cfg(not(unix))]
-fn is_private(_: &fs::Metadata) -> bool {
-    false
+fn objection(_: &fs::Metadata) -> Option<String> {
+    Some("there is no telling who can write to it".into())
 }
 
 fn read(folder: &Path, key: Key) -> io::Result<Option<Vec<u8>>> {
     let mut file = File::open(folder.join(key.file_name()))?;
-    if !is_private(&file.metadata()?) {
+    if objection(&file.metadata()?).is_some() {
         return Ok(None);
     }
     let mut bytes = Vec::new();

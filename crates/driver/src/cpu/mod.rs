@@ -32,7 +32,7 @@ struct Cpu {
 pub fn open() -> Result<Box<dyn Engine>, OpenError> {
     let processor = device::Processor::detect();
     Ok(Box::new(Cpu {
-        compiler: compiler::Compiler::from_env(processor.identity())?,
+        compiler: compiler::Compiler::from_env(processor.identity(), processor.cores)?,
         pool: pool::Pool::new(processor.cores),
         info: [processor.info()],
     }))

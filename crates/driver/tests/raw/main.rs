@@ -7,6 +7,8 @@
 mod rig;
 
 mod calls;
+#[cfg(unix)]
+mod compilers;
 mod controls;
 mod events;
 mod images;

@@ -12,7 +12,7 @@ use crate::rig::*;
 const CHILD: &str = "ASYNC_ZE_TEST_CHILD";
 
 /// In the child, runs `body` and exits. In the parent, gives a way to start such children.
-fn children(body: impl FnOnce()) -> impl Fn(&[(&str, &OsStr)]) -> Child {
+pub fn children(body: impl FnOnce()) -> impl Fn(&[(&str, &OsStr)]) -> Child {
     if std::env::var_os(CHILD).is_some() {
         body();
         std::process::exit(0);
@@ -27,20 +27,21 @@ fn children(body: impl FnOnce()) -> impl Fn(&[(&str, &OsStr)]) -> Child {
             .env("ASYNC_ZE_ENGINE", "cpu");
         command
             .envs(variables.iter().copied())
+            .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::piped());
         command.spawn().unwrap()
     }
 }
 
-fn end(child: Child) -> (std::process::ExitStatus, String) {
+pub fn end(child: Child) -> (std::process::ExitStatus, String) {
     let Output { status, stderr, .. } = child.wait_with_output().unwrap();
     (status, String::from_utf8_lossy(&stderr).into())
 }
 
 /// Gives what the child wrote to its standard error.
 #[track_caller]
-fn succeeds(child: Child) -> String {
+pub fn succeeds(child: Child) -> String {
     let (status, errors) = end(child);
     assert!(status.success(), "{status}: {errors}");
     errors
@@ -50,7 +51,7 @@ fn strict(mode: &str) -> [(&str, &OsStr); 1] {
     [("ASYNC_ZE_STRICT", mode.as_ref())]
 }
 
-fn add_one() {
+pub fn add_one() {
     let rig = Rig::new();
     let (list, data) = (rig.immediate(), rig.host(&[1u32]));
     ok(launch(list, rig.adder(data, 1), 1, PLAIN));
@@ -165,7 +166,7 @@ fn a_bad_setting_is_named_with_what_it_accepts() {
     }
 }
 
-fn entries(folder: &Path) -> Vec<std::path::PathBuf> {
+pub fn entries(folder: &Path) -> Vec<std::path::PathBuf> {
     folder
         .read_dir()
         .unwrap()
@@ -192,6 +193,21 @@ fn processes_share_the_cache_and_mend_it() {
     std::fs::write(entry, &whole[..whole.len() / 2]).unwrap();
     succeeds(start(&shared));
     assert_eq!(entry.metadata().unwrap().len(), whole.len() as u64);
+}
+
+#[test]
+fn a_cache_that_others_can_write_to_is_reported_once() {
+    let start = children(|| (0..2).for_each(|_| add_one()));
+    let cache = tempfile::tempdir().unwrap();
+    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o775);
+    std::fs::set_permissions(&cache, mode).unwrap();
+    let report = succeeds(start(&[("ASYNC_ZE_CACHE", cache.path().as_os_str())]));
+    let cause = format!(
+        "{:?} is not used: others can write to it (mode 775)",
+        cache.path()
+    );
+    assert_eq!(report.matches(&cause).count(), 1, "{report}");
+    assert!(entries(cache.path()).is_empty());
 }
 
 #[test]

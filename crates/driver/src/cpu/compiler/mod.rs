@@ -1,31 +1,43 @@
 //! The system's C compiler, run on generated source behind the kernel cache.
 
+mod admission;
+#[cfg_attr(unix, path = "supervised.rs")]
+#[cfg_attr(not(unix), path = "direct.rs")]
+mod job;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_ze_spirv::translate::Dialect;
 
 use crate::cache::{Cache, Key};
 use crate::engine::{BuildOptions, Error, OpenError, Result};
+use admission::{Builds, Outcome, Slots};
+use job::Job;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// How much of the compiler's output a build log keeps.
 const LOG_BYTES: u64 = 64 << 10;
+
+// These belong to the process, as all of its drivers use the same cores.
+static BUILDS: Builds = Builds::new();
+static SLOTS: Slots = Slots::new();
 
 pub struct Compiler {
     /// A path, or a name to look for in `PATH`.
     program: OsString,
     timeout: Duration,
     processor: String,
+    /// How many compilers may run at once.
+    cores: usize,
     cache: Cache,
 }
 
 impl Compiler {
-    pub fn from_env(processor: String) -> Result<Self, OpenError> {
+    pub fn from_env(processor: String, cores: usize) -> Result<Self, OpenError> {
         let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let seconds = |text: OsString| {
             let seconds = text.to_string_lossy().trim().parse().ok();
@@ -41,6 +53,7 @@ impl Compiler {
             program: set("ASYNC_ZE_CC").unwrap_or("cc".into()),
             timeout: set("ASYNC_ZE_CC_TIMEOUT").map_or(Ok(DEFAULT_TIMEOUT), seconds)?,
             processor,
+            cores,
             cache: Cache::from_env(),
         })
     }
@@ -61,33 +74,25 @@ impl Compiler {
         flags.extend(options.debug.then_some("-g"));
         let setup = format!("{} {:?} {flags:?}", self.processor, identity(&path));
         let key = Key::of(&[setup.as_bytes(), source.as_bytes()]);
-        self.cache.get_or_build(key, || {
-            self.run(&path, source, &flags).map_err(|cause| {
-                Error::Build(format!("the C compiler {} failed: {cause}", path.display()))
-            })
-        })
+        let build = || self.build(&path, source, &flags);
+        let outcome = BUILDS.share(key, || self.cache.get_or_build(key, build));
+        outcome.map_err(Error::Build)
     }
 
-    fn run(&self, path: &Path, source: &str, flags: &[&str]) -> io::Result<Vec<u8>> {
-        let folder = tempfile::Builder::new().prefix("async-ze-").tempdir()?;
-        let file = |name| folder.path().join(name);
-        fs::write(file("kernels.c"), source)?;
-        let log = File::create(file("log"))?;
-        let mut command = Command::new(path);
-        command
-            .current_dir(&folder)
-            .args(["kernels.c", "-o", "kernels.so"])
-            .args(flags);
-        // So that a compiler which is killed leaves nothing behind.
-        command.env("TMPDIR", folder.path());
-        command
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log);
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let outcome = match wait(command.spawn()?, self.timeout)? {
-            Some(status) if status.success() => return fs::read(file("kernels.so")),
+    fn build(&self, path: &Path, source: &str, flags: &[&str]) -> Outcome {
+        let _slot = SLOTS.take(self.cores);
+        let arguments = [&["kernels.c", "-o", "kernels.so"], flags].concat();
+        let prepared = Job::new(path, &arguments).and_then(|job| {
+            fs::write(job.folder().join("kernels.c"), source).map_err(unusable_folder)?;
+            Ok(job)
+        });
+        self.run(prepared.map_err(|cause| cause.to_string())?)
+            .map_err(|cause| format!("the C compiler {} failed: {cause}", path.display()))
+    }
+
+    fn run(&self, mut job: Job) -> io::Result<Vec<u8>> {
+        let outcome = match job.run(self.timeout)? {
+            Some(status) if status.success() => return fs::read(job.folder().join("kernels.so")),
             Some(status) => format!("it ended with {status}"),
             None => format!(
                 "it did not end within {:?} (ASYNC_ZE_CC_TIMEOUT)",
@@ -95,14 +100,22 @@ impl Compiler {
             ),
         };
         let mut log = Vec::new();
-        File::open(file("log"))?
-            .take(LOG_BYTES)
-            .read_to_end(&mut log)?;
+        // There is no log if the timeout came before the compiler had started.
+        if let Ok(file) = File::open(job.folder().join("log")) {
+            file.take(LOG_BYTES).read_to_end(&mut log)?;
+        }
         Err(io::Error::other(format!(
             "{outcome}\n{}",
             String::from_utf8_lossy(&log)
         )))
     }
+}
+
+fn unusable_folder(cause: io::Error) -> io::Error {
+    let folder = std::env::temp_dir();
+    io::Error::other(format!(
+        "kernels cannot be compiled in the temporary folder {folder:?} (TMPDIR): {cause}"
+    ))
 }
 
 /// Changes when the compiler is replaced, without the milliseconds that asking it would take.
@@ -115,27 +128,10 @@ fn identity(path: &Path) -> Option<(PathBuf, u64, std::time::SystemTime)> {
     ))
 }
 
-/// Waits for the compiler, and past the timeout kills it with all that it has started.
-fn wait(mut child: Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
-    let start = Instant::now();
-    while start.elapsed() < timeout {
-        if let Some(status) = child.try_wait()? {
-            return Ok(Some(status));
-        }
-        std::thread::sleep((start.elapsed() / 32).max(Duration::from_millis(1)));
-    }
-    #[cfg(unix)]
-    // SAFETY: the child leads its own group, and is not reaped, so the id is still its own.
-    unsafe {
-        libc::killpg(child.id() as libc::pid_t, libc::SIGKILL)
-    };
-    child.kill()?;
-    child.wait()?;
-    Ok(None)
-}
-
 #[cfg(all(test, unix))]
 mod tests {
+    use std::process::Command;
+
     use super::*;
 
     fn log_of(program: impl Into<OsString>, source: &str, timeout: Duration) -> String {
@@ -143,6 +139,7 @@ mod tests {
             program: program.into(),
             timeout,
             processor: String::new(),
+            cores: 2,
             cache: Cache::from_env(),
         };
         match compiler.compile(source, &BuildOptions::default()) {

@@ -1,0 +1,91 @@
+//! Which requests get to run a compiler: one for each output, and only so many at once.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::cache::Key;
+
+/// A library, or the log of a build that failed.
+pub type Outcome = Result<Vec<u8>, String>;
+
+/// The builds that are under way.
+pub struct Builds(Mutex<BTreeMap<[u8; 32], Arc<OnceLock<Outcome>>>>);
+
+impl Builds {
+    pub const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    /// Calls `build`, or waits for the outcome of a call that is under way for the same key.
+    /// Nothing is kept afterwards, so a later request tries a failed build again.
+    pub fn share(&self, key: Key, build: impl FnOnce() -> Outcome) -> Outcome {
+        let shared = self.0.lock().entry(key.bytes()).or_default().clone();
+        let outcome = shared.get_or_init(|| {
+            let outcome = build();
+            self.0.lock().remove(&key.bytes());
+            outcome
+        });
+        outcome.clone()
+    }
+}
+
+/// Counts the compilers that are running.
+pub struct Slots {
+    taken: Mutex<usize>,
+    freed: Condvar,
+}
+
+/// Holding this permits running one compiler.
+pub struct Slot<'a>(&'a Slots);
+
+impl Slots {
+    pub const fn new() -> Self {
+        Self {
+            taken: Mutex::new(0),
+            freed: Condvar::new(),
+        }
+    }
+
+    /// Waits until fewer than `limit` are taken.
+    pub fn take(&self, limit: usize) -> Slot<'_> {
+        let mut taken = self.taken.lock();
+        self.freed.wait_while(&mut taken, |taken| *taken >= limit);
+        *taken += 1;
+        Slot(self)
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        *self.0.taken.lock() -= 1;
+        // Waiters may have different limits, so the first might not be the one that can go on.
+        self.0.freed.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_reaches_those_who_waited_for_it_and_nobody_later() {
+        let (builds, key) = (Builds::new(), Key::of(&[]));
+        let request = || {
+            builds.share(key, || {
+                // The map and the three requests each hold the build.
+                while Arc::strong_count(&builds.0.lock()[&key.bytes()]) < 4 {
+                    std::thread::yield_now();
+                }
+                Err(format!("{:?}", std::thread::current().id()))
+            })
+        };
+        let [a, b, c] = std::thread::scope(|scope| {
+            let threads = [(); 3].map(|()| scope.spawn(request));
+            threads.map(|thread| thread.join().unwrap())
+        });
+        assert!(a.is_err() && a == b && a == c);
+        assert_eq!(builds.share(key, || Ok(vec![1])), Ok(vec![1]));
+    }
+}
