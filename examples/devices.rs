@@ -1,6 +1,9 @@
 //! Reports every device of this machine, as text or with `--json` for programs.
 
-use std::io::Write;
+#[macro_use]
+#[path = "common/output.rs"]
+mod output;
+
 use std::process::ExitCode;
 
 use async_ze::{Device, FloatInfo, Platform, PlatformKind, Result};
@@ -23,14 +26,12 @@ fn main() -> ExitCode {
         Ok(report) => render(&report, 0, &mut text),
         Err(error) => return fail(error),
     }
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => fail(error),
-        _ => ExitCode::SUCCESS,
-    }
+    output::print(format_args!("{text}"));
+    ExitCode::SUCCESS
 }
 
 fn fail(cause: impl std::fmt::Display) -> ExitCode {
-    eprintln!("error: {cause}");
+    complain!("error: {cause}");
     ExitCode::FAILURE
 }
 

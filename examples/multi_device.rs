@@ -14,6 +14,13 @@ use async_ze::{Buffer, CommandBuffer, Device, Queue};
 
 use kernels::{collatz, highest};
 
+#[macro_use]
+#[path = "common/output.rs"]
+mod output;
+
+#[cfg(all(test, unix))]
+#[path = "common/child.rs"]
+mod child;
 mod kernels {
     include!("../kernels/multi_device.rs");
 }
@@ -24,7 +31,7 @@ const BRANCHES: usize = 16;
 async fn main() -> Result<()> {
     let (first, all) = (Device::best()?, Device::all()?);
     let (start, steps) = longest_collatz(&first, &all, 1 << 15).await?;
-    println!("the results are equal: {start} takes the most steps, {steps}");
+    say!("the results are equal: {start} takes the most steps, {steps}");
     Ok(())
 }
 
@@ -53,10 +60,10 @@ async fn longest_collatz(first: &Device, all: &[Device], share: usize) -> Result
 
     let results = [&steps, &records];
     let (expected, took) = run(&first.queue()?, &on_one, results).await?;
-    println!("{took:>9.2?} on {}", first.info().name());
+    say!("{took:>9.2?} on {}", first.info().name());
     let (found, took) = run(&all[0].queue()?, &on_all, results).await?;
     let names: Vec<_> = all.iter().map(|device| device.info().name()).collect();
-    println!("{took:>9.2?} on all: {}", names.join(", "));
+    say!("{took:>9.2?} on all: {}", names.join(", "));
 
     ensure!(found == expected, "the results differ");
     let [steps, records] = found;
@@ -92,4 +99,10 @@ async fn three_devices_with_separate_memory_find_the_known_record() -> Result<()
     let all = async_ze::testing::platform(&driver)?.devices()?;
     assert_eq!(longest_collatz(&all[1], &all, 625).await?, (6171, 261));
     Ok(())
+}
+
+#[cfg(unix)]
+#[test]
+fn a_closed_pipe_does_not_stop_it() {
+    child::with_closed_pipes(|| main().unwrap());
 }

@@ -1,11 +1,13 @@
 //! `y = a * x + y`: the README's snippet.
 
+use std::io::{Write, stdout};
+
 use async_ze::{Device, In, InOut, Kernel};
 
 const SAXPY: &[u8] = include_bytes!("../kernels/saxpy.spv");
 
 #[tokio::main]
-async fn main() -> async_ze::Result<()> {
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = Device::best()?; // ASYNC_ZE_DEVICE, else a GPU, else the CPU
     let queue = device.queue()?;
     let module = device.module(SAXPY).await?;
@@ -20,6 +22,6 @@ async fn main() -> async_ze::Result<()> {
     queue.launch(&saxpy, x.len(), (2.0, &x, &y)).detach();
     let result = queue.read(&y).await?; // fails if anything that it depends on failed
 
-    println!("{result:?} on {}", device.info().name());
+    writeln!(stdout(), "{result:?} on {}", device.info().name())?;
     Ok(())
 }

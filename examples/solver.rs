@@ -9,8 +9,15 @@
 //!
 //! A device without doubles solves in single precision, and to a tolerance of 1e-5 by default.
 
+#[macro_use]
+#[path = "common/output.rs"]
+mod output;
+
 #[path = "solver/cg.rs"]
 mod cg;
+#[cfg(all(test, unix))]
+#[path = "common/child.rs"]
+mod child;
 #[path = "solver/matrix.rs"]
 mod matrix;
 #[path = "solver/precision.rs"]
@@ -54,20 +61,17 @@ fn positive(text: &str) -> Result<f64> {
     Ok(number)
 }
 
+fn main() -> ExitCode {
+    execute(Options::parse())
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+async fn execute(options: Options) -> ExitCode {
     let interrupt = async { tokio::signal::ctrl_c().await.expect("Ctrl-C can be caught") };
-    match run(
-        Options::parse(),
-        Device::best,
-        interrupt,
-        &mut std::io::stdout(),
-    )
-    .await
-    {
+    match run(options, Device::best, interrupt, &mut output::Stdout).await {
         Ok(_) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            complain!("error: {error:#}");
             ExitCode::FAILURE
         }
     }

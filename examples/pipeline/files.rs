@@ -1,7 +1,7 @@
 //! Reading and writing image files. All of it blocks.
 
 use std::fs;
-use std::io::{Cursor, Write};
+use std::io::{BufReader, Cursor, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -10,17 +10,29 @@ use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, Rgb
 /// The most pixels in one image, and in all that are under way, in millions.
 pub const MAX_MEGAPIXELS: u32 = 256;
 
-/// Whether a file in a folder is meant: by its name or, failing that, by its first bytes.
-pub fn is_image(path: &Path) -> bool {
-    let supported = |format| matches!(format, Some(ImageFormat::Png | ImageFormat::Jpeg));
-    let by_content = || {
-        ImageReader::open(path)
-            .ok()?
-            .with_guessed_format()
-            .ok()?
-            .format()
-    };
-    supported(ImageFormat::from_path(path).ok()) || supported(by_content())
+/// The formats that the `image` crate's features in `Cargo.toml` turn on.
+pub const FORMATS: &str = "PNG, JPEG, WebP, TIFF, BMP, GIF or PNM";
+
+/// Checks that a file in a folder is meant, by its name or else by its header.
+pub fn recognise(path: &Path) -> Result<()> {
+    if ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled()) {
+        return Ok(());
+    }
+    // Some signatures are two letters, with which a text may start too, so more has to fit.
+    let (header, format) = header(path)?;
+    ensure!(
+        matches!(format, ImageFormat::Png | ImageFormat::Jpeg) || header.into_dimensions().is_ok(),
+        "not a {FORMATS} image"
+    );
+    Ok(())
+}
+
+/// The content decides the format, whatever the extension says.
+fn header(path: &Path) -> Result<(ImageReader<BufReader<fs::File>>, ImageFormat)> {
+    let header = ImageReader::open(path)?.with_guessed_format()?;
+    let format = header.format().filter(ImageFormat::reading_enabled);
+    let format = format.with_context(|| format!("not a {FORMATS} image"))?;
+    Ok((header, format))
 }
 
 /// A file whose size is known to be within the limit, before any pixel is decoded.
@@ -33,11 +45,9 @@ impl Encoded {
     pub fn open(path: &Path) -> Result<Self> {
         ensure!(
             !path.is_dir(),
-            "there is no PNG or JPEG file directly in this folder"
+            "there is no {FORMATS} file directly in this folder"
         );
-        // The content decides the format, whatever the extension says.
-        let header = ImageReader::open(path)?.with_guessed_format()?;
-        let format = header.format().context("not a PNG or JPEG image")?;
+        let (header, format) = header(path)?;
         let (width, height) = header.into_dimensions()?;
         let megapixels = (u64::from(width) * u64::from(height)).div_ceil(1_000_000);
         ensure!(

@@ -8,6 +8,13 @@
 //! while another is computed and a third downloads. No event is named anywhere: the runtime orders
 //! the three queues by the buffers that their commands touch.
 
+#[macro_use]
+#[path = "../common/output.rs"]
+mod output;
+
+#[cfg(all(test, unix))]
+#[path = "../common/child.rs"]
+mod child;
 mod files;
 mod kernels;
 mod plan;
@@ -29,20 +36,23 @@ use indicatif::ProgressBar;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
-use files::MAX_MEGAPIXELS;
-use plan::{Job, Source};
+use files::{FORMATS, MAX_MEGAPIXELS};
+use plan::{Job, Plan, Source};
 use stages::Stages;
 
 /// The images under way at once. Large ones are fewer, as they share [`MAX_MEGAPIXELS`].
 const IN_FLIGHT: usize = 12;
 
-/// Finds the edges in PNG and JPEG images, on the device that ASYNC_ZE_DEVICE names or the best one.
+/// Finds the edges in images, on the device that ASYNC_ZE_DEVICE names or the best one.
 #[derive(Parser)]
-#[command(after_help = format!("An image may have up to {MAX_MEGAPIXELS} million pixels."))]
+#[command(after_help = format!(
+    "It reads {FORMATS} images of up to {MAX_MEGAPIXELS} million pixels, and only the first page or frame of a file."
+))]
 struct Options {
     /// Images, or folders with images directly in them. Without any, a kernel renders frames
     input: Vec<PathBuf>,
-    /// Where each result goes, as <stem>.png, or <stem>-2.png if an input or result has that name
+    /// Where each result goes, as <stem>.png, or <stem>-2.png if that name is taken. In a folder that
+    /// holds an input, no file is replaced. In any other, results replace files of their names
     #[arg(long, value_name = "DIR", default_value = "target/pipeline")]
     out: PathBuf,
     /// Compare every result with a plain Rust version
@@ -57,8 +67,8 @@ struct Options {
 async fn main() -> ExitCode {
     match run(Options::parse()).await {
         Ok(failures) if failures.is_empty() => return ExitCode::SUCCESS,
-        Ok(failures) => eprintln!("error: {} of the inputs failed", failures.len()),
-        Err(error) => eprintln!("error: {error:#}"),
+        Ok(failures) => complain!("error: {} of the inputs failed", failures.len()),
+        Err(error) => complain!("error: {error:#}"),
     }
     ExitCode::FAILURE
 }
@@ -66,15 +76,18 @@ async fn main() -> ExitCode {
 /// Processes every input, and returns what it reported about those that failed.
 async fn run(options: Options) -> Result<Vec<String>> {
     let device = Device::best()?;
-    println!("device: {}", device.info().name());
+    say!("device: {}", device.info().name());
     let stages = Stages::new(&device).await?;
 
     let out = &options.out;
     std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
-    let jobs = match options.input.as_slice() {
+    let Plan { jobs, skipped } = match options.input.as_slice() {
         [] => plan::frames(options.frames, out),
         inputs => plan::files(inputs, out)?,
     };
+    for (path, reason) in &skipped {
+        complain!("skipped {}: {reason}", path.display());
+    }
 
     let (began, cpu) = (Instant::now(), ProcessTime::now());
     let progress = ProgressBar::new(jobs.len() as u64);
@@ -90,7 +103,7 @@ async fn run(options: Options) -> Result<Vec<String>> {
     while let Some(result) = results.next().await {
         progress.inc(1);
         if let Err(error) = result {
-            progress.suspend(|| eprintln!("error: {error:#}"));
+            progress.suspend(|| complain!("error: {error:#}"));
             failures.push(format!("{error:#}"));
         }
     }
@@ -98,12 +111,16 @@ async fn run(options: Options) -> Result<Vec<String>> {
 
     let (done, seconds) = (jobs.len() - failures.len(), began.elapsed().as_secs_f64());
     let checked = if options.check { "checked and " } else { "" };
-    println!(
-        "{done} of {} images {checked}written to {}",
+    let skipped = match skipped.len() {
+        0 => String::new(),
+        count => format!(", and {count} skipped"),
+    };
+    say!(
+        "{done} of {} images {checked}written to {}{skipped}",
         jobs.len(),
         out.display()
     );
-    println!(
+    say!(
         "{seconds:.2} s, {:.1} images/s, {:.2} s of CPU time",
         done as f64 / seconds,
         cpu.elapsed().as_secs_f64(),

@@ -151,8 +151,8 @@ async fn bad_inputs_are_named_and_the_others_finish() {
         "cut.png: ",
         "half.jpg: the file is cut short",
         "missing.png: ",
-        "notes.txt: not a PNG or JPEG",
-        "empty: there is no PNG or JPEG",
+        "notes.txt: not a PNG, JPEG, ",
+        "empty: there is no PNG, JPEG, ",
         "huge.jpg: 61680 x 61680 is more than the limit",
     ] {
         assert!(
@@ -210,4 +210,100 @@ async fn links_between_the_folders_do_not_lead_to_an_input_being_overwritten() {
     for path in [&a, &b, &c] {
         assert_eq!(fs::read(path).unwrap(), before, "{}", path.display());
     }
+}
+
+#[tokio::test]
+async fn a_file_beside_an_input_is_never_replaced() {
+    let folder = tempdir().unwrap();
+    let at = |name| folder.path().join(name);
+    photo(&at("photo.jpg"), 1, ImageFormat::Jpeg);
+    photo(&at("photo.png"), 2, ImageFormat::Png);
+    photo(&at("photo-2.png"), 3, ImageFormat::Png);
+    assert!(
+        pipeline(&[&at("photo.jpg")], folder.path())
+            .await
+            .is_empty()
+    );
+    assert_eq!(
+        widths(folder.path()),
+        "photo-2.png:3 photo-3.png:1 photo.jpg:1 photo.png:2"
+    );
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_link_on_the_way_to_an_input_is_never_replaced() {
+    let [first, out, last] = [(); 3].map(|()| tempdir().unwrap());
+    let [input, between, original] = [&first, &out, &last].map(|at| at.path().join("a.png"));
+    photo(&original, 7, ImageFormat::Png);
+    std::os::unix::fs::symlink(&original, &between).unwrap();
+    std::os::unix::fs::symlink(&between, &input).unwrap();
+    assert!(pipeline(&[&input], out.path()).await.is_empty());
+    assert_eq!(fs::read(input).unwrap(), fs::read(original).unwrap());
+}
+
+#[tokio::test]
+async fn a_second_run_replaces_the_results_in_a_folder_of_their_own() {
+    let folder = tempdir().unwrap();
+    let out = folder.path().join("edges");
+    for width in [4, 5] {
+        photo(&folder.path().join("cat.jpg"), width, ImageFormat::Jpeg);
+        assert!(pipeline(&[&folder.path()], &out).await.is_empty());
+        assert_eq!(widths(&out), format!("cat.png:{width}"));
+    }
+}
+
+#[tokio::test]
+async fn the_usual_formats_are_read_by_name_or_by_content() {
+    use ImageFormat::{Bmp, Gif, Pnm, Tiff, WebP};
+    for (format, name) in [
+        (Bmp, "a.bmp"),
+        (Gif, "a.gif"),
+        (Pnm, "a.ppm"),
+        (Tiff, "a.TIF"),
+        (WebP, "a.webp"),
+    ] {
+        let (folder, out) = (tempdir().unwrap(), tempdir().unwrap());
+        photo(&folder.path().join(name), 3, format);
+        fs::copy(folder.path().join(name), folder.path().join("bare")).unwrap();
+        let failures = pipeline(&[&folder.path()], out.path()).await;
+        assert!(failures.is_empty(), "{failures:?}");
+        assert_eq!(widths(out.path()), "a.png:3 bare.png:3");
+    }
+}
+
+/// Runs on a folder with one image and four entries that are skipped.
+#[cfg(unix)]
+#[tokio::main(flavor = "current_thread")]
+async fn run_on_a_mixed_folder() {
+    let (folder, out) = (tempdir().unwrap(), tempdir().unwrap());
+    let at = |name| folder.path().join(name);
+    photo(&at("good.png"), 5, ImageFormat::Png);
+    photo(&at(".hidden.png"), 5, ImageFormat::Png);
+    fs::write(at("phone.heic"), "\0\0\0\x18ftypheic").unwrap();
+    fs::write(at("cars.txt"), "BMW starts as a bitmap does").unwrap();
+    fs::create_dir(at("album")).unwrap();
+    assert!(pipeline(&[&folder.path()], out.path()).await.is_empty());
+    assert_eq!(widths(out.path()), "good.png:5");
+}
+
+#[cfg(unix)]
+#[test]
+fn each_file_that_is_skipped_is_named_with_the_reason() {
+    let errors = child::errors_of(run_on_a_mixed_folder);
+    for line in [
+        ".hidden.png: it is hidden",
+        "album: it is a folder",
+        "cars.txt: not a PNG",
+        "phone.heic: not a PNG",
+    ] {
+        assert!(errors.contains(line), "{errors}");
+    }
+    assert!(!errors.contains("good.png"), "{errors}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_closed_pipe_does_not_stop_the_work() {
+    child::with_closed_pipes(run_on_a_mixed_folder);
 }

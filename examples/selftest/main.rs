@@ -7,7 +7,14 @@
 //! Each device is checked by a process of its own, side by side, so that a driver which crashes or
 //! hangs costs only the rest of its own report.
 
+#[macro_use]
+#[path = "../common/output.rs"]
+mod output;
+
 mod checks;
+#[cfg(all(test, unix))]
+#[path = "../common/child.rs"]
+mod child;
 
 use std::fmt::Write;
 use std::io::{Read, Seek};
@@ -40,7 +47,7 @@ fn main() -> ExitCode {
     match passed {
         Ok(true) => return ExitCode::SUCCESS,
         Ok(false) => {}
-        Err(error) => println!("FAILED: {error:#}"),
+        Err(error) => say!("FAILED: {error:#}"),
     }
     ExitCode::FAILURE
 }
@@ -51,19 +58,19 @@ fn check_all() -> Result<bool> {
         std::env::consts::OS,
         std::env::consts::ARCH,
     );
-    println!("async-ze {version} self-test on {os} {arch}");
+    say!("async-ze {version} self-test on {os} {arch}");
     for (name, value) in std::env::vars_os() {
         let name = name.to_string_lossy();
         if ["ASYNC_ZE_", "ZE_", "ZEL_", "CUDA_VISIBLE"]
             .iter()
             .any(|prefix| name.starts_with(prefix))
         {
-            println!("{name}={value:?}");
+            say!("{name}={value:?}");
         }
     }
     // The error says why each kind of device that is missing is missing.
     if let Err(error) = Device::select("level_zero") {
-        println!("{error}");
+        say!("{error}");
     }
 
     let deadline = Instant::now() + PATIENCE;
@@ -89,15 +96,15 @@ fn check_all() -> Result<bool> {
         let mut report = Vec::new();
         log.rewind()?;
         log.read_to_end(&mut report)?;
-        print!("\n{}", String::from_utf8_lossy(&report));
+        output::print(format_args!("\n{}", String::from_utf8_lossy(&report)));
         match status {
             Some(status) if status.success() => passed += 1,
             Some(status) if status.code() == Some(1) => {}
-            Some(status) => println!("FAILED: the process ended with {status}"),
-            None => println!("FAILED: no end after {PATIENCE:?}"),
+            Some(status) => say!("FAILED: the process ended with {status}"),
+            None => say!("FAILED: no end after {PATIENCE:?}"),
         }
     }
-    println!("\n{passed} of {devices} devices passed");
+    say!("\n{passed} of {devices} devices passed");
     Ok(passed == devices && devices > 0)
 }
 
@@ -106,11 +113,10 @@ fn check_one(number: usize) -> Result<bool> {
     let device = all
         .get(number)
         .with_context(|| format!("there is no device {number}, only {} from 0 on", all.len()))?;
-    print!("device {number}: {}", describe(device));
+    output::print(format_args!("device {number}: {}", describe(device)));
     let failures = futures::executor::block_on(run_checks(device, &all, |text| {
-        print!("{text}");
         // What was being checked must be on record if the driver takes the process down.
-        _ = std::io::Write::flush(&mut std::io::stdout());
+        output::print(format_args!("{text}"));
     }))?;
     Ok(failures == 0)
 }
@@ -226,6 +232,12 @@ mod tests {
                 .collect();
             assert_eq!(found, skipped);
         }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_closed_pipe_does_not_stop_the_checks() {
+        child::with_closed_pipes(|| assert!(check_one(0).unwrap()));
     }
 
     #[test]

@@ -39,8 +39,8 @@ impl Matrix {
         Self::parse(&String::from_utf8_lossy(&bytes))
     }
 
-    /// The crate's reader takes the first two lines on trust, and no comment or integer among the
-    /// entries, so it gets a tidied copy.
+    /// The crate's reader takes the first two lines on trust, and no comment, integer or Fortran
+    /// exponent among the entries, so it gets a tidied copy.
     fn parse(text: &str) -> Result<Self> {
         let mut lines = text
             .trim_start_matches('\u{feff}')
@@ -91,8 +91,9 @@ impl Matrix {
 
         let read = |entries: &[&str]| {
             let (any, count, body) = (usize::MAX, entries.len(), entries.join("\n"));
+            let body = body.replace(['D', 'd'], "e");
             let tidy = format!(
-                "%%MatrixMarket matrix coordinate real {symmetry}\n{any} {any} {count}\n{body}"
+                "%%MatrixMarket matrix coordinate real general\n{any} {any} {count}\n{body}"
             );
             let read =
                 read_matrix_market_from_bufread::<f64, usize, _>(&mut tidy.as_bytes()).ok()?;
@@ -118,7 +119,18 @@ impl Matrix {
             read.col_inds().to_vec(),
             read.data().to_vec(),
         );
-        Self::new(TriMat::from_triplets((rows, rows), is, js, values).to_csr())
+        let mut matrix = TriMat::from_triplets((rows, rows), is, js, values);
+        if symmetry == "symmetric" {
+            // Some files list both triangles. An entry whose mirror image is listed is left as it
+            // is, and `new` checks that the two agree.
+            let listed: CsMat<f64> = matrix.to_csr();
+            for (&value, (i, j)) in &listed {
+                if listed.get(j, i).is_none() {
+                    matrix.add_triplet(j, i, value);
+                }
+            }
+        }
+        Self::new(matrix.to_csr())
     }
 
     fn new(matrix: CsMat<f64>) -> Result<Self> {

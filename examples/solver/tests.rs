@@ -76,6 +76,38 @@ async fn files_are_read_however_they_were_saved() {
     assert_all_ones(&solve_file(plain).await.unwrap(), 3);
 }
 
+/// The matrix with these entries, of two rows, times (1, 10).
+fn product(entries: &[&str]) -> Result<Vec<f64>> {
+    let file = tempfile::NamedTempFile::new()?;
+    let (count, entries) = (entries.len(), entries.join("\n"));
+    std::fs::write(&file, format!("{BANNER}\n2 2 {count}\n{entries}"))?;
+    Ok(Matrix::read(file.path())?.times(&[1.0, 10.0]))
+}
+
+#[test]
+fn fortrans_exponents_are_read() {
+    let entries = ["1 1 4.0D+00", "2 1 -.1d1", "2 2 50.D-01"];
+    assert_eq!(product(&entries).unwrap(), [-6.0, 49.0]);
+    let error = product(&["1 1 4.0D", "2 2 1"]).unwrap_err().to_string();
+    assert!(error.contains("\"1 1 4.0D\" is not an entry"), "{error}");
+}
+
+#[test]
+fn a_symmetric_file_may_list_either_triangle_or_both() {
+    for others in [
+        &["2 1 -1"][..],
+        &["1 2 -1"],
+        &["2 1 -1", "1 2 -1"],
+        &["2 1 -0.5", "2 1 -0.5"],
+    ] {
+        let entries = [&["1 1 4", "2 2 5"], others].concat();
+        assert_eq!(product(&entries).unwrap(), [-6.0, 49.0], "{others:?}");
+    }
+    let error = product(&["1 1 4", "2 2 5", "2 1 -1", "1 2 -2"]).unwrap_err();
+    let reason = "not symmetric: (1, 2) is -2 and (2, 1) is -1";
+    assert!(error.to_string().contains(reason), "{error}");
+}
+
 #[tokio::test]
 async fn a_file_that_will_not_do_is_refused_with_the_reason() {
     let symmetric = |rest: &str| format!("{BANNER}\n{rest}");
@@ -214,4 +246,14 @@ async fn single_precision_takes_entries_beyond_the_range_of_a_float() {
         let (solutions, _) = solve_on(Personality::Arc, &[file.path().to_str().unwrap()]).await;
         assert!(largest_error(&solutions.unwrap()) < 1e-5);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn with_a_closed_pipe_the_exit_status_still_tells_the_outcome() {
+    child::with_closed_pipes(|| {
+        let status = |argument| execute(Options::parse_from(["solver", argument]));
+        assert_eq!(status("--side=3"), ExitCode::SUCCESS);
+        assert_eq!(status("missing.mtx"), ExitCode::FAILURE);
+    });
 }
