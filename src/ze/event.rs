@@ -139,11 +139,11 @@ impl Event {
 
     #[inline]
     pub fn reset(&self) -> Result<()> {
-        if let Some(timer) = &self.timer {
-            timer.reset()?;
-        }
         // SAFETY: the event is live.
-        unsafe { self.handle.driver.zeEventHostReset(self.raw()) }.ok()
+        let reset =
+            |event: &Self| unsafe { event.handle.driver.zeEventHostReset(event.raw()) }.ok();
+        self.timer.as_deref().map_or(Ok(()), reset)?;
+        reset(self)
     }
 
     /// The ticks at which the command of a signalled event started and ended (C11).

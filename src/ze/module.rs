@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr::{from_ref, null};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use level_zero_sys::*;
 
@@ -34,14 +34,12 @@ pub(crate) struct Module {
 struct KernelTable(Arc<RwLock<()>>);
 
 impl KernelTable {
-    fn grow<R>(&self, create: impl FnOnce() -> R) -> R {
-        let _alone = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        create()
+    fn grow(&self) -> RwLockWriteGuard<'_, ()> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn search<R>(&self, call: impl FnOnce() -> R) -> R {
-        let _unchanged = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        call()
+    fn search(&self) -> RwLockReadGuard<'_, ()> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -240,7 +238,8 @@ pub(crate) struct Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        self.table.search(|| self.handle.destroy());
+        let _searching = self.table.search();
+        self.handle.destroy();
     }
 }
 
@@ -251,9 +250,11 @@ impl Kernel {
             pKernelName: name.as_ptr(),
             ..Default::default()
         };
+        let _growing = module.kernels.grow();
         // SAFETY: the module is live, and no other thread uses its table of kernels.
-        let create = |out| unsafe { part.driver.zeKernelCreate(part.raw, &desc, out) };
-        let handle = module.kernels.grow(|| part.context.create(create))?;
+        let handle = part
+            .context
+            .create(|out| unsafe { part.driver.zeKernelCreate(part.raw, &desc, out) })?;
         Ok(Self::adopted(module, handle))
     }
 
@@ -357,10 +358,11 @@ pub(crate) struct KernelHandle {
 }
 
 impl KernelHandle {
-    /// Makes the append of a kernel that may print, while no kernel of its module is created (C5).
+    /// For the append of a kernel that may print. No kernel of its module is created until the
+    /// result is dropped (C5).
     #[cold]
-    pub fn while_printing<R>(&self, append: impl FnOnce() -> R) -> R {
-        self.table.search(append)
+    pub fn search_table(&self) -> RwLockReadGuard<'_, ()> {
+        self.table.search()
     }
 
     #[inline]

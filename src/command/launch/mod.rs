@@ -229,13 +229,10 @@ impl<'a> Launch<'a> {
                     None => self.set_shape(site, state)?,
                 };
                 state.set_indirect_access(self.kernel.indirect_access())?;
+                let _searching = function.prints.then(|| state.handle.search_table());
                 // SAFETY: the arguments match the signature and outlive the launch, and whoever
                 // bound the kernel vouched that it stays inside them on any grid that it admits.
-                let mut launch = || unsafe { list.launch(&state.handle, groups, order) };
-                match function.prints {
-                    true => state.handle.while_printing(launch),
-                    false => launch(),
-                }
+                unsafe { list.launch(&state.handle, groups, order) }
             })
         })
     }

@@ -203,7 +203,7 @@ pub type Launched = LookedUp<READ>;
 pub type DoomedKernel = LookedUp<DESTROY>;
 
 impl<const CLAIM: u64> Argument<ze_kernel_handle_t> for LookedUp<CLAIM> {
-    #[inline]
+    #[inline(always)]
     unsafe fn new(handle: ze_kernel_handle_t, name: &'static str, call: &Call) -> Result<Self> {
         // SAFETY: the caller's promise, which covers the kernel's module too.
         unsafe {
