@@ -6,10 +6,11 @@ use std::cell::Cell;
 use crate::exec::threads::block_on;
 use crate::sync::LOCKS;
 use crate::testing::{self, Strictness, TestDriver};
-use crate::{In, InOut, Kernel, Submission};
+use crate::{Buffer, Device, Gate, In, InOut, Kernel, Queue, Submission};
 
 thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+    static BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -18,6 +19,7 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        BYTES.set(BYTES.get() + layout.size());
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
@@ -111,4 +113,43 @@ fn a_warm_launch_and_a_replay_keep_to_their_budgets() {
         costs(&driver, || queue.replay(&recorded)),
         [Cost { locks: 3, ..launch }, retire]
     );
+}
+
+/// The bytes that this thread allocates for each of `rows` steps, all of them behind a gate.
+fn bytes_per_step(rows: usize, step: impl Fn(&mut Queue, &Buffer<u8>, usize)) -> usize {
+    let device = Device::best().unwrap();
+    let (mut queue, table) = (
+        device.queue().unwrap(),
+        block_on(device.alloc(rows)).unwrap(),
+    );
+    queue.fill(&table, 0).wait().unwrap();
+    let (gate, opened) = Gate::new();
+    queue.after(&opened).host(|| ()).detach();
+    let before = BYTES.get();
+    (0..rows).for_each(|row| step(&mut queue, &table, row));
+    let bytes = BYTES.get() - before;
+    gate.open();
+    queue.finish().wait().unwrap();
+    bytes / rows
+}
+
+#[test]
+fn a_step_takes_no_more_memory_for_the_steps_that_wait_before_it() {
+    let row = |table: &Buffer<u8>, row: usize| table.slice(row..=row).unwrap();
+    let reader = Device::best().unwrap().queue().unwrap();
+    let steps: [&dyn Fn(&mut Queue, &Buffer<u8>, usize); 3] = [
+        &|queue, table, index| {
+            queue.fill(&row(table, index), 1).detach();
+            queue.prefetch(table).detach();
+        },
+        &|queue, table, index| {
+            queue.fill(&row(table, index), 1).detach();
+            reader.prefetch(&table.slice(..=index).unwrap()).detach();
+        },
+        &|queue, table, index| *queue = queue.after(&queue.fill(&row(table, index), 1).event()),
+    ];
+    for step in steps {
+        let [few, many] = [100, 1000].map(|rows| bytes_per_step(rows, step));
+        assert!(many < 2 * few, "{few} and {many} bytes");
+    }
 }

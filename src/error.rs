@@ -1,7 +1,9 @@
 //! The one error type, which is cheap to clone because a failure reaches all of its dependents.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::epoch::Epoch;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,6 +18,8 @@ struct Details {
     code: Option<u32>,
     /// The first failure of a chain of dependents; never itself a dependent's.
     origin: Option<Error>,
+    /// When this origin was dismissed, oldest first.
+    dismissals: Mutex<Vec<Epoch>>,
 }
 
 /// The class of an [`Error`], for programs to act on.
@@ -60,6 +64,7 @@ impl Error {
             text,
             code,
             origin: None,
+            dismissals: Mutex::default(),
         }))
     }
 
@@ -83,6 +88,46 @@ impl Error {
         self.0.code
     }
 
+    /// Makes the bytes that this failure has marked usable again, on every buffer and image.
+    ///
+    /// A failed command marks what it should have written, and so does each command that fails
+    /// because of it. This lifts all marks that go back to the same first failure as this error,
+    /// for the commands that are enqueued from now on. A mark that goes back to two failures needs
+    /// both to be dismissed.
+    ///
+    /// A command that never reached its device has changed nothing. Where a part of one did, each
+    /// byte is old, new or zero. Bytes that were lost with a device stay failed.
+    ///
+    /// ```
+    /// # use async_ze::{Device, Gate};
+    /// # futures::executor::block_on(async {
+    /// # let device = Device::best()?;
+    /// let (queue, buffer) = (device.queue()?, device.alloc::<u32>(2).await?);
+    /// queue.fill(&buffer, 1).detach();
+    /// let (gate, opened) = Gate::new();
+    /// queue.after(&opened).fill(&buffer, 2).detach();
+    /// drop(gate);
+    ///
+    /// queue.read(&buffer).await.unwrap_err().dismiss();
+    /// assert_eq!(queue.read(&buffer).await?, [1, 1]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    pub fn dismiss(&self) {
+        Epoch::begin_lifting(|epoch| self.dismissals().push(epoch));
+    }
+
+    /// Whether the origin was dismissed after the epoch `since`, and no later than `until`.
+    pub(crate) fn is_dismissed_between(&self, since: Epoch, until: Epoch) -> bool {
+        let dismissals = self.dismissals();
+        let first = dismissals.partition_point(|epoch| *epoch <= since);
+        dismissals.get(first).is_some_and(|epoch| *epoch <= until)
+    }
+
+    fn dismissals(&self) -> MutexGuard<'_, Vec<Epoch>> {
+        let dismissals = &self.origin().0.dismissals;
+        dismissals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The same error, saying which operation it stopped.
     #[cold]
     pub(crate) fn during(&self, operation: impl fmt::Display) -> Self {
@@ -92,11 +137,28 @@ impl Error {
     /// What this failure means to a dependent. Only the origin is named, so chains stay short.
     #[cold]
     pub(crate) fn inherited(&self) -> Self {
+        self.inherited_by("it")
+    }
+
+    /// Like [`inherited`](Self::inherited), for the part of a dependent that `subject` names.
+    #[cold]
+    pub(crate) fn inherited_by(&self, subject: &str) -> Self {
         let origin = self.origin();
-        self.reworded(
-            format!("it depends on a failed {origin}"),
+        origin.reworded(
+            format!("{subject} depends on a failed {origin}"),
             Some(origin.clone()),
         )
+    }
+
+    /// The same text, as a consequence of `cause`.
+    #[cold]
+    pub(crate) fn caused_by(&self, cause: &Self) -> Self {
+        self.reworded(self.0.text.clone(), Some(cause.origin().clone()))
+    }
+
+    /// Whether this is the first failure of its chain.
+    pub(crate) fn is_origin(&self) -> bool {
+        self.0.origin.is_none()
     }
 
     /// The same cause as another class of error.
@@ -114,7 +176,8 @@ impl Error {
         Arc::as_ptr(&self.origin().0).addr()
     }
 
-    fn origin(&self) -> &Self {
+    /// The first failure of the chain that led to this one.
+    pub(crate) fn origin(&self) -> &Self {
         self.0.origin.as_ref().unwrap_or(self)
     }
 
@@ -122,6 +185,7 @@ impl Error {
         Self(Arc::new(Details {
             text,
             origin,
+            dismissals: Mutex::default(),
             ..*self.0
         }))
     }

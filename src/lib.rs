@@ -42,6 +42,7 @@ mod api;
 #[cfg(test)]
 mod budget;
 mod command;
+mod epoch;
 mod error;
 mod exec;
 mod info;

@@ -143,7 +143,7 @@ impl From<Decider> for WaitsFor {
             Decider::Gate => Self::Gate,
             Decider::ForeignEvent => Self::ForeignEvent,
             Decider::Transfer => Self::Transfer,
-            Decider::Runtime => Self::Host,
+            Decider::Mapping | Decider::Runtime => Self::Host,
         }
     }
 }

@@ -6,10 +6,13 @@
 #![cfg(test)]
 
 #[allow(dead_code)]
+#[path = "../../src/epoch.rs"]
+mod epoch;
+#[allow(dead_code)]
 #[path = "../../src/error.rs"]
 mod error;
 mod models;
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../../src/sched/mod.rs"]
 mod sched;
 mod shim;

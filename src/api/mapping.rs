@@ -7,13 +7,16 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use super::Event;
+use crate::epoch::Epoch;
 use crate::error::Result;
-use crate::exec::{Errands, Labels, Region, threads};
+use crate::exec::{Errands, Labels, Overwritten, Region, repair, threads};
 use crate::sched::hazards::{Access, Findings, Mapping, Need, Needs, Place, Touch};
+use crate::sched::mark::{Decider, Latch};
 use crate::ze::{Address, Memory};
 
 /// Bytes that somebody other than a command is using.
@@ -23,6 +26,28 @@ pub(super) struct Claim {
     mapping: Option<Mapping>,
     /// Null until the claim is granted, and for an empty region.
     pub address: Address,
+}
+
+/// A claim that has not been granted yet.
+struct Request {
+    access: Access,
+    place: Place,
+    epoch: Epoch,
+    needs: Needs,
+    presence: Arc<Presence>,
+}
+
+/// Makes a request a user of its bytes until it is dropped, so that the damage which the request has
+/// to heed is kept, and no writer overtakes a repair that it has started.
+struct Presence(Option<Latch>);
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        match self.0.take() {
+            Some(latch) if !threads::is_forked() => drop(latch.decide(Ok(()))),
+            latch => std::mem::forget(latch),
+        }
+    }
 }
 
 impl Claim {
@@ -35,8 +60,8 @@ impl Claim {
         let (claimed, region) = (Self::enter(region, access, place), region.clone());
         async move {
             let granted = async {
-                let (mut claim, needs) = claimed?;
-                claim.wait(&needs, place).await.map(|()| claim)
+                let (mut claim, request) = claimed?;
+                claim.wait(request).await.map(|()| claim)
             };
             granted.await.map_err(|error| {
                 error.during(format_args!(
@@ -61,7 +86,7 @@ impl Claim {
         Self::new(region, access, place)
     }
 
-    fn enter(region: &Region, access: Access, place: Place) -> Result<(Self, Needs)> {
+    fn enter(region: &Region, access: Access, place: Place) -> Result<(Self, Request)> {
         threads::check_process()?;
         let mut claim = Self {
             region: region.clone(),
@@ -69,6 +94,8 @@ impl Claim {
             address: Address::default(),
         };
         let (Region { allocation, range }, mut found) = (region, Findings::default());
+        let (latch, mut epoch) = (Latch::new(Decider::Mapping), Epoch::default());
+        let (user, presence) = (latch.mark().clone(), Arc::new(Presence(Some(latch))));
         if !range.is_empty() {
             let bars_devices = allocation.memory() == Memory::Shared
                 && !allocation.home.info().memory.has_concurrent_sharing;
@@ -90,20 +117,34 @@ impl Claim {
                 if bars_devices {
                     hazards.quiesce(place, &mut found);
                 }
+                let range = mapping.reach(allocation.len);
+                hazards.record(&range, (Access::Read, place), &user, |_, _| ());
                 hazards.map(mapping.clone());
+                epoch = Epoch::now();
                 Ok(mapping)
             });
             Errands::default().add(&mut found, allocation, &allocation.home);
             claim.mapping = Some(entered?);
         }
-        Ok((claim, found.needs))
+        // Another request uses no device, and nothing says that its future will be polled.
+        let mut needs = found.needs;
+        needs.retain(|need| !matches!(need.mark.decision(), Some((Decider::Mapping, _))));
+        let request = Request {
+            access,
+            place,
+            epoch,
+            needs,
+            presence,
+        };
+        Ok((claim, request))
     }
 
-    async fn wait(&mut self, needs: &[Need], place: Place) -> Result<()> {
+    async fn wait(&mut self, request: Request) -> Result<()> {
         let (Region { allocation, range }, Some(mapping)) = (&self.region, &self.mapping) else {
             return Ok(());
         };
-        for Need { mark, binding } in needs {
+        let Request { place, epoch, .. } = request;
+        for Need { mark, binding } in &request.needs {
             let mut event = Event::of(mark.clone());
             std::future::poll_fn(|cx| event.poll_complete(cx)).await?;
             // A command of a lost context still stands for those that it was to follow.
@@ -115,6 +156,12 @@ impl Claim {
                 mark.result().map_err(|error| error.inherited())?;
             }
         }
+        if request.access.reads()
+            && let Some(origin) = allocation.poison_on(range, epoch).standing(epoch)
+        {
+            return Err(origin.inherited());
+        }
+        self.repair(mapping, &request).await?;
         self.address = match place {
             Place::Heap => allocation.on_heap()?.plus(range.start),
             _ => allocation
@@ -125,8 +172,32 @@ impl Claim {
         allocation.set_on_host(true);
         if mapping.exclusive {
             allocation.with_hazards(|hazards| hazards.record_host_write(range, place));
+            let mut overwritten = Overwritten::default();
+            overwritten.take_corrections(allocation, range);
+            overwritten.take_poison(allocation, range, epoch);
         }
+        drop(request);
+        allocation.tidy();
         Ok(())
+    }
+
+    /// Has the pool bring the bytes that a failure has left elsewhere, if there are any.
+    async fn repair(&self, mapping: &Mapping, request: &Request) -> Result<()> {
+        let (allocation, place) = (self.region.allocation.clone(), request.place);
+        let range = mapping.reach(allocation.len);
+        if allocation.missing_at(&range, place, &[place]).is_empty() {
+            return Ok(());
+        }
+        let (latch, presence) = (Latch::new(Decider::Transfer), request.presence.clone());
+        let (repaired, hub) = (latch.mark().clone(), allocation.home.hub());
+        let bring = async move {
+            let result = repair(&allocation, &allocation.home, range, place).await;
+            drop(presence);
+            latch.decide(result);
+        };
+        hub.spawn(bring).detach();
+        repaired.passed().await;
+        repaired.result().map_err(|error| error.inherited())
     }
 
     /// Its bytes as elements, for which a buffer's are aligned.

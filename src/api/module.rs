@@ -25,11 +25,18 @@ pub(super) struct Shared {
     pub program: Arc<Program>,
     log: String,
     kernels: Vec<Entry>,
-    /// The writable program-scope variables. One whose address the driver keeps to itself has no
-    /// name, and a stand-in that only orders the launches.
-    variables: Vec<(Option<String>, Region)>,
+    variables: Vec<Variable>,
     /// The variables whose types its own device lacks, each with the error that says so.
     unsupported_variables: Vec<(String, Error)>,
+}
+
+/// A writable program-scope variable. One whose address the driver keeps to itself has no name, and
+/// a stand-in that only orders the launches.
+struct Variable {
+    name: Option<String>,
+    region: Region,
+    /// Its index among the variables of its object.
+    index: usize,
 }
 
 struct Entry {
@@ -74,13 +81,23 @@ impl Module {
         // What another unit or a native binary does is not known.
         let prints =
             signature.as_ref().is_none_or(|signature| signature.prints) || program.is_linked();
-        let variables = variables.iter().map(|(_, region)| region.clone()).collect();
+        let is_touched = |variable: &&Variable| match signature {
+            Some(signature) if !program.is_linked() => {
+                signature.variables.binary_search(&variable.index).is_ok()
+            }
+            _ => true,
+        };
+        let touched = (variables.iter().filter(is_touched))
+            .map(|variable| (variable.name.clone(), variable.region.clone()))
+            .collect();
+        let variables = variables.iter().map(|each| each.region.clone()).collect();
         // No types of arguments would help a kernel that the device cannot run, so that comes first.
         let function = (program
             .check_kernel(home, *unit, name)
             .and_then(|()| c_name(name)))
         .map(|name| Function::new(program.clone(), *unit, name, prints, variables));
-        let kernel = function.and_then(|function| Kernel::bind(home, function, signature.as_ref()));
+        let kernel =
+            function.and_then(|function| Kernel::bind(home, function, signature.as_ref(), touched));
         kernel.map_err(|error| error.during(format_args!("kernel {name:?}")))
     }
 
@@ -89,8 +106,8 @@ impl Module {
         self.shared.kernels.iter().map(|entry| entry.name.as_str())
     }
 
-    /// A program-scope variable in global memory. Every launch of the module's kernels counts as
-    /// updating it.
+    /// A program-scope variable in global memory. Every launch of the module's kernels is ordered
+    /// as if it updated it. A failure passes through it only for the kernels that use it.
     ///
     /// # Errors
     ///
@@ -105,7 +122,7 @@ impl Module {
             self.shared
                 .variables
                 .iter()
-                .filter_map(|(name, region)| Some((name.as_deref()?, region)))
+                .filter_map(|variable| Some((variable.name.as_deref()?, &variable.region)))
         };
         let Some((_, region)) = named().find(|(other, _)| *other == name) else {
             let known: Vec<_> = named().map(|(name, _)| name).collect();
@@ -163,24 +180,26 @@ impl Module {
                 signature: Some(kernel.clone()),
             };
             kernels.extend(parsed.kernels().iter().map(entry));
-            for spirv::Variable { name, .. } in parsed
-                .variables()
-                .iter()
-                .filter(|variable| !variable.constant)
+            let declared = parsed.variables().iter().enumerate();
+            for (index, spirv::Variable { name, .. }) in declared.filter(|(_, each)| !each.constant)
             {
                 if let Err(error) = program.check_variable(&home, unit, name) {
                     unsupported_variables.push((name.clone(), error));
                     continue;
                 }
-                variables.push(
+                let (name, region) =
                     match Allocation::variable(&home, &program, unit, c_name(name)?) {
                         Err(error) if error.kind() == ErrorKind::InvalidArgument => (
                             None,
                             Allocation::zeroed(&home, 1, Backing::Memory(Memory::Device)).whole(),
                         ),
                         variable => (Some(name.clone()), variable?.whole()),
-                    },
-                );
+                    };
+                variables.push(Variable {
+                    name,
+                    region,
+                    index,
+                });
             }
         }
         Ok(Self {

@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use smallvec::SmallVec;
 
 use super::{
     Args, Buffer, BufferRect, CommandBuffer, Device, Event, ImageRegion, Kernel, QueueOptions,
@@ -14,7 +13,7 @@ use super::{
 use crate::command::{self, Argument, Bound, Enqueued, Grid, Launch, Op};
 use crate::error::{Error, Result};
 use crate::exec::{
-    Allocation, Backing, HostBytes, Lane, OpenLane, Receipt, Region, Site, Work, threads,
+    After, Allocation, Backing, HostBytes, Lane, OpenLane, Receipt, Region, Site, Work, threads,
 };
 use crate::info::QueueGroup;
 use crate::replay::Replay;
@@ -42,7 +41,7 @@ use crate::ze::{self, Memory};
 pub struct Queue {
     shared: Arc<Shared>,
     /// What the commands of this handle also depend on.
-    after: SmallVec<[Mark; 1]>,
+    after: After,
 }
 
 struct Shared {
@@ -115,7 +114,7 @@ impl Queue {
 
     /// Downloads a buffer in place of what `vec` holds, and in its allocation if that is enough.
     pub fn read_into<T: Pod>(&self, from: &Buffer<T>, vec: Vec<T>) -> Submission<Vec<T>> {
-        self.download(from.region.clone(), vec)
+        self.download(from.region.clone(), vec, &self.after)
     }
 
     /// Downloads a rectangle, as its rows without gaps.
@@ -184,15 +183,10 @@ impl Queue {
     /// A handle to the same queue whose commands also wait for `event`, and fail if that does.
     #[must_use = "only commands on the returned handle wait"]
     pub fn after(&self, event: &Event) -> Self {
-        let mut queue = self.clone();
-        // So that `queue = queue.after(..)` in a loop doesn't pile up. One failure stands for all.
-        let mut has_failed = false;
-        queue.after.retain(|mark| {
-            !mark.has_passed()
-                || mark.failure().is_some() && !std::mem::replace(&mut has_failed, true)
-        });
-        queue.after.push(event.mark().clone());
-        queue
+        Self {
+            shared: self.shared.clone(),
+            after: self.after.and(event.mark(), self.lane()),
+        }
     }
 
     /// Back-pressure: waits until the [backlog](QueueOptions::backlog_commands) is at most half
@@ -260,7 +254,7 @@ impl Queue {
                 lane,
                 site: site.clone(),
             }),
-            after: SmallVec::new(),
+            after: After::default(),
         })
     }
 
@@ -298,13 +292,17 @@ impl Queue {
         }))
     }
 
-    fn download<T: Pod>(&self, region: Region, vec: Vec<T>) -> Submission<Vec<T>> {
+    fn download<T: Pod>(&self, region: Region, vec: Vec<T>, after: &[Mark]) -> Submission<Vec<T>> {
         let (receipt, host) = match HostBytes::room_for(region.len(), vec) {
             Ok(host) => (
-                self.submit(command::Download {
-                    region,
-                    host: host.clone(),
-                }),
+                self.lane().submit(
+                    self.site(),
+                    after,
+                    command::Download {
+                        region,
+                        host: host.clone(),
+                    },
+                ),
                 Ok(host),
             ),
             Err(error) => (self.refuse_read(&region, &error), Err(error)),
@@ -321,8 +319,9 @@ impl Queue {
     ) -> Submission<Vec<T>> {
         let scratch =
             Allocation::zeroed(self.site(), bytes, Backing::Memory(Memory::Device)).whole();
-        self.submit(Enqueued::unreported(gather(scratch.clone())));
-        self.download(scratch, Vec::new())
+        let gathered = self.submit(Enqueued::unreported(gather(scratch.clone())));
+        // The mark on the scratch would not do, since another thread might dismiss it in between.
+        self.download(scratch, Vec::new(), &[gathered.mark])
     }
 
     fn refuse_read(&self, region: &Region, error: &Error) -> Receipt {

@@ -14,6 +14,10 @@ use crate::exec::{Receipt, threads};
 ///
 /// The command runs whether or not this is polled, and dropping this cancels nothing. So it can be
 /// given to `select!` or a timeout, and awaited again by `&mut` afterwards.
+///
+/// A command that was refused, or cancelled by a gate that it waited for directly, has changed
+/// nothing. Once this future has returned that error, its buffers can be used as if it had never
+/// been enqueued. After any other failure they need [`Error::dismiss`] or an overwrite.
 #[must_use = "await it, or call `detach` to leave its failure to its dependents and `finish`"]
 pub struct Submission<T> {
     event: Event,
@@ -75,7 +79,9 @@ impl<T> Future for Submission<T> {
             Ok(())
         };
         Poll::Ready(match self.output.take() {
-            Some(value) => result.and_then(|()| value()),
+            Some(value) => result
+                .inspect_err(|error| self.event.mark().acknowledge(error))
+                .and_then(|()| value()),
             None => Err(Error::invalid(
                 "the submission has already returned its result",
             )),

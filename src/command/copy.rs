@@ -1,17 +1,17 @@
 //! Copies between buffers, of runs and of rectangles.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
+use super::rows::{MOST_MARKED, Rows};
 use super::{Op, check_lengths};
 use crate::error::{Error, Result};
 use crate::exec::{Encoder, Region, Site, Use, Uses};
 use crate::sched::hazards::Access;
 use crate::ze::{Memory, Surface};
 
-/// A rectangle of more rows than this counts as touching the bytes between them too.
-const EXACT_ROWS: usize = 64;
+/// A rectangle of more rows than this is ordered as if it touched the bytes between them too.
+const MOST_ORDERED: usize = 64;
 
 /// Keeps the driver from doing a copy that involves host-visible memory on this thread (C24).
 pub(super) fn keep_on_device(encoder: &mut Encoder<'_>, regions: &[&Region]) {
@@ -21,6 +21,11 @@ pub(super) fn keep_on_device(encoder: &mut Encoder<'_>, regions: &[&Region]) {
     {
         encoder.after_previous();
     }
+}
+
+/// How an error names what a copy reads.
+pub(super) fn source(used: &Use<'_>) -> Option<String> {
+    (used.access == Access::Read).then(|| "the source".into())
 }
 
 fn overlap() -> Error {
@@ -50,6 +55,10 @@ impl Op for Copy {
             .into_iter()
             .chain(self.to.used(Access::Write))
             .collect()
+    }
+
+    fn role_of(&self, used: &Use<'_>) -> Option<String> {
+        source(used)
     }
 
     fn size(&self) -> u64 {
@@ -104,37 +113,11 @@ impl Pitched {
         self.extent.iter().map(|size| *size as usize).product()
     }
 
-    /// Its rows in order, as ranges of the allocation.
-    fn rows(&self) -> impl Iterator<Item = Range<usize>> + '_ {
-        let ([row, rows, slices], [row_pitch, slice_pitch]) = (
-            self.extent.map(|n| n as usize),
-            self.pitch.map(|n| n as usize),
-        );
-        let starts =
-            (0..slices).flat_map(move |z| (0..rows).map(move |y| z * slice_pitch + y * row_pitch));
-        starts.map(move |start| self.span.range.start + start..self.span.range.start + start + row)
-    }
-
-    fn add_uses<'a>(&'a self, access: Access, uses: &mut Uses<'a>) {
-        let Some(span) = self.span.used(access) else {
-            return;
-        };
-        if self.bytes() == self.span.len() {
-            uses.push(span);
-        } else if self.extent[1] as usize * self.extent[2] as usize <= EXACT_ROWS {
-            uses.extend(self.rows().map(|range| Use {
-                range,
-                ..span.clone()
-            }));
-        } else {
-            uses.push(Use {
-                access: if access.writes() {
-                    Access::Update
-                } else {
-                    access
-                },
-                ..span
-            });
+    fn rows(&self) -> Rows {
+        Rows {
+            start: self.span.range.start,
+            extent: self.extent.map(|n| n as usize),
+            pitch: self.pitch.map(|n| n as usize),
         }
     }
 
@@ -142,8 +125,8 @@ impl Pitched {
         if !self.span.overlaps(&other.span) {
             return false;
         }
-        let mut theirs = other.rows().peekable();
-        self.rows().any(|row| {
+        let mut theirs = other.rows().ranges().peekable();
+        self.rows().ranges().any(|row| {
             while theirs.next_if(|their| their.end <= row.start).is_some() {}
             theirs.peek().is_some_and(|their| their.start < row.end)
         })
@@ -168,12 +151,28 @@ impl fmt::Display for CopyRect {
     }
 }
 
+impl CopyRect {
+    /// Its uses, row by row if a side has at most `most_rows`.
+    fn uses_within(&self, most_rows: usize) -> Uses<'_> {
+        let mut uses = Uses::new();
+        for (side, access) in [(&self.from, Access::Read), (&self.to, Access::Write)] {
+            (side.rows()).add_uses(&side.span, access, most_rows, &mut uses);
+        }
+        uses
+    }
+}
+
 impl Op for CopyRect {
     fn uses(&self) -> Uses<'_> {
-        let mut uses = Uses::new();
-        self.from.add_uses(Access::Read, &mut uses);
-        self.to.add_uses(Access::Write, &mut uses);
-        uses
+        self.uses_within(MOST_ORDERED)
+    }
+
+    fn exact_uses(&self) -> Uses<'_> {
+        self.uses_within(MOST_MARKED)
+    }
+
+    fn role_of(&self, used: &Use<'_>) -> Option<String> {
+        source(used)
     }
 
     fn size(&self) -> u64 {

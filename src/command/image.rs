@@ -1,11 +1,13 @@
 //! Commands on images. An image is one unit to the hazards, so writing a part counts as updating it.
+//! A failure marks only the pixels concerned, as if the image had them in rows without padding.
 
 use std::fmt;
 use std::sync::Arc;
 
 use level_zero_sys::ze_image_handle_t;
 
-use super::copy::keep_on_device;
+use super::copy::{keep_on_device, source};
+use super::rows::{MOST_MARKED, Rows};
 use super::{Fill, Op, check_lengths};
 use crate::error::{Error, Result};
 use crate::exec::{Allocation, Backing, Encoder, Region, Site, Use, Uses};
@@ -42,6 +44,21 @@ impl Pixels {
         self.image.used(access)
     }
 
+    fn add_exact_uses<'a>(&'a self, access: Access, uses: &mut Uses<'a>) {
+        let ([width, height, _], pixel) =
+            (self.desc.shape.extent(), self.desc.format.pixel_bytes());
+        let ([x, y, z], [columns, rows, slices]) = (
+            self.rect.origin.map(|n| n as usize),
+            self.rect.extent.map(|n| n as usize),
+        );
+        let rows = Rows {
+            start: ((z * height + y) * width + x) * pixel,
+            extent: [columns * pixel, rows, slices],
+            pitch: [width * pixel, height * width * pixel],
+        };
+        rows.add_uses(&self.image, access, MOST_MARKED, uses);
+    }
+
     fn on(&self, site: &Arc<Site>) -> (ze_image_handle_t, Rect) {
         (self.image.allocation.image(site), self.rect)
     }
@@ -75,6 +92,17 @@ impl Op for CopyImage {
             .into_iter()
             .chain(self.to.used(true))
             .collect()
+    }
+
+    fn exact_uses(&self) -> Uses<'_> {
+        let mut uses = Uses::new();
+        self.from.add_exact_uses(Access::Read, &mut uses);
+        self.to.add_exact_uses(Access::Write, &mut uses);
+        uses
+    }
+
+    fn role_of(&self, used: &Use<'_>) -> Option<String> {
+        source(used)
     }
 
     fn size(&self) -> u64 {
@@ -156,6 +184,20 @@ impl Op for TransferImage {
             .collect()
     }
 
+    fn exact_uses(&self) -> Uses<'_> {
+        let (linear, pixels) = match self.direction {
+            Direction::ToImage => (Access::Read, Access::Write),
+            Direction::FromImage => (Access::Write, Access::Read),
+        };
+        let mut uses = self.linear.used(linear).into_iter().collect();
+        self.pixels.add_exact_uses(pixels, &mut uses);
+        uses
+    }
+
+    fn role_of(&self, used: &Use<'_>) -> Option<String> {
+        source(used)
+    }
+
     fn size(&self) -> u64 {
         self.linear.len() as u64
     }
@@ -221,6 +263,12 @@ impl Op for FillImage {
             .into_iter()
             .chain(self.to.used(true))
             .collect()
+    }
+
+    fn exact_uses(&self) -> Uses<'_> {
+        let mut uses = self.fill.uses();
+        self.to.add_exact_uses(Access::Write, &mut uses);
+        uses
     }
 
     fn size(&self) -> u64 {

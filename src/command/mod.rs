@@ -12,6 +12,7 @@ mod host;
 mod image;
 mod launch;
 mod native;
+mod rows;
 mod staged;
 
 use std::fmt;
@@ -26,17 +27,30 @@ pub(crate) use fill::Fill;
 pub(crate) use hint::{Barrier, Hint};
 pub(crate) use host::{Host, is_held_up_by_this_thread};
 pub(crate) use image::{CopyImage, Direction, FillImage, Pixels, TransferImage};
-pub(crate) use launch::{Bound, KeptLaunch, Launch, Passed, SamplerCore, Slot};
+pub(crate) use launch::{Bound, KeptLaunch, Launch, Parameter, Passed, SamplerCore, Slot};
 pub(crate) use native::Native;
 pub(crate) use staged::{Download, Upload};
 
 use crate::error::{Error, Result};
-use crate::exec::{BoxFuture, Deferred, Encoder, Lane, Site, Turn, Uses, Weight, Work, signature};
+use crate::exec::{
+    BoxFuture, Deferred, Encoder, Lane, Site, Turn, Use, Uses, Weight, Work, signature,
+};
 use crate::info::QueueGroup;
 
 /// A device command. It displays as its name.
 pub(crate) trait Op: fmt::Display + Send + Sync {
+    /// See [`Work::uses`].
     fn uses(&self) -> Uses<'_>;
+
+    /// See [`Work::exact_uses`].
+    fn exact_uses(&self) -> Uses<'_> {
+        self.uses()
+    }
+
+    /// See [`Work::role_of`].
+    fn role_of(&self, _used: &Use<'_>) -> Option<String> {
+        None
+    }
 
     /// Its work-items or bytes.
     fn size(&self) -> u64;
@@ -128,6 +142,14 @@ impl<O: Op, const IS_REPORTED: bool> fmt::Display for Enqueued<O, IS_REPORTED> {
 impl<O: Op + 'static, const IS_REPORTED: bool> Work for Enqueued<O, IS_REPORTED> {
     fn uses(&self) -> Uses<'_> {
         self.0.uses()
+    }
+
+    fn exact_uses(&self) -> Uses<'_> {
+        self.0.exact_uses()
+    }
+
+    fn role_of(&self, used: &Use<'_>) -> Option<String> {
+        self.0.role_of(used)
     }
 
     fn weight(&self) -> Weight {

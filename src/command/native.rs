@@ -7,7 +7,7 @@ use level_zero_sys::ze_command_list_handle_t;
 
 use super::Op;
 use crate::error::{Result, catch_panic};
-use crate::exec::{Encoder, Region, Site, Uses, threads};
+use crate::exec::{Encoder, Region, Site, Use, Uses, threads};
 use crate::sched::hazards::Access;
 use crate::ze::Address;
 
@@ -47,6 +47,13 @@ impl Op for Native {
             .iter()
             .filter_map(|(region, access)| region.used(*access))
             .collect()
+    }
+
+    fn role_of(&self, used: &Use<'_>) -> Option<String> {
+        let carries = |(region, access): &(Region, Access)| {
+            access.reads() && region.used(*access).is_some_and(|own| own.overlaps(used))
+        };
+        Some(format!("buffer {}", self.regions.iter().position(carries)?))
     }
 
     fn size(&self) -> u64 {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use level_zero_sys::ze_image_handle_t;
 
+use super::damage::Damage;
 use super::enqueue::Ledger;
 use super::heap::{Chunk, LEAST_ALIGNMENT};
 use super::{HostBytes, PerSite, Program, Region, Site, unique_id};
@@ -64,6 +65,7 @@ pub(crate) struct Allocation {
     /// What the bytes are at [`Place::Initial`]; zeros if `None`.
     pub(super) initial: Option<Arc<HostBytes>>,
     pub(super) hazards: Leased<Hazards, Ledger>,
+    pub(super) damage: Damage,
     replicas: PerSite<Replica>,
     /// Held while a replica is made.
     making: async_lock::Mutex<()>,
@@ -86,6 +88,7 @@ impl Allocation {
             label: Mutex::default(),
             initial: None,
             hazards: Leased::new(hazards),
+            damage: Damage::default(),
             replicas: PerSite::default(),
             making: async_lock::Mutex::new(()),
             on_heap: Mutex::default(),

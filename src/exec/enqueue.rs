@@ -9,12 +9,12 @@
 use std::sync::Arc;
 
 use super::failures::Serial;
-use super::trace::Record;
 use super::transfer::Errands;
 use super::turn::{Entry, Turn};
 use super::{Lane, Site, Use, Weight, Work, feeder, threads};
+use crate::epoch::Epoch;
 use crate::error::{Error, Result};
-use crate::sched::hazards::{Findings, Touch};
+use crate::sched::hazards::{Displaced, Findings, Touch};
 use crate::sched::lease;
 use crate::sched::mark::{Decider, Latch, Mark, Outcome};
 use crate::sched::timeline::Timeline;
@@ -53,6 +53,12 @@ impl Ledger {
         }
     }
 
+    /// Counts a refused command, and returns its place among the queue's enqueues.
+    pub fn count_refusal(&mut self) -> Serial {
+        self.refusals += 1;
+        self.serial()
+    }
+
     #[inline]
     fn share_outcome(&mut self, timeline: &Arc<Timeline>, is_head: bool) -> Arc<Outcome> {
         if self.shared.has_failure() || self.latecomers == MOST_LATECOMERS {
@@ -71,7 +77,8 @@ impl Ledger {
 struct Admission {
     ticket: Ticket,
     mark: Mark,
-    /// Whether the command heads the queue with all its memory at hand.
+    epoch: Epoch,
+    /// Whether the command heads the queue, with its needs met and all its memory at hand and sound.
     is_ready: bool,
     /// As in its [`Receipt`].
     work: u32,
@@ -107,14 +114,15 @@ impl Lane {
         if let Err(error) = threads::check_process() {
             return Receipt::failed(error);
         }
-        let mut found = Findings::default();
+        let (mut found, mut displaced) = (Findings::default(), Vec::new());
         let admitted = work.with_uses(|uses| {
             work.check(self, site)?;
-            self.admit(site, after, uses, work.weight(), &mut found)
+            self.admit(site, after, uses, work.weight(), &mut found, &mut displaced)
         });
         let Admission {
             ticket,
             mark,
+            epoch,
             is_ready,
             work: sum,
         } = match admitted {
@@ -124,13 +132,16 @@ impl Lane {
         let mut entry = Entry {
             ticket,
             mark,
+            epoch,
             needs: found.needs,
+            displaced,
         };
         let mut turn = Turn {
             lane: self,
             site,
             entry: &mut entry,
             may_block: false,
+            has_started: false,
         };
         let record = self.trace.map(|trace| (trace, turn.record(&work)));
         let is_submitted = is_ready
@@ -176,6 +187,7 @@ impl Lane {
         uses: &[Use<'_>],
         weight: Weight,
         found: &mut Findings,
+        displaced: &mut Vec<Displaced>,
     ) -> Result<Admission> {
         self.timeline.health().check()?;
         let queue = Some(&self.timeline);
@@ -209,7 +221,8 @@ impl Lane {
         for mark in after {
             found.follow(mark, true, queue);
         }
-        let ledger = &mut shelf.state;
+        is_ready &= found.needs.iter().all(|need| self.is_met(need));
+        let (epoch, ledger) = (Epoch::now(), &mut shelf.state);
         let ticket = ledger.tickets.issue(weight.positions);
         let outcome = if self.options.profiling {
             Outcome::on(&self.timeline, true)
@@ -219,63 +232,26 @@ impl Lane {
         ledger.work = ledger.work.wrapping_add(weight.signature);
         let (mark, work) = (Mark::new(outcome, ticket.last()), ledger.work);
         for used in uses {
-            let place = used.allocation.place(used.site.unwrap_or(site));
-            shelf
-                .get(&used.allocation.hazards)
-                .record(&used.range, used.access, place, &mark);
+            let allocation = used.allocation;
+            // The earlier users are submitted, and so have left whatever damage they are going to.
+            is_ready &= !allocation.is_damaged();
+            let touch = (used.access, allocation.place(used.site.unwrap_or(site)));
+            let displace = |range, old| {
+                displaced.push(Displaced {
+                    allocation: allocation.id,
+                    range,
+                    old,
+                })
+            };
+            (shelf.get(&allocation.hazards)).record(&used.range, touch, &mark, displace);
         }
         Ok(Admission {
             ticket,
             mark,
+            epoch,
             is_ready,
             work,
         })
-    }
-
-    #[cold]
-    fn refuse(&self, work: &dyn Work, error: &Error) -> Receipt {
-        let uses = work.uses();
-        self.refuse_as(&uses, &self.name(work, &uses), error, work.is_reported())
-    }
-
-    /// Fails a command that never gets a place, and marks what it should have written.
-    #[cold]
-    pub fn refuse_as(
-        &self,
-        uses: &[Use<'_>],
-        name: &str,
-        error: &Error,
-        is_reported: bool,
-    ) -> Receipt {
-        let error = error.during(name);
-        let latch = Latch::new(Decider::Runtime);
-        let failure = latch.mark().fail(error.clone());
-        let mut shelf = lease::lock(
-            &self.shelf,
-            uses.iter().map(|used| &used.allocation.hazards),
-        );
-        for used in uses.iter().filter(|used| used.access.writes()) {
-            shelf
-                .get(&used.allocation.hazards)
-                .poison(&used.range, &error);
-        }
-        shelf.state.refusals += 1;
-        let serial = shelf.state.serial();
-        drop(shelf);
-        if is_reported {
-            self.failures.add(serial, failure);
-        }
-        let mark = latch.decide(Err(error));
-        if let Some(trace) = self.trace {
-            trace.add(Record {
-                track: self.track,
-                name: name.into(),
-                mark: mark.clone(),
-                needs: Vec::new(),
-                held: None,
-            });
-        }
-        Receipt { mark, work: 0 }
     }
 
     /// Stands for all that has been enqueued. The closure reports what failed unseen among it.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::census::Head;
 use super::turn::{Entry, Turn};
-use super::{Deferred, Labels, Lane, Site, strand};
+use super::{Deferred, Labels, Lane, Overwritten, Site, failing, repair, strand};
+use crate::epoch::Epoch;
 use crate::error::Result;
-use crate::sched::hazards::{Need, Needs};
+use crate::sched::hazards::{Displaced, Need, Needs};
 use crate::sched::mark::{Mark, Outcome};
 use crate::sched::turnstile::Ticket;
 
@@ -15,8 +16,31 @@ use crate::sched::turnstile::Ticket;
 pub(super) struct Job {
     ticket: Ticket,
     outcome: Arc<Outcome>,
-    needs: Needs,
+    epoch: Epoch,
+    extras: Extras,
     work: Box<dyn Deferred>,
+}
+
+/// The needs and the displaced bytes of a command, packed into the size of one need.
+enum Extras {
+    Need(Need),
+    Other(Option<Box<(Needs, Vec<Displaced>)>>),
+}
+
+impl Extras {
+    fn pack(mut needs: Needs, displaced: Vec<Displaced>) -> Self {
+        match (needs.len(), displaced.len()) {
+            (0 | 1, 0) => needs.pop().map_or(Self::Other(None), Self::Need),
+            _ => Self::Other(Some(Box::new((needs, displaced)))),
+        }
+    }
+
+    fn unpack(self) -> (Needs, Vec<Displaced>) {
+        match self {
+            Self::Need(need) => (Needs::from_buf([need]), Vec::new()),
+            Self::Other(other) => other.map(|other| *other).unwrap_or_default(),
+        }
+    }
 }
 
 impl Borrow<Ticket> for Job {
@@ -36,12 +60,15 @@ pub(super) fn defer(
     let Entry {
         ticket,
         mark,
+        epoch,
         needs,
+        displaced,
     } = entry;
     let job = Job {
         ticket,
         outcome: mark.outcome().clone(),
-        needs,
+        epoch,
+        extras: Extras::pack(needs, displaced),
         work,
     };
     if lane.backlog.push(job, &lane.timeline) {
@@ -60,11 +87,12 @@ async fn feed(lane: Arc<Lane>, site: Arc<Site>) {
     while let Some(Job {
         ticket,
         outcome,
-        needs,
+        epoch,
+        extras,
         mut work,
     }) = lane.backlog.pop(&lane.timeline)
     {
-        let host_bytes = work.weight().host_bytes;
+        let (host_bytes, (needs, displaced)) = (work.weight().host_bytes, extras.unpack());
         let head = describe_hold(&lane, &needs, &*work);
         let is_held = head.is_some();
         if is_held {
@@ -77,18 +105,24 @@ async fn feed(lane: Arc<Lane>, site: Arc<Site>) {
             entry: &mut Entry {
                 ticket,
                 mark,
+                epoch,
                 needs,
+                displaced,
             },
             may_block: true,
+            has_started: false,
         };
+        let mut overwritten = Overwritten::default();
         if turn.mark().failure().is_none()
-            && let Err(error) = perform(&mut turn, &mut *work).await
+            && let Err(error) = perform(&mut turn, &mut *work, &mut overwritten).await
         {
+            overwritten.restore();
             turn.fail(&error, &*work);
         }
         if turn.conclude().await {
             strand(&work.uses());
         }
+        failing::tidy(work.uses().iter());
         if is_held {
             *lane.head.lock() = None;
         }
@@ -107,8 +141,17 @@ fn describe_hold(lane: &Lane, needs: &[Need], work: &dyn Deferred) -> Option<Hea
     })
 }
 
-async fn perform(turn: &mut Turn<'_>, work: &mut dyn Deferred) -> Result<()> {
-    turn.meet_needs().await?;
+/// Submits the command, or fails it if what it depends on has failed. Its own failure is returned.
+async fn perform(
+    turn: &mut Turn<'_>,
+    work: &mut dyn Deferred,
+    overwritten: &mut Overwritten,
+) -> Result<()> {
+    turn.meet_needs().await;
+    turn.lane.timeline.health().check()?;
+    if turn.inherit_failure(work) {
+        return Ok(());
+    }
     if turn.follows_a_loss() {
         // This command is about to stand for one that a lost device may never let go of.
         strand(&work.uses());
@@ -124,6 +167,9 @@ async fn perform(turn: &mut Turn<'_>, work: &mut dyn Deferred) -> Result<()> {
             .await
             .inspect_err(|error| site.domain.health.notice(error))?;
     }
+    if work.uses().iter().any(|used| used.allocation.is_damaged()) {
+        mend(turn, work, overwritten).await?;
+    }
     work.run(turn).await?;
     for used in work.uses() {
         if used.allocation.place(used.site.unwrap_or(turn.site))
@@ -131,6 +177,31 @@ async fn perform(turn: &mut Turn<'_>, work: &mut dyn Deferred) -> Result<()> {
         {
             used.allocation.set_on_host(false);
         }
+    }
+    Ok(())
+}
+
+/// Brings the misplaced bytes that the command reads, and removes the damage from what it writes.
+async fn mend(
+    turn: &mut Turn<'_>,
+    work: &mut dyn Deferred,
+    overwritten: &mut Overwritten,
+) -> Result<()> {
+    for used in work.uses().into_iter().filter(|used| used.access.reads()) {
+        let site = used.site.unwrap_or(turn.site);
+        let (allocation, place) = (used.allocation, used.allocation.place(site));
+        if !(allocation.missing_at(&used.range, place, &[place])).is_empty() {
+            // The bytes are moved on another queue, so their writers must have left the devices.
+            turn.drain().await;
+            let repaired = repair(allocation, site, used.range, place).await;
+            repaired.map_err(|error| error.inherited())?;
+        }
+    }
+    for used in work.uses().iter().filter(|used| used.access.writes()) {
+        overwritten.take_corrections(used.allocation, &used.range);
+    }
+    for used in (work.exact_uses().iter()).filter(|used| used.access.writes()) {
+        overwritten.take_poison(used.allocation, &used.range, turn.entry.epoch);
     }
     Ok(())
 }

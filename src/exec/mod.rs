@@ -1,11 +1,14 @@
 //! Execution: queues, allocations and programs as the runtime holds them, and the way of a piece of
 //! [`Work`] from its enqueue to the driver. The commands themselves are one layer up.
 
+mod after;
 mod allocation;
 mod census;
 mod clock;
+mod damage;
 mod encoder;
 mod enqueue;
+mod failing;
 mod failures;
 mod feeder;
 mod foreign;
@@ -26,9 +29,11 @@ mod transfer;
 mod turn;
 mod work;
 
+pub(crate) use after::After;
 pub(crate) use allocation::{Allocation, Backing, MOST_ALIGNMENT};
 pub(crate) use census::snapshot;
 pub(crate) use clock::place_in_time;
+pub(crate) use damage::Overwritten;
 pub(crate) use encoder::Encoder;
 pub(crate) use enqueue::Receipt;
 pub(crate) use foreign::watch_foreign;
@@ -42,7 +47,7 @@ pub(crate) use per_site::PerSite;
 pub(crate) use program::{Binding, Function, Program};
 pub(crate) use region::Region;
 pub(crate) use site::{Domain, Site};
-pub(crate) use transfer::{CHUNK, Errands, relocate};
+pub(crate) use transfer::{CHUNK, Errands, relocate, repair};
 pub(crate) use turn::Turn;
 pub(crate) use work::{BoxFuture, Deferred, Labels, Use, Uses, Weight, Work, signature, strand};
 

@@ -14,7 +14,7 @@ use super::{
     Work,
 };
 use crate::error::{ErrorKind, Result};
-use crate::sched::hazards::{Access, Findings, Place, Transfer};
+use crate::sched::hazards::{Access, Findings, Place, Places, Transfer};
 use crate::sched::mark::Mark;
 use crate::ze::{self, Address, Memory, Order, Rect};
 
@@ -72,62 +72,109 @@ impl Errand {
         } = self;
         let hub = site.hub();
         let carry = async move {
-            let moved = async {
-                let from = choose_source(&allocation, &sources).await?;
-                let name = if from == Place::Initial {
-                    "initialisation"
-                } else {
-                    "migration"
-                };
-                let name = format!(
-                    "{name} of {} bytes{} for {}",
-                    range.len(),
-                    Labels(allocation.whole().used(Access::Read).as_slice()),
-                    site.info().name()
-                );
-                let start = Instant::now();
-                let moved = async {
-                    if to != Place::Heap {
-                        allocation.make_resident(&site).await?;
-                    }
-                    relocate(&allocation, range, from, to).await
-                };
-                let moved = moved.await;
-                Trace::get()?
-                    .iter()
-                    .for_each(|trace| trace.span(&name, start));
-                moved.map_err(|error| error.during(name))
-            };
-            latch.decide(moved.await);
+            let believed = settled_sources(&allocation, &sources).await;
+            let moved = supply(&allocation, &site, range.clone(), to, &believed).await;
+            if moved.is_err() {
+                allocation.correct(range, |correction| correction.never_arrived(to, &believed));
+            }
+            latch.decide(moved);
         };
         hub.spawn(carry).detach();
     }
 }
 
-/// Waits for the writer, which is the first source, and picks a place that has the bytes.
-async fn choose_source(
-    allocation: &Allocation,
-    sources: &[(Place, Option<Mark>)],
-) -> Result<Place> {
-    let arrived = async |mark: &Option<Mark>| match mark {
-        Some(mark) => {
-            mark.passed().await;
-            mark.result()
+/// Waits for the writer, which is the first source, and returns places that should have the bytes.
+async fn settled_sources(allocation: &Allocation, sources: &[(Place, Option<Mark>)]) -> Places {
+    let mut places = Places::new();
+    for (index, (place, arrival)) in sources.iter().enumerate() {
+        // Another copy is worth waiting for only if the devices that have the bytes are lost.
+        let is_wanted = (places.iter()).all(|place| check_alive(allocation, *place).is_err());
+        if let Some(arrival) = arrival.as_ref().filter(|_| is_wanted) {
+            arrival.passed().await;
         }
-        None => Ok(()),
-    };
-    let (written, writer) = &sources[0];
-    arrived(writer).await?;
-    for (place, arrival) in sources {
-        if check_alive(allocation, *place).is_ok() && arrived(arrival).await.is_ok() {
-            return Ok(*place);
+        // If the writer has failed, it has left a correction.
+        if index == 0 || arrival.as_ref().is_none_or(Mark::is_spent) {
+            places.push(*place);
         }
     }
-    // Its device is lost, which the transfer goes on to report.
-    Ok(*written)
+    places
 }
 
-fn check_alive(allocation: &Allocation, place: Place) -> Result<()> {
+/// Brings to `to` the bytes of `range` that the hazards name there, but that a failure has left
+/// elsewhere. Their writers must have passed. Only for the pool.
+pub(crate) async fn repair(
+    allocation: &Arc<Allocation>,
+    site: &Arc<Site>,
+    range: Range<usize>,
+    to: Place,
+) -> Result<()> {
+    supply(allocation, site, range, to, &[to]).await
+}
+
+/// Brings to `to` whatever of `range` is not there, where the hazards name the places `believed`.
+async fn supply(
+    allocation: &Arc<Allocation>,
+    site: &Arc<Site>,
+    range: Range<usize>,
+    to: Place,
+    believed: &[Place],
+) -> Result<()> {
+    let _alone = match allocation.is_damaged() {
+        true => Some(allocation.damage.moving.lock().await),
+        false => None,
+    };
+    for (part, sources) in allocation.missing_at(&range, to, believed) {
+        // If the devices of all sources are lost, the move goes on to report that.
+        let alive = (sources.iter()).find(|place| check_alive(allocation, **place).is_ok());
+        bring(
+            allocation,
+            site,
+            part.clone(),
+            *alive.unwrap_or(&sources[0]),
+            to,
+        )
+        .await?;
+        if allocation.is_damaged() {
+            allocation.correct(part, |correction| correction.arrived(to));
+        }
+    }
+    Ok(())
+}
+
+/// Makes the replica at `to` and copies `range` there, under a name for errors and the trace.
+async fn bring(
+    allocation: &Arc<Allocation>,
+    site: &Arc<Site>,
+    range: Range<usize>,
+    from: Place,
+    to: Place,
+) -> Result<()> {
+    let name = match from {
+        Place::Initial => "initialisation",
+        _ => "migration",
+    };
+    let name = format!(
+        "{name} of {} bytes{} for {}",
+        range.len(),
+        Labels(allocation.whole().used(Access::Read).as_slice()),
+        site.info().name()
+    );
+    let start = Instant::now();
+    let moved = async {
+        if to != Place::Heap {
+            allocation.make_resident(site).await?;
+        }
+        relocate(allocation, range, from, to).await
+    };
+    let moved = moved.await;
+    Trace::get()?
+        .iter()
+        .for_each(|trace| trace.span(&name, start));
+    moved.map_err(|error| error.during(name))
+}
+
+/// Fails if `place` is on a device that is lost.
+pub(super) fn check_alive(allocation: &Allocation, place: Place) -> Result<()> {
     let Place::Device(site) = place else {
         return Ok(());
     };

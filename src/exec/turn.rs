@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::failures::Serial;
 use super::lane::Seat;
 use super::trace::Record;
 use super::{Encoder, Labels, Lane, Site, Work, census, place_in_time};
-use crate::error::{Error, Result};
-use crate::sched::hazards::{Need, Needs};
+use crate::epoch::Epoch;
+use crate::error::Result;
+use crate::sched::hazards::{Displaced, Need, Needs};
 use crate::sched::health::STRIKES;
 use crate::sched::mark::Mark;
 use crate::sched::timeline::{Cargo, Timeline, WINDOW};
@@ -20,8 +20,11 @@ use crate::ze;
 pub(super) struct Entry {
     pub ticket: Ticket,
     pub mark: Mark,
+    /// When it was enqueued.
+    pub epoch: Epoch,
     /// Emptied by the first append, which waits for them.
     pub needs: Needs,
+    pub displaced: Vec<Displaced>,
 }
 
 pub(crate) struct Turn<'a> {
@@ -30,6 +33,30 @@ pub(crate) struct Turn<'a> {
     pub(super) entry: &'a mut Entry,
     /// Whether this is the feeder's turn, whose appends may block, and not an enqueue's.
     pub(super) may_block: bool,
+    /// Whether any part of the command has reached a device.
+    pub has_started: bool,
+}
+
+impl Lane {
+    /// Whether the device can wait for `mark`, once that is submitted.
+    fn is_near(&self, mark: &Mark) -> bool {
+        mark.timeline()
+            .is_some_and(|other| Arc::ptr_eq(other.health(), self.timeline.health()))
+    }
+
+    /// Whether the rest of the wait for `mark` can be left to the device.
+    fn has_reached(&self, mark: &Mark) -> bool {
+        if self.is_near(mark) {
+            mark.is_submitted()
+        } else {
+            mark.has_passed()
+        }
+    }
+
+    /// Whether a need neither holds back nor fails a command of this queue.
+    pub(super) fn is_met(&self, Need { mark, binding }: &Need) -> bool {
+        self.has_reached(mark) && (!binding || mark.failure().is_none())
+    }
 }
 
 impl Turn<'_> {
@@ -42,21 +69,6 @@ impl Turn<'_> {
         self.entry.ticket.next()
     }
 
-    /// Whether the device can wait for `mark`, once that is submitted.
-    fn is_near(&self, mark: &Mark) -> bool {
-        mark.timeline()
-            .is_some_and(|other| Arc::ptr_eq(other.health(), self.lane.timeline.health()))
-    }
-
-    /// Whether the rest of the wait for `mark` can be left to the device.
-    fn has_reached(&self, mark: &Mark) -> bool {
-        if self.is_near(mark) {
-            mark.is_submitted()
-        } else {
-            mark.has_passed()
-        }
-    }
-
     /// The command for the trace, with the reason that it would have for going to the backlog.
     #[cold]
     pub(super) fn record(&self, command: &dyn Work) -> Box<Record> {
@@ -65,7 +77,7 @@ impl Turn<'_> {
             self.entry.needs.iter().map(|need| &need.mark),
         );
         let elsewhere = marks.filter(|mark| !mark.is_on(timeline));
-        let held = match elsewhere.clone().find(|mark| !self.has_reached(mark)) {
+        let held = match elsewhere.clone().find(|mark| !self.lane.has_reached(mark)) {
             Some(mark) => census::cause(mark),
             None if !self.entry.ticket.is_up(timeline) => WaitsFor::Backlog,
             None if !timeline.has_room(self.position()) => WaitsFor::Device,
@@ -82,28 +94,23 @@ impl Turn<'_> {
         })
     }
 
-    /// Whether an append can be made now, without blocking and with every need met.
+    /// Whether an append can be made now, without blocking.
     #[inline]
     pub(super) fn is_clear(&self) -> bool {
-        let is_met = |Need { mark, binding }: &Need| {
-            self.has_reached(mark) && (!binding || mark.failure().is_none())
-        };
-        self.entry.needs.iter().all(is_met)
-            && !self.site.device.driver.may_stall()
+        !self.site.device.driver.may_stall()
             && self.lane.timeline.has_room(self.position())
             && self.lane.ring.as_ref().is_none_or(|ring| ring.has_room())
     }
 
-    /// Waits until the rest of each need can be left to the device, and fails if one has.
-    pub(super) async fn meet_needs(&mut self) -> Result<()> {
+    /// Waits until the rest of each need can be left to the device.
+    pub(super) async fn meet_needs(&self) {
         for Need { mark, .. } in &self.entry.needs {
-            if self.is_near(mark) {
+            if self.lane.is_near(mark) {
                 mark.submitted().await
             } else {
                 mark.passed().await
             }
         }
-        self.check_needs()
     }
 
     fn check_needs(&self) -> Result<()> {
@@ -131,7 +138,7 @@ impl Turn<'_> {
     }
 
     /// Waits until the queue and the needs have left the devices, whether they failed or not.
-    async fn drain(&self) {
+    pub(super) async fn drain(&self) {
         for need in &self.entry.needs {
             need.mark.passed().await;
         }
@@ -176,6 +183,7 @@ impl Turn<'_> {
             ticket,
             mark,
             needs,
+            ..
         } = &mut *self.entry;
         let (lane, position) = (self.lane, ticket.next());
         let (mut laden, mut appends) = (None, 0);
@@ -237,6 +245,7 @@ impl Turn<'_> {
             }
             result
         });
+        self.has_started |= appends > 0;
         if let Some(ring) = ring {
             ring.add(timeline, position, appends);
         }
@@ -247,22 +256,6 @@ impl Turn<'_> {
         }
         timeline.publish(ticket, slot, laden);
         Ok(())
-    }
-
-    /// Fails the command, which must not be submitted in full.
-    #[cold]
-    pub(super) fn fail(&mut self, error: &Error, command: &dyn Work) {
-        let failure = self
-            .entry
-            .mark
-            .fail(error.during(self.lane.name(command, &command.uses())));
-        if command.is_reported() {
-            let serial = Serial {
-                position: self.entry.mark.position(),
-                refusals: 0,
-            };
-            self.lane.failures.add(serial, failure);
-        }
     }
 
     /// Passes the turn on, once the command has done or failed to do its part. Its mark stands for

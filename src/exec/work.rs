@@ -26,6 +26,14 @@ pub(crate) struct Use<'a> {
 
 pub(crate) type Uses<'a> = SmallVec<[Use<'a>; 8]>;
 
+impl Use<'_> {
+    /// Whether both have a byte in common.
+    pub fn overlaps(&self, other: &Use<'_>) -> bool {
+        self.allocation.id == other.allocation.id
+            && self.range.start.max(other.range.start) < self.range.end.min(other.range.end)
+    }
+}
+
 /// Makes sure that the memory is never released, since a lost device may still touch it.
 pub(crate) fn strand(uses: &[Use<'_>]) {
     uses.iter().for_each(|used| used.allocation.strand());
@@ -88,8 +96,18 @@ pub(crate) fn signature(work: impl Hash) -> u32 {
 
 /// A command at its enqueue, which may still borrow its arguments. It displays as its name.
 pub(crate) trait Work: Display {
-    /// What it touches. If it is refused, what it would have written is marked as failed.
+    /// The bytes by which it is ordered. They may be more than it touches.
     fn uses(&self) -> Uses<'_>;
+
+    /// The bytes that it really touches, which lie within those. A failure passes from and to these.
+    fn exact_uses(&self) -> Uses<'_> {
+        self.uses()
+    }
+
+    /// How an error names the argument behind one of its exact uses, if it has several.
+    fn role_of(&self, _used: &Use<'_>) -> Option<String> {
+        None
+    }
 
     /// The same, for work that can save moving them.
     #[inline]

@@ -5,6 +5,7 @@
 //! segments keep the closed lists, each of which is brought up to whichever version is replayed.
 
 mod closed;
+mod exact;
 mod graphviz;
 mod inference;
 mod placement;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Recording;
+use super::exact::exact_uses;
 use super::plan::{Node, Span, Task};
 use super::script::Script;
 use super::segment::Segment;
@@ -67,6 +68,20 @@ impl Work for Replay<'_> {
         then(&uses)
     }
 
+    fn exact_uses(&self) -> Uses<'_> {
+        exact_uses(&self.recording.script)
+    }
+
+    fn role_of(&self, used: &Use<'_>) -> Option<String> {
+        let mut steps = self.recording.script.iter().enumerate();
+        steps.find_map(|(index, command)| {
+            let uses = command.exact_uses();
+            let own = (uses.iter()).find(|own| own.access.reads() && own.overlaps(used))?;
+            let role = command.role_of(own).unwrap_or_else(|| "it".into());
+            Some(format!("step {index}, {command}: {role}"))
+        })
+    }
+
     fn weight(&self) -> Weight {
         let positions = self
             .local_segment()
@@ -123,6 +138,8 @@ impl Deferred for Replay<'static> {
                 profile.submitted = Some(now);
                 profile.ran = self.recording.steps.is_empty().then_some([now; 2]);
             }
+            (self.recording.sites.iter()).try_for_each(|site| site.check())?;
+            turn.has_started = true;
             run_nodes(&self.recording, turn.site, timed).await
         })
     }
@@ -130,7 +147,6 @@ impl Deferred for Replay<'static> {
 
 /// Runs each node once those before it have, and waits for all of them.
 async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>) -> Result<()> {
-    recording.sites.iter().try_for_each(|site| site.check())?;
     let mut marks = Vec::<Mark>::new();
     for (index, node) in recording.plan.nodes.iter().enumerate() {
         let (latch, recording, timed) = (

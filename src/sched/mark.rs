@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use super::causes::Causes;
+use super::poison::Poison;
 use super::progress::Progress;
 use super::timeline::Timeline;
 use crate::error::{Error, Result};
@@ -17,6 +19,8 @@ use crate::sync::{AcqRel, Acquire, AtomicBool, Mutex};
 pub(crate) struct Failure {
     position: u64,
     pub error: Error,
+    /// The mark that it leaves on what it should have written.
+    pub poison: Arc<Poison>,
     seen: AtomicBool,
     /// The next failure of the same outcome.
     next: OnceLock<Arc<Failure>>,
@@ -85,6 +89,8 @@ pub(crate) enum Decider {
     Gate,
     ForeignEvent,
     Transfer,
+    /// The host, once a mapping has been granted or given up.
+    Mapping,
     Runtime,
 }
 
@@ -258,6 +264,22 @@ impl Mark {
         }
     }
 
+    /// The first failures that its [`result`](Self::result) goes back to.
+    pub fn causes(&self) -> Causes {
+        match (self.failure(), self.result()) {
+            (Some(failure), _) => failure.poison.causes.clone(),
+            (None, Err(loss)) => Causes::of(&loss),
+            (None, Ok(())) => Causes::default(),
+        }
+    }
+
+    /// Notes that the command's own future has returned `error`, which lifts some kinds of mark.
+    #[cold]
+    pub fn acknowledge(&self, error: &Error) {
+        let own = (self.failure()).filter(|failure| failure.error.shares_origin(error));
+        own.iter().for_each(|failure| failure.poison.withdraw());
+    }
+
     /// The [`result`](Self::result), for whoever is going to act on it.
     #[inline]
     pub fn observe(&self) -> Result<()> {
@@ -269,6 +291,12 @@ impl Mark {
 
     /// Fails a mark that is not yet submitted. Only the holder of its turn or latch may.
     pub fn fail(&self, error: Error) -> Arc<Failure> {
+        let poison = Poison::lasting(Causes::of(&error));
+        self.fail_with(error, poison)
+    }
+
+    /// Like [`fail`](Self::fail), for a failure that has several causes or can be withdrawn.
+    pub fn fail_with(&self, error: Error, poison: Arc<Poison>) -> Arc<Failure> {
         let mut link = &self.outcome.failure;
         while let Some(other) = link.get().filter(|other| other.position != self.position) {
             link = &other.next;
@@ -276,6 +304,7 @@ impl Mark {
         let failure = Failure {
             position: self.position,
             error,
+            poison,
             seen: AtomicBool::new(false),
             next: OnceLock::new(),
         };

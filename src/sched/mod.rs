@@ -4,10 +4,13 @@
 //! so `loom-tests` compiles these very files against a fake one.
 
 pub(crate) mod backlog;
+pub(crate) mod causes;
 pub(crate) mod hazards;
 pub(crate) mod health;
 pub(crate) mod lease;
 pub(crate) mod mark;
+pub(crate) mod misplaced;
+pub(crate) mod poison;
 pub(crate) mod policy;
 pub(crate) mod progress;
 pub(crate) mod rack;

@@ -217,6 +217,7 @@ fn a_refused_append_fails_alone_with_the_call_and_its_code() {
         bench.queue.launch(&bench.add, 1, (1, &x)),
         bench.queue.launch(&bench.add, 1, (1, &y)),
     );
+    let reader = bench.queue.read(&x);
     let error = failed.wait().unwrap_err();
     assert_eq!(
         error.driver_code(),
@@ -228,12 +229,8 @@ fn a_refused_append_fails_alone_with_the_call_and_its_code() {
         &["zeCommandListAppendLaunchKernel", "OUT_OF_DEVICE_MEMORY"],
     );
     spared.wait().unwrap();
-    assert_error(
-        bench.queue.read(&x).wait(),
-        ErrorKind::OutOfMemory,
-        &["depends on"],
-    );
-    assert_eq!(bench.read(&y), [1]);
+    assert_error(reader.wait(), ErrorKind::OutOfMemory, &["depends on"]);
+    assert_eq!([bench.read(&x), bench.read(&y)], [[0], [1]]);
 }
 
 #[test]

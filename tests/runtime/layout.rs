@@ -3,9 +3,9 @@
 use std::path::Path;
 
 /// The modules of `src/`, lowest first.
-const LAYERS: [&str; 14] = [
-    "error", "sync", "settings", "info", "pixels", "ze", "sched", "snapshot", "exec", "command",
-    "replay", "api", "testing", "budget",
+const LAYERS: [&str; 15] = [
+    "epoch", "error", "sync", "settings", "info", "pixels", "ze", "sched", "snapshot", "exec",
+    "command", "replay", "api", "testing", "budget",
 ];
 
 fn check(path: &Path, layer: usize) {

@@ -15,6 +15,7 @@ mod images;
 mod interop;
 mod layout;
 mod lowering;
+mod marks;
 mod memory;
 mod model;
 mod modules;

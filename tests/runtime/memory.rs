@@ -103,12 +103,7 @@ fn what_conflicts_with_a_guard_is_busy() {
     let writer = wait(high.map_mut()).unwrap();
     assert_error(bench.queue.read(&high).wait(), ErrorKind::Busy, &["mapped"]);
     drop((readers, writer, high.map_mut()));
-    assert_error(
-        bench.queue.read(&low).wait(),
-        ErrorKind::Busy,
-        &["depends on a failed fill"],
-    );
-    assert_eq!(bench.read(&high), [2, 2]);
+    assert_eq!(bench.read(&x), [0, 0, 2, 2]);
 }
 
 #[test]

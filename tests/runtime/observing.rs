@@ -32,7 +32,7 @@ fn errors_name_the_labels_of_queues_buffers_and_recordings() {
     assert_invalid(
         queue.replay(&wait(recorder).unwrap()).wait(),
         &[
-            r#"replay of "step one" with "x", "y" on queue "main""#,
+            r#"replay of "step one" with "y" on queue "main": step 0, copy of 8 bytes: the source"#,
             origin,
         ],
     );

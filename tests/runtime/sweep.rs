@@ -6,6 +6,7 @@ use async_ze::raw::sys::*;
 use async_ze::testing::EngineKind;
 use async_ze::{
     Advice, ChannelType, Channels, Context, ImageFormat, ImageShape, ModuleOptions, SamplerOptions,
+    Submission,
 };
 
 use crate::common::*;
@@ -18,7 +19,7 @@ struct Workload {
 }
 
 /// Each part checks its own result, if it gets one, and shares no buffer with another.
-const PARTS: [fn(&Workload) -> Result<()>; 8] = [
+const PARTS: [fn(&Workload) -> Result<()>; 9] = [
     Workload::two_queues,
     Workload::large_transfers,
     Workload::memory,
@@ -27,6 +28,7 @@ const PARTS: [fn(&Workload) -> Result<()>; 8] = [
     Workload::command_buffers,
     Workload::two_devices,
     Workload::one_context,
+    Workload::recovery,
 ];
 
 impl Workload {
@@ -165,6 +167,31 @@ impl Workload {
             .replay(&wait(wait(recorder)?.remap(&[&self.far, &self.device]))?)
             .detach();
         self.expect(&y, 3.0)
+    }
+
+    /// Whichever step fails, dismissing its error leaves the value from before or after it.
+    fn recovery(&self) -> Result<()> {
+        let ([x, y], far) = (self.vectors()?, self.far.queue()?);
+        self.expect(&x, 1.0)?;
+        let mut recorder = self.device.record();
+        recorder.launch(&self.saxpy, 4, (1.0, &x, &y));
+        let recorded = wait(recorder)?;
+        let steps: [&dyn Fn() -> Submission<()>; 4] = [
+            &|| self.queue.fill(&y, 1.0),
+            &|| far.write(&y, [2.0; 4]),
+            &|| self.queue.replay(&recorded),
+            &|| far.launch(&self.saxpy, 4, (1.0, &x, &y)),
+        ];
+        for (old, step) in (0_u8..).map(f32::from).zip(steps) {
+            let Err(error) = step().wait() else { continue };
+            error.dismiss();
+            match self.queue.read(&y).wait() {
+                Ok(values) => assert!(values == [old; 4] || values == [old + 1.0; 4], "{values:?}"),
+                Err(lost) => assert_eq!(lost.kind(), ErrorKind::DeviceLost, "{lost}"),
+            }
+            return Err(error);
+        }
+        self.expect(&y, 4.0)
     }
 
     fn one_context(&self) -> Result<()> {

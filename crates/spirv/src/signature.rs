@@ -18,6 +18,9 @@ pub struct Kernel {
     pub local_bytes: u64,
     /// Whether it or a callee in this module calls `printf`.
     pub prints: bool,
+    /// The indices among the module's variables of those that it or a callee in this module can
+    /// touch, in order. Through a variable that holds a pointer it can touch any.
+    pub variables: Vec<usize>,
 }
 
 /// A parameter of a kernel.

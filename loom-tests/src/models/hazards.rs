@@ -29,9 +29,11 @@ fn admit(buffers: &Buffers, order: [usize; 2], mark: &Mark) -> Vec<Mark> {
             .inspect(&(0..4), &touch, &mut found)
             .unwrap()
     });
-    wanted
-        .iter()
-        .for_each(|buffer| shelf.get(buffer).record(&(0..4), touch.access, PLACE, mark));
+    wanted.iter().for_each(|buffer| {
+        shelf
+            .get(buffer)
+            .record(&(0..4), (touch.access, PLACE), mark, |_, _| ())
+    });
     found.needs.into_iter().map(|need| need.mark).collect()
 }
 

@@ -14,7 +14,7 @@ use super::Buffer;
 use crate::command::{Bound, Grid, LaunchView};
 use crate::error::Result;
 use crate::exec::threads::Users;
-use crate::exec::{Binding, Function, Site};
+use crate::exec::{Binding, Function, Region, Site};
 use crate::info::KernelInfo;
 use crate::sched::hazards::Access;
 
@@ -107,6 +107,7 @@ impl<A: Args> Kernel<A> {
         home: &Arc<Site>,
         function: Function,
         declared: Option<&async_ze_spirv::Kernel>,
+        touched: Arc<[(Option<String>, Region)]>,
     ) -> Result<Self> {
         home.check()?;
         let expected = A::expected();
@@ -118,6 +119,8 @@ impl<A: Args> Kernel<A> {
         let bound = Bound {
             function: Arc::new(function),
             slots,
+            parameters: signature::parameters(&expected, declared),
+            touched,
             has_extras: expected.iter().any(signature::Expected::is_extra),
             checks: Vec::new(),
             reaches: Vec::new(),

@@ -8,7 +8,9 @@ use async_ze_spirv::{
     AddressSpace, ImageAccess, ImageDimension, Kernel, Parameter, ParameterKind, Scalar, Type,
 };
 
-use crate::command::Slot;
+use bytemuck::Pod;
+
+use crate::command::{self, Slot};
 use crate::error::{Error, Result};
 use crate::sched::hazards::Access;
 
@@ -38,26 +40,26 @@ pub(super) struct Element {
     size: usize,
     /// For a primitive number, or an array of them as long as a vector.
     numbers: Option<Scalar>,
+    show: fn(&[u8]) -> String,
 }
 
 impl Element {
     pub fn of<T: 'static>() -> Self {
         macro_rules! find {
             ($($scalar:ident: $($number:ty),*;)*) => {
-                [$($((Scalar::$scalar, is_made_of::<T, $number>()),)*)*]
+                [$($((Scalar::$scalar, show::<$number> as fn(&[u8]) -> String, is_made_of::<T, $number>()),)*)*]
             };
         }
         let candidates = find! {
             Int8: u8, i8; Int16: u16, i16; Int32: u32, i32; Int64: u64, i64, usize, isize; Float: f32; Double: f64;
         };
-        let numbers = candidates
-            .into_iter()
-            .find_map(|(scalar, found)| found.then_some(scalar));
+        let found = candidates.into_iter().find(|(.., is_found)| *is_found);
         Self {
             id: TypeId::of::<T>(),
             name: type_name::<T>(),
             size: size_of::<T>(),
-            numbers,
+            numbers: found.map(|(scalar, ..)| scalar),
+            show: found.map_or(show_bytes, |(_, show, _)| show),
         }
     }
 
@@ -87,6 +89,27 @@ impl Element {
     fn suits(self, pointee: Option<Type>, casts: &[Type]) -> bool {
         pointee.is_none_or(|pointee| self.holds(pointee))
             || casts.iter().any(|&cast| self.holds(cast))
+    }
+}
+
+/// Formats one number, or a vector of them.
+fn show<N: Pod + fmt::Debug>(bytes: &[u8]) -> String {
+    let numbers = bytes.chunks_exact(size_of::<N>());
+    match &numbers
+        .map(bytemuck::pod_read_unaligned)
+        .collect::<Vec<N>>()[..]
+    {
+        [number] => format!("{number:?}"),
+        numbers => format!("{numbers:?}"),
+    }
+}
+
+/// Formats a value whose type is not known here, such as a struct.
+fn show_bytes(bytes: &[u8]) -> String {
+    const MOST: usize = 32;
+    match bytes.len() {
+        ..=MOST => format!("the bytes {bytes:02x?}"),
+        len => format!("{len} bytes, from {:02x?}", &bytes[..MOST]),
     }
 }
 
@@ -138,6 +161,24 @@ pub(super) fn slots(expected: &[Expected], declared: Option<&Kernel>) -> Result<
         slot(*kind, parameters.map(|parameters| &parameters[index])).ok_or_else(mismatch)
     };
     expected.iter().enumerate().map(slot).collect()
+}
+
+/// What errors are to say of each parameter.
+pub(super) fn parameters(
+    expected: &[Expected],
+    declared: Option<&Kernel>,
+) -> Arc<[command::Parameter]> {
+    let describe = |(index, Expected(kind)): (usize, &Expected)| {
+        let name = declared.and_then(|kernel| kernel.parameters.get(index)?.name.as_ref());
+        command::Parameter {
+            name: name.map(|name| name.escape_debug().to_string()),
+            show: match kind {
+                Kind::Value(element) => element.show,
+                _ => show_bytes,
+            },
+        }
+    };
+    expected.iter().enumerate().map(describe).collect()
 }
 
 fn slot(kind: Kind, parameter: Option<&Parameter>) -> Option<Slot> {

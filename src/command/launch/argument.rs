@@ -27,6 +27,14 @@ pub(crate) struct Slot {
     pub value: Option<TypeId>,
 }
 
+/// What errors need to know of a parameter.
+pub(crate) struct Parameter {
+    /// Its name in the source, escaped, if the module has that.
+    pub name: Option<String>,
+    /// Formats the bytes of a value that is passed to it.
+    pub show: fn(&[u8]) -> String,
+}
+
 /// One argument of a launch.
 #[derive(Clone, Copy)]
 #[allow(missing_debug_implementations, reason = "users can't name it")]

@@ -11,7 +11,7 @@ use super::{Argument, Bound, Launch, Passed, SamplerCore};
 use crate::command::grid::PackedGrid;
 use crate::command::{Grid, Op};
 use crate::error::Result;
-use crate::exec::{Backing, Encoder, KernelCache, Region, Site, Uses, Weight};
+use crate::exec::{Backing, Encoder, KernelCache, Region, Site, Use, Uses, Weight};
 use crate::info::QueueGroup;
 use crate::ze::Mutation;
 
@@ -180,6 +180,14 @@ impl Op for KeptLaunch {
         self.kernel
             .add_uses(&self.grid(), self.arguments(), &mut uses);
         uses
+    }
+
+    fn exact_uses(&self) -> Uses<'_> {
+        self.kernel.exact_uses(&self.grid(), self.arguments())
+    }
+
+    fn role_of(&self, used: &Use<'_>) -> Option<String> {
+        Some(self.kernel.role_of(used, self.arguments()))
     }
 
     fn size(&self) -> u64 {

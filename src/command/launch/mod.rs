@@ -9,7 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use argument::Argument;
-pub(crate) use argument::{Passed, SamplerCore, Slot};
+pub(crate) use argument::{Parameter, Passed, SamplerCore, Slot};
 pub(crate) use kept::KeptLaunch;
 use level_zero_sys::*;
 pub(crate) use view::Check;
@@ -31,6 +31,9 @@ use crate::ze::Memory;
 pub(crate) struct Bound {
     pub function: Arc<Function>,
     pub slots: Arc<[Slot]>,
+    pub parameters: Arc<[Parameter]>,
+    /// Those of the function's variables that its code can touch, each with its name if it has one.
+    pub touched: Arc<[(Option<String>, Region)]>,
     /// Whether it takes a sampler or local memory, which most launches needn't look for.
     pub has_extras: bool,
     pub checks: Vec<Check>,
@@ -76,6 +79,18 @@ impl Bound {
         if grid.is_empty() {
             return;
         }
+        self.add_argument_uses(arguments, uses);
+        if !(self.reaches.is_empty() && self.function.variables.is_empty()) {
+            self.add_indirect_uses(uses);
+        }
+    }
+
+    #[inline(always)]
+    fn add_argument_uses<'a>(
+        &self,
+        arguments: impl Iterator<Item = Argument<'a>>,
+        uses: &mut Uses<'a>,
+    ) {
         for (argument, slot) in arguments.zip(&*self.slots) {
             if let Some(used) = argument
                 .region()
@@ -84,9 +99,6 @@ impl Bound {
                 uses.push(used);
             }
         }
-        if !(self.reaches.is_empty() && self.function.variables.is_empty()) {
-            self.add_indirect_uses(uses);
-        }
     }
 
     #[cold]
@@ -94,6 +106,48 @@ impl Bound {
         let (reaches, variables) = (self.reaches.iter(), self.function.variables.iter());
         uses.extend(reaches.filter_map(|(region, access)| region.used(*access)));
         uses.extend(variables.filter_map(|region| region.used(Access::Update)));
+    }
+
+    /// What a launch really touches. All launches of a module with variables are ordered, but a
+    /// failure passes only through the variables that the kernel uses.
+    fn exact_uses<'a>(
+        &'a self,
+        grid: &Grid,
+        arguments: impl Iterator<Item = Argument<'a>>,
+    ) -> Uses<'a> {
+        let mut uses = Uses::new();
+        if !grid.is_empty() {
+            self.add_argument_uses(arguments, &mut uses);
+            let (reaches, touched) = (self.reaches.iter(), self.touched.iter());
+            uses.extend(reaches.filter_map(|(region, access)| region.used(*access)));
+            uses.extend(touched.filter_map(|(_, region)| region.used(Access::Update)));
+        }
+        uses
+    }
+
+    /// How an error names the argument or variable through which a launch reads `used`.
+    fn role_of<'a>(&self, used: &Use<'_>, arguments: impl Iterator<Item = Argument<'a>>) -> String {
+        let carries =
+            |region: &Region| (region.used(Access::Read)).is_some_and(|own| own.overlaps(used));
+        let index = (arguments.zip(&*self.slots)).position(|(argument, slot)| {
+            slot.access.reads() && argument.region().is_some_and(carries)
+        });
+        let variable = self.touched.iter().find(|(_, region)| carries(region));
+        match (index, variable) {
+            (Some(index), _) => self.argument(index),
+            (None, Some((Some(name), _))) => format!("the variable {name:?}"),
+            (None, Some((None, _))) => "a variable of its module".into(),
+            (None, None) => "a buffer that it reaches by address".into(),
+        }
+    }
+
+    /// How an error names an argument.
+    #[cold]
+    fn argument(&self, index: usize) -> String {
+        match &self.parameters[index].name {
+            Some(name) => format!("argument {index} ({name})"),
+            None => format!("argument {index}"),
+        }
     }
 
     #[inline]
@@ -155,7 +209,7 @@ impl<'a> Launch<'a> {
             if !argument.is_ordinary(slot) {
                 argument
                     .check(slot, self.kernel.function.program.large_buffers)
-                    .map_err(|error| error.during(format_args!("argument {index}")))?;
+                    .map_err(|error| error.during(self.kernel.argument(index)))?;
             }
         }
         self.kernel
@@ -263,6 +317,10 @@ impl Work for Launch<'_> {
         self.kernel
             .add_uses(self.grid, self.arguments.iter().copied(), &mut uses);
         uses
+    }
+
+    fn exact_uses(&self) -> Uses<'_> {
+        (self.kernel).exact_uses(self.grid, self.arguments.iter().copied())
     }
 
     #[inline(always)]

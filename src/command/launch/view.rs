@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::{Launch, Passed};
+use super::{Launch, Parameter, Passed};
 use crate::command::Grid;
 use crate::error::{Error, Result, catch_panic};
 
@@ -112,10 +112,19 @@ impl fmt::Debug for LaunchView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let grid = self.grid();
         write!(f, "the grid {:?} from {:?}", grid.size(), grid.start())?;
-        for (index, argument) in self.launch.arguments.iter().enumerate() {
-            if !matches!(argument.0, Passed::Value(_) | Passed::Sampler(_)) {
-                write!(f, ", len({index}) = {}", self.len(index))?;
-            }
+        let parameters = self
+            .launch
+            .arguments
+            .iter()
+            .zip(&*self.launch.kernel.parameters);
+        for (index, (argument, Parameter { name, show })) in parameters.enumerate() {
+            match (argument.0, name) {
+                (Passed::Sampler(_), _) => Ok(()),
+                (Passed::Value(bytes), Some(name)) => write!(f, ", {name} = {}", show(bytes)),
+                (Passed::Value(bytes), None) => write!(f, ", value({index}) = {}", show(bytes)),
+                (_, Some(name)) => write!(f, ", len({index}) = {} ({name})", self.len(index)),
+                (_, None) => write!(f, ", len({index}) = {}", self.len(index)),
+            }?;
         }
         Ok(())
     }

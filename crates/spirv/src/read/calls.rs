@@ -13,6 +13,8 @@ use crate::limits::{self, Budget};
 pub(super) struct Uses {
     callees: BTreeSet<Id>,
     pub local_variables: BTreeSet<Id>,
+    /// The variables in global and constant memory that it names.
+    pub program_variables: BTreeSet<Id>,
     pub prints: bool,
 }
 
@@ -79,9 +81,11 @@ impl CallGraph {
         let mut seen = HashSet::from([root]);
         let mut pending = vec![root];
         while let Some(uses) = pending.pop().and_then(|id| self.0.get(&id)) {
-            budget.spend(16 * (1 + uses.callees.len() + uses.local_variables.len()))?;
+            let variables = uses.local_variables.len() + uses.program_variables.len();
+            budget.spend(16 * (1 + uses.callees.len() + variables))?;
             all.prints |= uses.prints;
             all.local_variables.extend(&uses.local_variables);
+            all.program_variables.extend(&uses.program_variables);
             pending.extend(uses.callees.iter().filter(|&&callee| seen.insert(callee)));
         }
         Ok(all)
@@ -109,12 +113,14 @@ impl Uses {
         }
         for &id in pointer_operands(op, inst) {
             budget.spend(8)?;
-            if module
-                .variables
-                .get(&id)
-                .is_some_and(|v| v.class == StorageClass::Workgroup)
-            {
-                self.local_variables.insert(id);
+            if let Some(variable) = module.variables.get(&id) {
+                match variable.class {
+                    StorageClass::Workgroup => self.local_variables.insert(id),
+                    StorageClass::CrossWorkgroup | StorageClass::UniformConstant => {
+                        self.program_variables.insert(id)
+                    }
+                    _ => false,
+                };
             } else if let Some(constant) = module.constants.get(&id) {
                 let inner = Instruction::at(&module.words, constant.position)?;
                 if inner.op()? == Op::SpecConstantOp && depth < limits::NESTING {

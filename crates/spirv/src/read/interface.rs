@@ -28,25 +28,15 @@ struct Analysis {
     calls: CallGraph,
     flow: Flow,
     notes: HashMap<String, Vec<Pointee>>,
+    /// The index of each variable that the interface lists.
+    variables: HashMap<Id, usize>,
 }
 
 pub(crate) fn interface(module: &Declarations) -> Result<Interface> {
     let budget = Budget::new();
-    let analysis = Analysis {
-        calls: CallGraph::new(module, &budget)?,
-        flow: Flow::new(module),
-        notes: pointees::notes(module),
-    };
+    let calls = CallGraph::new(module, &budget)?;
     let mut interface = Interface::default();
-    let mut names = HashSet::new();
-    for (name, function) in &module.entry_points {
-        if !names.insert(name) {
-            return Err(invalid!("two kernels are named {name:?}"));
-        }
-        let kernel = kernel(module, name, *function, &analysis, &budget)
-            .map_err(|error| error.within(format_args!("kernel {name:?}")))?;
-        interface.kernels.push(kernel);
-    }
+    let mut indices = HashMap::new();
     for &id in module.functions.keys().chain(module.variables.keys()) {
         let decorations = module.decorations(id);
         budget.spend(4 * module.name(id).map_or(0, str::len))?;
@@ -61,6 +51,7 @@ pub(crate) fn interface(module: &Declarations) -> Result<Interface> {
             let constant = variable.class == StorageClass::UniformConstant;
             if constant || variable.class == StorageClass::CrossWorkgroup {
                 let size = module.types.get(variable.pointee)?.size;
+                indices.insert(id, interface.variables.len());
                 interface.variables.push(Variable {
                     name: name.into(),
                     size,
@@ -68,6 +59,21 @@ pub(crate) fn interface(module: &Declarations) -> Result<Interface> {
                 });
             }
         }
+    }
+    let analysis = Analysis {
+        calls,
+        flow: Flow::new(module),
+        notes: pointees::notes(module),
+        variables: indices,
+    };
+    let mut names = HashSet::new();
+    for (name, function) in &module.entry_points {
+        if !names.insert(name) {
+            return Err(invalid!("two kernels are named {name:?}"));
+        }
+        let kernel = kernel(module, name, *function, &analysis, &budget)
+            .map_err(|error| error.within(format_args!("kernel {name:?}")))?;
+        interface.kernels.push(kernel);
     }
     if interface.kernels.is_empty() && interface.exports.is_empty() && module.functions.is_empty() {
         return Err(invalid!(
@@ -160,6 +166,18 @@ fn kernel(
         let (size, align) = module.storage(variable, module.variables[&variable].pointee)?;
         local_bytes = local_bytes.next_multiple_of(align) + size;
     }
+    let holds_pointer = |id: &Id| {
+        let layout = module.types.get(module.variables[id].pointee);
+        layout.is_ok_and(|layout| layout.holds_pointer)
+    };
+    let mut variables: Vec<_> = match uses.program_variables.iter().any(holds_pointer) {
+        true => analysis.variables.values().copied().collect(),
+        false => (uses.program_variables.iter())
+            .filter_map(|id| analysis.variables.get(id).copied())
+            .collect(),
+    };
+    budget.spend(8 * variables.len())?;
+    variables.sort_unstable();
     Ok(Kernel {
         name: name.into(),
         parameters,
@@ -167,6 +185,7 @@ fn kernel(
         required_sub_group_size: module.sub_group_sizes.get(&id).copied(),
         local_bytes,
         prints: uses.prints,
+        variables,
     })
 }
 

@@ -51,12 +51,15 @@ pub(crate) struct Layout {
     pub shape: Shape,
     pub size: u64,
     pub align: u64,
+    /// Whether it is a pointer or has one among its parts.
+    pub holds_pointer: bool,
     depth: usize,
 }
 
 impl Layout {
     fn leaf(shape: Shape, size: u64) -> Self {
         Self {
+            holds_pointer: matches!(shape, Shape::Pointer { .. }),
             shape,
             size,
             align: size.clamp(1, 8),
@@ -140,6 +143,7 @@ impl Types {
                     shape: Shape::Vector { element, lanes },
                     size,
                     align: size,
+                    holds_pointer: false,
                     depth: 1,
                 }
             }
@@ -152,6 +156,7 @@ impl Types {
                     shape: Shape::Array { element, length },
                     size: inner.size.saturating_mul(length),
                     align: inner.align,
+                    holds_pointer: inner.holds_pointer,
                     depth: inner.depth + 1,
                 }
             }
@@ -178,7 +183,7 @@ impl Types {
     }
 
     fn structure(&self, types: &[Id], packed: bool) -> Result<Layout> {
-        let (mut size, mut align, mut depth) = (0u64, 1, 0);
+        let (mut size, mut align, mut depth, mut holds_pointer) = (0u64, 1, 0, false);
         let mut members = Vec::with_capacity(types.len());
         for &ty in types {
             let member = self.get(ty)?;
@@ -188,11 +193,13 @@ impl Types {
             size = offset + member.size;
             align = align.max(member_align);
             depth = depth.max(member.depth + 1);
+            holds_pointer |= member.holds_pointer;
         }
         Ok(Layout {
             shape: Shape::Struct(members),
             size: size.next_multiple_of(align),
             align,
+            holds_pointer,
             depth,
         })
     }

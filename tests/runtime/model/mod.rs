@@ -1,4 +1,8 @@
 //! Random programs over several devices and queues give what running them one by one would.
+//! With odd seeds, some commands are refused or cancelled, and some failures awaited or dismissed.
+
+mod marks;
+mod ops;
 
 use std::ops::Range;
 
@@ -6,118 +10,9 @@ use async_ze::testing::DriverExtension;
 use async_ze::{CommandBuffer, Context, Event, Step, Submission};
 use fastrand::Rng;
 
+use self::marks::{Marks, Origins};
+use self::ops::{BUFFERS, LEN, Launch, Op, Span};
 use crate::common::*;
-
-const BUFFERS: usize = 4;
-const LEN: usize = 48;
-
-#[derive(Clone)]
-struct Span {
-    buffer: usize,
-    range: Range<usize>,
-}
-
-#[derive(Clone)]
-enum Op {
-    Write(Span, Vec<u32>),
-    Fill(Span, u32),
-    Copy(Span, Span),
-    Launch(Launch),
-}
-
-#[derive(Clone)]
-struct Launch {
-    flips: bool,
-    k: u32,
-    from: Span,
-    to: Span,
-    /// The elements of the spans that it runs on.
-    items: Range<usize>,
-}
-
-impl Span {
-    fn random(random: &mut Rng, len: usize) -> Self {
-        let start = random.usize(0..=LEN - len);
-        Self {
-            buffer: random.usize(0..BUFFERS),
-            range: start..start + len,
-        }
-    }
-
-    /// Two of one length that are apart.
-    fn pair(random: &mut Rng, len: usize) -> (Self, Self) {
-        let from = Self::random(random, len);
-        let is_apart = |to: &Self| {
-            to.buffer != from.buffer
-                || to.range.end <= from.range.start
-                || from.range.end <= to.range.start
-        };
-        let to = std::iter::repeat_with(|| Self::random(random, len))
-            .find(is_apart)
-            .unwrap();
-        (from, to)
-    }
-}
-
-impl Launch {
-    fn grid(&self) -> Grid {
-        Grid::new(self.items.len()).offset(self.items.start)
-    }
-}
-
-impl Op {
-    fn random(random: &mut Rng) -> Self {
-        let len = if random.bool() {
-            LEN
-        } else {
-            random.usize(0..=LEN)
-        };
-        let (from, to) = Span::pair(random, len);
-        match random.u8(0..7) {
-            0 => Self::Write(to, (0..len).map(|_| random.u32(..)).collect()),
-            1 => Self::Fill(to, random.u32(..)),
-            2 => Self::Copy(from, to),
-            _ => Self::Launch(Launch {
-                flips: random.bool(),
-                k: random.u32(..),
-                from,
-                to,
-                items: 0..len,
-            }),
-        }
-    }
-
-    fn apply(&self, memory: &mut [Vec<u32>]) {
-        let get = |span: &Span| memory[span.buffer][span.range.clone()].to_vec();
-        let (to, values) = match self {
-            Self::Write(to, values) => (to, values.clone()),
-            Self::Fill(to, value) => (to, vec![*value; to.range.len()]),
-            Self::Copy(from, to) => (to, get(from)),
-            Self::Launch(Launch {
-                flips,
-                k,
-                from,
-                to,
-                items,
-            }) => {
-                let (from, mut values) = (get(from), get(to));
-                for i in items.clone() {
-                    let mixed = values[i]
-                        .wrapping_mul(31)
-                        .wrapping_add(from[i])
-                        .wrapping_add(*k);
-                    values[i] = if *flips {
-                        !values[i] ^ from[i].wrapping_mul(*k)
-                    } else {
-                        mixed
-                    };
-                }
-                (to, values)
-            }
-        };
-        memory[to.buffer][to.range.clone()].copy_from_slice(&values);
-    }
-}
 
 #[derive(Clone)]
 struct Recorded {
@@ -132,10 +27,39 @@ struct Program<'a> {
     queues: Vec<Queue>,
     buffers: Vec<Buffer<u32>>,
     memory: Vec<Vec<u32>>,
-    gates: Vec<Gate>,
-    events: Vec<Event>,
+    has_failures: bool,
+    marks: Marks,
+    /// The events of the refused commands and the failing gates.
+    origins: Vec<Event>,
+    /// Each closed gate, and its number among the origins if it is going to fail.
+    gates: Vec<(Gate, Option<usize>)>,
+    /// Earlier commands, each with its one origin if it fails.
+    events: Vec<(Event, Option<usize>)>,
+    failed: Vec<Failed>,
     recordings: Vec<Recorded>,
-    reads: Vec<(Submission<Vec<u32>>, Vec<u32>)>,
+    /// Each read, and its result unless it fails.
+    reads: Vec<(Submission<Vec<u32>>, Option<Vec<u32>>)>,
+}
+
+/// A command that fails, and has not been awaited yet.
+struct Failed {
+    submission: Submission<()>,
+    /// The number of its failure, if awaiting it lifts that.
+    lifts: Option<usize>,
+}
+
+/// A queue handle, with what its events mean for a command.
+struct Target {
+    queue: Queue,
+    origin: Option<usize>,
+    is_gate: bool,
+}
+
+fn decide((gate, origin): (Gate, Option<usize>)) {
+    match origin {
+        Some(origin) => gate.fail(origin),
+        None => gate.open(),
+    }
 }
 
 impl Program<'_> {
@@ -156,27 +80,113 @@ impl Program<'_> {
     }
 
     /// A queue of one of `devices`, sometimes behind a new gate or an earlier command.
-    fn queue(&mut self, devices: &[Device]) -> Queue {
+    fn queue(&mut self, devices: &[Device]) -> Target {
         let fitting: Vec<_> = self
             .queues
             .iter()
             .filter(|queue| devices.contains(&queue.device()))
             .collect();
         let queue = self.random.choice(fitting).unwrap();
-        match self.random.u8(0..10) {
+        let (queue, origin, is_gate) = match self.random.u8(0..10) {
             0 => {
                 let (gate, opened) = Gate::new();
-                self.gates.push(gate);
-                queue.after(&opened)
+                let origin =
+                    (self.has_failures && self.random.bool()).then_some(self.origins.len());
+                self.origins.extend(origin.map(|_| opened.clone()));
+                self.gates.push((gate, origin));
+                (queue.after(&opened), origin, true)
             }
-            1 if !self.events.is_empty() => queue.after(self.random.choice(&self.events).unwrap()),
-            _ => queue.clone(),
+            1 if !self.events.is_empty() => {
+                let (event, origin) = self.random.choice(&self.events).unwrap();
+                (queue.after(event), *origin, false)
+            }
+            _ => (queue.clone(), None, false),
+        };
+        Target {
+            queue,
+            origin,
+            is_gate,
         }
     }
 
+    /// Has the model run a command of these steps, which `target` has taken.
+    fn admitted(&mut self, steps: &[&Op], target: &Target, submission: Submission<()>) {
+        let mut origins = self.marks.inherited_by(steps);
+        origins.extend(target.origin);
+        if origins.is_empty() {
+            steps.iter().for_each(|op| op.apply(&mut self.memory));
+            self.marks.succeed(steps);
+            return self.events.push((submission.event(), None));
+        }
+        if origins.len() == 1 {
+            self.events
+                .push((submission.event(), origins.first().copied()));
+        }
+        let failure = self.marks.fail(steps, origins);
+        let lifts = (target.is_gate && target.origin.is_some()).then_some(failure);
+        self.failed.push(Failed { submission, lifts });
+    }
+
+    /// Notes a refused command, which is awaited at once half of the time.
+    fn refused(&mut self, steps: &[&Op], submission: Submission<()>) {
+        let failure = self.marks.fail(steps, Origins::from([self.origins.len()]));
+        self.origins.push(submission.event());
+        let lifts = Some(failure);
+        self.failed.push(Failed { submission, lifts });
+        if self.random.bool() {
+            self.await_failure(self.failed.len() - 1);
+        }
+    }
+
+    fn await_failure(&mut self, index: usize) {
+        let Failed { submission, lifts } = self.failed.swap_remove(index);
+        if !submission.event().is_complete() {
+            self.gates.drain(..).for_each(decide);
+        }
+        submission.wait().unwrap_err();
+        lifts
+            .into_iter()
+            .for_each(|failure| self.marks.withdraw(failure));
+    }
+
+    /// Dismisses a recent origin, whose dependents may still be waiting behind other gates.
+    fn dismiss(&mut self) {
+        let origin = self.origins.len().saturating_sub(self.random.usize(1..5));
+        (self.gates.extract_if(.., |(_, own)| *own == Some(origin))).for_each(decide);
+        self.origins[origin].wait().unwrap_err().dismiss();
+        self.marks.dismiss(origin);
+    }
+
+    /// Enqueues a write or a launch that has one element too many.
+    fn refuse(&mut self) {
+        let (op, queue) = (Op::random(&mut self.random), self.queue(self.devices).queue);
+        let submission = match &op {
+            Op::Write(to, _) | Op::Fill(to, _) | Op::Copy(_, to) => {
+                queue.write(&self.slice(to), vec![0; to.range.len() + 1])
+            }
+            Op::Launch(it) => queue.launch(
+                self.kernel(it),
+                it.items.end + 1,
+                (it.k, &self.slice(&it.from), &self.slice(&it.to)),
+            ),
+        };
+        self.refused(&[&op], submission);
+    }
+
+    /// Replays a version in which one launch has an element too many.
+    fn refuse_replay(&mut self, Recorded { buffer, mut ops }: Recorded) {
+        let Some((Op::Launch(it), Some(step))) = self.random.choice(&mut ops) else {
+            return;
+        };
+        it.items = 0..it.to.range.len() + 1;
+        let queue = self.queue(&buffer.devices()).queue;
+        let submission = queue.replay(&buffer.with_grid(step, it.grid()));
+        self.refused(&Vec::from_iter(ops.iter().map(|(op, _)| op)), submission);
+    }
+
     fn enqueue(&mut self) {
-        let (op, queue) = (Op::random(&mut self.random), self.queue(self.devices));
-        op.apply(&mut self.memory);
+        let (op, target) = (Op::random(&mut self.random), self.queue(self.devices));
+        let queue = &target.queue;
         let submission = match &op {
             Op::Write(to, values) => queue.write(&self.slice(to), values.clone()),
             Op::Fill(to, value) => queue.fill(&self.slice(to), *value),
@@ -187,7 +197,7 @@ impl Program<'_> {
                 (it.k, &self.slice(&it.from), &self.slice(&it.to)),
             ),
         };
-        self.events.push(submission.event());
+        self.admitted(&[&op], &target, submission);
     }
 
     fn record(&mut self) {
@@ -277,14 +287,10 @@ impl Program<'_> {
     }
 
     fn replay(&mut self, recorded: Recorded) {
-        recorded
-            .ops
-            .iter()
-            .for_each(|(op, _)| op.apply(&mut self.memory));
-        let replay = self
-            .queue(&recorded.buffer.devices())
-            .replay(&recorded.buffer);
-        self.events.push(replay.event());
+        let target = self.queue(&recorded.buffer.devices());
+        let replay = target.queue.replay(&recorded.buffer);
+        let steps: Vec<_> = recorded.ops.iter().map(|(op, _)| op).collect();
+        self.admitted(&steps, &target, replay);
         if self.recordings.len() > 4 {
             self.recordings.swap_remove(self.random.usize(0..4));
         }
@@ -292,14 +298,18 @@ impl Program<'_> {
     }
 
     fn read(&mut self, span: &Span) {
-        let read = self.queue(self.devices).read(&self.slice(span));
-        self.reads
-            .push((read, self.memory[span.buffer][span.range.clone()].to_vec()));
+        let Target { queue, origin, .. } = self.queue(self.devices);
+        let succeeds = origin.is_none() && self.marks.on(span).is_empty();
+        let expected = succeeds.then(|| self.memory[span.buffer][span.range.clone()].to_vec());
+        self.reads.push((queue.read(&self.slice(span)), expected));
     }
 
     fn map(&mut self, span: &Span) {
         let mapping = self.slice(span).map_mut();
-        self.gates.drain(..).for_each(Gate::open);
+        self.gates.drain(..).for_each(decide);
+        if !self.marks.on(span).is_empty() {
+            return drop(wait(mapping).unwrap_err());
+        }
         let (mut guard, expected) = (
             wait(mapping).unwrap(),
             &mut self.memory[span.buffer][span.range.clone()],
@@ -315,19 +325,54 @@ impl Program<'_> {
             Span::random(&mut self.random, len),
             self.random.choice(&self.recordings).cloned(),
         );
-        match (self.random.u8(0..40), recorded) {
+        match (self.random.u8(0..48), recorded) {
             (0..3, _) => self.record(),
             (3..9, Some(recorded)) => self.replay(recorded),
             (9..16, Some(recorded)) => self.update(recorded),
             (16..18, Some(recorded)) => self.remap(recorded),
             (18..22, _) => self.read(&span),
             (22, _) => self.map(&span),
-            (23, _) => self.queue(self.devices).host(|| ()).detach(),
-            (24..27, _) if !self.gates.is_empty() => self
-                .gates
-                .swap_remove(self.random.usize(..self.gates.len()))
-                .open(),
+            (23, _) => self.queue(self.devices).queue.host(|| ()).detach(),
+            (24..27, _) if !self.gates.is_empty() => decide(
+                self.gates
+                    .swap_remove(self.random.usize(..self.gates.len())),
+            ),
+            (27..29, _) if self.has_failures => self.refuse(),
+            (29, Some(recorded)) if self.has_failures => self.refuse_replay(recorded),
+            (30..32, _) if !self.failed.is_empty() => {
+                let index = self.random.usize(..self.failed.len());
+                self.await_failure(index)
+            }
+            (32..39, _) if !self.origins.is_empty() => self.dismiss(),
             _ => self.enqueue(),
+        }
+    }
+
+    /// Checks every result, and that all memory is right once every failure has been dismissed.
+    fn conclude(mut self) {
+        self.gates.drain(..).rev().for_each(decide);
+        for (number, origin) in self.origins.iter().enumerate() {
+            origin.wait().unwrap_err().dismiss();
+            self.marks.dismiss(number);
+        }
+        for (buffer, expected) in self.buffers.iter().zip(self.memory) {
+            let queue = self.random.choice(&self.queues).unwrap();
+            self.reads.push((queue.read(buffer), Some(expected)));
+        }
+        for (read, expected) in self.reads {
+            match (read.wait(), expected) {
+                (Err(error), Some(_)) => panic!("{error}"),
+                (result, expected) => assert_eq!(result.ok(), expected),
+            }
+        }
+        for Failed { submission, .. } in self.failed {
+            submission.wait().unwrap_err();
+        }
+        for (event, origin) in self.events {
+            assert_eq!(event.wait().is_err(), origin.is_some());
+        }
+        for queue in self.queues.iter().filter(|_| !self.has_failures) {
+            queue.finish().wait().unwrap();
         }
     }
 }
@@ -349,7 +394,7 @@ fn check(devices: &[Device], seeds: Range<u64>) {
             .chain(devices)
             .map(|device| device.queue().unwrap())
             .collect();
-        let (memory, (gates, events, recordings, reads)) =
+        let (memory, (origins, gates, events, failed, recordings, reads)) =
             (vec![vec![0; LEN]; BUFFERS], Default::default());
         let mut program = Program {
             random,
@@ -358,28 +403,17 @@ fn check(devices: &[Device], seeds: Range<u64>) {
             queues,
             buffers,
             memory,
+            has_failures: seed % 2 == 1,
+            marks: Marks::new(),
+            origins,
             gates,
             events,
+            failed,
             recordings,
             reads,
         };
         (0..150).for_each(|_| program.step());
-        (0..BUFFERS).for_each(|buffer| {
-            program.read(&Span {
-                buffer,
-                range: 0..LEN,
-            })
-        });
-        program.gates.into_iter().rev().for_each(Gate::open);
-        program
-            .reads
-            .into_iter()
-            .for_each(|(read, expected)| assert_eq!(read.wait().unwrap(), expected));
-        program
-            .queues
-            .iter()
-            .try_for_each(|queue| queue.finish().wait())
-            .unwrap();
+        program.conclude();
     }
 }
 

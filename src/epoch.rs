@@ -1,0 +1,50 @@
+//! A logical clock that orders enqueues against refusals and against the lifting of failures.
+//!
+//! A command looks for failures on its bytes when it heads its queue, which may be long after its
+//! enqueue. It notes the epoch at the enqueue, and later heeds only what held at that epoch.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, PoisonError};
+
+static NOW: AtomicU64 = AtomicU64::new(0);
+static LAST_LIFTING: AtomicU64 = AtomicU64::new(0);
+static ADVANCING: Mutex<()> = Mutex::new(());
+
+/// The number of refusals and liftings that the process has had.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Epoch(u64);
+
+impl Epoch {
+    #[inline]
+    pub fn now() -> Self {
+        Self(NOW.load(Acquire))
+    }
+
+    /// The epoch that the latest lifting began.
+    pub fn of_last_lifting() -> Self {
+        Self(LAST_LIFTING.load(Acquire))
+    }
+
+    /// Begins an epoch for a refusal, and returns it.
+    pub fn begin_refusal() -> Self {
+        Self::begin(|_| ())
+    }
+
+    /// Begins an epoch for a lifting, which `stamp` records. Whoever is in the new epoch sees the
+    /// stamp, and whoever is in an earlier one ignores it, so a lifting is seen whole or not at all.
+    pub fn begin_lifting(stamp: impl FnOnce(Self)) {
+        Self::begin(|next| {
+            stamp(next);
+            LAST_LIFTING.store(next.0, Release);
+        });
+    }
+
+    fn begin(prepare: impl FnOnce(Self)) -> Self {
+        let _alone = ADVANCING.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = Self(Self::now().0 + 1);
+        prepare(next);
+        NOW.store(next.0, Release);
+        next
+    }
+}

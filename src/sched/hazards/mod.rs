@@ -1,0 +1,273 @@
+//! Who last wrote and read each byte of an allocation, and where its newest value is.
+//!
+//! A command first [`inspect`](Hazards::inspect)s all that it uses, which yields what it must wait
+//! for, and then [`record`](Hazards::record)s itself. A writer waits for every earlier user of its
+//! bytes, even if it fails, so it alone stands for them afterwards.
+//!
+//! The hazards know nothing of failures. What a failed command leaves behind is kept apart, as
+//! [poison](super::poison) and as [corrections](super::misplaced) to the places.
+
+mod needs;
+mod run;
+mod wide;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub(crate) use self::needs::{Displaced, Findings, Need, Needs, Transfer};
+use self::run::Run;
+use self::wide::WideReads;
+use super::mark::Mark;
+use super::ranges::RangeMap;
+use super::timeline::Timeline;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Runs are not compacted while there are fewer than this, so that slices which are used again find
+/// their runs as they left them.
+const FEW_RUNS: usize = 1 << 14;
+
+/// What a command does with some bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Access {
+    /// Writes none.
+    Read,
+    /// Overwrites every byte without reading any.
+    Write,
+    /// May read and write any.
+    Update,
+}
+
+impl Access {
+    #[inline]
+    pub(crate) fn reads(self) -> bool {
+        self != Self::Write
+    }
+
+    #[inline]
+    pub(crate) fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+/// One of the memories in which an allocation can have a replica.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Place {
+    /// What the allocation was created with: zeros or given data. Never written.
+    Initial,
+    /// Ordinary host memory, where device memory is mapped.
+    Heap,
+    /// The memory of the device with this id.
+    Device(u32),
+}
+
+pub(crate) type Places = SmallVec<[Place; 2]>;
+
+/// How one command touches a range.
+#[derive(Clone, Copy)]
+pub(crate) struct Touch<'a> {
+    pub access: Access,
+    pub place: Place,
+    /// The queue that orders it, if any.
+    pub queue: Option<&'a Arc<Timeline>>,
+}
+
+/// A range that the host has mapped.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Mapping {
+    pub range: Range<usize>,
+    pub exclusive: bool,
+    /// Whether no device may touch any part of the allocation meanwhile (C20).
+    pub bars_devices: bool,
+}
+
+impl Mapping {
+    /// The bytes that must be at rest before it is granted, in an allocation of `len`.
+    pub fn reach(&self, len: usize) -> Range<usize> {
+        match self.bars_devices {
+            true => 0..len,
+            false => self.range.clone(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Hazards {
+    runs: RangeMap<Run>,
+    wide: WideReads,
+    mappings: Vec<Mapping>,
+    /// How many runs the last compaction left.
+    compacted: usize,
+}
+
+impl Hazards {
+    /// For `len` bytes that are at `place` once `previous`, the last user of the memory, has passed.
+    pub fn new(len: usize, place: Place, previous: Option<Mark>) -> Self {
+        Self {
+            runs: RangeMap::new(len, Run::new(place, previous)),
+            ..Self::default()
+        }
+    }
+
+    /// Finds what touching the non-empty `range` has to wait for. The transfers among the findings
+    /// must be carried out even if the command is refused afterwards.
+    #[inline(always)]
+    pub fn inspect(
+        &mut self,
+        range: &Range<usize>,
+        touch: &Touch<'_>,
+        found: &mut Findings,
+    ) -> Result<()> {
+        if !self.mappings.is_empty() {
+            self.check_unmapped(range, touch)?;
+        }
+        if touch.access.writes() && !self.wide.is_empty() {
+            self.wide.follow(range, touch.queue, found);
+        }
+        match self.runs.exactly(range) {
+            Some(run) => run.inspect(range.clone(), touch, found),
+            None => self.inspect_runs(range, touch, found),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn inspect_runs(&mut self, range: &Range<usize>, touch: &Touch<'_>, found: &mut Findings) {
+        if self.runs.runs() > 2 * self.compacted + FEW_RUNS {
+            self.compact(self.runs.everything());
+            self.compacted = self.runs.runs();
+        }
+        let parts = match touch.queue.filter(|_| !touch.access.writes()) {
+            Some(queue) => self.wide.unread(range, touch.place, queue),
+            None => SmallVec::from_elem(range.clone(), 1),
+        };
+        for part in parts {
+            self.compact(part.clone());
+            (self.runs).visit(part, |part, run| run.inspect(part, touch, found));
+        }
+    }
+
+    fn compact(&mut self, range: Range<usize>) {
+        self.runs.visit(range.clone(), |_, run| run.forget_passed());
+        self.runs.merge(range);
+    }
+
+    /// Notes that `mark` touches `range`, which it has inspected. If it writes, `displace` is given
+    /// each part that is anywhere but at `place` alone, with the places that the part has had.
+    #[inline(always)]
+    pub fn record(
+        &mut self,
+        range: &Range<usize>,
+        (access, place): (Access, Place),
+        mark: &Mark,
+        mut displace: impl FnMut(Range<usize>, Places),
+    ) {
+        match (self.runs.exactly(range), access.writes()) {
+            (Some(run), true) if run.is_only_at(place) && self.wide.is_empty() => {
+                run.written_by(Some(mark), place)
+            }
+            (_, true) => self.record_write(range, place, Some(mark), &mut displace),
+            (Some(run), false) => run.read_by(mark),
+            (None, false) => self.record_wide_read(range.clone(), place, mark),
+        }
+    }
+
+    #[inline(never)]
+    fn record_write(
+        &mut self,
+        range: &Range<usize>,
+        place: Place,
+        mark: Option<&Mark>,
+        displace: &mut dyn FnMut(Range<usize>, Places),
+    ) {
+        self.runs.visit(range.clone(), |part, run| {
+            if !run.is_only_at(place) {
+                displace(part, run.places());
+            }
+        });
+        self.runs.unite(range.clone()).written_by(mark, place);
+        self.wide.forget(range);
+    }
+
+    #[inline(never)]
+    fn record_wide_read(&mut self, range: Range<usize>, place: Place, mark: &Mark) {
+        let len = self.runs.everything().end;
+        match mark.timeline() {
+            Some(queue) => self.wide.record((range, len), place, (queue, mark)),
+            None => self.runs.visit(range, |_, run| run.read_by(mark)),
+        }
+    }
+
+    /// Notes that the host may write a range that it has mapped and waited for.
+    pub fn record_host_write(&mut self, range: &Range<usize>, place: Place) {
+        self.record_write(range, place, None, &mut |_, _| ());
+    }
+
+    /// Replaces the places of `range` by what `correct` makes of them. Every user of those bytes
+    /// must be submitted.
+    pub fn correct(&mut self, range: &Range<usize>, correct: impl Fn(&[Place]) -> Places) {
+        (self.runs).visit(range.clone(), |_, run| {
+            run.set_places(&correct(&run.places()))
+        });
+        self.wide.forget_places(range);
+    }
+
+    #[cold]
+    fn check_unmapped(&self, range: &Range<usize>, touch: &Touch<'_>) -> Result<()> {
+        let conflicts = |mapping: &&Mapping| {
+            let overlaps = mapping.range.start < range.end && range.start < mapping.range.end;
+            overlaps && (touch.access.writes() || mapping.exclusive)
+                || mapping.bars_devices && touch.queue.is_some()
+        };
+        match self.mappings.iter().find(conflicts) {
+            None => Ok(()),
+            Some(Mapping { range, .. }) => Err(Error::new(
+                ErrorKind::Busy,
+                format_args!("bytes {range:?} of the buffer are mapped; drop the guard first"),
+            )),
+        }
+    }
+
+    pub fn map(&mut self, mapping: Mapping) {
+        self.mappings.push(mapping);
+    }
+
+    pub fn unmap(&mut self, mapping: &Mapping) {
+        if let Some(index) = self.mappings.iter().position(|other| other == mapping) {
+            self.mappings.swap_remove(index);
+        }
+    }
+
+    /// Finds what the host must wait for to have the whole allocation at `place` and undisturbed.
+    pub fn quiesce(&mut self, place: Place, found: &mut Findings) {
+        let mut all = self.gather(self.runs.everything(), Access::Update, place);
+        (all.needs.iter()).for_each(|need| found.push(&need.mark, false));
+        found.transfers.append(&mut all.transfers);
+    }
+
+    /// All who may still touch any of the bytes in `range`.
+    pub fn users(&mut self, range: Range<usize>) -> Vec<Mark> {
+        let found = self.gather(range, Access::Write, Place::Heap);
+        found.needs.into_iter().map(|need| need.mark).collect()
+    }
+
+    /// What a writer outside any queue would find, whatever is mapped.
+    fn gather(&mut self, range: Range<usize>, access: Access, place: Place) -> Findings {
+        let (mut found, queue) = (Findings::default(), None);
+        let touch = Touch {
+            access,
+            place,
+            queue,
+        };
+        self.wide.follow(&range, queue, &mut found);
+        (self.runs).visit(range, |part, run| run.inspect(part, &touch, &mut found));
+        found
+    }
+
+    /// Where the newest value of a byte was written.
+    pub fn place_of(&mut self, byte: usize) -> Place {
+        self.runs.at(byte).place
+    }
+}

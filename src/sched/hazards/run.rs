@@ -1,0 +1,149 @@
+//! The users and the places of one run of bytes.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::{Findings, Place, Places, Touch, Transfer};
+use crate::sched::mark::{Decider, Latch, Mark};
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Run {
+    writer: Option<Mark>,
+    /// Where `writer` put the bytes.
+    pub place: Place,
+    /// The newest reader of each queue since `writer`, and the mappings that are not yet granted.
+    readers: SmallVec<[Mark; 1]>,
+    /// The other places that have the bytes, with the transfers that may still be bringing them.
+    copies: Vec<(Place, Option<Mark>)>,
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self::new(Place::Initial, None)
+    }
+}
+
+impl Run {
+    pub fn new(place: Place, writer: Option<Mark>) -> Self {
+        Self {
+            writer,
+            place,
+            readers: SmallVec::new(),
+            copies: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn inspect(&mut self, range: Range<usize>, touch: &Touch<'_>, found: &mut Findings) {
+        let Touch {
+            access,
+            place,
+            queue,
+        } = *touch;
+        if let Some(writer) = &self.writer {
+            found.follow(writer, false, queue);
+        }
+        if access.writes() {
+            self.readers
+                .iter()
+                .for_each(|reader| found.follow(reader, false, queue));
+            let arrivals = self
+                .copies
+                .iter()
+                .filter_map(|(_, arrival)| arrival.as_ref());
+            arrivals.for_each(|arrival| found.follow(arrival, false, queue));
+        }
+        let has_arrived = |(at, arrival): &(_, Option<_>)| *at == place && arrival.is_none();
+        if access.reads() && self.place != place && !self.copies.iter().any(has_arrived) {
+            self.fetch(range, place, found);
+        }
+    }
+
+    #[cold]
+    fn fetch(&mut self, range: Range<usize>, to: Place, found: &mut Findings) {
+        if let Some((_, arrival)) = self.copies.iter_mut().find(|(place, _)| *place == to) {
+            // A transfer that has failed has left a correction, which has the reader try again.
+            arrival.take_if(|arrival| arrival.has_passed());
+            arrival
+                .iter()
+                .for_each(|arrival| found.follow(arrival, true, None));
+            return;
+        }
+        let mut sources = SmallVec::new();
+        sources.push((self.place, self.writer.clone()));
+        sources.extend(self.copies.iter().cloned());
+        let latch = Latch::new(Decider::Transfer);
+        found.push(latch.mark(), true);
+        self.copies.push((to, Some(latch.mark().clone())));
+        found.transfers.push(Transfer {
+            range,
+            sources,
+            to,
+            latch,
+        });
+    }
+
+    #[inline]
+    pub fn read_by(&mut self, mark: &Mark) {
+        let queue = mark.timeline();
+        match self
+            .readers
+            .iter_mut()
+            .find(|reader| queue.is_some_and(|queue| reader.is_on(queue)))
+        {
+            Some(reader) => reader.assign(mark),
+            None => self.add_reader(mark),
+        }
+    }
+
+    #[inline(never)]
+    fn add_reader(&mut self, mark: &Mark) {
+        self.readers.retain(|reader| !reader.has_passed());
+        self.readers.push(mark.clone());
+    }
+
+    #[inline]
+    pub fn written_by(&mut self, mark: Option<&Mark>, place: Place) {
+        match (&mut self.writer, mark) {
+            (Some(writer), Some(mark)) => writer.assign(mark),
+            (writer, mark) => *writer = mark.cloned(),
+        }
+        self.place = place;
+        if !(self.readers.is_empty() && self.copies.is_empty()) {
+            self.forget_old_value();
+        }
+    }
+
+    #[inline(never)]
+    fn forget_old_value(&mut self) {
+        self.readers.clear();
+        self.copies.clear();
+    }
+
+    /// Whether the bytes are at `place` and nowhere else.
+    #[inline]
+    pub fn is_only_at(&self, place: Place) -> bool {
+        self.place == place && self.copies.is_empty()
+    }
+
+    pub fn places(&self) -> Places {
+        let copies = self.copies.iter().map(|(place, _)| *place);
+        std::iter::once(self.place).chain(copies).collect()
+    }
+
+    /// Replaces the places, of which there is at least one. No transfer may be under way.
+    pub fn set_places(&mut self, places: &[Place]) {
+        self.place = places[0];
+        self.copies = places[1..].iter().map(|place| (*place, None)).collect();
+    }
+
+    /// Forgets the users that have passed, so that neighbours can become equal.
+    pub fn forget_passed(&mut self) {
+        self.writer.take_if(|writer| writer.has_passed());
+        self.readers.retain(|reader| !reader.has_passed());
+        for (_, arrival) in &mut self.copies {
+            arrival.take_if(|arrival| arrival.has_passed());
+        }
+    }
+}
