@@ -46,6 +46,8 @@ mod epoch;
 mod error;
 mod exec;
 mod info;
+mod log;
+mod panics;
 mod pixels;
 mod replay;
 mod sched;

@@ -1,5 +1,6 @@
 //! The primitives that the runtime is written on. `loom-tests` compiles the other half of this file.
 
+use std::cell::Cell;
 pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 #[cfg(not(loom))]
@@ -27,7 +28,7 @@ pub(crate) type Nanos = u64;
 #[cfg(all(test, not(loom)))]
 thread_local! {
     /// How many locks this thread has taken or tried.
-    pub(crate) static LOCKS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+    pub(crate) static LOCKS: Cell<u64> = const { Cell::new(0) };
 }
 
 #[inline]
@@ -61,6 +62,35 @@ impl<T> Mutex<T> {
             Err(std::sync::TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
             Err(std::sync::TryLockError::WouldBlock) => None,
         }
+    }
+}
+
+thread_local! {
+    static BARS_USER_CODE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Until this is dropped, its thread leaves the drops of users' values to another.
+pub(crate) struct NoUserCode {
+    was_barred: bool,
+}
+
+impl NoUserCode {
+    #[inline]
+    pub fn enter() -> Self {
+        Self {
+            was_barred: BARS_USER_CODE.replace(true),
+        }
+    }
+
+    pub fn is_entered() -> bool {
+        BARS_USER_CODE.get()
+    }
+}
+
+impl Drop for NoUserCode {
+    #[inline]
+    fn drop(&mut self) {
+        BARS_USER_CODE.set(self.was_barred);
     }
 }
 

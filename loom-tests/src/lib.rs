@@ -11,7 +11,13 @@ mod epoch;
 #[allow(dead_code)]
 #[path = "../../src/error.rs"]
 mod error;
+#[allow(dead_code)]
+#[path = "../../src/log.rs"]
+mod log;
 mod models;
+#[allow(dead_code)]
+#[path = "../../src/panics.rs"]
+mod panics;
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/sched/mod.rs"]
 mod sched;

@@ -22,7 +22,7 @@ pub struct Event {
 impl Event {
     /// Whether awaiting it would return at once.
     pub fn is_complete(&self) -> bool {
-        threads::is_forked() || self.mark().is_complete()
+        threads::check_process().is_err() || self.mark().is_complete()
     }
 
     /// Blocks this thread until it is complete.

@@ -51,6 +51,10 @@ impl Gate {
     /// Opens it once `future` resolves. That is polled on a thread of the runtime's, outside any
     /// tokio context, and if it panics the dependents fail with `Panicked`.
     pub fn open_after(mut self, future: impl Future<Output = ()> + Send + 'static) {
+        // The reactor is what tries again if no thread can be started for the future.
+        if let Err(error) = threads::check_process().and_then(|()| threads::reactor()) {
+            return self.decide(Err(error.during("gate")));
+        }
         let open = async move {
             let result = CatchPanic(Some(future)).await;
             self.decide(result.map_err(|error| error.during("gate, whose future")));
@@ -59,8 +63,11 @@ impl Gate {
     }
 
     fn decide(&mut self, result: Result<()>) {
-        if let Some(latch) = self.latch.take().filter(|_| !threads::is_forked()) {
-            latch.decide(result);
+        match self.latch.take() {
+            // Waking takes a lock, which a thread that the child lacks may have held.
+            Some(latch) if threads::is_forked() => std::mem::forget(latch),
+            Some(latch) => _ = latch.decide(result),
+            None => {}
         }
     }
 }

@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use level_zero_sys::{Api, LOADER_NAME};
 
 use super::Platform;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::threads;
+use crate::log::log;
 use crate::settings::{self, Settings};
 use crate::ze;
 
@@ -62,10 +64,13 @@ impl PlatformKind {
                 start_engine(self)
             }
         };
-        STARTED[self as usize]
-            .get_or_init(start)
-            .as_deref()
-            .map_err(Error::clone)
+        let is_new = STARTED[self as usize].get().is_none();
+        let started = STARTED[self as usize].get_or_init(start);
+        if is_new {
+            // A program that finds no platform may end at once, and should have said why by then.
+            crate::log::flush(Instant::now() + threads::EXIT_GRACE);
+        }
+        started.as_deref().map_err(Error::clone)
     }
 
     /// Its platforms, if it has any.
@@ -111,7 +116,7 @@ fn start_loader() -> Result<Vec<Platform>> {
         .map(|raw| unsafe { Platform::of(api, raw) });
     let usable = |platform: Result<_>| {
         platform
-            .inspect_err(|error| tracing::warn!("a driver is left out: {error}"))
+            .inspect_err(|error| log!(warn, "a driver is left out: {error}"))
             .ok()
     };
     let platforms: Vec<_> = platforms.filter_map(usable).collect();
@@ -135,7 +140,7 @@ fn start_engine(kind: PlatformKind) -> Result<Vec<Platform>> {
         Err(OpenError::BadSetting(cause)) => Err(Error::invalid(cause)),
         Err(OpenError::Absent(cause)) => Err(Error::new(ErrorKind::NoDevice, cause)),
         Err(cause) => {
-            tracing::warn!("the {} platform is left out: {cause}", kind.name());
+            log!(warn, "the {} platform is left out: {cause}", kind.name());
             Err(Error::new(ErrorKind::NoDevice, cause))
         }
     }

@@ -46,11 +46,16 @@ pub(super) fn cause(mark: &Mark) -> WaitsFor {
     }
 }
 
+/// All that are open, the runtime's own too.
+pub(super) fn lanes() -> Vec<Arc<Lane>> {
+    LANES.lock().values().filter_map(Weak::upgrade).collect()
+}
+
 pub(crate) fn snapshot() -> Snapshot {
     let mut lanes: Vec<_> = if threads::is_forked() {
         Vec::new()
     } else {
-        LANES.lock().values().filter_map(Weak::upgrade).collect()
+        lanes()
     };
     lanes.retain(|lane| !lane.options.is_internal);
     lanes.sort_unstable_by_key(|lane| lane.track.queue);

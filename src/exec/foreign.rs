@@ -3,6 +3,7 @@
 //! The reactor polls them, and their dependents wait in the backlog. A device is never asked to
 //! wait for one, since its signal may not have reached the driver (C19), and none is reset (C41).
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::{Domain, threads};
@@ -15,7 +16,8 @@ use crate::sync::{Mutex, Nanos, now};
 use crate::ze;
 
 struct Foreign {
-    pending: Mutex<Option<(ze::Event, Latch)>>,
+    /// The event is released only once it is signalled.
+    pending: Mutex<Option<(ManuallyDrop<ze::Event>, Latch)>>,
     plan: Plan,
     health: Arc<Health>,
 }
@@ -28,7 +30,7 @@ pub(crate) fn watch_foreign(domain: &Domain, adopt: impl FnOnce() -> ze::Event) 
         now(),
     );
     let mark = latch.mark().clone();
-    let pending = Mutex::new(Some((adopt(), latch)));
+    let pending = Mutex::new(Some((ManuallyDrop::new(adopt()), latch)));
     reactor.watch(Arc::new(Foreign {
         pending,
         plan: Plan::backing_off(start),
@@ -41,6 +43,7 @@ pub(crate) fn watch_foreign(domain: &Domain, adopt: impl FnOnce() -> ze::Event) 
 impl Source for Foreign {
     fn tend(&self, now: Nanos) -> Option<Nanos> {
         let (event, latch) = self.pending.lock().take()?;
+        self.health.failpoints.pass("foreign event");
         self.health.probe(now);
         let result = match self.health.check().and_then(|()| event.try_synchronize()) {
             Ok(false) => {
@@ -50,11 +53,8 @@ impl Source for Foreign {
             signalled => signalled.map(drop),
         };
         match &result {
-            Ok(()) => drop(event),
-            Err(error) => {
-                std::mem::forget(event);
-                self.health.notice(error);
-            }
+            Ok(()) => drop(ManuallyDrop::into_inner(event)),
+            Err(error) => self.health.notice(error),
         }
         latch.decide(result.map_err(|error| error.during("wait for a foreign event")));
         None

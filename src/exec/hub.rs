@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use async_task::Task;
 
-use super::threads::{self, CHORES, RUNTIME, Tally};
+use super::threads::{self, CHORES, Notify, RUNTIME, Tally};
 use crate::error::Result;
+use crate::panics::contain_async;
 use crate::sync::Mutex;
 use crate::ze;
 
@@ -50,15 +51,18 @@ impl Hub {
         work: F,
     ) -> impl Future<Output = Result<T>> + Send + use<T, F> {
         // The result travels apart from the task, so that one nobody wants is dropped within the chore.
-        let result = Arc::new(Mutex::new(None));
-        let slot = result.clone();
-        let task = self.spawn(async move {
-            let output = work.await;
-            *slot.lock() = Some(output);
+        let shared = Arc::new((Mutex::new(None), Notify::default()));
+        let theirs = shared.clone();
+        let task = threads::check_process().map(|()| {
+            self.spawn(async move {
+                let output = contain_async(work).await.flatten();
+                *theirs.0.lock() = Some(output);
+                theirs.1.notify_waiters();
+            })
         });
         async move {
-            threads::check_process()?;
-            task.await;
+            let (_cancelled_on_drop, (result, ended)) = (task?, &*shared);
+            threads::unless_exiting(ended.until(|| result.lock().is_some())).await?;
             result.lock().take().expect("the task has ended")
         }
     }

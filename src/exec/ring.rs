@@ -55,9 +55,12 @@ impl Ring {
         if self.appends() < CROWDED {
             return true;
         }
-        // Retiring runs wakers, so the lock is not held meanwhile.
+        // Retiring calls the driver, so the lock is not held meanwhile.
         for timeline in self.timelines() {
-            timeline.retire();
+            if timeline.retire_in_turn().copied > 0 {
+                // An enqueue copies only so much.
+                break;
+            }
         }
         self.appends() < CROWDED
     }

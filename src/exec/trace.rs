@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Lane, threads, unique_id};
 use crate::error::{Error, Result};
+use crate::log::log;
 use crate::sched::mark::Mark;
 use crate::settings::{self, Settings};
 use crate::snapshot::WaitsFor;
@@ -91,7 +92,7 @@ fn append(slot: &mut Option<BufWriter<File>>, events: impl IntoIterator<Item = V
         .try_for_each(|event| write!(file, ",\n{event}"))
         .and_then(|()| file.flush())
     {
-        tracing::error!("the timeline stops here: {error}");
+        log!(error, "the timeline stops here: {error}");
         *slot = None;
     }
 }

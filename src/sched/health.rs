@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 
 use super::timeline::Timeline;
 use crate::error::{Error, ErrorKind, Result};
+use crate::panics::Failpoints;
 use crate::sync::{Acquire, AtomicBool, AtomicU64, Mutex, Nanos, Relaxed, Release};
 
 /// Polling an event never shows a hang, so a busy context's status is checked this often (C13).
@@ -18,6 +19,7 @@ pub(crate) struct Health {
     state: Mutex<State>,
     probe: Probe,
     probe_at: AtomicU64,
+    pub failpoints: Failpoints,
 }
 
 #[derive(Default)]
@@ -34,6 +36,7 @@ impl Health {
             state: Mutex::default(),
             probe: Box::new(probe),
             probe_at: AtomicU64::new(0),
+            failpoints: Failpoints::default(),
         }
     }
 

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::task::Waker;
 
 use crate::error::catch_panic;
+use crate::log::log;
 use crate::sync::{Acquire, AtomicU64, Mutex, Relaxed, Release, SeqCst, fence};
 
 /// A counter with waiters, each of which may leave a note `N`.
@@ -52,7 +53,7 @@ impl Wakeups {
     fn wake_each(self) {
         for waker in self.0 {
             if let Err(error) = catch_panic(|| waker.wake()) {
-                tracing::error!("a waker {error}");
+                log!(error, "a waker {error}");
             }
         }
     }

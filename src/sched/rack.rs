@@ -24,7 +24,7 @@ impl<T> Rack<T> {
             self.runs(|item| rank(item).is_some())
                 .1?
                 .timeline()?
-                .retire();
+                .retire_in_turn();
             self.take_idle(&rank)
         })
     }

@@ -6,6 +6,9 @@
 
 use std::sync::Arc;
 
+use super::progress::Wakeups;
+use crate::error::Error;
+use crate::panics::contain;
 use crate::sync::{AtomicBool, AtomicU64, Bell, Mutex, Nanos, Relaxed, SeqCst, fence, now};
 
 const NEVER: Nanos = Nanos::MAX;
@@ -14,6 +17,17 @@ const NEVER: Nanos = Nanos::MAX;
 pub(crate) trait Source: Send + Sync {
     /// Does what is due at `now`, and says when to come back; `None` to be watched no longer.
     fn tend(&self, now: Nanos) -> Option<Nanos>;
+
+    /// Fails all who rely on it, since tending it has panicked and it is watched no longer.
+    fn fail(&self, _panic: &Error) {}
+}
+
+impl Source for Mutex<Wakeups> {
+    fn tend(&self, _: Nanos) -> Option<Nanos> {
+        let wakeups = std::mem::take(&mut *self.lock());
+        wakeups.wake();
+        None
+    }
 }
 
 pub(crate) type Sources = Vec<Arc<dyn Source>>;
@@ -40,6 +54,13 @@ impl Reactor {
     pub fn watch(&self, source: Arc<dyn Source>) {
         self.arrivals.lock().push(source);
         self.wake_by(NEVER - 1);
+    }
+
+    /// Has the reactor call these wakers, for a thread that may not run users' code.
+    #[cold]
+    pub fn wake_for_others(&self, wakeups: Wakeups) {
+        self.watch(Arc::new(Mutex::new(wakeups)));
+        self.wake_by(0);
     }
 
     /// Makes sure of a turn no later than `deadline`.
@@ -69,10 +90,11 @@ impl Reactor {
             busy.append(&mut self.arrivals.lock());
             let (now, mut next) = (now(), NEVER);
             busy.retain(|source| {
-                source
-                    .tend(now)
-                    .inspect(|due| next = next.min(*due))
-                    .is_some()
+                let due = contain(|| source.tend(now)).unwrap_or_else(|panic| {
+                    _ = contain(|| source.fail(&panic));
+                    None
+                });
+                due.inspect(|due| next = next.min(*due)).is_some()
             });
             self.wakes_at.store(next, Relaxed);
             (next != NEVER).then_some(next)

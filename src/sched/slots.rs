@@ -16,6 +16,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::log::log;
 use crate::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed, Release};
 use crate::ze::Event;
 
@@ -111,7 +112,7 @@ impl Slots {
                 continue;
             }
             if let Err(error) = slot.event.reset() {
-                tracing::warn!("an event is discarded: {error}");
+                log!(warn, "an event is discarded: {error}");
                 continue;
             }
             slot.next.store(head, Relaxed);

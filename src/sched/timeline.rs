@@ -16,10 +16,12 @@ use super::progress::{Progress, Wakeups};
 use super::reactor::{Reactor, Source};
 use super::slots::{Pin, SlotId, Slots};
 use super::turnstile::{Dispenser, Ticket};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::log::log;
+use crate::panics::contain;
 use crate::sync::{
-    AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, Nanos, Relaxed, Release,
-    SeqCst, fence,
+    AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, Nanos, NoUserCode,
+    Relaxed, Release, SeqCst, fence,
 };
 use crate::ze::Event;
 
@@ -27,6 +29,11 @@ use crate::ze::Event;
 pub(crate) const WINDOW: u64 = if cfg!(loom) { 2 } else { 256 };
 /// Set in a window entry whose position has [`Cargo`].
 const LADEN: u32 = 1 << 31;
+
+/// The most bytes that one landing copies on the host.
+pub(crate) const MOST_PER_LANDING: usize = 64 << 10;
+/// The most bytes that the landings of one poll, or of one look of the reactor, copy.
+const MOST_PER_POLL: usize = 4 * MOST_PER_LANDING;
 
 type Landing = Box<dyn FnOnce(&Event) + Send + Sync>;
 
@@ -37,6 +44,8 @@ pub(crate) struct Cargo {
     pub pins: SmallVec<[Pin; 1]>,
     /// Run when the device is past, before anyone can know. They must be brief and not user code.
     pub landings: Vec<Landing>,
+    /// How many bytes the landings copy, up to [`MOST_PER_LANDING`].
+    pub copied: usize,
     /// Whether the command may print, which takes a synchronize of its own event (C37).
     pub prints: bool,
 }
@@ -60,6 +69,16 @@ struct Retirer {
     strikes: u32,
 }
 
+/// What came of an attempt to retire.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Retired {
+    woke: bool,
+    /// How many bytes the landings copied.
+    pub copied: usize,
+    /// Whether the device is further, and only the bound on copying kept `passed` back.
+    pub is_partial: bool,
+}
+
 pub(crate) struct Timeline {
     /// Moved by the holder of the turn.
     pub(super) submitted: Progress,
@@ -70,8 +89,8 @@ pub(crate) struct Timeline {
     stages: Mutex<BTreeSet<u64>>,
     /// The slot of each position in flight, at the position modulo `WINDOW`.
     window: Box<[AtomicU32]>,
-    /// For the `LADEN` positions, oldest first.
-    cargo: Mutex<VecDeque<Cargo>>,
+    /// The `LADEN` positions with their cargo, oldest first.
+    cargo: Mutex<VecDeque<(u64, Cargo)>>,
     slots: Weak<Slots>,
     retirer: Mutex<Retirer>,
     /// Set under `retirer`. `passed` never moves afterwards.
@@ -162,7 +181,7 @@ impl Timeline {
     pub fn has_room(&self, position: u64) -> bool {
         let fits = || position <= self.passed() + WINDOW;
         fits() || {
-            self.retire();
+            self.retire_in_turn();
             fits()
         }
     }
@@ -171,12 +190,12 @@ impl Timeline {
     #[inline]
     pub fn publish(self: &Arc<Self>, ticket: &mut Ticket, slot: SlotId, cargo: Option<Cargo>) {
         let position = ticket.next();
-        ticket.spend(self, position);
         let mut entry = slot.0;
         if let Some(cargo) = cargo {
-            self.stow(cargo);
+            self.stow(position, cargo);
             entry |= LADEN;
         }
+        ticket.spend(self, position);
         self.entry(position).store(entry, Release);
         let wakeups = self.submitted.set(position);
         // The fence in `set` pairs with the one in `rest`.
@@ -187,21 +206,21 @@ impl Timeline {
     }
 
     #[inline(never)]
-    fn stow(&self, cargo: Cargo) {
-        self.cargo.lock().push_back(cargo);
+    fn stow(&self, position: u64, cargo: Cargo) {
+        self.cargo.lock().push_back((position, cargo));
     }
 
     /// Submits and passes the rest of a ticket without the device. All before it must have passed,
     /// unless the timeline is abandoned.
     pub fn skip(&self, ticket: &mut Ticket) {
         let (first, last) = (ticket.next(), ticket.last());
-        ticket.spend(self, last);
         let retirer = self.retirer.lock();
         let mut passed = Wakeups::default();
         if !self.is_abandoned() {
             assert_eq!(self.passed() + 1, first);
             passed = self.passed.set(last);
         }
+        ticket.spend(self, last);
         let submitted = self.submitted.set(last);
         drop(retirer);
         passed.wake();
@@ -235,75 +254,115 @@ impl Timeline {
         wakeups.wake();
     }
 
-    /// Moves `passed` as far as the device has got, unless another thread is doing just that.
-    /// Returns whether anyone was woken.
-    pub fn retire(&self) -> bool {
+    /// Moves `passed` towards where the device has got, unless another thread is doing just that.
+    pub fn retire(&self) -> Retired {
         self.retirer
             .try_lock()
-            .is_some_and(|retirer| self.retire_as(retirer))
+            .map_or_else(Retired::default, |retirer| {
+                self.retire_as(retirer, MOST_PER_POLL, Wakeups::wake)
+            })
     }
 
-    /// Like [`retire`](Self::retire), but waits for the other thread.
+    /// Like [`retire`](Self::retire), for the holder of a ticket. It leaves the wakers to the reactor,
+    /// and copies so little that an enqueue can do it several times.
+    #[cold]
+    pub fn retire_in_turn(&self) -> Retired {
+        let hand_over = |wakeups| self.reactor.wake_for_others(wakeups);
+        self.retirer
+            .try_lock()
+            .map_or_else(Retired::default, |retirer| {
+                self.retire_as(retirer, MOST_PER_LANDING, hand_over)
+            })
+    }
+
+    /// Moves `passed` as far as the device has got, if need be after waiting for another thread.
     pub fn catch_up(&self) {
-        self.retire_as(self.retirer.lock());
+        self.retire_as(self.retirer.lock(), usize::MAX, Wakeups::wake);
     }
 
     #[inline]
-    fn retire_as(&self, mut retirer: MutexGuard<'_, Retirer>) -> bool {
+    fn retire_as(
+        &self,
+        mut retirer: MutexGuard<'_, Retirer>,
+        most_copied: usize,
+        wake: impl FnOnce(Wakeups),
+    ) -> Retired {
         let Some(slots) = &retirer.slots else {
-            return false;
+            return Retired::default();
         };
-        match self.advance(slots) {
-            Ok(wakeups) => {
+        match contain(|| self.advance(slots, most_copied)) {
+            Ok(Ok((retired, wakeups))) => {
                 retirer.strikes = 0;
                 drop(retirer);
                 let woke = !wakeups.is_empty();
-                wakeups.wake();
-                woke
+                if woke {
+                    wake(wakeups);
+                }
+                return Retired { woke, ..retired };
             }
-            Err(error) => {
+            Ok(Err(error)) => {
                 retirer.strikes += 1;
                 let hopeless = retirer.strikes >= STRIKES || error.kind() == ErrorKind::DeviceLost;
                 drop(retirer);
                 if hopeless {
                     self.health.lose(&error);
                 }
-                false
+            }
+            Err(panic) => {
+                // Some position is half landed, so nobody may move `passed` again.
+                std::mem::forget(retirer.slots.take());
+                drop(retirer);
+                self.lose(&panic);
             }
         }
+        Retired::default()
     }
 
-    fn advance(&self, slots: &Slots) -> Result<Wakeups> {
+    fn advance(&self, slots: &Slots, most_copied: usize) -> Result<(Retired, Wakeups)> {
         let event = |position| slots.event(self.slot_at(position));
-        let old = self.passed();
-        let new = last_signalled(old, self.submitted(), |position| event(position).query())?;
+        let (old, mut retired) = (self.passed(), Retired::default());
+        let mut new = last_signalled(old, self.submitted(), |position| event(position).query())?;
         if new == old {
-            return Ok(Wakeups::default());
+            return Ok((retired, Wakeups::default()));
         }
         // A query alone neither flushes caches nor checks assertions (C7).
         event(new).synchronize()?;
-        for position in old + 1..=new {
-            if self.entry(position).load(Relaxed) & LADEN != 0 {
-                self.land(event(position));
+        for position in old + 1..new + 1 {
+            if self.entry(position).load(Relaxed) & LADEN == 0 {
+                continue;
             }
+            let Some(copied) = self.land(position, event(position), most_copied - retired.copied)
+            else {
+                (new, retired.is_partial) = (position - 1, true);
+                break;
+            };
+            retired.copied += copied;
         }
         slots.unpin((old + 1..=new).map(|position| self.slot_at(position)));
-        Ok(self.passed.set(new))
+        self.health.failpoints.pass("retire");
+        Ok((retired, self.passed.set(new)))
     }
 
-    /// Unloads the oldest cargo, whose event is signalled.
+    /// Unloads the cargo of a position whose event is signalled, unless that copies too much.
+    /// Returns how much it copied.
     #[inline(never)]
-    fn land(&self, event: &Event) {
-        let cargo = self.cargo.lock().pop_front().unwrap_or_default();
+    fn land(&self, position: u64, event: &Event, most_copied: usize) -> Option<usize> {
+        let mut laden = self.cargo.lock();
+        let oldest = laden.front().map(|(position, _)| *position);
+        assert_eq!(oldest, Some(position), "cargo lands in order");
+        let (_, cargo) = laden.pop_front_if(|(_, cargo)| cargo.copied <= most_copied)?;
+        drop(laden);
         if cargo.prints
             && let Err(error) = event.of_command().synchronize()
         {
-            tracing::warn!("a kernel's output may be lost: {error}");
+            log!(warn, "a kernel's output may be lost: {error}");
         }
-        cargo
-            .landings
-            .into_iter()
-            .for_each(|landing| landing(event));
+        let _under_lock = NoUserCode::enter();
+        for landing in cargo.landings {
+            self.health.failpoints.pass("landing");
+            landing(event);
+        }
+        Some(cargo.copied)
     }
 
     /// Lets go of the events of a queue that will submit no more and has nothing in flight.
@@ -320,6 +379,13 @@ impl Timeline {
     /// Whether nothing can be submitted any more.
     pub fn is_closed(&self) -> bool {
         self.slots.strong_count() == 0
+    }
+
+    /// Loses the context. This queue is abandoned on return, even if another thread lost it first.
+    #[cold]
+    pub fn lose(&self, cause: &Error) {
+        self.health.lose(cause);
+        self.abandon();
     }
 
     /// Stops tracking the device and wakes everyone. Nothing proves that the device is past what is
@@ -372,7 +438,14 @@ impl Source for Timeline {
         let latest = now + LONGEST_SLEEP;
         // Acquires the registration of whoever lowered it.
         self.due.swap(latest, AcqRel);
-        if !self.retire() {
+        self.health.failpoints.pass("reactor");
+        let retired = self.retire();
+        if retired.is_partial {
+            // The other sources are tended before the rest is copied.
+            self.due.store(now, Relaxed);
+            return Some(now);
+        }
+        if !retired.woke {
             self.pending_at.store(now, Relaxed);
         }
         if self.passed() < self.submitted() {
@@ -391,6 +464,10 @@ impl Source for Timeline {
             None => latest,
         };
         Some(self.due.fetch_min(next, AcqRel).min(next))
+    }
+
+    fn fail(&self, panic: &Error) {
+        self.lose(panic);
     }
 }
 

@@ -166,7 +166,16 @@ impl Attempt<'_> {
             self.waker.wake_by_ref();
             return Poll::Pending;
         }
-        if look() {
+        if !over() {
+            let retired = timeline.retire();
+            // A poll copies only so much, and one of a map or of `ready` goes on to other marks.
+            let goes_on = retired.copied > 0 && goal == Goal::Awaited { work: None };
+            if goes_on || retired.is_partial && !over() {
+                self.waker.wake_by_ref();
+                return Poll::Pending;
+            }
+        }
+        if over() {
             return Poll::Ready(());
         }
         let mut time = now();

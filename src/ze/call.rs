@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use level_zero_sys::*;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::log::log;
 use crate::settings::Settings;
 use crate::sync::Mutex;
 
@@ -25,7 +26,7 @@ pub(super) fn release<'a>(call: impl FnOnce() -> Reply<'a>) -> bool {
     !SHUT_DOWN.load(Ordering::Acquire)
         && call()
             .ok()
-            .inspect_err(|error| tracing::warn!("a handle is leaked: {error}"))
+            .inspect_err(|error| log!(warn, "a handle is leaked: {error}"))
             .is_ok()
 }
 

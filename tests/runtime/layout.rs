@@ -3,9 +3,25 @@
 use std::path::Path;
 
 /// The modules of `src/`, lowest first.
-const LAYERS: [&str; 15] = [
-    "epoch", "error", "sync", "settings", "info", "pixels", "ze", "sched", "snapshot", "exec",
-    "command", "replay", "api", "testing", "budget",
+const LAYERS: [&str; 18] = [
+    "epoch",
+    "error",
+    "log",
+    "panics",
+    "sync",
+    "settings",
+    "info",
+    "pixels",
+    "ze",
+    "sched",
+    "snapshot",
+    "exec",
+    "command",
+    "replay",
+    "api",
+    "testing",
+    "budget",
+    "panic_sweep",
 ];
 
 fn check(path: &Path, layer: usize) {

@@ -29,11 +29,7 @@ fn check_handle(handle: *mut c_void, what: &str) -> Result<()> {
 /// For an object that another platform has used too, await that platform first.
 pub fn released(platform: &Platform) -> impl Future<Output = ()> + Send + use<> {
     let hub = platform.hub;
-    async move {
-        if !threads::is_forked() {
-            hub.chores.emptied().await;
-        }
-    }
+    async move { _ = threads::unless_exiting(hub.chores.emptied()).await }
 }
 
 /// The platform of a driver.

@@ -5,79 +5,74 @@
 //! yet to do. Keeping them apart is what stops a blocked closure from starving a queue.
 
 mod block_on;
+mod notify;
 mod pool;
 mod process;
 mod tally;
 mod users;
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 pub(crate) use block_on::block_on;
-pub(crate) use process::{check_process, is_forked, stop_at_exit};
+pub(crate) use notify::Notify;
+pub(crate) use process::{EXIT_GRACE, check_process, is_forked, stop_at_exit, unless_exiting};
 pub(crate) use tally::Tally;
 pub(crate) use users::{Users, discard};
 
 use self::pool::Pool;
 use crate::error::{Error, ErrorKind, Result};
+use crate::panics::contain;
 use crate::sched::reactor::Reactor;
+use crate::sync::{Mutex, NoUserCode};
 
 pub(crate) static RUNTIME: Pool = Pool::new("async-ze-pool", 256);
 pub(crate) static USER: Pool = Pool::new("async-ze-host", 4096);
 
-static REACTOR: OnceLock<Result<Arc<Reactor>>> = OnceLock::new();
+static REACTOR: LazyLock<Arc<Reactor>> = LazyLock::new(|| Arc::new(Reactor::new()));
 /// The reactor until it ends, and the workers of [`RUNTIME`] while they poll a task.
 static AT_WORK: Tally = Tally::new();
 static TURNS: AtomicU64 = AtomicU64::new(0);
 /// The tasks that hold on to a driver's objects.
 pub(super) static CHORES: Tally = Tally::new();
 
-thread_local! {
-    static IS_OURS: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Whether this is the reactor or a worker of [`RUNTIME`], which must run no user code.
-pub(crate) fn on_runtime_thread() -> bool {
-    IS_OURS.get()
-}
-
-/// The reactor, started on first use. Call this after initialising a driver, so that the runtime
-/// stops before that driver is torn down (C43).
-pub(super) fn reactor() -> Result<Arc<Reactor>> {
-    let start = || {
-        let reactor = Arc::new(Reactor::new());
-        let turned = reactor.clone();
-        let spawned = std::thread::Builder::new()
-            .name("async-ze-react".into())
-            .spawn(move || {
-                IS_OURS.set(true);
-                // The default slack of 50 µs would make every wake-up that much late.
-                #[cfg(target_os = "linux")]
-                // SAFETY: this only sets a property of the calling thread.
-                unsafe {
-                    libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong)
-                };
-                let mut busy = Vec::new();
-                AT_WORK.add();
-                while turned.turn(&mut busy) {
-                    TURNS.fetch_add(1, SeqCst);
-                }
-                AT_WORK.remove();
-                // The process is ending, and what is still busy stays where it is.
-                loop {
-                    std::thread::park();
-                }
-            });
-        let refused = |error| {
+/// The reactor, which is started on first use. A start that fails is tried again at the next.
+pub(crate) fn reactor() -> Result<Arc<Reactor>> {
+    static IS_STARTED: LazyLock<Mutex<bool>> = LazyLock::new(Mutex::default);
+    let mut is_started = IS_STARTED.lock();
+    if !*is_started {
+        let thread = std::thread::Builder::new().name("async-ze-react".into());
+        thread.spawn(react).map_err(|error| {
             Error::new(
                 ErrorKind::OutOfMemory,
                 format_args!("starting the reactor: {error}"),
             )
-        };
-        spawned.map(|_| reactor).map_err(refused)
+        })?;
+        *is_started = true;
+    }
+    Ok(REACTOR.clone())
+}
+
+fn react() {
+    let _ours = NoUserCode::enter();
+    // The default slack of 50 µs would make every wake-up that much late.
+    #[cfg(target_os = "linux")]
+    // SAFETY: this only sets a property of the calling thread.
+    unsafe {
+        libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong)
     };
-    REACTOR.get_or_init(start).clone()
+    let mut busy = Vec::new();
+    AT_WORK.add();
+    // A turn contains the panics of its sources, but for those of their drops.
+    while contain(|| REACTOR.turn(&mut busy)).unwrap_or(true) {
+        TURNS.fetch_add(1, SeqCst);
+    }
+    AT_WORK.remove();
+    process::fail_waiters();
+    // The process is ending, and what is still busy stays where it is.
+    loop {
+        std::thread::park();
+    }
 }
 
 pub(super) fn reactor_turns() -> u64 {

@@ -1,17 +1,21 @@
 //! A pool of threads for tasks that may block.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_task::{Runnable, Task};
 
-use super::process::EXITING;
-use super::{AT_WORK, IS_OURS, RUNTIME, is_forked};
+use super::process::is_exiting;
+use super::{AT_WORK, REACTOR, RUNTIME, is_forked};
+use crate::log::log;
+use crate::sched::reactor::Source;
+use crate::sync::{Nanos, NoUserCode};
 
 /// An idle worker ends after this long.
 const LINGER: Duration = Duration::from_millis(500);
+/// How long the reactor waits between attempts to start a thread that the system has refused.
+const RETRY: Nanos = 10_000_000;
 
 /// Threads that are started when tasks wait and end when none come.
 pub(crate) struct Pool {
@@ -27,6 +31,8 @@ struct PoolState {
     idle: usize,
     /// One thread is started at a time, so that a burst of short tasks needs only a few.
     starting: bool,
+    /// Whether the reactor is trying to start a thread.
+    retrying: bool,
 }
 
 impl Pool {
@@ -36,6 +42,7 @@ impl Pool {
             threads: 0,
             idle: 0,
             starting: false,
+            retrying: false,
         };
         Self {
             name,
@@ -72,8 +79,12 @@ impl Pool {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn lacks_thread(&self, state: &PoolState) -> bool {
+        state.ready.len() > state.idle && state.threads < self.most_threads
+    }
+
     fn grow(&'static self, mut state: MutexGuard<'_, PoolState>) {
-        if state.ready.len() <= state.idle || state.starting || state.threads == self.most_threads {
+        if state.starting || !self.lacks_thread(&state) {
             return;
         }
         state.starting = true;
@@ -82,21 +93,29 @@ impl Pool {
             .name(self.name.into())
             .spawn(|| self.work())
         {
-            tracing::error!("tasks wait because a thread could not be started: {error}");
-            self.lock().starting = false;
+            let mut state = self.lock();
+            state.starting = false;
+            if !std::mem::replace(&mut state.retrying, true) {
+                drop(state);
+                log!(
+                    error,
+                    "tasks wait because a thread could not be started: {error}"
+                );
+                REACTOR.watch(Arc::new(self));
+            }
         }
     }
 
     fn work(&'static self) {
-        IS_OURS.set(std::ptr::eq(self, &RUNTIME));
+        let ours = std::ptr::eq(self, &RUNTIME).then(NoUserCode::enter);
         let mut state = self.lock();
         state.starting = false;
         state.threads += 1;
-        while !EXITING.load(SeqCst) {
+        while !is_exiting() {
             if let Some(runnable) = state.ready.pop_front() {
                 self.grow(state);
-                let counted = IS_OURS
-                    .get()
+                let counted = ours
+                    .is_some()
                     .then_some(&AT_WORK)
                     .inspect(|at_work| at_work.add());
                 runnable.run();
@@ -116,5 +135,16 @@ impl Pool {
             }
         }
         state.threads -= 1;
+    }
+}
+
+/// The reactor tends a pool from a refused start until its tasks have threads.
+impl Source for &'static Pool {
+    fn tend(&self, now: Nanos) -> Option<Nanos> {
+        self.grow(self.lock());
+        crate::log::resume();
+        let mut state = self.lock();
+        state.retrying = self.lacks_thread(&state);
+        state.retrying.then_some(now + RETRY)
     }
 }

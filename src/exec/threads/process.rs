@@ -1,42 +1,80 @@
 //! The two ways in which the runtime's threads are lost: a fork, and the process's exit.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::pin::pin;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use super::{AT_WORK, CHORES, REACTOR, RUNTIME};
+use super::{AT_WORK, CHORES, Notify, REACTOR, RUNTIME};
 use crate::error::{Error, ErrorKind, Result};
+use crate::exec::census;
 use crate::exec::trace::Trace;
 
 /// How long the process's exit waits for dropped objects to be released, and then for calls to return.
-const EXIT_GRACE: Duration = Duration::from_millis(100);
+pub(crate) const EXIT_GRACE: Duration = Duration::from_millis(100);
 
-pub(super) static EXITING: AtomicBool = AtomicBool::new(false);
-static FORKED: AtomicBool = AtomicBool::new(false);
+const RUNNING: u8 = 0;
+const EXITING: u8 = 1;
+const FORKED: u8 = 2;
 
-/// Fails in the child of a fork, which has none of the runtime's threads and may find any of its
-/// locks taken. Whatever can wait checks this before it takes one.
+static STATE: AtomicU8 = AtomicU8::new(RUNNING);
+static EXITED: LazyLock<Notify> = LazyLock::new(Notify::default);
+
+/// Fails where the runtime has no threads: after its exit handler, and in the child of a fork,
+/// which may also find any lock taken. Whatever can wait checks this before it takes one.
 #[inline]
 pub(crate) fn check_process() -> Result<()> {
-    if is_forked() { Err(forked()) } else { Ok(()) }
+    match STATE.load(Relaxed) {
+        RUNNING => Ok(()),
+        _ => Err(stopped()),
+    }
 }
 
 #[inline]
 pub(crate) fn is_forked() -> bool {
-    FORKED.load(std::sync::atomic::Ordering::Relaxed)
+    STATE.load(Relaxed) == FORKED
+}
+
+pub(super) fn is_exiting() -> bool {
+    STATE.load(SeqCst) == EXITING
 }
 
 #[cold]
-fn forked() -> Error {
-    Error::new(
-        ErrorKind::DeviceLost,
-        "this process was forked from one that had opened a device; `exec` first",
-    )
+fn stopped() -> Error {
+    let cause = match is_forked() {
+        true => "this process was forked from one that had opened a device; `exec` first",
+        false => "the process is exiting, and the runtime has stopped",
+    };
+    Error::new(ErrorKind::DeviceLost, cause)
+}
+
+/// Awaits what the runtime's threads bring about, and fails once there are none.
+pub(crate) async fn unless_exiting<T>(future: impl Future<Output = T>) -> Result<T> {
+    let (mut future, mut exited) = (pin!(future), pin!(async { EXITED.until(is_exiting).await }));
+    std::future::poll_fn(|cx| {
+        check_process()?;
+        match future.as_mut().poll(cx) {
+            Poll::Ready(output) => Poll::Ready(Ok(output)),
+            Poll::Pending => exited.as_mut().poll(cx).map(|()| Err(stopped())),
+        }
+    })
+    .await
+}
+
+/// Ends the waits that began before the exit, since a later exit handler may join their threads.
+pub(super) fn fail_waiters() {
+    EXITED.notify_waiters();
+    for lane in census::lanes() {
+        lane.timeline.lose(&stopped());
+    }
 }
 
 /// Has the runtime stop at exit, before anything that was initialised earlier is torn down.
 pub(crate) fn stop_at_exit() {
     extern "C" fn stop() {
-        if !EXITING.load(SeqCst) && !is_forked() {
+        if STATE.load(SeqCst) == RUNNING {
             let trace = Trace::get().ok().flatten();
             if let Some(trace) = trace {
                 // As a chore, so that a driver can't hold up the exit.
@@ -48,18 +86,16 @@ pub(crate) fn stop_at_exit() {
                 RUNTIME.spawn(catch_up).detach();
             }
             CHORES.wait_until(Instant::now() + EXIT_GRACE);
-            EXITING.store(true, SeqCst);
+            STATE.store(EXITING, SeqCst);
             if let Some(trace) = trace {
                 trace.close();
             }
             crate::ze::shut_down();
             // A call that is under way would still meet the teardown.
-            REACTOR
-                .get()
-                .into_iter()
-                .flatten()
-                .for_each(|reactor| reactor.stop());
-            AT_WORK.wait_until(Instant::now() + EXIT_GRACE);
+            REACTOR.stop();
+            let deadline = Instant::now() + EXIT_GRACE;
+            AT_WORK.wait_until(deadline);
+            crate::log::flush(deadline);
         }
     }
     // SAFETY: `stop` doesn't unwind, and uses only statics that are never dropped.
@@ -67,7 +103,7 @@ pub(crate) fn stop_at_exit() {
     #[cfg(unix)]
     {
         extern "C" fn in_child() {
-            FORKED.store(true, SeqCst);
+            STATE.store(FORKED, SeqCst);
             crate::ze::shut_down();
         }
         // SAFETY: the handler only stores to atomics.

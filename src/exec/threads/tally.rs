@@ -1,9 +1,12 @@
 //! Counting tasks.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Instant;
 
-use event_listener::{EventListener, Listener};
+use event_listener::Listener;
+
+use super::Notify;
 
 const EMPTYING: u64 = 1 << 32;
 
@@ -12,14 +15,16 @@ pub(crate) struct Tally {
     /// How often the count has fallen to zero, above the count. A notification alone proves
     /// nothing: it may be a late one, of an emptying before the wait began.
     state: AtomicU64,
-    emptied: event_listener::Event,
+    tasks: LazyLock<Notify>,
+    threads: event_listener::Event,
 }
 
 impl Tally {
     pub const fn new() -> Self {
         Self {
             state: AtomicU64::new(0),
-            emptied: event_listener::Event::new(),
+            tasks: LazyLock::new(Notify::default),
+            threads: event_listener::Event::new(),
         }
     }
 
@@ -31,29 +36,27 @@ impl Tally {
         let is_last = |state| state % EMPTYING == 1;
         let less = |state: u64| (state - 1).wrapping_add(if is_last(state) { EMPTYING } else { 0 });
         if is_last(self.state.update(SeqCst, SeqCst, less)) {
-            self.emptied.notify(usize::MAX);
+            self.threads.notify(usize::MAX);
+            self.tasks.notify_waiters();
         }
     }
 
-    /// What to wait for, unless the count has been zero since the state was `start`.
-    fn pending(&self, start: u64) -> Option<EventListener> {
-        let listener = self.emptied.listen();
-        let emptyings = self.state.load(SeqCst) / EMPTYING;
-        (!start.is_multiple_of(EMPTYING) && emptyings == start / EMPTYING).then_some(listener)
+    /// Whether the count has been zero since the state was `start`.
+    fn has_emptied(&self, start: u64) -> bool {
+        start.is_multiple_of(EMPTYING) || self.state.load(SeqCst) / EMPTYING != start / EMPTYING
     }
 
     /// Waits until it has been zero.
     pub async fn emptied(&self) {
         let start = self.state.load(SeqCst);
-        while let Some(listener) = self.pending(start) {
-            listener.await;
-        }
+        self.tasks.until(|| self.has_emptied(start)).await;
     }
 
     pub(super) fn wait_until(&self, deadline: Instant) {
         let start = self.state.load(SeqCst);
         // Thread-local storage may be gone at exit, which the listener allows for.
-        while let Some(listener) = self.pending(start)
+        while let listener = self.threads.listen()
+            && !self.has_emptied(start)
             && listener.wait_deadline(deadline).is_some()
         {}
     }
@@ -71,7 +74,7 @@ mod tests {
         tally.add();
         let mut emptied = std::pin::pin!(tally.emptied());
         assert!(emptied.as_mut().poll(context).is_pending());
-        tally.emptied.notify(usize::MAX);
+        tally.tasks.notify_waiters();
         assert!(emptied.as_mut().poll(context).is_pending());
         tally.remove();
         tally.add();

@@ -1,11 +1,12 @@
-//! Users' values, whose drops may not run on the runtime's own threads.
+//! Users' values, whose drops may not run on the runtime's own threads or under its locks.
 
-use super::{USER, on_runtime_thread};
+use super::USER;
 use crate::error::catch_panic;
+use crate::sync::NoUserCode;
 
 /// Drops a user's value, on a thread where that may take long, block or panic.
 pub(crate) fn discard<T: Send + 'static>(value: T) {
-    if !on_runtime_thread() {
+    if !NoUserCode::is_entered() {
         // This may be inside an enqueue or a poll, which must get to their ends.
         _ = catch_panic(|| drop(value));
         return;
