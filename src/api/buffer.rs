@@ -10,7 +10,7 @@ use bytemuck::Pod;
 
 use super::{BufferRect, Device, Mapped, MappedMut};
 use crate::error::{Error, ErrorKind, Result};
-use crate::exec::{Allocation, MOST_ALIGNMENT, Region, Site, count_of};
+use crate::exec::{Allocation, MOST_ALIGNMENT, Owner, Region, Site, count_of};
 use crate::sched::timeline::Timeline;
 use crate::ze::Memory;
 
@@ -20,6 +20,7 @@ use crate::ze::Memory;
 /// handle is dropped and the last command on it has ended.
 pub struct Buffer<T> {
     pub(super) region: Region,
+    pub(super) owner: Owner,
     element: PhantomData<fn() -> T>,
 }
 
@@ -77,6 +78,7 @@ impl<T: Pod> Buffer<T> {
         }
         Ok(Self {
             region: self.region.part(start as usize * size..end as usize * size),
+            owner: self.owner.clone(),
             element: PhantomData,
         })
     }
@@ -87,7 +89,7 @@ impl<T: Pod> Buffer<T> {
     ///
     /// `InvalidArgument` unless they are a whole number of `U`, and aligned for it.
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
-        Buffer::over(self.region.clone())
+        Buffer::shared_with(self.owner.clone(), self.region.clone())
     }
 
     /// The box of `extent` elements at `origin`, where the buffer is taken as an array of `shape`
@@ -137,7 +139,12 @@ impl<T: Pod> Buffer<T> {
         self.region.address(&self.region.allocation.home).0.addr() as u64
     }
 
+    /// The first handle to an allocation.
     pub(super) fn over(region: Region) -> Result<Self> {
+        Self::shared_with(Owner::new(&region.allocation), region)
+    }
+
+    fn shared_with(owner: Owner, region: Region) -> Result<Self> {
         count_of::<T>(region.len())?;
         let (start, align) = (region.range.start, align_of::<T>());
         if !region.is_aligned(align) {
@@ -148,6 +155,7 @@ impl<T: Pod> Buffer<T> {
         }
         Ok(Self {
             region,
+            owner,
             element: PhantomData,
         })
     }
@@ -193,6 +201,7 @@ impl<T> Clone for Buffer<T> {
     fn clone(&self) -> Self {
         Self {
             region: self.region.clone(),
+            owner: self.owner.clone(),
             element: PhantomData,
         }
     }

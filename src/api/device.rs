@@ -11,7 +11,7 @@ use super::{
     select,
 };
 use crate::error::Result;
-use crate::exec::Site;
+use crate::exec::{Site, threads};
 use crate::info::DeviceInfo;
 use crate::pixels::{ImageDesc, ImageFormat, ImageShape, SamplerOptions};
 use crate::settings::{self, Settings};
@@ -148,7 +148,8 @@ impl Device {
     ///
     /// `Unsupported` if the device has no such engine, and `InvalidArgument` for a wrong index.
     pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
-        Queue::create(&self.site, options)
+        let create = || Queue::create(&self.site, options.clone());
+        threads::block_on(self.site.heap.making_room(create))
     }
 
     /// `len` zeros in the device's memory.
@@ -254,8 +255,13 @@ impl Device {
         options: ModuleOptions,
     ) -> impl Future<Output = Result<Module>> + Send + use<B> {
         let (site, object) = (self.site.clone(), Object::reading(spirv, options));
-        self.site
-            .run(async move { Module::link(site, &[object()?]) })
+        self.site.run(async move {
+            let objects = [object()?];
+            (site
+                .heap
+                .making_room(|| Module::link(site.clone(), &objects)))
+            .await
+        })
     }
 
     /// Checks SPIR-V that may import from other objects, for a later [`link`](Self::link). As in
@@ -283,7 +289,12 @@ impl Device {
             self.site.clone(),
             objects.iter().copied().cloned().collect::<Vec<_>>(),
         );
-        self.site.run(async move { Module::link(site, &objects) })
+        self.site.run(async move {
+            (site
+                .heap
+                .making_room(|| Module::link(site.clone(), &objects)))
+            .await
+        })
     }
 
     /// Loads a [native binary](Module::native_binary). It has no signatures, so only the number of
@@ -302,8 +313,11 @@ impl Device {
         options: ModuleOptions,
     ) -> impl Future<Output = Result<Module>> + Send + use<B> {
         let (site, binary) = (self.site.clone(), super::object::copying(binary));
-        self.site
-            .run(async move { Module::load(site, binary()?, &options) })
+        self.site.run(async move {
+            let binary = binary()?;
+            let load = || Module::load(site.clone(), binary.clone(), &options);
+            site.heap.making_room(load).await
+        })
     }
 
     /// Starts recording a command buffer.

@@ -7,7 +7,7 @@ use super::Device;
 use super::rect::{check_box, padded};
 use crate::command::{Pixels, SamplerCore};
 use crate::error::{Error, Result};
-use crate::exec::{Allocation, Backing, Region, Site};
+use crate::exec::{Allocation, Backing, Owner, Region, Site};
 use crate::pixels::{Addressing, ImageDesc, ImageFormat, ImageShape, SamplerOptions};
 use crate::ze::Rect;
 
@@ -30,6 +30,7 @@ use crate::ze::Rect;
 pub struct Image {
     pub(super) region: Region,
     pub(super) desc: ImageDesc,
+    owner: Owner,
 }
 
 impl Image {
@@ -85,6 +86,15 @@ impl Image {
                 desc: self.desc,
                 rect,
             },
+            _owner: self.owner.clone(),
+        }
+    }
+
+    pub(super) fn over(allocation: &Arc<Allocation>, desc: ImageDesc) -> Self {
+        Self {
+            region: allocation.whole(),
+            desc,
+            owner: Owner::new(allocation),
         }
     }
 
@@ -92,10 +102,7 @@ impl Image {
         let allocate = async {
             let allocation =
                 Allocation::zeroed(&site, desc.check(site.info())?, Backing::Image(desc));
-            Ok::<_, Error>(Self {
-                region: allocation.resident().await?.whole(),
-                desc,
-            })
+            Ok::<_, Error>(Self::over(&allocation.resident().await?, desc))
         };
         allocate
             .await
@@ -116,6 +123,7 @@ impl fmt::Debug for Image {
 #[derive(Clone)]
 pub struct ImageRegion {
     pub(super) pixels: Pixels,
+    _owner: Owner,
 }
 
 impl From<&Image> for ImageRegion {
@@ -171,9 +179,8 @@ impl Sampler {
                     "a sampler that repeats needs normalised coordinates",
                 ));
             }
-            sampler
-                .core
-                .make(&sampler.home)
+            let Self { core, home } = &sampler;
+            (home.heap.making_room(|| core.make(home).map(drop)).await)
                 .map_err(|error| error.during("sampler"))?;
             Ok(sampler)
         })

@@ -97,7 +97,9 @@ impl QueueOptions {
         }
     }
 
-    /// Sets how much data the waiting commands may own; 1 GiB by default.
+    /// Sets how much data the waiting commands may own; 1 GiB by default. A backlog that holds less
+    /// takes a command of any size. Scratch memory above a quarter of this keeps
+    /// [`ready`](crate::Queue::ready) pending.
     pub fn backlog_bytes(self, bytes: usize) -> Self {
         Self {
             bounds: Bounds {

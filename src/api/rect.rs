@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use super::Buffer;
 use crate::command::Pitched;
 use crate::error::{Error, Result};
+use crate::exec::Owner;
 
 /// A box of elements within a [`Buffer`], made by [`Buffer::rect`].
 ///
@@ -22,6 +23,7 @@ use crate::error::{Error, Result};
 #[derive(Clone)]
 pub struct BufferRect<T> {
     pub(super) pitched: Pitched,
+    _owner: Owner,
     element: PhantomData<fn() -> T>,
 }
 
@@ -68,6 +70,7 @@ impl<T: Pod> BufferRect<T> {
             };
             return Ok(Self {
                 pitched,
+                _owner: buffer.owner.clone(),
                 element: PhantomData,
             });
         }
@@ -92,6 +95,7 @@ impl<T: Pod> BufferRect<T> {
         };
         Ok(Self {
             pitched,
+            _owner: buffer.owner.clone(),
             element: PhantomData,
         })
     }

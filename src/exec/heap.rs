@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::threads::Tally;
-use super::{Domain, Hub};
+use super::{Domain, Hub, reclaim};
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::Feature;
+use crate::panics::contain_async;
 use crate::sched::mark::Mark;
 use crate::sched::timeline::Timeline;
 use crate::sync::Mutex;
@@ -77,13 +78,15 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub(super) fn new(domain: &Arc<Domain>, device: &Arc<ze::Device>) -> Arc<Self> {
-        Arc::new(Self {
+        let heap = Arc::new(Self {
             domain: domain.clone(),
             device: device.clone(),
             cache: Mutex::default(),
             capacity: (device.info.memory.total / 8).min(MOST_BYTES) as usize,
             frees: Arc::new(Tally::new()),
-        })
+        });
+        reclaim::enrol(&heap, &heap.frees);
+        heap
     }
 
     /// The class that serves a request, if the device can have such a block at all.
@@ -139,6 +142,9 @@ impl Heap {
             .map(Mark::position)
             .max();
         let previous = queue.zip(last).map(|(queue, last)| Mark::at(queue, last));
+        if let Some((queue, last)) = queue.zip(last) {
+            queue.scratch.remove((last, block.address().0.addr()));
+        }
         Some((self.chunk(class, block), previous))
     }
 
@@ -158,10 +164,10 @@ impl Heap {
         if let Some((chunk, _)) = self.reuse(class, None) {
             return Ok(chunk);
         }
-        // A second try goes without the rounding.
-        let mut classes = [class, Class { size, ..class }].into_iter();
+        // Later tries go without the rounding.
+        let mut rounded = Some(class);
         self.making_room(|| {
-            let class = classes.next().unwrap_or(class);
+            let class = rounded.take().unwrap_or(Class { size, ..class });
             let block = ze::Block::new(
                 &self.domain.context,
                 &self.device,
@@ -172,19 +178,6 @@ impl Heap {
             Ok(self.chunk(class, block))
         })
         .await
-    }
-
-    /// Runs `allocate`, and once more after a [`trim`](Self::trim) if memory runs out.
-    pub(super) async fn making_room<T>(
-        &self,
-        mut allocate: impl FnMut() -> Result<T>,
-    ) -> Result<T> {
-        match allocate() {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
-            result => return result,
-        }
-        self.trim().await;
-        allocate()
     }
 
     /// Gives all cached memory back to the driver, and waits for every free under way.
@@ -222,7 +215,21 @@ impl Heap {
         self.free(evicted);
     }
 
-    fn evict_all(&self) {
+    /// Frees the cached blocks that no command uses. This may block.
+    pub(super) fn free_idle(&self) {
+        let mut cache = self.cache.lock();
+        let idle =
+            (cache.spares.iter()).filter(|(_, spare)| spare.users.iter().all(Mark::has_passed));
+        let ages: Vec<_> = idle.map(|((_, age), _)| *age).collect();
+        let idle: Vec<_> = ages.into_iter().map(|age| cache.remove(age)).collect();
+        let _freeing = Freeing::new(&self.frees);
+        drop(cache);
+        drop(idle);
+    }
+
+    pub(super) fn evict_all(&self) {
+        // Counted first, so that another trim can't find neither the blocks nor their free.
+        let _freeing = Freeing::new(&self.frees);
         let cache = std::mem::take(&mut *self.cache.lock());
         CACHED.fetch_sub(cache.bytes, Relaxed);
         self.free(cache.spares.into_values().collect());
@@ -232,15 +239,33 @@ impl Heap {
         if spares.is_empty() {
             return;
         }
-        let frees = self.frees.clone();
-        frees.add();
+        let (freeing, mut spares) = (Freeing::new(&self.frees), spares);
+        // The idle blocks don't wait behind those that are in use.
+        spares.sort_by_cached_key(|spare| !spare.users.iter().all(Mark::has_passed));
         let free = async move {
             for Spare { block, users } in spares {
-                drop_when_passed(block, &users).await;
+                // After a panic, the other blocks must still wait for their users.
+                _ = contain_async(drop_when_passed(block, &users)).await;
             }
-            frees.remove();
+            drop(freeing);
         };
         self.domain.hub.spawn(free).detach();
+    }
+}
+
+/// A free that is under way, which a trim waits for.
+struct Freeing(Arc<Tally>);
+
+impl Freeing {
+    fn new(frees: &Arc<Tally>) -> Self {
+        frees.add();
+        Self(frees.clone())
+    }
+}
+
+impl Drop for Freeing {
+    fn drop(&mut self) {
+        self.0.remove();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::Deref;
-use std::pin::Pin;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
@@ -168,9 +168,26 @@ impl Lane {
         format!("{command}{}{}", Labels(uses), queue.unwrap_or_default())
     }
 
-    /// Waits until the backlog is at most half full.
+    /// Waits until the backlog is at most half full and there is little scratch memory, or until
+    /// the context is lost.
     pub async fn ready(&self) {
-        self.load.light().await;
+        let timeline = &self.timeline;
+        let eased = async {
+            loop {
+                self.load.light().await;
+                let excess = (timeline.scratch).excess(timeline.passed(), self.load.most_scratch());
+                match excess.filter(|_| !timeline.is_abandoned()) {
+                    Some(position) => Mark::at(timeline, position).awaited(None).await,
+                    None => return,
+                }
+            }
+        };
+        either(eased, self.lost()).await;
+    }
+
+    /// Resolves only if the context is lost, as does any wait for a position that is never submitted.
+    async fn lost(&self) {
+        Mark::at(&self.timeline, u64::MAX).complete().await;
     }
 
     /// Waits for the last command, and then releases the list and the events.
@@ -188,21 +205,25 @@ impl Lane {
         // Another queue may still wait for one of the events, and resets it afterwards. Intel's
         // driver then writes to the list that signalled it, so the list stays until then (C46).
         let (hub, list, unpinned) = (self.hub, seat.list, Latch::new(Decider::Runtime));
-        let mut released = unpinned.mark().passed();
+        let released = unpinned.mark().passed();
         seat.slots.close(move |events| {
             hub.spawn(async { drop((list, events)) }).detach();
             unpinned.decide(Ok(()));
         });
         self.timeline.close();
-        // This task lasts as long, so that `raw::released` waits. A lost context leaks its pins,
-        // and only a loss ends the wait for a position that is never submitted.
-        let mut lost = Mark::at(&self.timeline, end).complete();
-        std::future::poll_fn(|context| match Pin::new(&mut released).poll(context) {
-            Poll::Pending => Pin::new(&mut lost).poll(context),
-            ready => ready,
-        })
-        .await;
+        // This task lasts as long, so that `raw::released` waits. A lost context leaks its pins.
+        either(released, self.lost()).await;
     }
+}
+
+/// Waits for one of two futures. The second is not polled if the first is ready.
+async fn either(first: impl Future<Output = ()>, second: impl Future<Output = ()>) {
+    let (mut first, mut second) = (pin!(first), pin!(second));
+    std::future::poll_fn(|context| match first.as_mut().poll(context) {
+        Poll::Pending => second.as_mut().poll(context),
+        ready => ready,
+    })
+    .await;
 }
 
 /// The right to enqueue on a lane. Once it is dropped, the lane drains and releases its handles.

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use super::threads::Notify;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The most that a backlog holds.
@@ -24,7 +25,7 @@ pub(super) struct Load {
     bounds: Bounds,
     commands: AtomicUsize,
     bytes: AtomicUsize,
-    eased: event_listener::Event,
+    eased: Notify,
 }
 
 impl Load {
@@ -37,16 +38,15 @@ impl Load {
         }
     }
 
-    /// Whether one more command may come in. An empty backlog takes any.
+    /// Whether one more command may come in. A backlog under its bounds takes one of any size, and
+    /// so does a light one, whatever the bounds are.
     pub fn check(&self, bytes: usize) -> Result<()> {
         let (commands, held) = (self.commands.load(SeqCst), self.bytes.load(SeqCst));
         let Bounds {
             commands: most_commands,
             bytes: most_bytes,
         } = self.bounds;
-        if commands == 0
-            || commands < most_commands && (bytes == 0 || held.saturating_add(bytes) <= most_bytes)
-        {
+        if commands < most_commands.max(1) && (bytes == 0 || held < most_bytes.max(1)) {
             return Ok(());
         }
         Err(Error::new(
@@ -72,7 +72,7 @@ impl Load {
         self.commands.fetch_sub(1, SeqCst);
         self.bytes.fetch_sub(bytes, SeqCst);
         if self.is_light() {
-            self.eased.notify(usize::MAX);
+            self.eased.notify_waiters();
         }
     }
 
@@ -83,11 +83,11 @@ impl Load {
 
     /// Waits until the backlog is at most half full.
     pub async fn light(&self) {
-        while !self.is_light() {
-            let listener = self.eased.listen();
-            if !self.is_light() {
-                listener.await;
-            }
-        }
+        self.eased.until(|| self.is_light()).await;
+    }
+
+    /// The most scratch memory that leaves a queue ready.
+    pub fn most_scratch(&self) -> usize {
+        self.bounds.bytes / 4
     }
 }

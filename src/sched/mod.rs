@@ -16,6 +16,7 @@ pub(crate) mod progress;
 pub(crate) mod rack;
 pub(crate) mod ranges;
 pub(crate) mod reactor;
+pub(crate) mod scratch;
 pub(crate) mod slots;
 pub(crate) mod timeline;
 pub(crate) mod turnstile;

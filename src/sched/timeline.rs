@@ -14,6 +14,7 @@ use super::health::{Health, STRIKES};
 use super::policy::{History, LONGEST_SLEEP, Plan};
 use super::progress::{Progress, Wakeups};
 use super::reactor::{Reactor, Source};
+use super::scratch::Scratch;
 use super::slots::{Pin, SlotId, Slots};
 use super::turnstile::{Dispenser, Ticket};
 use crate::error::{Error, ErrorKind, Result};
@@ -110,6 +111,7 @@ pub(crate) struct Timeline {
     pub(super) awaited_work: AtomicU32,
     /// The furthest position that a user has waited for. Only a hint.
     awaited: AtomicU64,
+    pub scratch: Scratch,
 }
 
 impl Timeline {
@@ -140,6 +142,7 @@ impl Timeline {
             history: Mutex::default(),
             awaited_work: AtomicU32::new(0),
             awaited: AtomicU64::new(0),
+            scratch: Scratch::default(),
         });
         timeline.health.enrol(&timeline)?;
         let dispenser = Dispenser::new(&timeline);

@@ -239,3 +239,20 @@ impl Drop for Rig {
         }
     }
 }
+
+/// Runs `body` while the process can map only `room` more bytes.
+#[cfg(target_os = "linux")]
+pub fn with_address_space<T>(room: usize, body: impl FnOnce() -> T) -> T {
+    let set = |most| {
+        let limit = libc::rlimit {
+            rlim_cur: most,
+            rlim_max: libc::RLIM_INFINITY,
+        };
+        // SAFETY: the pointer is to a limit.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+    };
+    set((memory_stats::memory_stats().unwrap().virtual_mem + room) as libc::rlim_t);
+    let result = body();
+    set(libc::RLIM_INFINITY);
+    result
+}

@@ -3,6 +3,7 @@
 #[macro_use]
 mod common;
 
+mod back_pressure;
 mod bad_input;
 mod bindings;
 mod child;
@@ -14,6 +15,7 @@ mod failures;
 mod images;
 mod interop;
 mod layout;
+mod logging;
 mod lowering;
 mod marks;
 mod memory;
@@ -21,6 +23,7 @@ mod model;
 mod modules;
 mod observing;
 mod ordering;
+mod out_of_memory;
 mod ownership;
 mod pairs;
 mod process;

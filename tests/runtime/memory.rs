@@ -1,6 +1,6 @@
 //! Kinds of memory, mapping, rectangles, fills and the allocator.
 
-use async_ze::testing::{Function, HandleKind};
+use async_ze::testing::Function;
 use async_ze::{Advice, ModuleOptions};
 
 use crate::common::*;
@@ -378,23 +378,6 @@ fn memory_in_use_is_reused_only_in_its_queues_order() {
         (zeros.wait().unwrap(), bench.read(&kept)),
         (vec![0; 999], vec![1; 999])
     );
-}
-
-#[test]
-fn cached_memory_is_given_back_before_memory_runs_out() {
-    let rig = Rig::with(|driver| driver.memory(16 << 20));
-    let bench = rig.bench();
-    drop(bench.zeros::<u8>(2 << 20));
-    assert_eq!(rig.live(HandleKind::Memory), 1);
-    let most = bench.zeros::<u8>(15 << 20);
-    assert_eq!(rig.live(HandleKind::Memory), 1);
-    assert_error(
-        wait(bench.device.alloc::<u8>(2 << 20)),
-        ErrorKind::OutOfMemory,
-        &["allocation of 2097152 `u8`", "zeMemAllocDevice"],
-    );
-    drop(most);
-    bench.zeros::<u8>(2 << 20);
 }
 
 #[test]

@@ -121,6 +121,74 @@ fn the_process_ends_with_work_running_or_stuck() {
 }
 
 #[test]
+fn waits_in_a_later_exit_handler_fail_and_so_do_those_that_it_joins() {
+    type Job = Box<dyn FnOnce() + Send>;
+    static AT_EXIT: std::sync::Mutex<Option<Job>> = std::sync::Mutex::new(None);
+    extern "C" fn at_exit() {
+        AT_EXIT.lock().unwrap().take().unwrap()();
+        eprintln!("the handler has ended");
+    }
+
+    let printed = in_child(&[], || {
+        // SAFETY: it uses only a static that is never dropped.
+        unsafe { libc::atexit(at_exit) };
+        let rig = std::mem::ManuallyDrop::new(Rig::new());
+        let (bench, (gate, opened)) = (rig.bench(), Gate::new());
+        let x = bench.holding(&[1_u32]);
+        let mut gated = bench.another_queue().after(&opened).read(&x);
+        let paused = rig.pause_next(async_ze::testing::Function::zeModuleCreate);
+        let build = bench.device.module(spirv!("basic"));
+        paused.wait();
+        std::mem::forget((gate, paused));
+        assert!(is_pending(&mut gated));
+        let waiters = [
+            std::thread::spawn(|| gated.wait().map(drop)),
+            std::thread::spawn(|| wait(build).map(drop)),
+        ];
+        *AT_EXIT.lock().unwrap() = Some(Box::new(move || {
+            let late = [
+                bench.queue.read(&x).wait().map(drop),
+                bench.queue.finish().wait(),
+                bench.device.queue().map(drop),
+            ];
+            for result in late
+                .into_iter()
+                .chain(waiters.map(|waiter| waiter.join().unwrap()))
+            {
+                assert_error(result, ErrorKind::DeviceLost, &["exiting"]);
+            }
+        }));
+    });
+    assert!(printed.is_none_or(|printed| printed.contains("the handler has ended")));
+}
+
+/// Stacks are made too large for the allocator to keep, and the address space too small for one.
+#[test]
+#[cfg(target_os = "linux")]
+fn work_goes_on_once_threads_can_be_started_again() {
+    let has_workers = || {
+        let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let mut names = threads.flat_map(|thread| std::fs::read(thread.path().join("comm")));
+        names.any(|name| name.starts_with(b"async-ze-pool"))
+    };
+    in_child(&[("RUST_MIN_STACK", "268435456")], || {
+        // This is the first use of the reactor.
+        let (gate, opened) = Gate::new();
+        with_address_space(64 << 20, || gate.open_after(async {}));
+        assert!(opened.is_complete());
+        assert_error(opened.wait(), ErrorKind::OutOfMemory, &["reactor"]);
+
+        let bench = Bench::new();
+        let (x, other) = (bench.zeros::<u8>(1 << 20), bench.another_queue());
+        while has_workers() {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        let upload = with_address_space(64 << 20, || other.write(&x, vec![1; 1 << 20]));
+        upload.wait().unwrap();
+    });
+}
+
+#[test]
 #[cfg(unix)]
 fn a_forked_child_gets_errors() {
     in_child(&[], || {

@@ -103,39 +103,6 @@ fn an_append_that_blocks_holds_up_no_other_enqueue_on_its_queue() {
 }
 
 #[test]
-fn a_producer_that_outruns_the_device_meets_back_pressure() {
-    let bench = Bench::new();
-    let queue = bench
-        .device
-        .queue_with(QueueOptions::new().backlog_commands(8).backlog_bytes(100))
-        .unwrap();
-    let (x, (gate, opened)) = (bench.zeros::<u8>(200), Gate::new());
-    wait(queue.ready());
-    // An empty backlog takes any one command.
-    let mut accepted = vec![queue.after(&opened).write(&x, [1; 200])];
-    assert_error(
-        queue.write(&x.slice(..1).unwrap(), [2]).wait(),
-        ErrorKind::QueueFull,
-        &["200 of 100 bytes"],
-    );
-    accepted.extend((0..7).map(|_| queue.launch(&bench.nothing, 1, ())));
-    assert_error(
-        queue.launch(&bench.nothing, 1, ()).wait(),
-        ErrorKind::QueueFull,
-        &["8 of 8", "ready()"],
-    );
-
-    let mut ready = Box::pin(queue.ready());
-    assert!(is_pending(&mut ready));
-    gate.open();
-    wait(ready);
-    accepted
-        .into_iter()
-        .try_for_each(|submission| submission.wait())
-        .unwrap();
-}
-
-#[test]
 fn blocked_closures_and_gated_uploads_starve_no_other_queue() {
     const BLOCKED: usize = 1_000;
     let bench = Bench::new();
@@ -225,4 +192,35 @@ fn a_waker_may_enqueue_and_panic() {
     });
     calls.recv().unwrap();
     assert_eq!(bench.read(&x), [1]);
+}
+
+#[test]
+fn a_waker_of_ready_or_of_a_build_may_panic() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let (called, calls) = mpsc::channel();
+    let waker = Waker::from(Arc::new(Calls(move || {
+        called.send(()).unwrap();
+        panic!("in a waker");
+    })));
+    let cx = &mut Context::from_waker(&waker);
+
+    let options = QueueOptions::new().backlog_commands(2);
+    let (queue, (gate, opened)) = (bench.device.queue_with(options).unwrap(), Gate::new());
+    let launches = [(); 2].map(|()| queue.after(&opened).launch(&bench.nothing, 1, ()));
+    let mut ready = Box::pin(queue.ready());
+    assert!(ready.as_mut().poll(cx).is_pending());
+    gate.open();
+    calls.recv().unwrap();
+    launches
+        .into_iter()
+        .try_for_each(|launch| launch.wait())
+        .unwrap();
+
+    let paused = rig.pause_next(Function::zeModuleCreate);
+    let mut build = Box::pin(bench.device.module(spirv!("basic")));
+    assert!(build.as_mut().poll(cx).is_pending());
+    drop(paused);
+    calls.recv().unwrap();
+    wait(build).unwrap();
 }

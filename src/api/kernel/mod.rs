@@ -14,7 +14,7 @@ use super::Buffer;
 use crate::command::{Bound, Grid, LaunchView};
 use crate::error::Result;
 use crate::exec::threads::Users;
-use crate::exec::{Binding, Function, Region, Site};
+use crate::exec::{Binding, Function, Owner, Region, Site};
 use crate::info::KernelInfo;
 use crate::sched::hazards::Access;
 
@@ -24,6 +24,8 @@ use crate::sched::hazards::Access;
 pub struct Kernel<A> {
     pub(super) bound: Arc<Bound>,
     home: Arc<Site>,
+    /// Of the buffers that it reaches by address.
+    owners: Vec<Owner>,
     arguments: PhantomData<fn(A)>,
 }
 
@@ -93,6 +95,7 @@ impl<A: Args> Kernel<A> {
         Arc::make_mut(&mut self.bound)
             .reaches
             .push((buffer.region.clone(), access));
+        self.owners.push(buffer.owner.clone());
         self
     }
 
@@ -128,6 +131,7 @@ impl<A: Args> Kernel<A> {
         Ok(Self {
             bound: Arc::new(bound),
             home: home.clone(),
+            owners: Vec::new(),
             arguments: PhantomData,
         })
     }
@@ -138,6 +142,7 @@ impl<A> Clone for Kernel<A> {
         Self {
             bound: self.bound.clone(),
             home: self.home.clone(),
+            owners: self.owners.clone(),
             arguments: PhantomData,
         }
     }

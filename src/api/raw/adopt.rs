@@ -223,10 +223,10 @@ pub unsafe fn adopt_image(
     let bytes = site.check().and_then(|()| desc.check(site.info()))?;
     // SAFETY: the caller's promise.
     let image = unsafe { site.domain.context.adopt(image, ownership) };
-    Ok(Image {
-        region: Allocation::adopt_image(site, bytes, desc, image).whole(),
+    Ok(Image::over(
+        &Allocation::adopt_image(site, bytes, desc, image),
         desc,
-    })
+    ))
 }
 
 /// A module, whose kernels run only on `device`. As with a native binary, only the number of their
