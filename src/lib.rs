@@ -47,6 +47,8 @@ mod error;
 mod exec;
 mod info;
 mod log;
+#[cfg(test)]
+mod panic_sweep;
 mod panics;
 mod pixels;
 mod replay;

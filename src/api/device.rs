@@ -326,6 +326,13 @@ impl Device {
     }
 }
 
+#[cfg(test)]
+impl Device {
+    pub(crate) fn failpoints(&self) -> &crate::panics::Failpoints {
+        &self.site.domain.health.failpoints
+    }
+}
+
 /// Handles are equal if they are of one device in one context.
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
