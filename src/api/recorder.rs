@@ -13,7 +13,7 @@ use crate::command::{self, Command, Grid, KeptLaunch, Op};
 use crate::error::{Error, Result};
 use crate::exec::{Allocation, HostBytes, Site, unique_id};
 use crate::info::QueueGroup;
-use crate::replay::{Placed, Recording, enlist};
+use crate::replay::{After, Placed, Recording, enlist};
 
 /// Collects commands. Awaiting it gives a [`CommandBuffer`], or the error of the first invalid step.
 ///
@@ -114,14 +114,14 @@ impl Recorder {
             .iter()
             .map(|site| enlist(&mut self.sites, site))
             .collect();
-        let after = std::mem::take(&mut self.next.after);
+        let mut after = std::mem::take(&mut self.next.after);
+        (after.iter_mut()).for_each(|after| after.followers = inner.steps.len());
         for (index, placed) in inner.steps.iter().enumerate() {
-            let after = placed
-                .after
-                .iter()
-                .map(|earlier| first + earlier)
-                .chain(after.iter().copied())
-                .collect();
+            let mut after = std::mem::take(&mut after);
+            after.extend(placed.after.iter().map(|inner| After {
+                steps: first + inner.steps.start..first + inner.steps.end,
+                followers: inner.followers,
+            }));
             self.steps.push(Placed {
                 device: devices[placed.device],
                 after,
@@ -134,7 +134,10 @@ impl Recorder {
     /// Has the next command also follow `step`, though they may share no bytes.
     pub fn after<A>(&mut self, step: &Step<A>) -> &mut Self {
         if step.recording == self.id {
-            self.next.after.extend(step.indices());
+            self.next.after.push(After {
+                steps: step.indices(),
+                followers: 1,
+            });
         } else {
             let index = self.steps.len();
             self.check(Err(Error::invalid(format_args!(

@@ -27,7 +27,9 @@ pub(crate) use fill::Fill;
 pub(crate) use hint::{Barrier, Hint};
 pub(crate) use host::{Host, is_held_up_by_this_thread};
 pub(crate) use image::{CopyImage, Direction, FillImage, Pixels, TransferImage};
-pub(crate) use launch::{Bound, KeptLaunch, Launch, Parameter, Passed, SamplerCore, Slot};
+pub(crate) use launch::{
+    Bound, KeptLaunch, Launch, LaunchSettings, Parameter, Passed, SamplerCore, Slot,
+};
 pub(crate) use native::Native;
 pub(crate) use staged::{Download, Upload};
 
@@ -82,7 +84,7 @@ pub(crate) trait Op: fmt::Display + Send + Sync {
         true
     }
 
-    /// Makes what it needs on `site`, beside its memory. This may block.
+    /// Makes what it needs on `site`, beside its memory and its program's build. This may block.
     fn prepare(&self, _site: &Site) -> Result<()> {
         Ok(())
     }
@@ -99,12 +101,19 @@ pub(crate) trait Op: fmt::Display + Send + Sync {
 pub(crate) type Command = Arc<dyn Op>;
 
 /// Prepares `op` and repeats the check that depends on that.
-pub(crate) fn prepare(
+pub(crate) async fn prepare(
     op: &(impl Op + ?Sized),
     site: &Arc<Site>,
     engines: &QueueGroup,
 ) -> Result<()> {
-    op.prepare(site)
+    let built = match op.as_launch().map(|launch| &launch.kernel.function) {
+        Some(function) if function.binding(site).is_none() => {
+            function.program.built(site).await.map(drop)
+        }
+        _ => Ok(()),
+    };
+    built
+        .and_then(|()| op.prepare(site))
         .inspect_err(|error| site.domain.health.notice(error))?;
     op.check_on(site, engines)
 }
@@ -180,7 +189,7 @@ impl<O: Op + 'static, const IS_REPORTED: bool> Work for Enqueued<O, IS_REPORTED>
 impl<O: Op + 'static, const IS_REPORTED: bool> Deferred for Enqueued<O, IS_REPORTED> {
     fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            prepare(&self.0, turn.site, &turn.lane.options.engines)?;
+            prepare(&self.0, turn.site, &turn.lane.options.engines).await?;
             turn.room().await?;
             turn.append(|encoder| self.0.encode(encoder))
         })

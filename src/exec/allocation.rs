@@ -327,7 +327,7 @@ impl Allocation {
                 unit,
                 name,
             } => {
-                let module = program.build(site)?.clone();
+                let module = program.built(site).await?.clone();
                 (module.variable(*unit, name)?.0, Storage::Variable(module))
             }
         };

@@ -3,12 +3,10 @@
 use std::sync::OnceLock;
 
 use crate::error::Result;
-use crate::sync::Mutex;
 
 /// A list that only grows, so a look-up takes no lock. The first entry is the object's own device.
 pub(crate) struct PerSite<T> {
     first: Link<T>,
-    adding: Mutex<()>,
 }
 
 type Link<T> = OnceLock<Box<Node<T>>>;
@@ -23,21 +21,11 @@ impl<T> Default for PerSite<T> {
     fn default() -> Self {
         Self {
             first: OnceLock::new(),
-            adding: Mutex::default(),
         }
     }
 }
 
 impl<T> PerSite<T> {
-    /// The link that holds the site's entry, or else the empty one at the end.
-    fn link(&self, site: u32) -> &Link<T> {
-        let mut link = &self.first;
-        while let Some(node) = link.get().filter(|node| node.site != site) {
-            link = &node.next;
-        }
-        link
-    }
-
     #[inline]
     pub fn get(&self, site: u32) -> Option<&T> {
         let mut node = self.first.get()?;
@@ -47,26 +35,31 @@ impl<T> PerSite<T> {
         Some(&node.value)
     }
 
-    /// The site's entry, made by `make` if there is none. Other makers wait meanwhile.
+    /// The site's entry, which is `value` unless there is one already.
+    pub fn insert(&self, site: u32, value: T) -> &T {
+        let mut new = Some(Box::new(Node {
+            site,
+            value,
+            next: OnceLock::new(),
+        }));
+        let mut link = &self.first;
+        loop {
+            let node =
+                link.get_or_init(|| new.take().expect("the first empty link ends the search"));
+            if node.site == site {
+                return &node.value;
+            }
+            link = &node.next;
+        }
+    }
+
+    /// The site's entry, made by `make` if there is none. Nobody waits for another's `make`, so
+    /// several may run, and the first result is kept.
     pub fn get_or_make(&self, site: u32, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        if let Some(value) = self.get(site) {
-            return Ok(value);
+        match self.get(site) {
+            Some(value) => Ok(value),
+            None => Ok(self.insert(site, make()?)),
         }
-        let _alone = self.adding.lock();
-        let link = self.link(site);
-        if let Some(node) = link.get() {
-            return Ok(&node.value);
-        }
-        let value = make()?;
-        Ok(&link
-            .get_or_init(|| {
-                Box::new(Node {
-                    site,
-                    value,
-                    next: OnceLock::new(),
-                })
-            })
-            .value)
     }
 
     pub fn drain(&mut self) -> impl Iterator<Item = T> + use<T> {

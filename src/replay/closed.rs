@@ -3,21 +3,30 @@
 //! A chain is an in-order list without events. Branches are ordered by inner events, which the list
 //! resets itself, so that a replay costs the host nothing per step (C18): at its end, or at its
 //! start if their timestamps are to be read afterwards.
+//!
+//! A list keeps none of its launches' buffers alive. The hazards name each of its runs, as they do a
+//! launch on a queue, and a list that names a dropped buffer is changed before it runs again.
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use level_zero_sys::*;
+use smallvec::SmallVec;
 
 use super::in_step;
-use super::script::Script;
-use super::segment::Segment;
+use super::script::{Held, Script};
+use super::segment::{Entry, Segment};
+use crate::command::{Command, LaunchSettings};
 use crate::error::{Error, Result};
-use crate::exec::{Encoder, KernelCache, Site};
+use crate::exec::{Chunk, Encoder, KernelCache, Site};
 use crate::info::Feature;
+use crate::log::log;
 use crate::sched::timeline::Cargo;
-use crate::ze::{self, ListKind, Order, Visibility};
+use crate::ze::{self, ListKind, Memory, Order, Visibility};
+
+/// How many bytes a join fills. It is a fill because a barrier would hold up all later commands.
+const JOIN_BYTES: usize = 4;
 
 /// It is dropped only on the pool, and only while idle.
 pub(crate) struct Closed {
@@ -25,13 +34,18 @@ pub(crate) struct Closed {
     kind: ListKind,
     pub list: ManuallyDrop<ze::List>,
     kernels: KernelCache,
-    /// For each step, its event if it has one. A timed list has them all, with timestamps.
+    /// For each entry, its event if it has one. A timed list has them all, with timestamps.
     pub events: Arc<[Option<ze::Event>]>,
     pub timed: bool,
-    /// For each step, its name in the list if it is a launch that can be changed.
-    ids: Vec<Option<u64>>,
-    /// The version that it holds, and so keeps alive.
-    pub(super) script: Script,
+    /// For each step, its name in the list and what is set in it, if it is a launch that can change.
+    launches: Vec<Option<(u64, LaunchSettings)>>,
+    pub(super) held: Held,
+    /// The commands that it keeps alive: those that no update can replace.
+    pub(super) commands: Vec<Command>,
+    /// What else its commands need for as long as they can run.
+    cargo: Cargo,
+    /// The memory that its joins fill, if it has any.
+    scratch: Option<Chunk>,
     /// Whether a change failed part of the way (C39).
     pub is_spoilt: bool,
 }
@@ -57,38 +71,47 @@ fn is_refused_as_mutable(error: &Error) -> bool {
 
 impl Closed {
     /// Records the segment's steps of `script`, which are prepared. This may take long.
-    pub(super) fn record(segment: &Segment, script: &Script, timed: bool) -> Result<Self> {
+    pub(super) async fn record(segment: &Segment, script: &Script, timed: bool) -> Result<Self> {
         if changeable(&segment.site) != 0 && !segment.refuses_mutable.load(Relaxed) {
-            match Self::record_as(segment, script, timed, true) {
+            match Self::record_as(segment, script, timed, true).await {
                 Err(error) if is_refused_as_mutable(&error) => {
                     segment.refuses_mutable.store(true, Relaxed);
                 }
                 result => return result,
             }
         }
-        Self::record_as(segment, script, timed, false)
+        Self::record_as(segment, script, timed, false).await
     }
 
-    fn record_as(segment: &Segment, script: &Script, timed: bool, mutable: bool) -> Result<Self> {
+    async fn record_as(
+        segment: &Segment,
+        script: &Script,
+        timed: bool,
+        mutable: bool,
+    ) -> Result<Self> {
         let site = &segment.site;
-        let is_chain = segment
-            .waits
-            .iter()
-            .enumerate()
-            .skip(1)
-            .all(|(index, waits)| waits.last() == Some(&(index - 1)));
+        let entries = &segment.entries;
+        let is_chain = (entries.iter().enumerate().skip(1))
+            .all(|(index, entry)| entry.waits.last() == Some(&(index - 1)));
         let kind = ListKind {
             in_order: is_chain && site.device.keeps_order,
             mutable,
         };
-        let mut signals = vec![timed; segment.steps.len()];
+        let mut signals = vec![timed; entries.len()];
         if !kind.in_order {
-            segment
-                .waits
-                .iter()
-                .flatten()
+            (entries.iter().flat_map(|entry| &entry.waits))
                 .for_each(|awaited| signals[*awaited] = true);
         }
+        let scratch = match entries.len() - segment.steps.len() {
+            0 => None,
+            joins => Some(
+                site.heap
+                    .take(Memory::Device, joins * JOIN_BYTES, 1)
+                    .await?,
+            ),
+        };
+        let steps = (segment.steps.first().zip(segment.steps.last()))
+            .map_or(0..0, |(first, last)| *first..last + 1);
         let mut events = match signals.iter().filter(|signals| **signals).count() as u32 {
             0 => Vec::new(),
             count => ze::Event::pool(
@@ -111,23 +134,25 @@ impl Closed {
             list: ManuallyDrop::new(site.take_list(kind)?),
             kernels: KernelCache::of_recording(),
             timed,
-            ids: Vec::with_capacity(segment.steps.len()),
-            script: script.clone(),
+            launches: Vec::with_capacity(segment.steps.len()),
+            held: Held::new(steps, script),
+            commands: Vec::new(),
+            cargo: Cargo::default(),
+            scratch,
             is_spoilt: false,
         };
         if timed {
             closed.reset_events()?;
             closed.barrier()?;
         }
-        for (index, step) in segment.steps.iter().enumerate() {
-            let waits = if kind.in_order {
-                &[][..]
-            } else {
-                &segment.waits[index]
-            };
-            closed
-                .append(index, *step, waits)
-                .map_err(in_step(*step, &**script.get(*step)))?;
+        for (index, Entry { step, waits }) in entries.iter().enumerate() {
+            let waits = if kind.in_order { &[][..] } else { waits };
+            match *step {
+                Some(step) => closed
+                    .append_step(index, waits, script.get(step))
+                    .map_err(in_step(step, &**script.get(step)))?,
+                None => closed.append_join(index, waits)?,
+            }
         }
         if !timed && closed.events.iter().any(Option::is_some) {
             closed.barrier()?;
@@ -150,22 +175,48 @@ impl Closed {
         unsafe { self.list.barrier(Order::default()) }
     }
 
-    fn append(&mut self, index: usize, step: usize, waits: &[usize]) -> Result<()> {
-        let command = self.script.get(step);
-        let is_changeable =
-            self.kind.mutable && command.as_launch().is_some_and(|launch| !launch.is_empty());
-        self.ids.push(
-            is_changeable
-                .then(|| self.list.next_command_id(changeable(&self.site)))
-                .transpose()?,
-        );
+    fn append_step(&mut self, index: usize, waits: &[usize], command: &Command) -> Result<()> {
+        let changeable = match command.as_launch() {
+            Some(launch) if self.kind.mutable && !launch.is_empty() => {
+                let id = self.list.next_command_id(changeable(&self.site))?;
+                Some((id, LaunchSettings::of(launch)))
+            }
+            Some(_) => None,
+            None => {
+                self.commands.push(command.clone());
+                None
+            }
+        };
+        self.launches.push(changeable);
+        self.append(index, waits, |encoder| command.encode(encoder))
+    }
+
+    fn append_join(&mut self, index: usize, waits: &[usize]) -> Result<()> {
+        let scratch = self
+            .scratch
+            .as_ref()
+            .expect("a list with joins has memory for them");
+        let to = scratch
+            .address()
+            .plus((index - self.launches.len()) * JOIN_BYTES);
+        self.append(index, waits, |encoder| {
+            // SAFETY: the bytes are this join's own, and live as long as the list.
+            encoder.transfer(|list, order| unsafe { list.fill(to, &[0], JOIN_BYTES, order) })
+        })
+    }
+
+    fn append(
+        &mut self,
+        index: usize,
+        waits: &[usize],
+        encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
+    ) -> Result<()> {
         let event = |index: &usize| self.events[*index].as_ref().map(ze::Event::raw);
         let mut encoder = Encoder {
             site: &self.site,
             list: &mut self.list,
             kernels: &mut self.kernels,
-            // The script keeps all that a command would put here.
-            cargo: &mut Cargo::default(),
+            cargo: &mut self.cargo,
             in_order: self.kind.in_order,
             waits: &mut waits.iter().filter_map(event).collect(),
             signal: event(&index).unwrap_or_default(),
@@ -174,36 +225,36 @@ impl Closed {
             previous: None,
             appends: 0,
         };
-        command.encode(&mut encoder)?;
+        encode(&mut encoder)?;
         encoder.finish()
     }
 
-    /// Makes an idle list hold `script`, whose steps are prepared, if the device allows that (C38).
-    pub(super) fn update(&mut self, segment: &Segment, script: &Script) -> Result<bool> {
+    /// Makes an idle list hold `script`, if the device allows that (C38). `changed` has all of the
+    /// segment's steps that differ, and they are prepared.
+    pub(super) fn update(
+        &mut self,
+        segment: &Segment,
+        script: &Script,
+        changed: &[usize],
+    ) -> Result<bool> {
         if self.is_spoilt {
             return Ok(false);
         }
-        if self.script.is(script) {
-            return Ok(true);
-        }
-        let mut changes = Vec::new();
-        for step in script.differences(&self.script) {
-            let Ok(index) = segment.steps.binary_search(&step) else {
-                continue;
-            };
-            let (Some(id), Some(new), Some(old)) = (
-                self.ids[index],
-                script.get(step).as_launch(),
-                self.script.get(step).as_launch(),
-            ) else {
+        let (mut changes, mut launches) = (Vec::new(), SmallVec::<[_; 4]>::new());
+        for step in changed {
+            let index = segment.steps.partition_point(|other| other < step);
+            let (Some((id, old)), Some(new)) =
+                (&self.launches[index], script.get(*step).as_launch())
+            else {
                 return Ok(false);
             };
-            match new.mutations(old, (&self.site, &mut self.kernels), changeable(&self.site))? {
+            match old.mutations(new, (&self.site, &mut self.kernels), changeable(&self.site))? {
                 Some(mutations) => {
-                    changes.extend(mutations.into_iter().map(|mutation| (id, mutation)))
+                    changes.extend(mutations.into_iter().map(|mutation| (*id, mutation)))
                 }
                 None => return Ok(false),
             }
+            launches.push((index, new));
         }
         if !changes.is_empty() {
             // SAFETY: the list is idle, the ids are its own, and the changes were allowed for them.
@@ -211,19 +262,24 @@ impl Closed {
                 .iter()
                 .try_for_each(|(id, mutation)| unsafe { self.list.mutate(*id, mutation) });
             if let Err(error) = changed.and_then(|()| self.list.close()) {
-                tracing::debug!("a list is recorded again: {error}");
+                log!(debug, "a list is recorded again: {error}");
                 self.is_spoilt = true;
                 return Ok(false);
             }
         }
-        self.script = script.clone();
+        for (index, new) in launches {
+            if let Some((_, settings)) = &mut self.launches[index] {
+                settings.set(new);
+            }
+        }
+        self.held.set(script);
         Ok(true)
     }
 }
 
 impl Drop for Closed {
     fn drop(&mut self) {
-        // SAFETY: the list is idle and not used again. It is emptied before what it names is dropped.
+        // SAFETY: the list is idle and not used again. It is emptied before what it keeps is dropped.
         unsafe {
             self.site
                 .give_list(self.kind, ManuallyDrop::take(&mut self.list))

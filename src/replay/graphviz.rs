@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Recording;
-use super::inference::{Inference, Touched};
+use super::inference::Inference;
 use crate::exec::Labels;
 
 /// Text as a quoted string that Graphviz shows as it is.
@@ -46,12 +46,17 @@ impl Recording {
             }
             dot += "  }\n";
         }
-        let mut inference = Inference::new();
-        for (step, (command, placed)) in self.script.iter().zip(&*self.steps).enumerate() {
-            for earlier in
-                inference.add(command.uses().iter().map(Touched::by), placed.after.clone())
-            {
-                _ = writeln!(dot, "  {earlier} -> {step};");
+        let vertices = Inference::of_steps(&self.steps, &self.script);
+        let name = |index: usize| match vertices[index].item {
+            Some(step) => step.to_string(),
+            None => format!("join{index}"),
+        };
+        for (index, vertex) in vertices.iter().enumerate() {
+            if vertex.item.is_none() {
+                _ = writeln!(dot, "  {} [shape=point];", name(index));
+            }
+            for earlier in &vertex.waits {
+                _ = writeln!(dot, "  {} -> {};", name(*earlier), name(index));
             }
         }
         dot + "}\n"

@@ -6,6 +6,7 @@
 
 mod closed;
 mod exact;
+mod footprint;
 mod graphviz;
 mod inference;
 mod placement;
@@ -14,12 +15,13 @@ mod run;
 mod script;
 mod segment;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use closed::Closed;
 pub(crate) use run::Replay;
 
-use self::plan::Plan;
+use self::plan::{LazyPlan, Plan};
 use self::script::Script;
 use crate::command::{Command, Op};
 use crate::error::{Error, Result};
@@ -32,7 +34,17 @@ const MOST_DEVICES: usize = 32;
 #[derive(Clone)]
 pub(crate) struct Placed {
     pub device: usize,
-    pub after: Vec<usize>,
+    /// The orders that begin with it, those with more followers first.
+    pub after: Vec<After>,
+}
+
+/// An order that some steps were told to keep.
+#[derive(Clone)]
+pub(crate) struct After {
+    /// The steps to follow, of which there is at least one.
+    pub steps: Range<usize>,
+    /// How many steps in a row follow them: more than one for a recording within the recording.
+    pub followers: usize,
 }
 
 pub(crate) struct Recording {
@@ -42,9 +54,9 @@ pub(crate) struct Recording {
     pub sites: Arc<[Arc<Site>]>,
     pub steps: Arc<[Placed]>,
     script: Script,
-    plan: Arc<Plan>,
-    /// The steps whose last update was refused; `None` for an update that named no step.
-    refusals: Vec<(Option<usize>, Error)>,
+    plan: Arc<LazyPlan>,
+    /// The error of an update that named no launch of this recording.
+    stray_update: Option<Error>,
 }
 
 fn in_step(index: usize, op: &dyn Op) -> impl Fn(Error) -> Error {
@@ -71,23 +83,31 @@ impl Recording {
                 .check_on(site, site.compute_engines())
                 .map_err(in_step(index, &**command))?;
         }
-        let script = Script::new(commands);
-        let plan = Arc::new(Plan::new(&sites, &steps, &script, None));
-        for segment in plan.segments() {
-            segment
-                .prepare(&script)
-                .await
-                .inspect_err(|error| segment.site.domain.health.notice(error))?;
-        }
-        Ok(Self {
+        let recording = Self {
             id,
             label,
             sites: sites.into(),
             steps: steps.into(),
-            script,
-            plan,
-            refusals: Vec::new(),
-        })
+            script: Script::new(commands),
+            plan: Arc::default(),
+            stray_update: None,
+        };
+        for segment in recording.plan().segments() {
+            segment
+                .prepare(&recording.script)
+                .await
+                .inspect_err(|error| segment.site.domain.health.notice(error))?;
+        }
+        Ok(recording)
+    }
+
+    /// The first call after an update of buffers takes time linear in the steps.
+    #[inline]
+    fn plan(&self) -> &Plan {
+        match self.plan.get() {
+            Some(plan) => plan,
+            None => self.plan.make(&self.sites, &self.steps, &self.script),
+        }
     }
 
     /// Checks the arguments of a command that is being recorded as step `index`.
@@ -100,9 +120,9 @@ impl Recording {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.refusals
-            .first()
-            .map_or(Ok(()), |(_, error)| Err(error.clone()))
+        (self.stray_update.as_ref())
+            .or(self.script.refusal())
+            .map_or(Ok(()), |error| Err(error.clone()))
     }
 
     /// The version in which step `index` is `command`.
@@ -111,72 +131,50 @@ impl Recording {
         let verdict = command
             .check()
             .and_then(|()| command.check_on(site, site.compute_engines()));
-        let mut refusals = self.refusals.clone();
-        refusals.retain(|(step, _)| *step != Some(index));
-        refusals.extend(
-            verdict
-                .map_err(in_step(index, &*command))
-                .err()
-                .map(|error| (Some(index), error)),
-        );
-        let is_planned = Plan::is_indifferent(&**self.command(index), &*command);
-        let script = self.script.with(index, command);
-        let plan = if is_planned {
+        let refusal = verdict.map_err(in_step(index, &*command)).err();
+        let plan = if Plan::is_indifferent(&**self.command(index), &*command) {
             self.plan.clone()
         } else {
-            Arc::new(Plan::new(
-                &self.sites,
-                &self.steps,
-                &script,
-                Some(&self.plan),
-            ))
+            Arc::new(self.plan.successor())
         };
-        Self {
-            script,
-            plan,
-            refusals,
-            ..self.shallow()
-        }
+        self.version(self.script.with(index, command, refusal), plan)
     }
 
     /// The version whose replay fails with `error`.
     pub fn refusing(&self, error: Error) -> Self {
         Self {
-            refusals: vec![(None, error)],
-            ..self.shallow()
+            stray_update: Some(error),
+            ..self.version(self.script.clone(), self.plan.clone())
         }
     }
 
-    fn shallow(&self) -> Self {
-        let Self {
-            id,
-            sites,
-            steps,
+    fn version(&self, script: Script, plan: Arc<LazyPlan>) -> Self {
+        Self {
+            id: self.id,
+            label: self.label.clone(),
+            sites: self.sites.clone(),
+            steps: self.steps.clone(),
             script,
             plan,
-            ..
-        } = self;
-        Self {
-            id: *id,
-            label: self.label.clone(),
-            sites: sites.clone(),
-            steps: steps.clone(),
-            script: script.clone(),
-            plan: plan.clone(),
-            refusals: Vec::new(),
+            stray_update: self.stray_update.clone(),
         }
     }
 
     /// A closed list of all the steps that is the caller's alone. Only for the pool.
     pub async fn export(&self) -> Result<Closed> {
         self.check()?;
-        match &self.plan.nodes[..] {
+        match &self.plan().nodes[..] {
             [
                 plan::Node {
                     task: plan::Task::Segment(segment),
                     ..
                 },
-            ] => segment.record(&self.script, false).await,
+            ] => {
+                let mut closed = segment.record(&self.script, false).await?;
+                // No hazards name the caller's runs, so the list itself keeps what they use.
+                closed.commands = self.script.iter().cloned().collect();
+                Ok(closed)
+            }
             _ => Err(Error::unsupported(
                 "only a recording with steps on exactly one device is one list",
             )),
@@ -192,7 +190,7 @@ impl Recording {
                 self.steps.iter().map(|placed| placed.device).collect()
             }
             1 => vec![0; self.steps.len()],
-            _ => placement::place(&targets, &self.steps, &self.script),
+            _ => placement::place(&targets, &self.steps, &self.script).await,
         };
         let mut sites = Vec::new();
         let indices: Vec<_> = targets

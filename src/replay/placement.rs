@@ -10,8 +10,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Placed;
-use super::inference::{Inference, Touched};
+use super::inference::{Inference, Vertex};
 use super::script::Script;
+use crate::command::prepare;
 use crate::exec::{Site, Use};
 use crate::info::{DeviceInfo, DeviceKind};
 use crate::sched::hazards::Place;
@@ -39,20 +40,36 @@ fn speed(device: &DeviceInfo) -> f64 {
 }
 
 /// The index among `sites` for each step.
-pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> Vec<usize> {
+pub(super) async fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> Vec<usize> {
     let fastest = sites
         .iter()
         .map(|site| speed(site.info()))
         .fold(1.0, f64::max);
-    let mut inference = Inference::new();
     let mut free_at = vec![0.0_f64; sites.len()];
-    let mut placed: Vec<(usize, f64)> = Vec::with_capacity(steps.len());
+    let mut placed = Vec::with_capacity(steps.len());
+    // For each vertex and device, when what follows the vertex can start there.
+    let mut ready = Vec::<f64>::new();
     // The device that last wrote each allocation within the recording.
     let mut written_on = FxHashMap::<u64, usize>::default();
-    for (step, command) in steps.iter().zip(script.iter()) {
+    for Vertex { item, waits } in Inference::of_steps(steps, script) {
+        let start_on = |device| {
+            let times = waits.iter().map(|wait| ready[wait * sites.len() + device]);
+            times.fold(0.0, f64::max)
+        };
+        let starts: Vec<_> = (0..sites.len()).map(start_on).collect();
+        let Some(command) = item.map(|step| &**script.get(step)) else {
+            ready.extend(starts);
+            continue;
+        };
+        let mut refused = Vec::with_capacity(sites.len());
+        for site in sites {
+            let engines = site.compute_engines();
+            refused.push(
+                command.check_on(site, engines).is_err()
+                    || prepare(command, site, engines).await.is_err(),
+            );
+        }
         let uses = command.uses();
-
-        let after = inference.add(uses.iter().map(Touched::by), step.after.clone());
         let place_now = |used: &Use<'_>| {
             used.allocation
                 .with_hazards(|hazards| hazards.place_of(used.range.start))
@@ -69,14 +86,6 @@ pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> V
             .max(1.0);
         let end_on = |device: usize| {
             let site = &sites[device];
-            let ready = |earlier: &usize| {
-                placed[*earlier].1
-                    + if placed[*earlier].0 == device {
-                        0.0
-                    } else {
-                        MEETING
-                    }
-            };
             // What a work-item does is unknown, so a small step is slower on a slow device too.
             let own = (STEP * fastest + command.size() as f64 * CYCLES) / speed(site.info());
             let fetch = |(used, place): &(&Use<'_>, Place)| {
@@ -89,10 +98,8 @@ pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> V
                     _ => 0.0,
                 }
             };
-            let refused = command.check_on(site, site.compute_engines()).is_err()
-                || command.prepare(site).is_err();
-            let start = after.iter().map(ready).fold(free_at[device], f64::max);
-            if refused {
+            let start = starts[device].max(free_at[device]);
+            if refused[device] {
                 f64::INFINITY
             } else {
                 start + inputs.iter().map(fetch).sum::<f64>() + own
@@ -106,7 +113,10 @@ pub(super) fn place(sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> V
                 .map(|used| (used.allocation.id, device)),
         );
         free_at[device] = end;
-        placed.push((device, end));
+        placed.push(device);
+        ready.extend(
+            (0..sites.len()).map(|other| end + if other == device { 0.0 } else { MEETING }),
+        );
     }
-    placed.into_iter().map(|(device, _)| device).collect()
+    placed
 }

@@ -6,23 +6,18 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Placed;
-use super::inference::{Inference, Touched};
+use super::footprint::Footprint;
+pub(super) use super::footprint::Span;
+use super::inference::{Inference, Touched, Vertex};
 use super::script::Script;
-use super::segment::Segment;
+use super::segment::{Entry, Segment};
 use crate::command::Op;
 use crate::exec::{Allocation, Site, Use, Uses, signature};
 use crate::sched::hazards::Access;
-use crate::sched::ranges::RangeMap;
-
-/// Bytes of an allocation on one device.
-pub(super) struct Span {
-    pub allocation: Arc<Allocation>,
-    pub range: Range<usize>,
-    pub site: Arc<Site>,
-}
+use crate::sync::Mutex;
 
 pub(super) enum Task {
     Segment(Arc<Segment>),
@@ -41,63 +36,75 @@ pub(super) struct Plan {
     footprint: Vec<(Span, Access)>,
     pub nodes: Vec<Node>,
     pub signature: u32,
+    segments: Segments,
+}
+
+/// For each node of a plan, its segment if it is one. Unlike the plan, they hold no launch's buffers.
+type Segments = Arc<[Option<Arc<Segment>>]>;
+
+/// A plan that is made when it is first needed, so that many updates in a row share the cost.
+#[derive(Default)]
+pub(super) struct LazyPlan {
+    plan: OnceLock<Plan>,
+    /// Until then, the segments of the last version that was planned.
+    inherited: Mutex<Segments>,
+}
+
+impl LazyPlan {
+    /// One for a version whose steps touch other bytes.
+    pub fn successor(&self) -> Self {
+        let inherited = self.inherited.lock().clone();
+        Self {
+            plan: OnceLock::new(),
+            inherited: Mutex::new(
+                (self.plan.get()).map_or(inherited, |plan| plan.segments.clone()),
+            ),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&Plan> {
+        self.plan.get()
+    }
+
+    #[cold]
+    pub fn make(&self, sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> &Plan {
+        let inherited = self.inherited.lock().clone();
+        let plan = (self.plan).get_or_init(|| Plan::new(sites, steps, script, &inherited));
+        *self.inherited.lock() = Segments::default();
+        plan
+    }
 }
 
 impl Plan {
-    /// Segments that `previous` has too are shared with it, and so are their closed lists.
-    pub fn new(
-        sites: &[Arc<Site>],
-        steps: &[Placed],
-        script: &Script,
-        previous: Option<&Self>,
-    ) -> Self {
-        let mut builder = Builder {
-            allocations: BTreeMap::new(),
-            inference: Inference::new(),
-            drafts: Vec::new(),
-            open: vec![None; sites.len()],
-            located: Vec::new(),
-        };
-        let mut items = Vec::with_capacity(steps.len());
-        for (step, (placed, command)) in steps.iter().zip(script.iter()).enumerate() {
-            let after = placed.after.iter().map(|earlier| items[*earlier]).collect();
-            items.push(builder.add_step(
-                step,
-                &**command,
-                (placed.device, &sites[placed.device]),
-                after,
-            ));
-        }
+    /// Segments that are like those of `previous` are shared with it, and so are their closed lists.
+    fn new(sites: &[Arc<Site>], steps: &[Placed], script: &Script, previous: &Segments) -> Self {
+        let (footprint, items, vertices) = analyse(sites, steps, script);
         let node = |(index, Draft { kind, after }): (usize, Draft)| {
             let task = match kind {
                 Kind::Move(span, from) => Task::Move(span, from),
-                Kind::Segment {
-                    device,
-                    steps,
-                    waits,
-                } => {
-                    let prints = steps.iter().any(|step| prints(&**script.get(*step)));
-                    let segment = Segment::new(sites[device].clone(), steps, waits, prints);
-                    Task::Segment(
-                        match previous.and_then(|previous| previous.nodes.get(index)) {
-                            Some(Node {
-                                task: Task::Segment(old),
-                                ..
-                            }) if old.is_like(&segment) => old.clone(),
-                            _ => Arc::new(segment),
-                        },
-                    )
+                Kind::Segment { device, entries } => {
+                    let mut steps = entries.iter().filter_map(|entry| entry.step);
+                    let prints = steps.any(|step| prints(&**script.get(step)));
+                    let segment = Segment::new(sites[device].clone(), entries, prints);
+                    Task::Segment(match previous.get(index) {
+                        Some(Some(old)) if old.is_like(&segment) => old.clone(),
+                        _ => Arc::new(segment),
+                    })
                 }
             };
             Node { task, after }
         };
+        let drafts = Builder::drafts(sites.len(), items, &vertices);
+        let nodes: Vec<_> = drafts.into_iter().enumerate().map(node).collect();
+        let segment = |node: &Node| match &node.task {
+            Task::Segment(segment) => Some(segment.clone()),
+            Task::Move(..) => None,
+        };
         Self {
-            footprint: builder
-                .allocations
-                .into_values()
-                .flat_map(Tracked::footprint)
-                .collect(),
-            nodes: builder.drafts.into_iter().enumerate().map(node).collect(),
+            footprint,
+            segments: nodes.iter().map(segment).collect(),
+            nodes,
             signature: script.iter().fold(0, |sum, command| {
                 signature((sum, command.weight().signature))
             }),
@@ -116,10 +123,7 @@ impl Plan {
     }
 
     pub fn segments(&self) -> impl Iterator<Item = &Arc<Segment>> {
-        self.nodes.iter().filter_map(|node| match &node.task {
-            Task::Segment(segment) => Some(segment),
-            Task::Move(..) => None,
-        })
+        self.segments.iter().flatten()
     }
 
     pub fn uses(&self) -> Uses<'_> {
@@ -146,216 +150,134 @@ fn prints(op: &dyn Op) -> bool {
         .is_some_and(|launch| launch.kernel.function.prints)
 }
 
-/// What a recording has done to some bytes so far. The numbers and bits index `Tracked::keepers`.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct History {
-    /// Who read them as they were before the replay.
-    read_on_entry: u64,
-    writer: Option<usize>,
-    /// Who has what `writer` wrote.
-    holders: u64,
+enum Item {
+    Step { step: usize, device: usize },
+    Move(Span, Arc<Site>),
 }
 
-struct Tracked {
-    allocation: Arc<Allocation>,
-    /// The sites whose replicas are used.
-    keepers: Vec<Arc<Site>>,
-    runs: RangeMap<History>,
-}
-
-impl Tracked {
-    fn footprint(mut self) -> Vec<(Span, Access)> {
-        let everything = self.runs.everything();
-        self.runs
-            .visit(everything.clone(), |_, history| history.holders = 0);
-        self.runs.merge(everything.clone());
-        let mut footprint = Vec::new();
-        self.runs.visit(
-            everything,
-            |range,
-             &mut History {
-                 read_on_entry,
-                 writer,
-                 ..
-             }| {
-                let span = |keeper: usize| Span {
-                    allocation: self.allocation.clone(),
-                    range: range.clone(),
-                    site: self.keepers[keeper].clone(),
-                };
-                let reads = |keeper: &usize| read_on_entry >> keeper & 1 != 0;
-                let readers = (0..self.keepers.len())
-                    .filter(reads)
-                    .filter(|keeper| Some(*keeper) != writer);
-                footprint.extend(readers.map(|keeper| (span(keeper), Access::Read)));
-                footprint.extend(writer.map(|keeper| {
-                    (
-                        span(keeper),
-                        if reads(&keeper) {
-                            Access::Update
-                        } else {
-                            Access::Write
-                        },
-                    )
-                }));
-            },
-        );
-        footprint
+/// The footprint, the steps with the moves that they need, and the graph of those items.
+fn analyse(
+    sites: &[Arc<Site>],
+    steps: &[Placed],
+    script: &Script,
+) -> (Vec<(Span, Access)>, Vec<Item>, Vec<Vertex>) {
+    let touched =
+        |allocation: &Allocation, site: &Arc<Site>, range: &Range<usize>, access| Touched {
+            memory: (allocation.id, allocation.keeper(site).id),
+            range: range.clone(),
+            access,
+        };
+    let (mut footprints, mut inference) = (BTreeMap::new(), Inference::default());
+    let mut items = Vec::with_capacity(steps.len());
+    for (step, (placed, command)) in steps.iter().zip(script.iter()).enumerate() {
+        let (device, site, uses) = (placed.device, &sites[placed.device], command.uses());
+        let reads = uses.iter().filter(|used| used.access.reads());
+        let writes = uses.iter().filter(|used| used.access.writes());
+        for (used, is_write) in
+            (reads.map(|used| (used, false))).chain(writes.map(|used| (used, true)))
+        {
+            let footprint = (footprints.entry(used.allocation.id))
+                .or_insert_with(|| Footprint::new(used.allocation));
+            if is_write {
+                footprint.write(&used.range, site);
+                continue;
+            }
+            for (span, from) in footprint.read(&used.range, site) {
+                let touches = [(&from, Access::Read), (site, Access::Write)]
+                    .map(|(site, access)| touched(used.allocation, site, &span.range, access));
+                inference.add(touches, None);
+                items.push(Item::Move(span, from));
+            }
+        }
+        let touches =
+            (uses.iter()).map(|used| touched(used.allocation, site, &used.range, used.access));
+        inference.add(touches, Some(&placed.after));
+        items.push(Item::Step { step, device });
     }
+    let mut touches = Vec::new();
+    (footprints.into_values()).for_each(|footprint| footprint.finish(&mut touches));
+    (touches, items, inference.finish())
 }
 
 enum Kind {
-    Segment {
-        device: usize,
-        steps: Vec<usize>,
-        waits: Vec<Vec<usize>>,
-    },
+    Segment { device: usize, entries: Vec<Entry> },
     Move(Span, Arc<Site>),
 }
 
 struct Draft {
     kind: Kind,
+    /// Earlier nodes, in order.
     after: Vec<usize>,
 }
 
-/// Takes the steps in order. An *item* is a step or a move.
+/// Shares out the vertices of the graph among nodes.
 struct Builder {
-    allocations: BTreeMap<u64, Tracked>,
-    /// Over items, by allocation and the site of the replica.
-    inference: Inference<(u64, u32)>,
     drafts: Vec<Draft>,
     /// For each device, the segment that can still take steps because no other node follows it.
     open: Vec<Option<usize>>,
-    /// For each item, its node and its index within that.
+    /// For each vertex, its node and its index within that.
     located: Vec<(usize, usize)>,
 }
 
-fn touched(
-    allocation: &Allocation,
-    site: &Site,
-    range: &Range<usize>,
-    access: Access,
-) -> Touched<(u64, u32)> {
-    Touched {
-        memory: (allocation.id, site.id),
-        len: allocation.len,
-        range: range.clone(),
-        access,
-    }
-}
-
 impl Builder {
-    /// Adds a step and the moves that it needs. Returns its item.
-    fn add_step(
-        &mut self,
-        step: usize,
-        op: &dyn Op,
-        (device, site): (usize, &Arc<Site>),
-        after: Vec<usize>,
-    ) -> usize {
-        let uses = op.uses();
-        uses.iter()
-            .filter(|used| used.access.reads())
-            .for_each(|used| self.read(used, site));
-        for used in uses.iter().filter(|used| used.access.writes()) {
-            let (tracked, keeper) = self.track(used, site);
-            tracked.runs.visit(used.range.clone(), |_, history| {
-                (history.writer, history.holders) = (Some(keeper), 1 << keeper)
-            });
-            tracked.runs.merge(used.range.clone());
+    fn drafts(devices: usize, items: Vec<Item>, vertices: &[Vertex]) -> Vec<Draft> {
+        // The device of the first step that waits for each vertex, if need be through others.
+        let mut wanted_on = vec![0; vertices.len()];
+        for (index, Vertex { item, waits }) in vertices.iter().enumerate().rev() {
+            let device = match item.map(|item| &items[item]) {
+                Some(Item::Step { device, .. }) => *device,
+                _ => wanted_on[index],
+            };
+            waits.iter().for_each(|wait| wanted_on[*wait] = device);
         }
-        let touches = uses.iter().map(|used| {
-            touched(
-                used.allocation,
-                used.allocation.keeper(site),
-                &used.range,
-                used.access,
-            )
-        });
-        let earlier: Vec<_> = self
-            .inference
-            .add(touches, after)
-            .into_iter()
-            .map(|item| self.located[item])
-            .collect();
+        let mut builder = Self {
+            drafts: Vec::new(),
+            open: vec![None; devices],
+            located: Vec::with_capacity(vertices.len()),
+        };
+        let mut items = items.into_iter();
+        for (Vertex { item, waits }, wanted_on) in vertices.iter().zip(wanted_on) {
+            let earlier: Vec<_> = waits.iter().map(|wait| builder.located[*wait]).collect();
+            let (node, step) = match item.and_then(|_| items.next()) {
+                Some(Item::Step { step, device }) => {
+                    (builder.segment(device, &earlier), Some(step))
+                }
+                Some(Item::Move(span, from)) => {
+                    (builder.add_node(Kind::Move(span, from), &earlier), None)
+                }
+                // A join within one node adds nothing that the node would have to wait for.
+                None if earlier.iter().all(|(node, _)| *node == earlier[0].0) => {
+                    (earlier[0].0, None)
+                }
+                None => (builder.segment(wanted_on, &earlier), None),
+            };
+            builder.enter(node, step, &earlier);
+        }
+        builder.drafts
+    }
+
+    /// The segment for what runs on `device` after `earlier`.
+    fn segment(&mut self, device: usize, earlier: &[(usize, usize)]) -> usize {
         // A segment starts as a whole, so a step that waits for more than it does starts another.
         let admits = |open: &usize| {
-            earlier
-                .iter()
-                .all(|(node, _)| node == open || self.drafts[*open].after.contains(node))
+            let after = &self.drafts[*open].after;
+            (earlier.iter()).all(|(node, _)| node == open || after.binary_search(node).is_ok())
         };
-        let node = self.open[device].filter(admits).unwrap_or_else(|| {
-            let node = self.add_node(
-                Kind::Segment {
-                    device,
-                    steps: Vec::new(),
-                    waits: Vec::new(),
-                },
-                &earlier,
-            );
+        self.open[device].filter(admits).unwrap_or_else(|| {
+            let entries = Vec::new();
+            let node = self.add_node(Kind::Segment { device, entries }, earlier);
             *self.open[device].insert(node)
-        });
-        if let Kind::Segment { steps, waits, .. } = &mut self.drafts[node].kind {
-            self.located.push((node, steps.len()));
-            steps.push(step);
-            waits.push(
-                earlier
-                    .iter()
-                    .filter(|(other, _)| *other == node)
-                    .map(|(_, index)| *index)
-                    .collect(),
-            );
-        }
-        self.located.len() - 1
+        })
     }
 
-    fn track(&mut self, used: &Use<'_>, site: &Arc<Site>) -> (&mut Tracked, usize) {
-        let allocation = used.allocation;
-        let tracked = self
-            .allocations
-            .entry(allocation.id)
-            .or_insert_with(|| Tracked {
-                allocation: allocation.clone(),
-                keepers: Vec::new(),
-                runs: RangeMap::new(allocation.len, History::default()),
-            });
-        let keeper = super::enlist(&mut tracked.keepers, allocation.keeper(site));
-        (tracked, keeper)
-    }
-
-    fn read(&mut self, used: &Use<'_>, site: &Arc<Site>) {
-        let (tracked, keeper) = self.track(used, site);
-        let mut moves = Vec::new();
-        tracked
-            .runs
-            .visit(used.range.clone(), |range, history| match history.writer {
-                None => history.read_on_entry |= 1 << keeper,
-                Some(_) if history.holders >> keeper & 1 != 0 => {}
-                Some(writer) => {
-                    history.holders |= 1 << keeper;
-                    moves.push((range, tracked.keepers[writer].clone()));
-                }
-            });
-        let (allocation, to) = (used.allocation, used.allocation.keeper(site));
-        for (range, from) in moves {
-            let touches = [
-                touched(allocation, &from, &range, Access::Read),
-                touched(allocation, to, &range, Access::Write),
-            ];
-            let earlier: Vec<_> = self
-                .inference
-                .add(touches, Vec::new())
-                .into_iter()
-                .map(|item| self.located[item])
-                .collect();
-            let span = Span {
-                allocation: allocation.clone(),
-                range,
-                site: to.clone(),
-            };
-            let node = self.add_node(Kind::Move(span, from), &earlier);
-            self.located.push((node, 0));
-        }
+    fn enter(&mut self, node: usize, step: Option<usize>, earlier: &[(usize, usize)]) {
+        let Kind::Segment { entries, .. } = &mut self.drafts[node].kind else {
+            return self.located.push((node, 0));
+        };
+        self.located.push((node, entries.len()));
+        let within = earlier.iter().filter(|(other, _)| *other == node);
+        let waits = within.map(|(_, index)| *index).collect();
+        entries.push(Entry { step, waits });
     }
 
     fn add_node(&mut self, kind: Kind, earlier: &[(usize, usize)]) -> usize {

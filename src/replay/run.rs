@@ -29,7 +29,7 @@ pub(crate) struct Replay<'a> {
 impl Replay<'_> {
     /// The segment that is all of the recording, if it is for the queue's own device.
     fn local_segment(&self) -> Option<&Arc<Segment>> {
-        match &self.recording.plan.nodes[..] {
+        match &self.recording.plan().nodes[..] {
             [
                 Node {
                     task: Task::Segment(segment),
@@ -58,13 +58,13 @@ impl fmt::Display for Replay<'_> {
 
 impl Work for Replay<'_> {
     fn uses(&self) -> Uses<'_> {
-        self.recording.plan.uses()
+        self.recording.plan().uses()
     }
 
     #[inline(always)]
     fn with_uses<R>(&self, then: impl FnOnce(&[Use<'_>]) -> R) -> R {
         let mut uses = Uses::new();
-        self.recording.plan.add_uses(&mut uses);
+        self.recording.plan().add_uses(&mut uses);
         then(&uses)
     }
 
@@ -88,7 +88,7 @@ impl Work for Replay<'_> {
             .map_or(1, |segment| segment.positions());
         Weight {
             positions,
-            ..Weight::of(self.recording.plan.signature)
+            ..Weight::of(self.recording.plan().signature)
         }
     }
 
@@ -148,7 +148,7 @@ impl Deferred for Replay<'static> {
 /// Runs each node once those before it have, and waits for all of them.
 async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>) -> Result<()> {
     let mut marks = Vec::<Mark>::new();
-    for (index, node) in recording.plan.nodes.iter().enumerate() {
+    for (index, node) in recording.plan().nodes.iter().enumerate() {
         let (latch, recording, timed) = (
             Latch::new(Decider::Runtime),
             recording.clone(),
@@ -165,7 +165,12 @@ async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>)
                 earlier.passed().await;
                 earlier.result()?;
             }
-            run_task(&recording.plan.nodes[index].task, &recording.script, timed).await
+            run_task(
+                &recording.plan().nodes[index].task,
+                &recording.script,
+                timed,
+            )
+            .await
         };
         site.hub().spawn(async { latch.decide(run.await) }).detach();
     }
@@ -176,7 +181,7 @@ async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>)
         mark.result()
             .is_err_and(|error| error.kind() == ErrorKind::DeviceLost)
     }) {
-        strand(&recording.plan.uses());
+        strand(&recording.plan().uses());
     }
     marks.iter().try_for_each(Mark::result)
 }

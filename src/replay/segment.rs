@@ -14,6 +14,7 @@ use crate::command::prepare;
 use crate::error::Result;
 use crate::exec::{Site, Turn, place_in_time};
 use crate::info::Feature;
+use crate::log::log;
 use crate::sched::mark::Mark;
 use crate::sched::rack::Rack;
 use crate::ze;
@@ -22,13 +23,23 @@ use crate::ze;
 /// two to keep a device busy.
 const STEPS_AHEAD: usize = 2048;
 const LISTS: std::ops::RangeInclusive<usize> = 2..=16;
+/// The most steps that an enqueue changes in a list. More are left to the pool.
+const QUICK_CHANGES: usize = 64;
+
+/// A command of a closed list.
+#[derive(PartialEq)]
+pub(super) struct Entry {
+    /// `None` for a join, which does nothing and stands for all that it waits for.
+    pub step: Option<usize>,
+    /// The earlier entries that it waits for, in order.
+    pub waits: Vec<usize>,
+}
 
 pub(super) struct Segment {
     pub site: Arc<Site>,
-    /// The recording's steps, in order.
+    pub entries: Vec<Entry>,
+    /// The recording's steps among the entries, in order.
     pub steps: Vec<usize>,
-    /// For each, the indices among `steps` that it waits for, in order.
-    pub waits: Vec<Vec<usize>>,
     prints: bool,
     /// Without the extension, the commands are appended one by one (C17).
     has_lists: bool,
@@ -38,12 +49,12 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    pub fn new(site: Arc<Site>, steps: Vec<usize>, waits: Vec<Vec<usize>>, prints: bool) -> Self {
+    pub fn new(site: Arc<Site>, entries: Vec<Entry>, prints: bool) -> Self {
         Self {
             has_lists: site.info().supports(Feature::ListReplay),
             site,
-            steps,
-            waits,
+            steps: entries.iter().filter_map(|entry| entry.step).collect(),
+            entries,
             prints,
             refuses_mutable: AtomicBool::new(false),
             lists: Rack::new(),
@@ -54,8 +65,7 @@ impl Segment {
     pub fn is_like(&self, other: &Self) -> bool {
         self.site.id == other.site.id
             && self.prints == other.prints
-            && self.steps == other.steps
-            && self.waits == other.waits
+            && self.entries == other.entries
     }
 
     /// How many of a queue's positions a replay takes.
@@ -63,7 +73,7 @@ impl Segment {
         if self.has_lists {
             1 + u64::from(self.prints)
         } else {
-            self.steps.len() as u64
+            self.steps.len().max(1) as u64
         }
     }
 
@@ -72,7 +82,7 @@ impl Segment {
         self.prepare_steps(script, &self.steps).await?;
         if self.has_lists {
             self.lists
-                .put(Box::new(Closed::record(self, script, false)?), None);
+                .put(Box::new(Closed::record(self, script, false).await?), None);
         }
         Ok(())
     }
@@ -81,6 +91,7 @@ impl Segment {
         for &step in steps {
             let command = &**script.get(step);
             prepare(command, &self.site, self.site.compute_engines())
+                .await
                 .map_err(in_step(step, command))?;
             let allocations: Vec<_> = command.uses().iter().map(|used| used.allocation).collect();
             for allocation in allocations {
@@ -96,7 +107,7 @@ impl Segment {
     /// An idle list, by preference one that holds `script` already.
     fn take_idle(&self, script: &Script, timed: bool) -> Option<Box<Closed>> {
         self.lists.take(|closed| {
-            (closed.timed == timed).then(|| (!closed.is_spoilt, closed.script.is(script)))
+            (closed.timed == timed).then(|| (!closed.is_spoilt, closed.held.is(script)))
         })
     }
 
@@ -113,7 +124,7 @@ impl Segment {
         let Some(mut closed) = self.take_idle(script, timed.is_some()) else {
             return Ok(false);
         };
-        if closed.script.is(script) && !closed.is_spoilt {
+        if closed.held.is(script) && !closed.is_spoilt {
             return self.submit(closed, turn, timed).map(|()| true);
         }
         let is_quick = |step: &usize| {
@@ -124,10 +135,11 @@ impl Segment {
                     .iter()
                     .all(|used| used.allocation.is_resident(&self.site))
         };
-        let is_close = closed.script.shares_base(script)
-            && script.differences(&closed.script).iter().all(is_quick);
-        match if is_close {
-            closed.update(self, script)
+        let mut changed = closed.held.differences(script, QUICK_CHANGES);
+        let is_close = changed.len() <= QUICK_CHANGES;
+        changed.retain(|step| self.steps.binary_search(step).is_ok());
+        match if is_close && changed.iter().all(is_quick) {
+            closed.update(self, script, &changed)
         } else {
             Ok(false)
         } {
@@ -164,14 +176,14 @@ impl Segment {
 
     /// An idle list that holds `script`.
     async fn obtain(&self, script: &Script, timed: bool) -> Result<Box<Closed>> {
-        let most = (STEPS_AHEAD / self.steps.len()).clamp(*LISTS.start(), *LISTS.end());
+        let most = (STEPS_AHEAD / self.entries.len()).clamp(*LISTS.start(), *LISTS.end());
         loop {
             self.site.domain.health.check()?;
             if let Some(mut closed) = self.take_idle(script, timed) {
-                let mut changed = script.differences(&closed.script);
+                let mut changed = closed.held.differences(script, usize::MAX);
                 changed.retain(|step| self.steps.binary_search(step).is_ok());
                 self.prepare_steps(script, &changed).await?;
-                if closed.update(self, script)? {
+                if closed.update(self, script, &changed)? {
                     return Ok(closed);
                 }
                 break;
@@ -186,17 +198,18 @@ impl Segment {
 
     pub async fn record(&self, script: &Script, timed: bool) -> Result<Closed> {
         self.prepare_steps(script, &self.steps).await?;
-        Closed::record(self, script, timed)
+        Closed::record(self, script, timed).await
     }
 
     fn submit(&self, closed: Box<Closed>, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<()> {
         let run = turn.mark().moved_to(turn.position());
         let result = turn.append(|encoder| {
             if let Some(timed) = timed {
-                let (timer, events, steps) =
-                    (self.timer(timed), closed.events.clone(), self.steps.clone());
+                let (timer, events) = (self.timer(timed), closed.events.clone());
+                let steps: Vec<_> = self.entries.iter().map(|entry| entry.step).collect();
                 encoder.cargo.on_landing(move |_| {
-                    timer(&mut steps.into_iter().zip(events.iter().flatten()))
+                    let entries = steps.into_iter().zip(events.iter().flatten());
+                    timer(&mut entries.filter_map(|(step, event)| Some((step?, event))))
                 });
             }
             // SAFETY: the list is closed and idle, and is put back with this run until that has passed.
@@ -250,7 +263,7 @@ impl Segment {
                 Ok(())
             });
             if let Err(error) = noted {
-                tracing::warn!("a step's timing is unknown: {error}");
+                log!(warn, "a step's timing is unknown: {error}");
             }
         }
     }

@@ -88,6 +88,53 @@ fn only_steps_that_depend_on_each_other_across_branches_get_events() {
 }
 
 #[test]
+fn many_steps_that_follow_many_meet_in_a_join() {
+    const ROWS: usize = 40;
+    for rig in [
+        Rig::with(|driver| driver.devices(2)),
+        Rig::with(|driver| without_list_replay(driver.devices(2))),
+    ] {
+        let (bench, devices) = (rig.bench(), rig.devices());
+        let timed = (bench.device.queue_with(QueueOptions::new().profiling(true))).unwrap();
+        // The device of each row's writer and reader, out of how many.
+        for (writers, readers) in [(1, 1), (1, 2), (2, 2)] {
+            let (table, mut recorder) = (bench.zeros::<u32>(ROWS), bench.device.record());
+            let copies = [(); ROWS].map(|()| bench.zeros::<u32>(ROWS));
+            let write_rows = |recorder: &mut async_ze::Recorder| {
+                for row in 0..ROWS {
+                    let arguments = (row as u32, &table.slice(row..=row).unwrap());
+                    (recorder.on(&devices[row % writers])).launch(&bench.add, 1, arguments);
+                }
+            };
+            write_rows(&mut recorder);
+            let steps: Vec<_> = (copies.iter().enumerate())
+                .map(|(row, copy)| recorder.on(&devices[row % readers]).copy(&table, copy))
+                .collect();
+            write_rows(&mut recorder);
+            let recorded = wait(recorder).unwrap();
+            let dot = recorded.to_dot();
+            assert_eq!(dot.matches("shape=point").count(), 2);
+            assert!(dot.matches("->").count() <= 5 * ROWS, "{dot}");
+
+            let three = [&devices[0], &devices[1], &devices[1]];
+            let spread = wait(recorded.remap(&three)).unwrap();
+            for (round, (queue, recorded)) in (0..).zip([
+                (&bench.queue, &recorded),
+                (&timed, &recorded),
+                (&timed, &spread),
+            ]) {
+                let replay = queue.replay(recorded);
+                let event = replay.event();
+                replay.wait().unwrap();
+                let expected: Vec<_> = (0..ROWS as u32).map(|row| row * (2 * round + 1)).collect();
+                (copies.iter()).for_each(|copy| assert_eq!(bench.read(copy), expected));
+                assert_eq!(event.step_timing(&steps[ROWS - 1]).is_ok(), round > 0);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_recording_can_contain_another() {
     let bench = Bench::new();
     let (x, mut inner, mut outer) = (

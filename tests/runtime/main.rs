@@ -6,6 +6,7 @@ mod common;
 mod back_pressure;
 mod bad_input;
 mod bindings;
+mod builds;
 mod child;
 mod command_buffers;
 mod devices;

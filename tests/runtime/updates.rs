@@ -173,6 +173,83 @@ fn an_update_keeps_no_earlier_version() {
     }
     rig.settle();
     wait(bench.device.trim());
-    // The recorded buffer, and the current one.
-    assert!(rig.live(async_ze::testing::HandleKind::Memory) <= 2);
+    assert_eq!(rig.live(async_ze::testing::HandleKind::Memory), 1);
+}
+
+#[test]
+fn a_buffer_that_only_dropped_versions_named_is_freed() {
+    const LARGE: usize = 10 << 20;
+    for mutable in [true, false] {
+        let rig = Rig::with(|driver| match mutable {
+            true => driver.memory(64 << 20),
+            false => (driver.memory(64 << 20)).hide(DriverExtension::MutableCommandList),
+        });
+        let bench = rig.bench();
+        let small = bench.zeros(1);
+        let record = |buffer: &Buffer<u32>| {
+            let mut recorder = bench.device.record();
+            let step = recorder.launch(&bench.add, 1, (1, buffer));
+            (wait(recorder).unwrap(), step)
+        };
+        // The device has room for one large buffer at a time.
+        let large = || {
+            rig.settle();
+            bench.zeros::<u32>(LARGE)
+        };
+        let (base, step) = record(&small);
+        for _ in 0..3 {
+            let given = base.with(&step, (1, &large()));
+            bench.queue.replay(&given).wait().unwrap();
+        }
+        let (mut replaced, step) = record(&large());
+        bench.queue.replay(&replaced).wait().unwrap();
+        replaced = replaced.with(&step, (2, &small));
+        drop(large());
+
+        bench.queue.replay(&base).detach();
+        bench.queue.replay(&replaced).detach();
+        assert_eq!(bench.read(&small), [3]);
+    }
+}
+
+#[test]
+fn a_version_that_is_dropped_while_it_runs_keeps_its_buffers_until_it_has() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let (y, mut recorder) = (bench.holding(&[0_u32]), bench.device.record());
+    let step = recorder.launch(&bench.mix, 1, (0, &y, &y));
+    let (base, x) = (wait(recorder).unwrap(), bench.holding(&[5_u32]));
+    let other = bench.another_queue();
+    rig.hold(0);
+    bench.queue.replay(&base.with(&step, (0, &x, &y))).detach();
+    drop((x, base));
+    let (trimmed, next) = (bench.device.trim(), bench.zeros::<u32>(1));
+    other.fill(&next, 9).detach();
+    rig.release(0);
+    wait(trimmed);
+    assert_eq!(bench.read(&y), [5]);
+}
+
+#[test]
+fn every_step_of_a_long_recording_can_be_changed_and_refused_and_put_right() {
+    on_every_driver(|bench| {
+        let (x, y) = (bench.zeros::<u32>(1), bench.zeros::<u32>(200));
+        let mut recorder = bench.device.record();
+        let steps = [(); 100].map(|()| recorder.launch(&bench.add, 1, (1, &x)));
+        let base = wait(recorder).unwrap();
+        let mut changed =
+            (steps.iter().rev()).fold(base.clone(), |changed, step| changed.with_grid(step, 2));
+        for (index, step) in steps.iter().enumerate() {
+            if index == 70 {
+                assert_invalid(wait(changed.remap(&[&bench.device])), &["step 70,"]);
+            }
+            let pair = y.slice(2 * index..2 * index + 2).unwrap();
+            changed = changed.with(step, (index as u32, &pair));
+        }
+        for version in [&changed, &base, &changed] {
+            bench.queue.replay(version).detach();
+        }
+        let expected: Vec<_> = (0..200).map(|index| index / 2 * 2).collect();
+        assert_eq!((bench.read(&x), bench.read(&y)), (vec![100], expected));
+    });
 }

@@ -4,16 +4,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use level_zero_sys::*;
 use smallvec::SmallVec;
 
 use super::{Argument, Bound, Launch, Passed, SamplerCore};
 use crate::command::grid::PackedGrid;
 use crate::command::{Grid, Op};
 use crate::error::Result;
-use crate::exec::{Backing, Encoder, KernelCache, Region, Site, Use, Uses, Weight};
+use crate::exec::{Backing, Encoder, Region, Site, Use, Uses, Weight};
 use crate::info::QueueGroup;
-use crate::ze::Mutation;
 
 /// The longest value that fits into an [`Other`].
 const SHORT: usize = 14;
@@ -110,61 +108,6 @@ impl KeptLaunch {
             grid: &self.grid(),
             arguments: &self.arguments().collect::<SmallVec<[_; 8]>>(),
         })
-    }
-
-    /// The changes that turn `old`, in a closed list, into this, if those that are `allowed` can.
-    pub fn mutations(
-        &self,
-        old: &Self,
-        (site, kernels): (&Arc<Site>, &mut KernelCache),
-        allowed: ze_mutable_command_exp_flags_t,
-    ) -> Result<Option<Vec<Mutation<'_>>>> {
-        let function = &self.kernel.function;
-        let is_alike = function.id == old.kernel.function.id
-            && self.kernel.indirect_access() == old.kernel.indirect_access();
-        if !is_alike || self.is_empty() || old.is_empty() {
-            return Ok(None);
-        }
-        let (mut mutations, mut needed) = (Vec::new(), 0);
-        for (index, (new, old)) in self.arguments().zip(old.arguments()).enumerate() {
-            if new.setting() != old.setting() {
-                if matches!(new.0, Passed::Image(_) | Passed::Sampler(_)) {
-                    return Ok(None);
-                }
-                mutations.push(Mutation::Argument(index, new.value(site)));
-                needed |= ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS;
-            }
-        }
-        let grids = [self.grid(), old.grid()];
-        if grids[0] != grids[1] {
-            let (new, old) = kernels.with(function, self.kernel.binding(site), |state| {
-                let [new, old] = grids.map(|grid| self.kernel.shape(&grid, site, state));
-                Ok((new?, old?))
-            })?;
-            for (differs, mutation, flag) in [
-                (
-                    new.group != old.group,
-                    Mutation::Group(new.group),
-                    ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_SIZE,
-                ),
-                (
-                    new.groups != old.groups,
-                    Mutation::GroupCount(new.groups),
-                    ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT,
-                ),
-                (
-                    new.offset != old.offset,
-                    Mutation::Offset(new.offset),
-                    ZE_MUTABLE_COMMAND_EXP_FLAG_GLOBAL_OFFSET,
-                ),
-            ] {
-                if differs {
-                    mutations.push(mutation);
-                    needed |= flag;
-                }
-            }
-        }
-        Ok((needed & !allowed == 0).then_some(mutations))
     }
 }
 

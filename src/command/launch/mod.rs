@@ -3,6 +3,7 @@
 
 mod argument;
 mod kept;
+mod settings;
 mod view;
 
 use std::fmt;
@@ -12,6 +13,7 @@ pub use argument::Argument;
 pub(crate) use argument::{Parameter, Passed, SamplerCore, Slot};
 pub(crate) use kept::KeptLaunch;
 use level_zero_sys::*;
+pub(crate) use settings::LaunchSettings;
 pub(crate) use view::Check;
 pub use view::LaunchView;
 

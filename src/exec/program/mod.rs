@@ -1,13 +1,16 @@
 //! Programs and their kernels, built for each device on first use there.
 
+mod attempts;
 mod fitting;
 
 use std::ffi::CString;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use async_ze_spirv as spirv;
 use level_zero_sys::ZE_MODULE_FORMAT_IL_SPIRV;
 
+use self::attempts::{Attempts, room_to_build};
 use self::fitting::Losses;
 use super::{Hub, OnPool, PerSite, Region, Site, unique_id};
 use crate::error::{Error, Result};
@@ -24,7 +27,15 @@ pub(crate) struct Program {
     modules: Vec<Arc<spirv::Module>>,
     /// Whether its kernels can address more than 4 GiB (C21).
     pub large_buffers: bool,
-    builds: PerSite<Build>,
+    builds: PerSite<Slot>,
+}
+
+/// The place for a program's build on one device.
+#[derive(Default)]
+struct Slot {
+    build: OnceLock<Build>,
+    /// Held during an attempt.
+    attempts: async_lock::Mutex<Attempts>,
 }
 
 /// A program on one device.
@@ -56,9 +67,7 @@ impl Program {
 
     pub fn adopt(site: &Site, module: ze::Module) -> Arc<Self> {
         let program = Self::new(Vec::new(), Vec::new(), true);
-        _ = program
-            .builds
-            .get_or_make(site.id, || Ok(Build::new(site, module, Losses::default())));
+        _ = (program.slot(site).build).set(Build::new(site, module, Losses::default()));
         program
     }
 
@@ -67,7 +76,26 @@ impl Program {
         self.units.len() > 1
     }
 
-    /// Its build for `site`, which may take seconds if there is none yet.
+    /// Its build for `site`. Those who need the same one share an attempt, and hold no thread while
+    /// they wait for it. Only for the pool.
+    pub async fn built(&self, site: &Site) -> Result<&Arc<ze::Module>> {
+        let slot = self.slot(site);
+        if slot.build.get().is_none() {
+            let asked = Instant::now();
+            let mut attempts = slot.attempts.lock().await;
+            if slot.build.get().is_none() {
+                attempts.check(asked)?;
+                let _room = room_to_build(site).await;
+                let began = Instant::now();
+                (site.heap.making_room(|| self.build_for(site)).await)
+                    .inspect_err(|error| attempts.fail(error, [began, Instant::now()]))?;
+            }
+        }
+        self.build(site)
+    }
+
+    /// Its build for `site`, which is made on this thread if there is none. A program that others
+    /// can reach is [`built`](Self::built) first.
     pub fn build(&self, site: &Site) -> Result<&Arc<ze::Module>> {
         Ok(&self.build_for(site)?.module)
     }
@@ -84,26 +112,31 @@ impl Program {
             .check_variable(site, unit, name)
     }
 
+    fn slot(&self, site: &Site) -> &Slot {
+        (self.builds.get(site.id)).unwrap_or_else(|| self.builds.insert(site.id, Slot::default()))
+    }
+
     fn build_for(&self, site: &Site) -> Result<&Build> {
-        self.builds.get_or_make(site.id, || {
-            if self.units.is_empty() {
-                return Err(Error::unsupported(
-                    "an adopted module runs only on its own device",
-                ));
-            }
-            let (units, losses) = fitting::fit(site, &self.units, &self.modules)?;
-            let module = ze::Module::build(&site.domain.context, &site.device, &units);
-            let is_native = self.units[0].format != ZE_MODULE_FORMAT_IL_SPIRV;
-            let operation = if is_native {
-                "loading a native binary on"
-            } else {
-                "building for"
-            };
-            let module = module.map_err(|error| {
-                error.during(format_args!("{operation} {}", site.info().name()))
-            })?;
-            Ok(Build::new(site, module, losses))
-        })
+        let slot = self.slot(site);
+        if let Some(build) = slot.build.get() {
+            return Ok(build);
+        }
+        if self.units.is_empty() {
+            return Err(Error::unsupported(
+                "an adopted module runs only on its own device",
+            ));
+        }
+        let (units, losses) = fitting::fit(site, &self.units, &self.modules)?;
+        let module = ze::Module::build(&site.domain.context, &site.device, &units);
+        let is_native = self.units[0].format != ZE_MODULE_FORMAT_IL_SPIRV;
+        let operation = if is_native {
+            "loading a native binary on"
+        } else {
+            "building for"
+        };
+        let module = module
+            .map_err(|error| error.during(format_args!("{operation} {}", site.info().name())))?;
+        Ok(slot.build.get_or_init(|| Build::new(site, module, losses)))
     }
 }
 
@@ -155,7 +188,7 @@ impl Function {
         self.bindings.get(site.id)
     }
 
-    /// Binds it on `site`, building the program there if need be.
+    /// Binds it on `site`, for which the program is built.
     pub fn bind(&self, site: &Site) -> Result<&Binding> {
         self.bindings.get_or_make(site.id, || {
             let (module, hub) = (self.program.build(site)?, site.hub());

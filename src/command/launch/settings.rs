@@ -1,0 +1,116 @@
+//! What a closed list has set for one launch, and the changes that make it another.
+
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use super::{KeptLaunch, Passed};
+use crate::command::grid::PackedGrid;
+use crate::error::Result;
+use crate::exec::{KernelCache, Setting, Site};
+use crate::ze::Mutation;
+
+/// Tells a launch from others, and keeps neither its kernel nor its arguments alive.
+pub(crate) struct LaunchSettings {
+    function: u64,
+    indirect_access: ze_kernel_indirect_access_flags_t,
+    grid: PackedGrid,
+    arguments: Box<[OwnedSetting]>,
+}
+
+enum OwnedSetting {
+    Key([u64; 2]),
+    Bytes(Box<[u8]>),
+}
+
+impl From<Setting<'_>> for OwnedSetting {
+    fn from(setting: Setting<'_>) -> Self {
+        match setting {
+            Setting::Key(key) => Self::Key(key),
+            Setting::Bytes(bytes) => Self::Bytes(bytes.into()),
+        }
+    }
+}
+
+impl OwnedSetting {
+    fn lend(&self) -> Setting<'_> {
+        match self {
+            Self::Key(key) => Setting::Key(*key),
+            Self::Bytes(bytes) => Setting::Bytes(bytes),
+        }
+    }
+}
+
+impl LaunchSettings {
+    pub fn of(launch: &KeptLaunch) -> Self {
+        Self {
+            function: launch.kernel.function.id,
+            indirect_access: launch.kernel.indirect_access(),
+            grid: launch.grid().into(),
+            arguments: launch.arguments().map(|new| new.setting().into()).collect(),
+        }
+    }
+
+    /// Notes that the [`mutations`](Self::mutations) for `launch` were made.
+    pub fn set(&mut self, launch: &KeptLaunch) {
+        self.grid = launch.grid().into();
+        for (old, new) in self.arguments.iter_mut().zip(launch.arguments()) {
+            *old = new.setting().into();
+        }
+    }
+
+    /// The changes that turn this into `launch`, if those that are `allowed` can. This is not empty.
+    pub fn mutations<'a>(
+        &self,
+        launch: &'a KeptLaunch,
+        (site, kernels): (&Arc<Site>, &mut KernelCache),
+        allowed: ze_mutable_command_exp_flags_t,
+    ) -> Result<Option<Vec<Mutation<'a>>>> {
+        let function = &launch.kernel.function;
+        let is_alike =
+            function.id == self.function && launch.kernel.indirect_access() == self.indirect_access;
+        if !is_alike || launch.is_empty() {
+            return Ok(None);
+        }
+        let (mut mutations, mut needed) = (Vec::new(), 0);
+        for (index, (new, old)) in launch.arguments().zip(&self.arguments).enumerate() {
+            if new.setting() != old.lend() {
+                if matches!(new.0, Passed::Image(_) | Passed::Sampler(_)) {
+                    return Ok(None);
+                }
+                mutations.push(Mutation::Argument(index, new.value(site)));
+                needed |= ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS;
+            }
+        }
+        let grids = [launch.grid(), self.grid.unpack()];
+        if grids[0] != grids[1] {
+            let (new, old) = kernels.with(function, launch.kernel.binding(site), |state| {
+                let [new, old] = grids.map(|grid| launch.kernel.shape(&grid, site, state));
+                Ok((new?, old?))
+            })?;
+            for (differs, mutation, flag) in [
+                (
+                    new.group != old.group,
+                    Mutation::Group(new.group),
+                    ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_SIZE,
+                ),
+                (
+                    new.groups != old.groups,
+                    Mutation::GroupCount(new.groups),
+                    ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT,
+                ),
+                (
+                    new.offset != old.offset,
+                    Mutation::Offset(new.offset),
+                    ZE_MUTABLE_COMMAND_EXP_FLAG_GLOBAL_OFFSET,
+                ),
+            ] {
+                if differs {
+                    mutations.push(mutation);
+                    needed |= flag;
+                }
+            }
+        }
+        Ok((needed & !allowed == 0).then_some(mutations))
+    }
+}
