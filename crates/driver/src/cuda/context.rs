@@ -5,11 +5,11 @@
 
 use std::ffi::c_int;
 
-use cudarc::driver::sys::{CUcontext, CUevent, CUevent_flags, CUstream, CUstream_flags};
 use parking_lot::Mutex;
 
 use super::device::Device;
 use super::library::{self, Handle, ask, call};
+use super::sys::*;
 use crate::engine::{Priority, Result, Timing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ impl RawStream {
             Priority::Low | Priority::Normal => least,
             Priority::High => greatest,
         };
-        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        let flags = CU_STREAM_NON_BLOCKING.0;
         // SAFETY: it only writes its answer.
         let handle = Handle(unsafe { ask!(cuStreamCreateWithPriority(_, flags, priority)) }?);
         STREAMS.lock().push((context, handle));
@@ -120,12 +120,12 @@ pub(super) struct RawEvent {
 impl RawEvent {
     pub fn new(context: Context, timing: Timing) -> Result<Self> {
         let flags = match timing {
-            Timing::Off => CUevent_flags::CU_EVENT_DISABLE_TIMING,
-            Timing::On => CUevent_flags::CU_EVENT_DEFAULT,
+            Timing::Off => CU_EVENT_DISABLE_TIMING,
+            Timing::On => CU_EVENT_DEFAULT,
         };
         let _entered = context.enter()?;
         // SAFETY: it only writes its answer.
-        let handle = Handle(unsafe { ask!(cuEventCreate(_, flags as u32)) }?);
+        let handle = Handle(unsafe { ask!(cuEventCreate(_, flags.0)) }?);
         Ok(Self { context, handle })
     }
 

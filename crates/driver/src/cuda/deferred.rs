@@ -3,11 +3,11 @@
 //! They are put off until the GPUs are idle or too much has piled up. Pinned memory is as slow to
 //! allocate as to free, so some of it stays here for reuse even then.
 
-use cudarc::driver::sys::CUmodule;
 use parking_lot::Mutex;
 
 use super::context::{self, Context};
 use super::library::{Handle, call};
+use super::sys::CUmodule;
 use crate::engine::Address;
 
 /// The pinned bytes that are kept for reuse while the GPUs are idle.

@@ -3,10 +3,9 @@
 use std::ffi::CStr;
 
 use async_ze_spirv::translate::MAX_BLOCK_BYTES;
-use cudarc::driver::sys::CUdevice;
-use cudarc::driver::sys::CUdevice_attribute::{self, *};
 
 use super::library::{ask, call};
+use super::sys::*;
 use crate::engine::{DeviceInfo, DeviceKind, PciAddress, Result};
 
 const NVIDIA: u32 = 0x10de;

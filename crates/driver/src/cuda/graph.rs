@@ -3,7 +3,6 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode};
 use smallvec::{SmallVec, smallvec};
 
 use super::context::RawStream;
@@ -11,6 +10,7 @@ use super::gpu::Gpu;
 use super::library::{Handle, ask, call};
 use super::operation::{self, KernelCall, Operation};
 use super::program;
+use super::sys::{CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode};
 use crate::engine::{Command, Function, Graph, Launch, Node, Result};
 
 pub(super) struct CudaGraph {

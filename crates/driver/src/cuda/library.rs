@@ -1,37 +1,46 @@
 //! NVIDIA's driver library: the functions that the engine calls, and what their results mean.
 //!
-//! `cudarc` supplies the types and finds the library. Its own wrappers panic on a missing symbol
-//! and return a closed enumeration that a newer driver's code would overflow, so the functions are
-//! resolved here, all at once, and checked against its signatures at compile time.
+//! The functions are resolved all at once, so that an old driver is refused when it is opened.
+//! Building the tests checks their signatures against `cudarc`.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{self, *};
-
+use super::sys::*;
 use crate::engine::{Error, OpenError, Result};
 
-/// A `CUresult`, as an open integer.
-#[repr(transparent)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub(super) struct Code(u32);
+/// The names to try. The one without a version comes last, since it may be a toolkit's stub.
+const NAMES: &[&str] = if cfg!(windows) {
+    &["nvcuda.dll"]
+} else {
+    &["libcuda.so.1", "libcuda.so"]
+};
 
 macro_rules! functions {
     ($($name:ident($($type:ty),*);)*) => {
         #[allow(non_snake_case)]
         pub(super) struct Library {
-            $(pub $name: unsafe extern "C" fn($($type),*) -> Code,)*
+            $(pub $name: unsafe extern "C" fn($($type),*) -> CUresult,)*
         }
 
-        $(const _: unsafe fn($($type),*) -> CUresult = sys::$name;)*
+        /// In this module the same names mean `cudarc`'s types.
+        #[cfg(test)]
+        mod signatures {
+            use std::ffi::*;
+
+            use cudarc::driver::sys::*;
+
+            $(const _: unsafe fn($($type),*) -> CUresult = $name;)*
+        }
 
         /// Fails with the name of the first function that the library lacks.
-        fn resolve() -> Result<Library, &'static str> {
-            // SAFETY: the caller saw that the library opens, and `cudarc` never closes it.
-            let library = unsafe { culib() };
+        ///
+        /// # Safety
+        ///
+        /// `library` is NVIDIA's driver.
+        unsafe fn resolve(library: &'static libloading::Library) -> Result<Library, &'static str> {
             Ok(Library {
-                // SAFETY: the signature is `cudarc`'s, as the constants above prove.
+                // SAFETY: the signature is that of `cuda.h`, and the library is never closed.
                 $($name: *unsafe { library.get(stringify!($name)) }
                     .map_err(|_| stringify!($name))?,)*
             })
@@ -136,11 +145,13 @@ pub(super) use {ask, call};
 /// Opens and initialises the library, and returns the major version of CUDA that it supports.
 pub(super) fn open() -> Result<u32, OpenError> {
     // SAFETY: NVIDIA's library is sound to load.
-    if !unsafe { is_culib_present() } {
+    let load = |name: &&str| unsafe { libloading::Library::new(*name) }.ok();
+    let Some(library) = NAMES.iter().find_map(load) else {
         let text = "NVIDIA's driver library (libcuda) is not installed";
         return Err(OpenError::Absent(text.into()));
-    }
-    let library = resolve().map_err(|name| {
+    };
+    // SAFETY: a library under that name is taken to be NVIDIA's.
+    let library = unsafe { resolve(Box::leak(Box::new(library))) }.map_err(|name| {
         OpenError::Absent(format!(
             "NVIDIA's driver lacks {name}: the engine needs one for CUDA 12 or later (version 525)"
         ))
@@ -148,7 +159,7 @@ pub(super) fn open() -> Result<u32, OpenError> {
     let library = LIBRARY.get_or_init(|| library);
     // SAFETY: the flags must be zero, and are.
     let code = unsafe { (library.cuInit)(0) };
-    if code.is(CUresult::CUDA_ERROR_NO_DEVICE) || code.is(CUresult::CUDA_ERROR_STUB_LIBRARY) {
+    if code == CUDA_ERROR_NO_DEVICE || code == CUDA_ERROR_STUB_LIBRARY {
         return Err(OpenError::Absent("NVIDIA's driver finds no GPU".into()));
     }
     code.check("cuInit")
@@ -171,11 +182,7 @@ pub(super) fn healthy() -> Result<()> {
     }
 }
 
-impl Code {
-    fn is(self, result: CUresult) -> bool {
-        self.0 == result as u32
-    }
-
+impl CUresult {
     #[inline]
     pub(super) fn check(self, call: &'static str) -> Result<()> {
         match self {
@@ -187,7 +194,7 @@ impl Code {
     /// The answer of a query: whether the work has ended.
     #[inline]
     pub(super) fn ready(self, call: &'static str) -> Result<bool> {
-        if self.is(CUresult::CUDA_ERROR_NOT_READY) {
+        if self == CUDA_ERROR_NOT_READY {
             return Ok(false);
         }
         self.check(call).map(|()| true)
@@ -195,7 +202,6 @@ impl Code {
 
     #[cold]
     fn error(self, call: &'static str) -> Error {
-        use CUresult::*;
         const FAULTS: [CUresult; 11] = [
             CUDA_ERROR_ECC_UNCORRECTABLE,
             CUDA_ERROR_NVLINK_UNCORRECTABLE,
@@ -210,20 +216,20 @@ impl Code {
             CUDA_ERROR_LAUNCH_FAILED,
         ];
         let cause = format!("{} (CUDA error {})", self.description(), self.0);
-        if FAULTS.into_iter().any(|fault| self.is(fault)) {
+        if FAULTS.contains(&self) {
             let text = format!(
                 "the GPU faulted: {cause}. CUDA cannot recover from that: restart the process"
             );
             return Error::DeviceLost(FAULT.get_or_init(|| text).clone());
         }
         let text = format!("{call}: {cause}");
-        if self.is(CUDA_ERROR_DEINITIALIZED) || self.is(CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+        if self == CUDA_ERROR_DEINITIALIZED || self == CUDA_ERROR_CONTEXT_IS_DESTROYED {
             Error::DeviceLost(text)
-        } else if self.is(CUDA_ERROR_OUT_OF_MEMORY) || self.is(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) {
+        } else if self == CUDA_ERROR_OUT_OF_MEMORY || self == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES {
             Error::OutOfDeviceMemory(text)
-        } else if self.is(CUDA_ERROR_INVALID_VALUE) {
+        } else if self == CUDA_ERROR_INVALID_VALUE {
             Error::InvalidArgument(text)
-        } else if self.is(CUDA_ERROR_NOT_SUPPORTED) {
+        } else if self == CUDA_ERROR_NOT_SUPPORTED {
             Error::Unsupported(text)
         } else {
             Error::Other(text)
@@ -231,13 +237,10 @@ impl Code {
     }
 
     fn description(self) -> String {
-        type Open = unsafe extern "C" fn(Code, *mut *const c_char) -> Code;
-        type Closed = unsafe extern "C" fn(CUresult, *mut *const c_char) -> Code;
         let mut text = std::ptr::null();
-        // SAFETY: both parameter types are a `u32` in C. The text is static, or left null.
+        // SAFETY: the text is static, or left null.
         unsafe {
-            let describe = std::mem::transmute::<Closed, Open>(get().cuGetErrorString);
-            if describe(self, &mut text) != Self(0) || text.is_null() {
+            if (get().cuGetErrorString)(self, &mut text) != Self(0) || text.is_null() {
                 return "an unknown error".into();
             }
             CStr::from_ptr(text).to_string_lossy().into_owned()

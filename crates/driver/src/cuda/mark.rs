@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::CUevent;
 use parking_lot::Mutex;
 
 use super::clock::Clock;
 use super::context::{Context, RawEvent, RawStream};
+use super::sys::CUevent;
 use crate::engine::{Error, Mark, Result, Span, Timing};
 
 /// A timed wait spins this long before it starts to sleep.

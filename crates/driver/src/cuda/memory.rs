@@ -3,12 +3,11 @@
 
 use std::ptr::{from_mut, null_mut};
 
-use cudarc::driver::sys::*;
-
 use super::context::{Context, RawStream};
 use super::deferred::{self, Kind, Resource};
 use super::device::Device;
 use super::library::{Handle, ask, call};
+use super::sys::*;
 use crate::engine::{Address, Allocation, Error, MemoryKind, Priority, Result};
 
 /// What CUDA aligns every allocation to.
@@ -85,7 +84,7 @@ impl Heap {
                     if size > unreserved_bytes()? {
                         return Err(exhausted(kind, size));
                     }
-                    let flags = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+                    let flags = CU_MEM_ATTACH_GLOBAL.0;
                     ask!(cuMemAllocManaged(_, size, flags)).map(address)
                 }
             }
@@ -109,10 +108,8 @@ impl Heap {
                 }
                 .map(|()| bytes)
             };
-            let reserved = bytes(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
-            spare = reserved.saturating_sub(bytes(
-                CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
-            )?);
+            let reserved = bytes(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
+            spare = reserved.saturating_sub(bytes(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?);
         }
         Ok(unreserved_bytes()? as u64 + spare)
     }
@@ -130,12 +127,12 @@ impl Heap {
 
 fn pool(device: Device) -> Result<Handle<CUmemoryPool>> {
     let location = |device: Device| CUmemLocation {
-        type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+        type_: CU_MEM_LOCATION_TYPE_DEVICE,
         id: device.0,
     };
     let properties = CUmemPoolProps {
-        allocType: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-        handleTypes: CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+        allocType: CU_MEM_ALLOCATION_TYPE_PINNED,
+        handleTypes: CU_MEM_HANDLE_TYPE_NONE,
         location: location(device),
         win32SecurityAttributes: null_mut(),
         reserved: [0; 64],
@@ -144,12 +141,12 @@ fn pool(device: Device) -> Result<Handle<CUmemoryPool>> {
         .filter(|&peer| peer != device && peer.can_access(device))
         .map(|peer| CUmemAccessDesc {
             location: location(peer),
-            flags: CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+            flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
         })
         .collect();
     // With CUDA's default of nothing, every synchronize would unmap what was just freed.
     let mut kept = device.memory()? as u64 / 32;
-    let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    let threshold = CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
     // SAFETY: the structures outlive the calls, and the threshold is a `u64`.
     unsafe {
         let pool = ask!(cuMemPoolCreate(_, &properties))?;

@@ -20,6 +20,7 @@ mod nvrtc;
 mod operation;
 mod program;
 mod stream;
+mod sys;
 #[cfg(test)]
 mod tests;
 

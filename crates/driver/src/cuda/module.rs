@@ -2,12 +2,11 @@
 
 use std::ffi::CString;
 
-use cudarc::driver::sys::{CUfunction, CUmodule};
-
 use super::context::Context;
 use super::deferred::{self, Kind, Resource};
 use super::exit;
 use super::library::{Handle, ask};
+use super::sys::{CUfunction, CUmodule};
 use crate::engine::{Error, Result};
 
 pub(super) struct Module {

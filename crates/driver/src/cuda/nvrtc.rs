@@ -1,6 +1,4 @@
 //! NVRTC, NVIDIA's run-time compiler: CUDA source in, a loadable image out.
-//!
-//! `cudarc` looks for this library only on the system's path, so it is bound here instead.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;

@@ -4,9 +4,8 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr::{from_mut, from_ref, null, null_mut};
 
-use cudarc::driver::sys::{CUDA_MEMCPY3D, CUfunction, CUmemorytype, CUpointer_attribute};
-
 use super::library::{Handle, call};
+use super::sys::*;
 use crate::engine::{Address, Error, Pitched, Result, Transfer};
 
 /// The source of the kernels in [`Movers`].
@@ -118,8 +117,8 @@ pub(super) enum Residence {
 pub(super) fn residence(address: Address) -> Result<Residence> {
     let (mut kind, mut managed) = (0u32, 0u32);
     let mut questions = [
-        CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-        CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        CU_POINTER_ATTRIBUTE_IS_MANAGED,
     ];
     let mut answers = [from_mut(&mut kind).cast(), from_mut(&mut managed).cast()];
     let (questions, answers) = (questions.as_mut_ptr(), answers.as_mut_ptr());
@@ -135,7 +134,7 @@ pub(super) fn residence(address: Address) -> Result<Residence> {
     Ok(match kind {
         _ if managed != 0 => Residence::Managed,
         0 => Residence::Pageable,
-        _ if kind == CUmemorytype::CU_MEMORYTYPE_HOST as u32 => Residence::Pinned,
+        _ if kind == CU_MEMORYTYPE_HOST.0 => Residence::Pinned,
         _ => Residence::Device,
     })
 }
@@ -197,7 +196,7 @@ fn region(to: Pitched, from: Pitched, [width, height, depth]: [usize; 3]) -> CUD
         srcY: 0,
         srcZ: 0,
         srcLOD: 0,
-        srcMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+        srcMemoryType: CU_MEMORYTYPE_UNIFIED,
         srcHost: null(),
         srcDevice: from.start.0 as u64,
         srcArray: null_mut(),
@@ -208,7 +207,7 @@ fn region(to: Pitched, from: Pitched, [width, height, depth]: [usize; 3]) -> CUD
         dstY: 0,
         dstZ: 0,
         dstLOD: 0,
-        dstMemoryType: CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+        dstMemoryType: CU_MEMORYTYPE_UNIFIED,
         dstHost: null_mut(),
         dstDevice: to.start.0 as u64,
         dstArray: null_mut(),

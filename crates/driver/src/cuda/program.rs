@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use async_ze_spirv::translate::{CudaHeader, Dialect, Entry, Program};
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
-use cudarc::driver::sys::CUfunction;
-use cudarc::driver::sys::CUfunction_attribute::*;
 
 use super::gpu::Gpu;
 use super::library::{Handle, ask, call};
 use super::module::Module;
 use super::nvrtc::Nvrtc;
 use super::operation::KernelCall;
+use super::sys::*;
 use crate::engine::{BuildOptions, Function, Launch, Result, downcast};
 
 pub(super) fn build(

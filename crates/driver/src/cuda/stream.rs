@@ -2,8 +2,6 @@
 
 use std::ptr::null_mut;
 
-use cudarc::driver::sys::CUlaunchConfig;
-
 use super::context::RawStream;
 use super::gpu::Gpu;
 use super::graph::CudaGraph;
@@ -11,6 +9,7 @@ use super::library::call;
 use super::mark::CudaMark;
 use super::operation::{self, KernelCall, Operation};
 use super::program;
+use super::sys::CUlaunchConfig;
 use crate::engine::{Graph, Launch, Mark, Priority, Result, Stream, Transfer, downcast};
 
 pub(super) struct CudaStream {
