@@ -46,6 +46,15 @@ impl Device {
         )
     }
 
+    /// Whether the host may touch managed memory while a kernel runs here. On Windows, WSL, Jetson
+    /// and Maxwell it may touch none, not even memory that the kernel does not use.
+    pub fn shares_managed_memory(self) -> bool {
+        matches!(
+            self.attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS),
+            Ok(1)
+        )
+    }
+
     /// Whether it can map `peer`'s memory, which is granted through that memory's pool.
     pub fn can_access(self, peer: Self) -> bool {
         // SAFETY: it only writes its answer.
@@ -101,7 +110,8 @@ impl Device {
             memory_clock_mhz: get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).unwrap_or(0) / 1000,
             memory_bus_width: get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?,
             cache: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into(),
-            concurrent_shared_access: get(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
+            // Where managed memory does not allow that, shared memory is pinned instead.
+            concurrent_shared_access: true,
         })
     }
 }

@@ -19,6 +19,7 @@ const NAMES: &[&str] = if cfg!(windows) {
 macro_rules! functions {
     ($($name:ident($($type:ty),*);)*) => {
         #[allow(non_snake_case)]
+        #[derive(Clone)]
         pub(super) struct Library {
             $(pub $name: unsafe extern "C" fn($($type),*) -> CUresult,)*
         }
@@ -171,6 +172,10 @@ pub(super) fn open() -> Result<u32, OpenError> {
 
 #[inline]
 pub(super) fn get() -> &'static Library {
+    #[cfg(test)]
+    if let Some(table) = super::tests::pretence::table() {
+        return table;
+    }
     LIBRARY.get().expect("CUDA objects exist only after `open`")
 }
 

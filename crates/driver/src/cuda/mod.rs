@@ -48,11 +48,17 @@ pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
     if devices.is_empty() {
         return Err(OpenError::Absent("NVIDIA's driver finds no GPU".into()));
     }
+    // Managed memory belongs to all GPUs, so one that cannot share it rules it out.
+    let shared = match devices.iter().all(|device| device.shares_managed_memory()) {
+        true => MemoryKind::Shared,
+        false => MemoryKind::Host,
+    };
     let infos = devices.iter().map(|device| device.info());
     let engine = Cuda {
         infos: infos.collect::<Result<_>>().map_err(failed)?,
         slots: devices.into_iter().map(Slot::new).collect(),
         nvrtc: Nvrtc::open(version)?,
+        shared,
     };
     exit::outlast_destructors();
     Ok(Box::new(engine))
@@ -62,6 +68,8 @@ struct Cuda {
     infos: Vec<DeviceInfo>,
     slots: Vec<Slot>,
     nvrtc: Nvrtc,
+    /// What the heaps are asked for when the caller wants shared memory.
+    shared: MemoryKind,
 }
 
 /// One GPU, and the parts of it that have been started.
@@ -138,6 +146,10 @@ impl Engine for Cuda {
         size: usize,
         align: usize,
     ) -> Result<Box<dyn Allocation>> {
+        let kind = match kind {
+            MemoryKind::Shared => self.shared,
+            other => other,
+        };
         Ok(Box::new(
             self.gpu(device)?.heap.allocate(kind, size, align)?,
         ))

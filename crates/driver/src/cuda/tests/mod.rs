@@ -1,5 +1,7 @@
 //! What is particular to CUDA, tested on the engine itself. The driver's own tests cover the rest.
 
+pub(super) mod pretence;
+mod shared;
 mod streams;
 mod transfers;
 
