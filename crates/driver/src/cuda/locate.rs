@@ -9,6 +9,9 @@ pub(super) const VARIABLE: &str = "ASYNC_ZE_NVRTC";
 /// The oldest major version that compiles the translator's output.
 const OLDEST: u32 = 12;
 
+/// The oldest compute capability that NVRTC 13 compiles for. Its drivers still run older GPUs.
+const OLDEST_GPU_OF_13: u32 = 75;
+
 /// The environment, so that tests can supply their own.
 pub(super) type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
@@ -28,6 +31,22 @@ pub(super) fn candidates(newest: u32, variables: Variables<'_>) -> Vec<PathBuf> 
     // A bare name makes the system's loader search.
     let system = names.clone().map(PathBuf::from);
     system.chain(existing(&folders, names)).collect()
+}
+
+/// The major version to install for a driver of CUDA `newest` and a GPU of this compute capability.
+pub(super) fn advised(newest: u32, architecture: u32) -> u32 {
+    match architecture {
+        ..OLDEST_GPU_OF_13 => OLDEST,
+        _ => newest.max(OLDEST),
+    }
+}
+
+/// What to give `pip install` for a major version.
+pub(super) fn package(major: u32) -> String {
+    match major {
+        12 => "nvidia-cuda-nvrtc-cu12".to_owned(),
+        _ => format!("'nvidia-cuda-nvrtc=={major}.*'"),
+    }
 }
 
 fn file_name(major: u32) -> String {

@@ -48,6 +48,13 @@ pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
     if devices.is_empty() {
         return Err(OpenError::Absent("NVIDIA's driver finds no GPU".into()));
     }
+    let architectures = devices.iter().map(|device| device.architecture());
+    let architectures: Vec<_> = architectures.collect::<Result<_>>().map_err(failed)?;
+    let nvrtc = Nvrtc::open(version, &architectures)?;
+    // A GPU that is too old for the compiler could do nothing, yet might be taken as the default.
+    let devices: Vec<_> = std::iter::zip(devices, architectures)
+        .filter_map(|(device, architecture)| nvrtc.compiles_for(architecture).then_some(device))
+        .collect();
     // Managed memory belongs to all GPUs, so one that cannot share it rules it out.
     let shared = match devices.iter().all(|device| device.shares_managed_memory()) {
         true => MemoryKind::Shared,
@@ -57,7 +64,7 @@ pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
     let engine = Cuda {
         infos: infos.collect::<Result<_>>().map_err(failed)?,
         slots: devices.into_iter().map(Slot::new).collect(),
-        nvrtc: Nvrtc::open(version)?,
+        nvrtc,
         shared,
     };
     exit::outlast_destructors();

@@ -1,6 +1,7 @@
 //! NVRTC, NVIDIA's run-time compiler: CUDA source in, a loadable image out.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fmt;
 use std::path::Path;
 use std::ptr::{null, null_mut};
 use std::sync::Once;
@@ -38,41 +39,79 @@ pub(super) struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// Finds a compiler whose output a driver for CUDA `newest` can run.
-    pub fn open(newest: u32) -> Result<Self, OpenError> {
-        Self::search(newest, &|name| {
+    /// Finds a compiler whose output a driver for CUDA `newest` can run, for GPUs of these compute
+    /// capabilities. It is the first that compiles for all of them, or else for the most.
+    pub fn open(newest: u32, gpus: &[u32]) -> Result<Self, OpenError> {
+        Self::search(newest, gpus, &|name| {
             std::env::var_os(name).filter(|value| !value.is_empty())
         })
     }
 
-    fn search(newest: u32, variables: locate::Variables<'_>) -> Result<Self, OpenError> {
-        let mut cause = "the folder holds none that this driver can use".to_owned();
+    /// As [`open`](Self::open), with these variables for the environment.
+    pub fn search(
+        newest: u32,
+        gpus: &[u32],
+        variables: locate::Variables<'_>,
+    ) -> Result<Self, OpenError> {
+        let oldest = gpus.iter().copied().min().unwrap_or(u32::MAX);
+        let (mut best, mut most) = (None, 0);
+        let (mut unsuitable, mut unloadable) = (None, None);
         for path in locate::candidates(newest, variables) {
             // SAFETY: a library under NVRTC's name, or named by the user, is taken to be NVRTC.
-            match unsafe { Self::load(&path) } {
-                Ok(nvrtc) => return Ok(nvrtc),
+            let nvrtc = match unsafe { Self::load(&path) } {
+                Ok(nvrtc) => nvrtc,
                 Err(error) => {
-                    cause = std::error::Error::source(&error)
-                        .unwrap_or(&error)
-                        .to_string()
+                    let cause = std::error::Error::source(&error).unwrap_or(&error);
+                    unloadable = Some(cause.to_string());
+                    continue;
                 }
+            };
+            let served = gpus.iter().filter(|&&gpu| nvrtc.compiles_for(gpu)).count();
+            if nvrtc.version.0 as u32 > newest {
+                unsuitable = Some(format!("{nvrtc} is too new for a driver of CUDA {newest}"));
+            } else if served == gpus.len() {
+                return Ok(nvrtc);
+            } else if served > most {
+                (best, most) = (Some(nvrtc), served);
+            } else {
+                unsuitable = Some(nvrtc.too_new_for(oldest));
             }
         }
-        let variable = locate::VARIABLE;
+        if let Some(nvrtc) = best {
+            return Ok(nvrtc);
+        }
+
+        let (variable, major) = (locate::VARIABLE, locate::advised(newest, oldest));
+        let package = locate::package(major);
         if let Some(value) = variables(variable) {
+            let cause = (unsuitable.or(unloadable))
+                .unwrap_or_else(|| "the folder holds none that this driver can use".into());
             return Err(OpenError::BadSetting(format!(
-                "{variable}={value:?} must be NVRTC's library or its folder: {cause}"
+                "{variable}={value:?} must be NVRTC's library or its folder: {cause}. This GPU and \
+                 driver take NVRTC {major}, from `pip install {package}`"
             )));
         }
-        let wheel = match newest {
-            ..=12 => "nvidia-cuda-nvrtc-cu12".to_owned(),
-            _ => format!("'nvidia-cuda-nvrtc=={newest}.*'"),
-        };
+        let cause = unsuitable
+            .unwrap_or_else(|| "NVRTC, which compiles kernels for it, was not found".into());
         Err(OpenError::CompilerMissing(format!(
-            "there is an NVIDIA GPU, but NVRTC, which compiles kernels for it, was not found. \
-             Run `pip install {wheel}`, install the CUDA {newest} toolkit, or set {variable} to \
-             the library's path"
+            "there is an NVIDIA GPU, but {cause}. Run `pip install {package}`, install the CUDA \
+             {major} toolkit, or set {variable} to the library's path"
         )))
+    }
+
+    /// Whether it can make an image for a GPU of this compute capability.
+    pub fn compiles_for(&self, architecture: u32) -> bool {
+        self.nearest(architecture).is_some()
+    }
+
+    /// The newest compute capability that it knows and that such a GPU can run.
+    fn nearest(&self, architecture: u32) -> Option<u32> {
+        let mut known = self.architectures.iter().map(|&known| known as u32);
+        known.rfind(|&known| known <= architecture)
+    }
+
+    fn too_new_for(&self, architecture: u32) -> String {
+        format!("{self} no longer compiles for sm_{architecture}")
     }
 
     /// # Safety
@@ -115,23 +154,15 @@ impl Nvrtc {
     ///
     /// It is machine code, or PTX for the driver to finish if the GPU is newer than the compiler.
     pub fn image(&self, source: &str, architecture: u32, flags: &[&str]) -> Result<Vec<u8>> {
-        let (major, minor) = self.version;
-        let nearest = (self.architectures.iter())
-            .rfind(|&&known| known as u32 <= architecture)
-            .ok_or_else(|| {
-                Error::Unsupported(format!(
-                    "NVRTC {major}.{minor} no longer compiles for sm_{architecture}: set {} to an \
-                     older one",
-                    locate::VARIABLE
-                ))
-            })?;
-        let (target, output) = if *nearest as u32 == architecture {
+        let nearest = (self.nearest(architecture))
+            .ok_or_else(|| Error::Unsupported(self.too_new_for(architecture)))?;
+        let (target, output) = if nearest == architecture {
             (format!("--gpu-architecture=sm_{nearest}"), self.cubin)
         } else {
             (format!("--gpu-architecture=compute_{nearest}"), self.ptx)
         };
         let flags = [flags, &[&target]].concat();
-        let compiler = format!("NVRTC {major}.{minor} {}", flags.join(" "));
+        let compiler = format!("{self} {}", flags.join(" "));
         let key = Key::of(&[compiler.as_bytes(), source.as_bytes()]);
         self.cache.get_or_build(key, || {
             // NVRTC registers most of its destructors during its first compile.
@@ -199,6 +230,12 @@ impl Nvrtc {
     }
 }
 
+impl fmt::Display for Nvrtc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "NVRTC {}.{}", self.version.0, self.version.1)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -207,7 +244,7 @@ mod tests {
     #[test]
     fn a_wrong_path_is_a_bad_setting_that_names_it() {
         let only = |name: &str| (name == locate::VARIABLE).then(|| "/no/such/nvrtc".into());
-        let Err(OpenError::BadSetting(text)) = Nvrtc::search(13, &only) else {
+        let Err(OpenError::BadSetting(text)) = Nvrtc::search(13, &[90], &only) else {
             panic!("the setting was accepted");
         };
         assert!(
@@ -219,7 +256,7 @@ mod tests {
     #[test]
     fn a_missing_compiler_says_how_to_get_it() {
         // No version is both old enough for this driver and new enough for the translator.
-        let Err(OpenError::CompilerMissing(text)) = Nvrtc::search(11, &|_| None) else {
+        let Err(OpenError::CompilerMissing(text)) = Nvrtc::search(11, &[90], &|_| None) else {
             panic!("a compiler was found");
         };
         assert!(text.contains("pip install nvidia-cuda-nvrtc"), "{text}");
@@ -228,7 +265,7 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC"]
     fn a_known_gpu_gets_machine_code_and_a_newer_one_ptx() {
-        let nvrtc = Nvrtc::open(13).unwrap();
+        let nvrtc = Nvrtc::open(13, &[90]).unwrap();
         let cubin = nvrtc.image(MOVERS_SOURCE, 90, &[]).unwrap();
         assert!(cubin.starts_with(b"\x7fELF"));
         let ptx = nvrtc.image(MOVERS_SOURCE, 990, &[]).unwrap();
@@ -239,7 +276,7 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC"]
     fn a_failed_compile_carries_its_log() {
-        let result = Nvrtc::open(13)
+        let result = Nvrtc::open(13, &[90])
             .unwrap()
             .image("int x = unheard_of;", 90, &[]);
         assert!(matches!(&result, Err(Error::Build(log)) if log.contains("unheard_of")));

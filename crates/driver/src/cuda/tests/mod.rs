@@ -1,5 +1,7 @@
 //! What is particular to CUDA, tested on the engine itself. The driver's own tests cover the rest.
 
+#[cfg(target_os = "linux")]
+mod compilers;
 pub(super) mod pretence;
 mod shared;
 mod streams;
