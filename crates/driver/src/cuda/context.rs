@@ -7,6 +7,7 @@ use std::ffi::c_int;
 
 use parking_lot::Mutex;
 
+use super::capture::Relaxed;
 use super::device::Device;
 use super::library::{self, Handle, ask, call};
 use super::sys::*;
@@ -17,13 +18,23 @@ pub(super) struct Context(pub Handle<CUcontext>);
 
 impl Context {
     pub fn retain(device: Device) -> Result<Self> {
+        let _relaxed = Relaxed::new()?;
         // SAFETY: it only writes its answer.
         unsafe { ask!(cuDevicePrimaryCtxRetain(_, device.0)) }.map(|raw| Self(Handle(raw)))
     }
 
-    /// Makes this the calling thread's context. If the thread had another, the guard restores it.
+    /// Readies the calling thread for any call in this context, until the guards are dropped.
     #[inline]
-    pub fn enter(self) -> Result<Entered> {
+    pub fn enter(self) -> Result<(Entered, Relaxed)> {
+        Ok((self.enter_to_submit()?, Relaxed::new()?))
+    }
+
+    /// Makes this the calling thread's context. If the thread had another, the guard restores it.
+    ///
+    /// That is enough to launch, and to record or wait for an event on a stream, since CUDA allows
+    /// those during another library's capture.
+    #[inline]
+    pub fn enter_to_submit(self) -> Result<Entered> {
         // SAFETY: it only writes its answer.
         let former = unsafe { ask!(cuCtxGetCurrent(_)) }?;
         if former == self.0.0 {
@@ -136,7 +147,7 @@ impl RawEvent {
     /// Moves the event to the end of `stream`, which is of the same context.
     #[inline]
     pub fn record(&self, stream: &RawStream) -> Result<()> {
-        let _entered = self.context.enter()?;
+        let _entered = self.context.enter_to_submit()?;
         // SAFETY: both are live.
         unsafe { call!(cuEventRecord(self.raw(), stream.raw())) }
     }

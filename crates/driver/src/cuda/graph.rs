@@ -113,7 +113,7 @@ impl CudaGraph {
     }
 
     pub fn launch(&self, stream: &RawStream) -> Result<()> {
-        let _entered = self.gpu.context.enter()?;
+        let _entered = self.gpu.context.enter_to_submit()?;
         // SAFETY: both are live, and the layer above never submits one list twice at once (C18).
         unsafe { call!(cuGraphLaunch(self.executable.0, stream.raw())) }
     }

@@ -66,6 +66,7 @@ functions! {
     cuCtxGetCurrent(*mut CUcontext);
     cuCtxSetCurrent(CUcontext);
     cuCtxGetStreamPriorityRange(*mut c_int, *mut c_int);
+    cuThreadExchangeStreamCaptureMode(*mut CUstreamCaptureMode);
 
     cuStreamCreateWithPriority(*mut CUstream, c_uint, c_int);
     cuStreamDestroy_v2(CUstream);

@@ -4,6 +4,7 @@
 //! it is first used, and stays. After a kernel faults, CUDA fails every call until the process
 //! ends, so the loss is permanent and covers all GPUs.
 
+mod capture;
 mod clock;
 mod context;
 mod deferred;

@@ -55,7 +55,7 @@ impl CudaStream {
 
 impl Stream for CudaStream {
     fn launch(&mut self, launch: &Launch) -> Result<()> {
-        let _entered = self.gpu.context.enter()?;
+        let _entered = self.gpu.context.enter_to_submit()?;
         program::dispatch(launch, |kernel| self.run(&kernel))
     }
 
@@ -79,7 +79,7 @@ impl Stream for CudaStream {
 
     fn wait(&mut self, mark: &dyn Mark) -> Result<()> {
         let event = downcast::<CudaMark>(mark).raw();
-        let _entered = self.gpu.context.enter()?;
+        let _entered = self.gpu.context.enter_to_submit()?;
         // SAFETY: both are live.
         unsafe { call!(cuStreamWaitEvent(self.stream.raw(), event, 0)) }
     }

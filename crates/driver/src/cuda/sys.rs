@@ -173,6 +173,9 @@ enumerations! {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
         CU_POINTER_ATTRIBUTE_IS_MANAGED = 8,
     }
+    CUstreamCaptureMode {
+        CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+    }
     CUstream_flags {
         CU_STREAM_NON_BLOCKING = 1,
     }

@@ -1,5 +1,6 @@
 //! What is particular to CUDA, tested on the engine itself. The driver's own tests cover the rest.
 
+mod capture;
 #[cfg(target_os = "linux")]
 mod compilers;
 pub(super) mod pretence;
