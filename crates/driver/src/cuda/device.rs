@@ -62,6 +62,14 @@ impl Device {
         matches!(linked, Ok(1)) && peer.has_pools()
     }
 
+    /// Its memory, as a pool names it.
+    pub fn location(self) -> CUmemLocation {
+        CUmemLocation {
+            type_: CU_MEM_LOCATION_TYPE_DEVICE,
+            id: self.0,
+        }
+    }
+
     pub fn memory(self) -> Result<usize> {
         // SAFETY: it only writes its answer.
         unsafe { ask!(cuDeviceTotalMem_v2(_, self.0)) }

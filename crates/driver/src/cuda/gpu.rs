@@ -15,6 +15,8 @@ pub(super) struct Gpu {
     pub context: Context,
     pub heap: Heap,
     pub movers: Movers,
+    /// Whether it has a link to any other GPU. Without one, no transfer needs a grant.
+    pub has_peers: bool,
     _movers_code: Module,
 }
 
@@ -33,6 +35,8 @@ impl Gpu {
                 fill: code.function("fill")?,
                 copy: code.function("copy")?,
             },
+            has_peers: (Device::all()?.into_iter())
+                .any(|peer| peer != device && device.can_access(peer)),
             _movers_code: code,
         })
     }

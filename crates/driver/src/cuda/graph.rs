@@ -65,7 +65,7 @@ impl CudaGraph {
                 function = Some(Arc::clone(&launch.function));
             }
             Command::Transfer(transfer) => {
-                operation::lower(&self.gpu.movers, transfer, |operation| {
+                operation::lower(self.gpu, transfer, |operation| {
                     after = smallvec![self.add(&after, operation)?];
                     Ok(())
                 })?;

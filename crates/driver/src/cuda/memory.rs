@@ -7,6 +7,7 @@ use super::context::{Context, RawStream};
 use super::deferred::{self, Kind, Resource};
 use super::device::Device;
 use super::library::{Handle, ask, call};
+use super::peers;
 use super::sys::*;
 use crate::engine::{Address, Allocation, Error, MemoryKind, Priority, Result};
 
@@ -22,14 +23,21 @@ pub(super) struct Heap {
 }
 
 impl Heap {
-    /// A heap on `device` whose memory its peers can reach.
     pub fn new(context: Context, device: Device) -> Result<Self> {
         let _entered = context.enter()?;
         Ok(Self {
             context,
-            pool: device.has_pools().then(|| pool(device)).transpose()?,
+            pool: device
+                .has_pools()
+                .then(|| pool(context, device))
+                .transpose()?,
             stream: RawStream::new(context, Priority::High)?,
         })
+    }
+
+    /// Whether `user` can reach this heap's device memory, which the first question may bring about.
+    pub fn open_to(&self, user: Device) -> bool {
+        self.pool.is_some_and(|pool| peers::grant(user, pool))
     }
 
     pub fn allocate(&'static self, kind: MemoryKind, size: usize, align: usize) -> Result<Block> {
@@ -125,25 +133,14 @@ impl Heap {
     }
 }
 
-fn pool(device: Device) -> Result<Handle<CUmemoryPool>> {
-    let location = |device: Device| CUmemLocation {
-        type_: CU_MEM_LOCATION_TYPE_DEVICE,
-        id: device.0,
-    };
+fn pool(context: Context, device: Device) -> Result<Handle<CUmemoryPool>> {
     let properties = CUmemPoolProps {
         allocType: CU_MEM_ALLOCATION_TYPE_PINNED,
         handleTypes: CU_MEM_HANDLE_TYPE_NONE,
-        location: location(device),
+        location: device.location(),
         win32SecurityAttributes: null_mut(),
         reserved: [0; 64],
     };
-    let peers: Vec<_> = (Device::all()?.into_iter())
-        .filter(|&peer| peer != device && peer.can_access(device))
-        .map(|peer| CUmemAccessDesc {
-            location: location(peer),
-            flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
-        })
-        .collect();
     // With CUDA's default of nothing, every synchronize would unmap what was just freed.
     let mut kept = device.memory()? as u64 / 32;
     let threshold = CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
@@ -155,9 +152,7 @@ fn pool(device: Device) -> Result<Handle<CUmemoryPool>> {
             threshold,
             from_mut(&mut kept).cast()
         ))?;
-        if !peers.is_empty() {
-            call!(cuMemPoolSetAccess(pool, peers.as_ptr(), peers.len()))?;
-        }
+        peers::register(Handle(pool), device, context);
         Ok(Handle(pool))
     }
 }

@@ -19,6 +19,7 @@ mod memory;
 mod module;
 mod nvrtc;
 mod operation;
+mod peers;
 mod program;
 mod stream;
 mod sys;
@@ -144,7 +145,10 @@ impl Engine for Cuda {
     }
 
     fn can_access_peer(&self, device: DeviceIndex, peer: DeviceIndex) -> bool {
-        (self.slots[device.0].device).can_access(self.slots[peer.0].device)
+        // A kernel may follow a pointer as soon as this says yes, so the grant cannot come later.
+        let user = self.slots[device.0].device;
+        user.can_access(self.slots[peer.0].device)
+            && self.gpu(peer).is_ok_and(|peer| peer.heap.open_to(user))
     }
 
     fn allocate(

@@ -4,7 +4,9 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr::{from_mut, from_ref, null, null_mut};
 
+use super::gpu::Gpu;
 use super::library::{Handle, call};
+use super::peers;
 use super::sys::*;
 use crate::engine::{Address, Error, Pitched, Result, Transfer};
 
@@ -58,10 +60,14 @@ impl KernelCall<'_> {
 
 /// Calls `emit` with each operation of `transfer`, in order. The context must be current.
 pub(super) fn lower(
-    movers: &Movers,
+    gpu: &Gpu,
     transfer: &Transfer,
     mut emit: impl FnMut(Operation<'_>) -> Result<()>,
 ) -> Result<()> {
+    if gpu.has_peers {
+        peers::grant_for(gpu.device, transfer)?;
+    }
+    let movers = &gpu.movers;
     match *transfer {
         Transfer::Copy { to, from, len } => {
             // CUDA would copy these on the calling thread, after waiting for the stream.

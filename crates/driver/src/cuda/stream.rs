@@ -62,7 +62,7 @@ impl Stream for CudaStream {
     fn transfer(&mut self, transfer: &Transfer) -> Result<()> {
         let _entered = self.gpu.context.enter()?;
         let stream = self.stream.raw();
-        operation::lower(&self.gpu.movers, transfer, |operation| match operation {
+        operation::lower(self.gpu, transfer, |operation| match operation {
             Operation::Kernel(kernel) => self.run(&kernel),
             // SAFETY: the layer above checked both ranges, and keeps them alive.
             Operation::Copy { to, from, len } => unsafe {

@@ -3,6 +3,7 @@
 mod capture;
 #[cfg(target_os = "linux")]
 mod compilers;
+mod peers;
 pub(super) mod pretence;
 mod shared;
 mod streams;
