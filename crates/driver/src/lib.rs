@@ -20,6 +20,7 @@
     allow(dead_code, unused_imports)
 )]
 
+mod admission;
 mod api;
 mod cache;
 mod clock;
@@ -28,6 +29,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod engine;
+mod exit;
 mod lifetime;
 mod model;
 mod open;

@@ -2,12 +2,12 @@
 
 use super::context::Context;
 use super::device::Device;
-use super::exit;
 use super::memory::Heap;
 use super::module::Module;
 use super::nvrtc::Nvrtc;
 use super::operation::{MOVERS_SOURCE, Movers};
 use crate::engine::Result;
+use crate::exit;
 
 /// It lasts as long as the process, so nothing is released while CUDA shuts down.
 pub(super) struct Gpu {

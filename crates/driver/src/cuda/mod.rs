@@ -9,7 +9,6 @@ mod clock;
 mod context;
 mod deferred;
 mod device;
-mod exit;
 mod gpu;
 mod graph;
 mod library;
@@ -69,7 +68,7 @@ pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
         nvrtc,
         shared,
     };
-    exit::outlast_destructors();
+    crate::exit::outlast_destructors();
     Ok(Box::new(engine))
 }
 

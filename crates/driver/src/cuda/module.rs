@@ -4,10 +4,10 @@ use std::ffi::CString;
 
 use super::context::Context;
 use super::deferred::{self, Kind, Resource};
-use super::exit;
 use super::library::{Handle, ask};
 use super::sys::{CUfunction, CUmodule};
 use crate::engine::{Error, Result};
+use crate::exit;
 
 pub(super) struct Module {
     context: Context,

@@ -8,9 +8,11 @@ use std::sync::Once;
 
 use libloading::Library;
 
-use super::{exit, locate};
+use super::locate;
+use crate::admission::{BUILDS, SLOTS};
 use crate::cache::{Cache, Key};
 use crate::engine::{Error, OpenError, Result};
+use crate::exit;
 
 type Program = *mut c_void;
 type Size = unsafe extern "C" fn(Program, *mut usize) -> c_int;
@@ -164,7 +166,8 @@ impl Nvrtc {
         let flags = [flags, &[&target]].concat();
         let compiler = format!("{self} {}", flags.join(" "));
         let key = Key::of(&[compiler.as_bytes(), source.as_bytes()]);
-        self.cache.get_or_build(key, || {
+        let build = || {
+            let _slot = SLOTS.take(std::thread::available_parallelism().map_or(1, usize::from));
             // NVRTC registers most of its destructors during its first compile.
             static WARM_UP: Once = Once::new();
             WARM_UP.call_once(|| {
@@ -172,7 +175,8 @@ impl Nvrtc {
                 exit::outlast_destructors();
             });
             self.run(source, &flags, output)
-        })
+        };
+        BUILDS.share(key, || self.cache.get_or_build(key, build))
     }
 
     fn run(&self, source: &str, flags: &[&str], output: (Size, Bytes)) -> Result<Vec<u8>> {

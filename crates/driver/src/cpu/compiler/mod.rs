@@ -1,6 +1,5 @@
 //! The system's C compiler, run on generated source behind the kernel cache.
 
-mod admission;
 #[cfg_attr(unix, path = "supervised.rs")]
 #[cfg_attr(not(unix), path = "direct.rs")]
 mod job;
@@ -13,18 +12,14 @@ use std::time::Duration;
 
 use async_ze_spirv::translate::Dialect;
 
+use crate::admission::{BUILDS, SLOTS};
 use crate::cache::{Cache, Key};
 use crate::engine::{BuildOptions, Error, OpenError, Result};
-use admission::{Builds, Outcome, Slots};
 use job::Job;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// How much of the compiler's output a build log keeps.
 const LOG_BYTES: u64 = 64 << 10;
-
-// These belong to the process, as all of its drivers use the same cores.
-static BUILDS: Builds = Builds::new();
-static SLOTS: Slots = Slots::new();
 
 pub struct Compiler {
     /// A path, or a name to look for in `PATH`.
@@ -74,12 +69,11 @@ impl Compiler {
         flags.extend(options.debug.then_some("-g"));
         let setup = format!("{} {:?} {flags:?}", self.processor, identity(&path));
         let key = Key::of(&[setup.as_bytes(), source.as_bytes()]);
-        let build = || self.build(&path, source, &flags);
-        let outcome = BUILDS.share(key, || self.cache.get_or_build(key, build));
-        outcome.map_err(Error::Build)
+        let build = || self.build(&path, source, &flags).map_err(Error::Build);
+        BUILDS.share(key, || self.cache.get_or_build(key, build))
     }
 
-    fn build(&self, path: &Path, source: &str, flags: &[&str]) -> Outcome {
+    fn build(&self, path: &Path, source: &str, flags: &[&str]) -> Result<Vec<u8>, String> {
         let _slot = SLOTS.take(self.cores);
         let arguments = [&["kernels.c", "-o", "kernels.so"], flags].concat();
         let prepared = Job::new(path, &arguments).and_then(|job| {

@@ -1,4 +1,4 @@
-//! Which NVRTC is chosen for a driver and its GPUs, and what is advised where none fits.
+//! Which NVRTC is chosen for a driver and its GPUs, what is advised, and how many run at once.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,26 @@ const HOPPER: u32 = 90;
 const PACKAGE_12: &str = "`pip install nvidia-cuda-nvrtc-cu12`";
 const PACKAGE_13: &str = "`pip install 'nvidia-cuda-nvrtc==13.*'`";
 
+/// Every compile is slow and fails. Its log is its own number, and how many were running.
+const COMPILE: &str = r#"
+    #include <stdio.h>
+    #include <unistd.h>
+    static _Atomic int started, running;
+    static _Thread_local int number, company;
+    int nvrtcCreateProgram(void) { return 0; }
+    int nvrtcCompileProgram(void) {
+        number = ++started, company = ++running;
+        usleep(200000);
+        running--;
+        return 1;
+    }
+    const char *nvrtcGetErrorString(void) { return ""; }
+    int nvrtcGetProgramLogSize(void *program, size_t *size) { *size = 32; return 0; }
+    int nvrtcGetProgramLog(void *program, char *log) {
+        return !sprintf(log, "%d %d", number, company);
+    }
+"#;
+
 /// Builds a library that tells its version and architectures as NVRTC does, and compiles nothing.
 fn install(folder: &Path, major: u32) -> PathBuf {
     let oldest = if major == 12 { MAXWELL } else { 75 };
@@ -22,8 +42,8 @@ fn install(folder: &Path, major: u32) -> PathBuf {
          int nvrtcGetNumSupportedArchs(int *count) {{ *count = 2; return 0; }}
          int nvrtcGetSupportedArchs(int *all) {{ all[0] = {oldest}; all[1] = 90; return 0; }}"
     );
-    let others = "CreateProgram CompileProgram DestroyProgram GetErrorString GetProgramLog \
-                  GetProgramLogSize GetCUBIN GetCUBINSize GetPTX GetPTXSize";
+    source += COMPILE;
+    let others = "DestroyProgram GetCUBIN GetCUBINSize GetPTX GetPTXSize";
     for name in others.split(' ') {
         source += &format!("int nvrtc{name}(void) {{ return 1; }}");
     }
@@ -111,6 +131,40 @@ fn a_gpu_that_every_compiler_has_dropped_counts_as_having_none() {
         matches!(&result, Err(OpenError::CompilerMissing(text)) if told(text)),
         "{result:?}"
     );
+}
+
+/// Compiles each source on a thread of its own, and returns the two numbers of each log.
+fn compile_together(sources: impl Iterator<Item = String>) -> Vec<(usize, usize)> {
+    let folder = tempfile::tempdir().unwrap();
+    let library = install(folder.path(), 13);
+    let only = |name: &str| (name == VARIABLE).then(|| library.clone().into());
+    let nvrtc = Nvrtc::search(13, &[HOPPER], &only).unwrap();
+    let compile = |source: String| match nvrtc.image(&source, HOPPER, &[]) {
+        Err(Error::Build(log)) => {
+            let (number, company) = log.trim().split_once(' ').unwrap();
+            (number.parse().unwrap(), company.parse().unwrap())
+        }
+        other => panic!("{other:?}"),
+    };
+    std::thread::scope(|scope| {
+        let start = |source| scope.spawn(|| compile(source));
+        let threads: Vec<_> = sources.map(start).collect();
+        threads.into_iter().map(|it| it.join().unwrap()).collect()
+    })
+}
+
+#[test]
+fn requests_for_one_source_share_a_compile() {
+    let logs = compile_together(std::iter::repeat_n("the same".into(), 8));
+    let compiles: std::collections::BTreeSet<_> = logs.iter().collect();
+    assert!(compiles.len() < logs.len(), "{logs:?}");
+}
+
+#[test]
+fn no_more_compiles_run_than_there_are_cores() {
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let logs = compile_together((0..cores + 3).map(|number| number.to_string()));
+    assert!(logs.iter().all(|log| log.1 <= cores), "{logs:?}");
 }
 
 #[test]

@@ -18,7 +18,7 @@ static CALLS: RwLock<()> = RwLock::new(());
 static EXITING: AtomicBool = AtomicBool::new(false);
 
 /// Holds back exit until the guard is dropped. It fails once exit has begun.
-pub(super) fn postpone() -> Result<RwLockReadGuard<'static, ()>> {
+pub fn postpone() -> Result<RwLockReadGuard<'static, ()>> {
     let guard = CALLS.read_recursive();
     if EXITING.load(Ordering::Acquire) {
         return Err(Error::DeviceLost("the process is exiting".into()));
@@ -27,7 +27,7 @@ pub(super) fn postpone() -> Result<RwLockReadGuard<'static, ()>> {
 }
 
 /// Makes exit wait for long calls before it runs any destructor that has been registered so far.
-pub(super) fn outlast_destructors() {
+pub fn outlast_destructors() {
     extern "C" fn wait() {
         if !EXITING.swap(true, Ordering::AcqRel) {
             drop(CALLS.try_write_for(PATIENCE));

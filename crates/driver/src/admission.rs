@@ -6,15 +6,20 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Condvar, Mutex};
 
 use crate::cache::Key;
+use crate::engine::Result;
 
-/// A library, or the log of a build that failed.
-pub type Outcome = Result<Vec<u8>, String>;
+/// Compiled code, or why there is none.
+type Outcome = Result<Vec<u8>>;
+
+// These belong to the process, as all of its drivers and engines compile on the same cores.
+pub static BUILDS: Builds = Builds::new();
+pub static SLOTS: Slots = Slots::new();
 
 /// The builds that are under way.
 pub struct Builds(Mutex<BTreeMap<[u8; 32], Arc<OnceLock<Outcome>>>>);
 
 impl Builds {
-    pub const fn new() -> Self {
+    const fn new() -> Self {
         Self(Mutex::new(BTreeMap::new()))
     }
 
@@ -41,7 +46,7 @@ pub struct Slots {
 pub struct Slot<'a>(&'a Slots);
 
 impl Slots {
-    pub const fn new() -> Self {
+    const fn new() -> Self {
         Self {
             taken: Mutex::new(0),
             freed: Condvar::new(),
@@ -68,6 +73,7 @@ impl Drop for Slot<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::Error;
 
     #[test]
     fn a_failure_reaches_those_who_waited_for_it_and_nobody_later() {
@@ -78,14 +84,14 @@ mod tests {
                 while Arc::strong_count(&builds.0.lock()[&key.bytes()]) < 4 {
                     std::thread::yield_now();
                 }
-                Err(format!("{:?}", std::thread::current().id()))
+                Err(Error::Build(format!("{:?}", std::thread::current().id())))
             })
         };
         let [a, b, c] = std::thread::scope(|scope| {
             let threads = [(); 3].map(|()| scope.spawn(request));
-            threads.map(|thread| thread.join().unwrap())
+            threads.map(|thread| thread.join().unwrap().unwrap_err().to_string())
         });
-        assert!(a.is_err() && a == b && a == c);
-        assert_eq!(builds.share(key, || Ok(vec![1])), Ok(vec![1]));
+        assert!(a == b && a == c);
+        assert_eq!(builds.share(key, || Ok(vec![1])).unwrap(), [1]);
     }
 }
