@@ -1,8 +1,9 @@
 //! The threads that run streams and help with long jobs.
 //!
-//! There are as few as the work has needed. A ready stream always gets one, beyond the number of
-//! cores if need be, so that a long kernel does not stop other streams; help is only given by
-//! cores that are free. A thread without work spins briefly, then sleeps until it is called.
+//! There are as few as the work has needed. A ready stream gets one, beyond the number of cores if
+//! need be, so that a long kernel does not stop other streams; help is only given by cores that are
+//! free. Past a limit streams take turns, and a thread is only added when no turn ends. A thread
+//! without work spins briefly, then sleeps until it is called.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,6 +18,8 @@ use crate::engine::{Error, Result};
 pub const STACK_BYTES: usize = 64 << 20;
 /// With this many more long kernels than cores running at once, further streams wait their turn.
 const EXTRA_THREADS: usize = 16;
+/// If no stream gets a turn for this long, the running kernels may never end, so a thread is added.
+const STALL: Duration = Duration::from_millis(100);
 /// About what putting a thread to sleep and waking it costs.
 const SPIN: Duration = Duration::from_micros(50);
 
@@ -79,6 +82,10 @@ struct State {
     asleep: usize,
     /// Of the thread that scheduled the latest task, and is likely to schedule the next.
     caller: LastCore,
+    /// How many tasks have been given a thread.
+    turns: u64,
+    /// Whether a thread is in [`Pool::watch`].
+    watched: bool,
 }
 
 impl State {
@@ -143,10 +150,27 @@ impl Pool {
                 state.asleep -= 1;
                 self.called.notify_one();
             } else if state.threads >= self.cores + EXTRA_THREADS || self.spawn(state).is_err() {
+                if !state.watched {
+                    let thread = std::thread::Builder::new().name("ze-cpu-watch".into());
+                    state.watched = thread.spawn(|| self.watch()).is_ok();
+                }
                 break;
             }
         }
         self.publish(state);
+    }
+
+    /// Adds a thread at every stall, for as long as a task waits for one.
+    fn watch(&'static self) {
+        let mut state = self.state.lock();
+        while state.looking() < state.ready.len() {
+            let turns = state.turns;
+            MutexGuard::unlocked(&mut state, || std::thread::sleep(STALL));
+            if state.turns == turns && state.looking() == 0 && self.spawn(&mut state).is_ok() {
+                self.publish(&state);
+            }
+        }
+        state.watched = false;
     }
 
     fn publish(&self, state: &State) {
@@ -185,6 +209,7 @@ impl Pool {
         loop {
             if let Some(task) = state.ready.pop_front() {
                 state.busy += 1;
+                state.turns += 1;
                 self.publish(&state);
                 MutexGuard::unlocked(&mut state, || task.run());
                 state.busy -= 1;
@@ -196,6 +221,11 @@ impl Pool {
             let spin = || self.spin_until(None, || self.has_task.0.load(Relaxed));
             let saw_task = may_spin && MutexGuard::unlocked(&mut state, spin);
             if !saw_task && state.ready.is_empty() {
+                // The threads that stalls have added end here, once there are enough to spare.
+                if state.asleep >= self.cores + EXTRA_THREADS {
+                    state.threads -= 1;
+                    return;
+                }
                 state.asleep += 1;
                 // These waits have no spurious wake-ups, so `staff` has counted this one.
                 self.called.wait(&mut state);

@@ -35,6 +35,25 @@ fn a_long_kernel_holds_up_its_own_list_and_its_waiters_only() {
 }
 
 #[test]
+fn any_number_of_endless_kernels_leave_other_lists_running() {
+    let rig = Rig::new();
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let lists: Vec<_> = (0..cores + 18).map(|_| rig.immediate()).collect();
+    let (free, data) = (rig.immediate(), rig.host(&[0u32; 3]));
+    let (spin, adder) = (rig.kernel(c"spin"), rig.adder(data.wrapping_byte_add(8), 1));
+    ok(set(spin, 0, data));
+    for &list in &lists {
+        ok(launch(list, spin, 1, PLAIN));
+    }
+    ok(launch(free, adder, 1, PLAIN));
+    let result = ze!(zeCommandListHostSynchronize(free, 60_000_000_000));
+    write(data, &[1u32]);
+    lists.into_iter().chain([free]).for_each(finish);
+    ok(result);
+    assert_eq!(words::<3>(data)[2], 1);
+}
+
+#[test]
 fn every_work_item_runs_once_however_a_launch_is_shared_out() {
     const ITEMS: usize = 30_030;
     let rig = Rig::new();
