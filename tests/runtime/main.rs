@@ -27,6 +27,7 @@ mod ordering;
 mod out_of_memory;
 mod ownership;
 mod pairs;
+mod printing;
 mod process;
 mod profiling;
 mod quirks;

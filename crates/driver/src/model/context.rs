@@ -98,7 +98,7 @@ impl Context {
         Ok(())
     }
 
-    /// Prints the output of all kernels that are not running.
+    /// Completes the output of all launches that have finished.
     pub fn print(&self) {
         for printer in self.printers.members() {
             printer.flush();

@@ -57,6 +57,7 @@ struct Record {
     destroyed: AtomicBool,
     /// The newest of each lane, which stands for the older ones.
     tickets: Mutex<Vec<Arc<Ticket>>>,
+    on_use: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
 impl Usage {
@@ -69,10 +70,20 @@ impl Usage {
 
     /// One that is kept in any mode.
     pub fn tracked(kind: Kind) -> Self {
+        Self::with(kind, None)
+    }
+
+    /// One that is kept in any mode, and calls `on_use` whenever a command has made it busy.
+    pub fn observed(kind: Kind, on_use: impl Fn() + Send + Sync + 'static) -> Self {
+        Self::with(kind, Some(Box::new(on_use)))
+    }
+
+    fn with(kind: Kind, on_use: Option<Box<dyn Fn() + Send + Sync>>) -> Self {
         Self(Some(Arc::new(Record {
             kind,
             destroyed: AtomicBool::new(false),
             tickets: Mutex::default(),
+            on_use,
         })))
     }
 
@@ -170,6 +181,8 @@ impl Uses {
             }
             tickets.retain(|older| older.lane != ticket.lane);
             tickets.push(ticket.clone());
+            drop(tickets);
+            record.on_use.iter().for_each(|on_use| on_use());
         }
     }
 }

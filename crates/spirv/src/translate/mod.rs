@@ -11,7 +11,7 @@
 //! 1. fills the slots of an argument block, which [`BlockLayout`] lays out alike for both dialects;
 //! 2. calls [`Entry::dispatch_cpu`] or [`Entry::dispatch_cuda`], which write a header and say
 //!    how to run it;
-//! 3. if the kernel prints, hands the buffer to [`Printf::format`] once it has ended.
+//! 3. if the kernel prints, gives the records of its [`PrintfBuffer`] to [`Printf::write`].
 //!
 //! Generated code contains no text from the module.
 //!
@@ -27,6 +27,7 @@ mod link;
 mod lower;
 mod passes;
 mod printf;
+mod printf_buffer;
 mod schedule;
 
 use std::borrow::Cow;
@@ -38,6 +39,7 @@ pub use abi::{
 pub use globals::Globals;
 pub use image::{Addressing, ChannelType, Image, Sampler, Swizzle};
 pub use printf::Printf;
+pub use printf_buffer::{PrintfBuffer, PrintfSink};
 
 pub use crate::module::Input;
 

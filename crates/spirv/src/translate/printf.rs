@@ -1,13 +1,13 @@
-//! `printf`: kernels append records to a buffer, and the host makes text of them afterwards.
+//! `printf`: a kernel makes a record of each call, and the host makes text of it.
 //!
-//! The buffer is made of `u64` words: how many are taken, how many there are, then the records. A
-//! record has its length, the address of the globals, then for the format and for each argument a
-//! [`Tag`] and a word per lane. The first record that doesn't fit leaves a length of 0.
+//! A record is made of `u64` words: the address of the globals, then for the format and for each
+//! argument a [`Tag`] and a word per lane. It reaches the host through a [`PrintfBuffer`].
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use super::Globals;
+use super::{Globals, PrintfBuffer};
 
 /// The widest field and the greatest precision. Larger ones are taken as this.
 const FIELD_LIMIT: usize = 4096;
@@ -49,35 +49,29 @@ impl Printf {
         }
     }
 
-    /// The first bytes of an empty buffer of `size` bytes in all, aligned to 8.
+    /// The first bytes of an empty buffer of `size` bytes in all, aligned to 8, which nobody reads
+    /// while kernels run. The other bytes are zeros.
     pub fn header(size: u32) -> [u8; 16] {
         let mut header = [0; 16];
-        header[8..].copy_from_slice(&(u64::from(size).saturating_sub(16) / 8).to_ne_bytes());
+        header[8..].copy_from_slice(&PrintfBuffer::capacity_of(size as usize / 8).to_ne_bytes());
         header
     }
 
-    /// The text of the records in `buffer`, which no kernel is still writing. A `printf` for which
-    /// there was no room has returned -1 and is missing (C37).
+    /// The text of the records in such a `buffer`, which no kernel is still writing. A `printf` for
+    /// which there was no room has returned -1 and is missing (C37).
     pub fn format(&self, buffer: &[u8]) -> Vec<u8> {
-        let mut words = buffer
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&word| u64::from_ne_bytes(word));
-        let used = words.next().min(words.next()).unwrap_or(0);
-        let mut words = words.take(used as usize);
+        let word = |&bytes| AtomicU64::new(u64::from_ne_bytes(bytes));
+        let words: Vec<_> = buffer.as_chunks().0.iter().map(word).collect();
         let mut text = Vec::new();
-        while let Some(length @ 1..) = words.next() {
-            let record: Vec<u64> = words.by_ref().take(length as usize).collect();
-            self.record(&record, &mut text);
+        if let Some(buffer) = PrintfBuffer::new(&words) {
+            buffer.empty(|record| self.write(record, &mut text));
         }
         text
     }
 
-    /// Whether some `printf` found no room in `buffer`, which no kernel is still writing.
-    pub fn has_overflowed(buffer: &[u8]) -> bool {
-        let mut words = buffer.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
-        words.next() > words.next()
+    /// Appends the text of one record.
+    pub fn write(&self, record: &[u64], text: &mut Vec<u8>) {
+        self.record(record, text);
     }
 
     fn record(&self, record: &[u64], text: &mut Vec<u8>) -> Option<()> {
@@ -328,19 +322,4 @@ fn hexadecimal(magnitude: f64, precision: Option<usize>) -> (String, String, i32
         format!("p{exponent:+}"),
         exponent,
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Printf;
-
-    #[test]
-    fn a_buffer_has_overflowed_once_more_is_taken_than_it_holds() {
-        let overflowed = |taken: u64| {
-            let mut buffer = Printf::header(16 + 8 * 10);
-            buffer[..8].copy_from_slice(&taken.to_ne_bytes());
-            Printf::has_overflowed(&buffer)
-        };
-        assert_eq!([0, 10, 11].map(overflowed), [false, false, true]);
-    }
 }

@@ -9,7 +9,7 @@ on_both_engines!(
         variables_last_from_launch_to_launch,
         a_function_of_another_module_may_wait_at_a_barrier,
         printf_formats_as_c_does,
-        printf_fails_once_its_buffer_is_full,
+        printf_keeps_more_than_its_buffer_holds,
     ]
 );
 
@@ -56,21 +56,13 @@ fn printf_formats_as_c_does(module: &Module<'_>) {
     assert_eq!(module.device.driver.take_printed(), expected);
 }
 
-fn printf_fails_once_its_buffer_is_full(module: &Module<'_>) {
-    let mut results = vec![1i32; 30_000];
+fn printf_keeps_more_than_its_buffer_holds(module: &Module<'_>) {
+    let mut results = vec![1i32; 100_000];
     module.run("print_ids", results.len(), [output(&mut results)]);
     let text = module.device.driver.take_printed();
     let mut printed: Vec<usize> = text.lines().map(|line| line.parse().unwrap()).collect();
     printed.sort_unstable();
-    assert_eq!(
-        printed,
-        (0..results.len())
-            .filter(|&i| results[i] == 0)
-            .collect::<Vec<_>>()
-    );
-    assert!(
-        printed.len() > 20_000 && results.contains(&-1),
-        "{}",
-        printed.len()
-    );
+    assert_eq!(printed.len(), results.len());
+    assert!(printed.into_iter().eq(0..results.len()));
+    assert!(results.iter().all(|&result| result == 0));
 }

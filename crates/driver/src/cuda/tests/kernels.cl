@@ -17,3 +17,7 @@ kernel void through_local(global uint *out, uint last, local uint *array) {
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_local_id(0) == 1) *out = array[last];
 }
+
+kernel void print_lines(uint count) {
+    for (uint i = 0; i < count; i++) printf("%u\n", i);
+}

@@ -5,6 +5,7 @@ mod capture;
 mod compilers;
 mod peers;
 pub(super) mod pretence;
+mod printing;
 mod shared;
 mod streams;
 mod transfers;

@@ -49,6 +49,9 @@ pub(super) fn prelude(dialect: Dialect, kernels: &str) -> String {
     if kernels.contains("_image_") || kernels.contains("ze_channel_") {
         out += include_str!("../prelude/image.h");
     }
+    if kernels.contains("ze_print_") {
+        out += include_str!("../prelude/print.h");
+    }
     out
 }
 

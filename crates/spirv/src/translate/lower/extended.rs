@@ -405,7 +405,7 @@ impl Lowerer<'_> {
         }))
     }
 
-    /// Writes the record that `Printf::format` reads.
+    /// Makes the record that `Printf::write` reads.
     fn print(&mut self, ids: &[Id]) -> Result<Value> {
         self.facts.prints = true;
         let globals = self.argument(header::GLOBALS, Ty::Ptr);
@@ -429,17 +429,8 @@ impl Lowerer<'_> {
             self.argument(header::PRINTF, Ty::Ptr),
             self.b.constant(Ty::I64, words.len() as u64),
         );
-        let record = self.b.emit(Op::Effect("print"), Ty::Ptr, &[buffer, count]);
-        let address = self.b.bits_of(record);
-        let has_room = self.b.is_nonzero(address);
-        self.b.when(has_room, |b| {
-            for (index, word) in (0..).zip(words) {
-                let place = b.offset(record, 8 * index);
-                b.store(place, word, Access::aligned(8));
-            }
-        });
-        let printed = self.b.resize(has_room, Ty::I32, false);
-        Ok(self.b.immediate(Binary::Sub, printed, 1))
+        let arguments = [&[buffer, count], &words[..]].concat();
+        Ok(self.b.emit(Op::Effect("print"), Ty::I32, &arguments))
     }
 }
 

@@ -67,14 +67,3 @@ LARGE_HELPER void ze_copy_share_ptr(
     for (u64 i = item; i < count; i += items)
         ze_copy_ptr(to + i * to_stride * size, from + i * from_stride * size, size, align);
 }
-
-// Reserves a printf record of `length` words, and returns where they go, or null.
-LARGE_HELPER ptr ze_print_ptr(ptr buffer, u64 length) {
-    if (!buffer) return 0;
-    u64* words = (u64*)buffer;
-    u64 start = ze_atomic_add_u64(length + 1, 0, buffer, 0, 0), capacity = words[1];
-    bool fits = start + length < capacity;
-    if (start < capacity) words[2 + start] = fits ? length : 0;
-    return fits ? (ptr)(words + 3 + start) : 0;
-}
-

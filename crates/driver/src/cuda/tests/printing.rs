@@ -1,0 +1,26 @@
+//! `printf` when the host has stopped reading.
+
+use std::sync::atomic::AtomicU64;
+
+use async_ze_spirv::translate::PrintfBuffer;
+
+use super::*;
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_kernel_that_nobody_reads_ends_and_counts_what_it_lost() {
+    const WORDS: usize = 1024;
+    let mut rig = Rig::new();
+    let memory = rig.holding(MemoryKind::Host, &[0; 8 * WORDS]);
+    // SAFETY: the memory is the host's, and is aligned and initialised.
+    let words: &[AtomicU64; WORDS] = unsafe { &*memory.address().pointer() };
+    let buffer = PrintfBuffer::new(words).unwrap();
+    buffer.initialise();
+    let mut launch = launch("print_lines", 64, &[100]);
+    launch.shape.printf = memory.address().0 as u64;
+    rig.stream.launch(&launch).unwrap();
+    rig.finish();
+    let mut kept = 0;
+    let lost = buffer.empty(|_| kept += 1);
+    assert!(kept > 0 && lost > 0 && kept + lost == 6400, "{kept} {lost}");
+}
