@@ -1,5 +1,9 @@
 //! The command line and the signals.
 
+#[macro_use]
+#[path = "../../common/output.rs"]
+mod output;
+
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
@@ -50,10 +54,10 @@ async fn main() -> Result<()> {
     let signals = async {
         signalled().await;
         stop.notify_one();
-        eprintln!("Draining; a second signal stops at once");
+        complain!("Draining; a second signal stops at once");
         signalled().await;
     };
-    println!(
+    say!(
         "Listening on http://{} with {}",
         listener.local_addr()?,
         device.info().name()

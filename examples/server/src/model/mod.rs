@@ -1,6 +1,8 @@
 //! A BERT model of sentence-transformers, read from its folder into the host's memory.
 
 mod config;
+#[cfg(feature = "hub")]
+mod hub;
 mod source;
 mod tokenizer;
 mod weights;

@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+#[cfg(feature = "hub")]
+use super::hub::download;
+
 /// `model` if that is a folder, and otherwise the cached copy of the hub's model of that name.
 ///
 /// # Errors
@@ -36,27 +39,6 @@ fn is_hub_name(name: &str) -> bool {
     };
     name.split_once('/')
         .is_some_and(|(owner, model)| is_part(owner) && is_part(model))
-}
-
-#[cfg(feature = "hub")]
-async fn download(name: &str) -> Result<PathBuf> {
-    let (owner, name) = hf_hub::split_id(name);
-    let repository = hf_hub::HFClient::new()?.model(owner, name);
-    let get = async |file: &'static str| {
-        let download = repository.download_file().filename(file);
-        download.send().await.context(file)
-    };
-    for file in [
-        "config.json",
-        "modules.json",
-        "1_Pooling/config.json",
-        "sentence_bert_config.json",
-        "tokenizer_config.json",
-        "tokenizer.json",
-    ] {
-        get(file).await?;
-    }
-    Ok(get("model.safetensors").await?.with_file_name(""))
 }
 
 #[cfg(not(feature = "hub"))]

@@ -1,6 +1,7 @@
 //! How the server ends.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use crate::client::{Client, Pending};
@@ -79,6 +80,20 @@ fn a_second_signal_stops_the_program_at_once() {
     assert_eq!(program.0.wait().unwrap().code(), Some(1));
 }
 
+#[test]
+fn the_program_drains_when_nobody_reads_its_errors() {
+    let (_, closed) = std::io::pipe().unwrap();
+    let (mut program, client) = Program::start_with(tiny::folder().path(), |command| {
+        command.stderr(closed);
+    });
+    let mut open = half_a_request(client);
+    program.signal("TERM");
+    client.wait_until_closed();
+    open.0.write_all(&BODY[1..]).unwrap();
+    open.answer().assert_embeds(&[vec![3]]);
+    assert!(program.0.wait().unwrap().success());
+}
+
 const BODY: &[u8] = br#"{"inputs": "w3"}"#;
 
 fn half_a_request(client: Client) -> Pending {
@@ -87,15 +102,19 @@ fn half_a_request(client: Client) -> Pending {
     pending
 }
 
-struct Program(Child);
+pub struct Program(Child);
 
 impl Program {
     fn start() -> (Self, Client) {
-        let folder = tiny::folder();
+        Self::start_with(tiny::folder().path(), |_| {})
+    }
+
+    pub fn start_with(model: &Path, change: impl FnOnce(&mut Command)) -> (Self, Client) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_embedding-server"));
         command
             .args(["--port", "0", "--drain", "3600", "--model"])
-            .arg(folder.path());
+            .arg(model);
+        change(&mut command);
         let mut program = Self(command.stdout(Stdio::piped()).spawn().unwrap());
         let mut line = String::new();
         BufReader::new(program.0.stdout.as_mut().unwrap())

@@ -4,6 +4,8 @@ mod batching;
 mod client;
 mod embeddings;
 mod folders;
+#[cfg(feature = "hub")]
+mod hub;
 mod lifetime;
 mod reference;
 mod requests;
