@@ -4,6 +4,10 @@
 //! mpirun -n 2 --bind-to none target/release/cluster [--rows N] [--columns N] [--steps N] [--out FILE]
 //! ```
 
+#[macro_use]
+#[path = "../../common/output.rs"]
+mod output;
+
 mod ranks;
 mod strip;
 
@@ -66,7 +70,7 @@ async fn run(options: &Options, ranks: &Ranks) -> Result<()> {
     }
     let [rows, columns, steps] = ranks.agree([options.rows, options.columns, options.steps]);
     let (device, share) = (ranks.device()?, ranks.share(rows as usize));
-    println!("{ranks}: rows {share:?} on {}", device.info().name());
+    say!("{ranks}: rows {share:?} on {}", device.info().name());
 
     let mut strip = Strip::new(&device, share, columns as usize).await?;
     let began = Instant::now();
@@ -78,7 +82,7 @@ async fn run(options: &Options, ranks: &Ranks) -> Result<()> {
     };
 
     let mean = plate.iter().copied().map(f64::from).sum::<f64>() / plate.len() as f64;
-    println!(
+    say!(
         "{steps} steps in {:.2?}, to a mean temperature of {mean:.9}",
         began.elapsed()
     );

@@ -88,8 +88,7 @@ impl Ranks {
     /// Says why, and ends every rank.
     pub fn abort(&self, reason: &str) -> ! {
         // In one write, which another rank's can't split.
-        let line = format!("error: {self}: {reason}\n");
-        eprint!("{line}");
+        complain!("error: {self}: {reason}");
         self.0.abort(1)
     }
 }

@@ -99,3 +99,20 @@ fn ranks_with_other_options_follow_the_first() {
     let first = &["--rows", "8", "--columns", "8", "--steps", "3"];
     mpirun(&[(&[], first), (&[], &["--steps", "5"])]).unwrap();
 }
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn with_a_closed_pipe_the_exit_status_still_tells_the_outcome() {
+    for (rows, status) in [("8", 0), ("4000000000", 1)] {
+        let (_, closed) = std::io::pipe().unwrap();
+        // `mpirun` would read the output itself, so this rank runs alone.
+        let mut rank = Command::new(env!("CARGO_BIN_EXE_cluster"));
+        rank.args(["--rows", rows, "--columns", "8", "--steps", "1"])
+            .env("OMPI_MCA_ess_singleton_isolated", "1")
+            .env("OMPI_MCA_pml", "ob1")
+            .env("OMPI_MCA_btl", "self")
+            .stdout(closed.try_clone().unwrap())
+            .stderr(closed);
+        assert_eq!(rank.status().unwrap().code(), Some(status));
+    }
+}
