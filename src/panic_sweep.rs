@@ -1,8 +1,11 @@
 //! Makes the runtime itself panic, at each passing of each failpoint.
 
 use crate::exec::threads::block_on;
+use crate::sched::mark::{Decider, Latch};
 use crate::testing::{self, Strictness, TestDriver};
-use crate::{Buffer, Device, Gate, In, InOut, Kernel, Queue, QueueOptions, Result, Submission};
+use crate::{
+    Buffer, Device, ErrorKind, Gate, In, InOut, Kernel, Queue, QueueOptions, Result, Submission,
+};
 
 /// More than one chunk of `f32`.
 const LARGE: usize = 600_000;
@@ -104,6 +107,71 @@ fn sweep(failpoints: &[&'static str]) {
 #[test]
 fn a_panic_while_retiring_resolves_every_waiter_and_spoils_no_read() {
     sweep(&["retire", "landing"]);
+}
+
+#[test]
+fn a_panic_in_an_enqueue_resolves_every_waiter_and_spoils_no_read() {
+    sweep(&["check", "ticket", "append", "attempt", "defer"]);
+}
+
+#[test]
+fn a_panic_in_a_feeder_resolves_every_waiter_and_spoils_no_read() {
+    sweep(&["feed", "perform", "conclude", "emptying"]);
+}
+
+#[test]
+fn a_write_that_panics_leaves_no_old_copy_for_another_context_to_read() {
+    for failpoint in ["check", "ticket", "append", "feed", "perform"] {
+        let rig = Rig::new();
+        let (x, far) = (rig.ones(4), rig.far.queue().unwrap());
+        assert_eq!(far.read(&x).wait().unwrap(), [1.0; 4]);
+        let (gate, opened) = Gate::new();
+        rig.near.failpoints().arm(failpoint, 0);
+        rig.queue.after(&opened).write(&x, [2.0; 4]).detach();
+        let read = far.read(&x);
+        gate.open();
+        assert_eq!(read.wait().unwrap_err().kind(), ErrorKind::DeviceLost);
+    }
+}
+
+#[test]
+fn a_panic_frees_nothing_that_the_device_has_been_given() {
+    type Enqueue = fn(&Rig, &Buffer<f32>) -> Result<()>;
+    let commands: [(usize, Enqueue); 5] = [
+        (4, |rig, x| rig.queue.write(x, [2.0; 4]).wait()),
+        (4, |rig, x| rig.queue.read(x).wait().map(drop)),
+        (LARGE, |rig, x| rig.queue.write(x, vec![2.0; LARGE]).wait()),
+        (LARGE, |rig, x| rig.queue.read(x).wait().map(drop)),
+        (4, |rig, x| {
+            let mut recorder = rig.near.record();
+            recorder.launch(&rig.saxpy, 4, (1.0, x, x));
+            rig.queue.replay(&block_on(recorder.into_future())?).wait()
+        }),
+    ];
+    for (len, enqueue) in commands {
+        let rig = Rig::new();
+        let x = rig.ones(len);
+        rig.driver.hold(0);
+        rig.near.failpoints().arm("append", 0);
+        let error = enqueue(&rig, &x).unwrap_err();
+        assert!(error.to_string().contains("panicked: append"), "{error}");
+        let Rig { driver, near, .. } = { rig };
+        let platform = near.platform();
+        drop((x, near));
+        block_on(crate::raw::released(&platform));
+        let violations = driver.take_violations();
+        assert!(violations.is_empty(), "{violations:#?}");
+        driver.release(0);
+    }
+}
+
+#[test]
+fn a_latch_that_is_dropped_undecided_fails_its_waiters() {
+    let latch = Latch::new(Decider::Transfer);
+    let mark = latch.mark().clone();
+    drop(latch);
+    block_on(mark.passed());
+    assert_eq!(mark.result().unwrap_err().kind(), ErrorKind::Panicked);
 }
 
 #[test]

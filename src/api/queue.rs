@@ -13,7 +13,8 @@ use super::{
 use crate::command::{self, Argument, Bound, Enqueued, Grid, Launch, Op};
 use crate::error::{Error, Result};
 use crate::exec::{
-    After, Allocation, Backing, HostBytes, Lane, OpenLane, Receipt, Region, Site, Work, threads,
+    After, Allocation, Backing, HostBytes, Lane, OpenLane, Owner, ReadResult, Receipt, Region,
+    Site, Work, threads,
 };
 use crate::info::QueueGroup;
 use crate::replay::Replay;
@@ -114,7 +115,7 @@ impl Queue {
 
     /// Downloads a buffer in place of what `vec` holds, and in its allocation if that is enough.
     pub fn read_into<T: Pod>(&self, from: &Buffer<T>, vec: Vec<T>) -> Submission<Vec<T>> {
-        self.download(from.region.clone(), vec, &self.after)
+        self.download(from.region.clone(), vec, None)
     }
 
     /// Downloads a rectangle, as its rows without gaps.
@@ -190,12 +191,17 @@ impl Queue {
     }
 
     /// Back-pressure: waits until the [backlog](QueueOptions::backlog_commands) is at most half
-    /// full.
+    /// full. The next command that is enqueued is then admitted, whatever its size.
+    ///
+    /// It also waits while the queue's scratch memory is above a quarter of the
+    /// [bound on data](QueueOptions::backlog_bytes). That is the memory of dropped buffers and
+    /// images that its unfinished commands still use.
     pub fn ready(&self) -> impl Future<Output = ()> + Send + use<> {
         let lane = Arc::clone(&self.shared.lane);
         async move {
-            if !threads::is_forked() {
-                lane.ready().await;
+            // A `host` closure would wait for ever for the commands behind it.
+            if !command::is_held_up_by_this_thread(&lane.timeline) {
+                _ = threads::unless_exiting(lane.ready()).await;
             }
         }
     }
@@ -292,23 +298,28 @@ impl Queue {
         }))
     }
 
-    fn download<T: Pod>(&self, region: Region, vec: Vec<T>, after: &[Mark]) -> Submission<Vec<T>> {
-        let (receipt, host) = match HostBytes::room_for(region.len(), vec) {
-            Ok(host) => (
-                self.lane().submit(
-                    self.site(),
-                    after,
-                    command::Download {
-                        region,
-                        host: host.clone(),
-                    },
-                ),
-                Ok(host),
-            ),
+    /// `gathered` is the command that fills `region` for this download alone, if there is one.
+    fn download<T: Pod>(
+        &self,
+        region: Region,
+        vec: Vec<T>,
+        gathered: Option<&Mark>,
+    ) -> Submission<Vec<T>> {
+        let (receipt, host) = match ReadResult::new(region.len(), vec) {
+            Ok(host) => {
+                let download = command::Download {
+                    region,
+                    host: host.clone(),
+                    // A backlog that has admitted the first part takes the second too.
+                    is_bounded: gathered.is_none_or(|mark| mark.timeline().is_none()),
+                };
+                let after = gathered.map_or(&*self.after, std::slice::from_ref);
+                (self.lane().submit(self.site(), after, download), Ok(host))
+            }
             Err(error) => (self.refuse_read(&region, &error), Err(error)),
         };
-        // SAFETY: a completed download has written every byte, and touches none again.
-        Submission::yielding(receipt, move || host.map(|host| unsafe { host.take_vec() }))
+        // SAFETY: a submission makes its output once.
+        Submission::yielding(receipt, move || unsafe { host?.take() })
     }
 
     /// Downloads the `bytes` that `gather`'s command puts into scratch memory.
@@ -319,9 +330,10 @@ impl Queue {
     ) -> Submission<Vec<T>> {
         let scratch =
             Allocation::zeroed(self.site(), bytes, Backing::Memory(Memory::Device)).whole();
+        let _owner = Owner::new(&scratch.allocation);
         let gathered = self.submit(Enqueued::unreported(gather(scratch.clone())));
         // The mark on the scratch would not do, since another thread might dismiss it in between.
-        self.download(scratch, Vec::new(), &[gathered.mark])
+        self.download(scratch, Vec::new(), Some(&gathered.mark))
     }
 
     fn refuse_read(&self, region: &Region, error: &Error) -> Receipt {

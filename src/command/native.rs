@@ -75,11 +75,7 @@ impl Op for Native {
             .iter()
             .map(|(region, _)| region.address(site))
             .collect();
-        // A landing runs under a lock, where no code of a user's may.
-        let kept = self.append.clone();
-        encoder
-            .cargo
-            .on_landing(|_| threads::USER.spawn(async { drop(kept) }).detach());
+        encoder.keep(self.append.clone());
         encoder.bare(|list| catch_panic(|| self.append.get()(site, list.raw(), &addresses))?)?;
         encoder.fence()
     }

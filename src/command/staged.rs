@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,15 +15,16 @@ use async_task::Task;
 use super::check_lengths;
 use crate::error::Result;
 use crate::exec::{
-    BoxFuture, CHUNK, Chunk, Deferred, Encoder, HostBytes, Lane, Region, Site, Turn, Uses, Weight,
-    Work, signature,
+    BoxFuture, CHUNK, Chunk, Deferred, Encoder, HostBytes, Lane, ReadResult, Region, Site, Turn,
+    Uses, Weight, Work, signature,
 };
 use crate::sched::hazards::Access;
 use crate::sched::mark::Mark;
+use crate::sched::timeline::MOST_PER_LANDING;
 use crate::ze::{Address, Memory};
 
 /// Copying this much takes a few microseconds, which is less than handing it to another thread.
-const SMALL: usize = 64 << 10;
+const SMALL: usize = MOST_PER_LANDING;
 /// The most chunks of one queue that are being filled or moved.
 const DEPTH: u64 = 16;
 
@@ -76,6 +78,7 @@ macro_rules! transfer {
                 let host_bytes = if $access.writes() { self.host.len() } else { 0 };
                 Weight {
                     host_bytes,
+                    is_bounded: self.is_bounded(),
                     ..weight($access, self.host.len())
                 }
             }
@@ -85,6 +88,7 @@ macro_rules! transfer {
             }
 
             fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
+                self.allocate()?;
                 match (self.host.len(), small_chunk(turn.site, self.host.len())) {
                     (0, _) => turn.append(|_| Ok(())).map(|()| true),
                     (_, Some(chunk)) => self.send_small(turn, chunk).map(|()| true),
@@ -100,6 +104,7 @@ macro_rules! transfer {
         impl Deferred for $type {
             fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
                 Box::pin(async move {
+                    self.allocate()?;
                     turn.room().await?;
                     match self.host.len() {
                         0 => turn.append(|_| Ok(())),
@@ -128,6 +133,15 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
+    fn is_bounded(&self) -> bool {
+        true
+    }
+
+    /// The user's data is all the host memory that it needs.
+    fn allocate(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn fill(host: &HostBytes, piece: &Range<usize>, chunk: &Chunk) {
         // SAFETY: the piece is within the data, which nobody writes, and the chunk is ours and as long.
         unsafe {
@@ -160,7 +174,7 @@ impl Upload {
             if let (true, Some((_, position))) = (filling.is_empty(), waiting.peek()) {
                 turn.passed(position.saturating_sub(DEPTH)).await?;
             }
-            turn.lane.timeline.retire();
+            turn.lane.timeline.retire_in_turn();
             let passed = turn.lane.timeline.passed();
             while let Some((piece, _)) =
                 waiting.next_if(|(_, position)| *position <= passed + DEPTH)
@@ -176,27 +190,35 @@ impl Upload {
             let Some((piece, filled)) = filling.pop_front() else {
                 return Ok(());
             };
-            self.send(turn, piece, filled.await?)?;
+            let chunk = filled.await?;
+            turn.room().await?;
+            self.send(turn, piece, chunk)?;
         }
     }
 }
 
 pub(crate) struct Download {
     pub region: Region,
-    /// Nobody else touches it until the command is complete.
-    pub host: Arc<HostBytes>,
+    pub host: Arc<ReadResult>,
+    /// See [`Weight::is_bounded`].
+    pub is_bounded: bool,
 }
 
 impl Download {
+    fn is_bounded(&self) -> bool {
+        self.is_bounded
+    }
+
+    /// If this runs out of memory, the feeder has the heaps give theirs back and tries again.
+    fn allocate(&self) -> Result<()> {
+        self.host.allocate()
+    }
+
     /// What empties a chunk that the device has filled with `piece`.
     fn emptying(&self, piece: Range<usize>, chunk: Chunk) -> impl FnOnce() + Send + Sync + use<> {
         let host = self.host.clone();
         // SAFETY: the piece is within the result and has no other writer, and the chunk is ours.
-        move || unsafe {
-            host.address()
-                .plus(piece.start)
-                .copy_from(chunk.address(), piece.len())
-        }
+        move || unsafe { host.deliver(piece, chunk.address()) }
     }
 
     fn send_small(&self, turn: &mut Turn<'_>, chunk: Chunk) -> Result<()> {
@@ -208,6 +230,7 @@ impl Download {
         let empty = self.emptying(0..len, chunk);
         turn.append(|encoder| {
             encoder.cargo.on_landing(|_| empty());
+            encoder.cargo.copied = len;
             append_copy(encoder, from, to, len)
         })
     }
@@ -227,6 +250,7 @@ impl Download {
                 .heap
                 .take(Memory::Host, chunk_size(piece.len()), 1)
                 .await?;
+            turn.room().await?;
             let (from, to) = (
                 self.region.address(turn.site).plus(piece.start),
                 chunk.address(),
@@ -234,13 +258,13 @@ impl Download {
             let moved = Mark::at(&turn.lane.timeline, turn.position());
             // The device may have the copy even if this fails, so the chunk waits in either case.
             let appended = turn.append(|encoder| append_copy(encoder, from, to, piece.len()));
-            let (empty, stage) = (self.emptying(piece, chunk), stage.clone());
+            let empty = ManuallyDrop::new(self.emptying(piece, chunk));
+            let (lane, stage) = (turn.lane.clone(), stage.clone());
             emptying.0.push_back(turn.site.hub().spawn(async move {
                 moved.passed().await;
+                lane.failpoint("emptying");
                 if moved.has_passed() {
-                    empty()
-                } else {
-                    std::mem::forget(empty)
+                    ManuallyDrop::into_inner(empty)()
                 }
                 drop(stage);
             }));

@@ -9,16 +9,18 @@
 use std::sync::Arc;
 
 use super::failures::Serial;
+use super::trace::Record;
 use super::transfer::Errands;
 use super::turn::{Entry, Turn};
-use super::{Lane, Site, Use, Weight, Work, feeder, threads};
+use super::{Lane, Site, Use, Weight, Work, feeder, strand, threads};
 use crate::epoch::Epoch;
 use crate::error::{Error, Result};
+use crate::panics::contain;
 use crate::sched::hazards::{Displaced, Findings, Touch};
 use crate::sched::lease;
 use crate::sched::mark::{Decider, Latch, Mark, Outcome};
 use crate::sched::timeline::Timeline;
-use crate::sched::turnstile::{Dispenser, Ticket};
+use crate::sched::turnstile::Dispenser;
 
 /// What the queue's lock covers, beside the hazards that it has leased.
 pub(super) struct Ledger {
@@ -74,14 +76,12 @@ impl Ledger {
     }
 }
 
+/// What a command has from the moment that it has a ticket, which no panic may lose.
 struct Admission {
-    ticket: Ticket,
-    mark: Mark,
-    epoch: Epoch,
-    /// Whether the command heads the queue, with its needs met and all its memory at hand and sound.
-    is_ready: bool,
+    entry: Entry,
     /// As in its [`Receipt`].
     work: u32,
+    record: Option<Box<Record>>,
 }
 
 /// What an enqueue returns.
@@ -114,53 +114,95 @@ impl Lane {
         if let Err(error) = threads::check_process() {
             return Receipt::failed(error);
         }
-        let (mut found, mut displaced) = (Findings::default(), Vec::new());
-        let admitted = work.with_uses(|uses| {
-            work.check(self, site)?;
-            self.admit(site, after, uses, work.weight(), &mut found, &mut displaced)
-        });
+        let mut admitted = None;
+        let tried = contain(|| self.try_submit(site, after, &mut work, &mut admitted));
+        let is_submitted = match tried {
+            Ok(Ok(is_submitted)) => is_submitted,
+            Ok(Err(error)) => return self.refuse(&work, &error),
+            Err(panic) => return self.survive(&panic, site, &work, admitted),
+        };
         let Admission {
-            ticket,
-            mark,
-            epoch,
-            is_ready,
+            entry,
             work: sum,
-        } = match admitted {
-            Ok(admitted) => admitted,
-            Err(error) => return self.refuse(&work, &error),
-        };
-        let mut entry = Entry {
-            ticket,
-            mark,
-            epoch,
-            needs: found.needs,
-            displaced,
-        };
-        let mut turn = Turn {
-            lane: self,
-            site,
-            entry: &mut entry,
-            may_block: false,
-            has_started: false,
-        };
-        let record = self.trace.map(|trace| (trace, turn.record(&work)));
-        let is_submitted = is_ready
-            && turn.is_clear()
-            && work.attempt(&mut turn).unwrap_or_else(|error| {
-                turn.fail(&error, &work);
-                false
-            });
+            record,
+        } = admitted.expect("a command that is not refused is admitted");
         let mark = if is_submitted {
             if self.backlog.resume(&self.timeline) {
                 feeder::start(self, site);
             }
             entry.mark
         } else {
-            feeder::defer(self, site, entry, work.defer())
+            feeder::defer(self, site, entry, work)
         };
-        if let Some((trace, mut record)) = record {
+        if let Some((mut record, trace)) = record.zip(self.trace) {
             record.held.take_if(|_| is_submitted);
             trace.add(*record);
+        }
+        Receipt { mark, work: sum }
+    }
+
+    /// Admits `work` unless it is refused, and returns whether it could be submitted at once.
+    #[inline(always)]
+    fn try_submit(
+        self: &Arc<Self>,
+        site: &Arc<Site>,
+        after: &[Mark],
+        work: &mut impl Work,
+        admitted: &mut Option<Admission>,
+    ) -> Result<bool> {
+        let (Admission { entry, record, .. }, is_ready) = work.with_uses(|uses| {
+            work.check(self, site)?;
+            self.admit(site, after, uses, work.weight(), admitted)
+        })?;
+        let mut turn = Turn {
+            lane: self,
+            site,
+            entry,
+            may_block: false,
+            has_started: false,
+        };
+        if self.trace.is_some() {
+            *record = Some(turn.record(work));
+        }
+        let is_submitted = is_ready
+            && turn.is_clear()
+            && work.attempt(&mut turn).unwrap_or_else(|error| {
+                // A feeder can wait for memory to be given back.
+                if !turn.may_retry(&error) {
+                    turn.fail(&error, work);
+                }
+                false
+            });
+        self.failpoint("attempt");
+        Ok(is_submitted)
+    }
+
+    /// Ends an enqueue that has panicked, by losing the context.
+    #[cold]
+    fn survive(
+        self: &Arc<Self>,
+        panic: &Error,
+        site: &Arc<Site>,
+        work: &dyn Work,
+        admitted: Option<Admission>,
+    ) -> Receipt {
+        let loss = self.lose(panic);
+        let Some(Admission {
+            entry, work: sum, ..
+        }) = admitted
+        else {
+            return self.refuse(work, &loss);
+        };
+        let mark = entry.mark.clone();
+        if !entry.ticket.is_used_up() {
+            // The hazards may not name the command yet, so its bytes are marked as by a refusal.
+            _ = contain(|| {
+                strand(&work.uses());
+                self.refuse(work, &loss)
+            });
+            feeder::hold_place(self, site, entry, loss);
+        } else if self.backlog.resume(&self.timeline) {
+            feeder::start(self, site);
         }
         Receipt { mark, work: sum }
     }
@@ -178,18 +220,20 @@ impl Lane {
         }
     }
 
-    /// Gives a command its place in the queue and in the hazards, and leaves its needs in `found`.
+    /// Gives a command its place in the queue and in the hazards, as `admitted`. Also returns
+    /// whether it heads the queue, with its needs met and all its memory at hand and sound.
     #[inline(always)]
-    fn admit(
+    fn admit<'a>(
         &self,
         site: &Arc<Site>,
         after: &[Mark],
         uses: &[Use<'_>],
         weight: Weight,
-        found: &mut Findings,
-        displaced: &mut Vec<Displaced>,
-    ) -> Result<Admission> {
+        admitted: &'a mut Option<Admission>,
+    ) -> Result<(&'a mut Admission, bool)> {
         self.timeline.health().check()?;
+        self.failpoint("check");
+        let mut found = Findings::default();
         let queue = Some(&self.timeline);
         // Declared before the guard, so that they start after it is dropped, even on an error.
         let mut errands = Errands::default();
@@ -198,7 +242,7 @@ impl Lane {
             uses.iter().map(|used| &used.allocation.hazards),
         );
         let is_head = self.timeline.submitted() == shelf.state.tickets.issued();
-        if !is_head {
+        if !is_head && weight.is_bounded {
             self.load.check(weight.host_bytes)?;
         }
         let mut is_ready = is_head;
@@ -212,9 +256,9 @@ impl Lane {
             is_ready &= allocation.is_at_hand(site);
             let verdict = shelf
                 .get(&allocation.hazards)
-                .inspect(&used.range, &touch, found);
+                .inspect(&used.range, &touch, &mut found);
             if !found.transfers.is_empty() {
-                errands.add(found, allocation, site);
+                errands.add(&mut found, allocation, site);
             }
             verdict?;
         }
@@ -223,14 +267,28 @@ impl Lane {
         }
         is_ready &= found.needs.iter().all(|need| self.is_met(need));
         let (epoch, ledger) = (Epoch::now(), &mut shelf.state);
-        let ticket = ledger.tickets.issue(weight.positions);
         let outcome = if self.options.profiling {
             Outcome::on(&self.timeline, true)
         } else {
             ledger.share_outcome(&self.timeline, is_head)
         };
         ledger.work = ledger.work.wrapping_add(weight.signature);
-        let (mark, work) = (Mark::new(outcome, ticket.last()), ledger.work);
+        let ticket = ledger.tickets.issue(weight.positions);
+        let admission = admitted.insert(Admission {
+            entry: Entry {
+                mark: Mark::new(outcome, ticket.last()),
+                ticket,
+                epoch,
+                needs: found.needs,
+                displaced: Vec::new(),
+            },
+            work: ledger.work,
+            record: None,
+        });
+        self.failpoint("ticket");
+        let Entry {
+            mark, displaced, ..
+        } = &mut admission.entry;
         for used in uses {
             let allocation = used.allocation;
             // The earlier users are submitted, and so have left whatever damage they are going to.
@@ -243,15 +301,9 @@ impl Lane {
                     old,
                 })
             };
-            (shelf.get(&allocation.hazards)).record(&used.range, touch, &mark, displace);
+            (shelf.get(&allocation.hazards)).record(&used.range, touch, mark, displace);
         }
-        Ok(Admission {
-            ticket,
-            mark,
-            epoch,
-            is_ready,
-            work,
-        })
+        Ok((admission, is_ready))
     }
 
     /// Stands for all that has been enqueued. The closure reports what failed unseen among it.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use crate::error::Result;
+use crate::log::log;
 use crate::sched::mark::Failure;
 use crate::sync::Mutex;
 
@@ -26,7 +27,7 @@ pub(super) struct Failures(Mutex<BTreeMap<Serial, Arc<Failure>>>);
 
 impl Failures {
     pub fn add(&self, serial: Serial, failure: Arc<Failure>) {
-        tracing::debug!("{}", failure.error);
+        log!(debug, "{}", failure.error);
         let mut unseen = self.0.lock();
         unseen.insert(serial, failure);
         if unseen.len() < 2 * CAUSES {
@@ -41,7 +42,10 @@ impl Failures {
         drop(unseen);
         for (_, failure) in dropped.into_iter().flatten() {
             let error = &failure.error;
-            tracing::warn!("{CAUSES} failures of this queue are unseen, and now: {error}");
+            log!(
+                warn,
+                "{CAUSES} failures of this queue are unseen, and now: {error}"
+            );
         }
     }
 

@@ -1,13 +1,19 @@
 //! The feeder: the task that submits a queue's backlog, in order, on the pool.
 
 use std::borrow::Borrow;
+use std::fmt;
 use std::sync::Arc;
 
 use super::census::Head;
+use super::owner::count_as_scratch;
 use super::turn::{Entry, Turn};
-use super::{Deferred, Labels, Lane, Overwritten, Site, failing, repair, strand};
+use super::{
+    BoxFuture, Deferred, Labels, Lane, Overwritten, Site, Uses, Weight, Work, failing, repair,
+    strand,
+};
 use crate::epoch::Epoch;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::panics::{contain, contain_async};
 use crate::sched::hazards::{Displaced, Need, Needs};
 use crate::sched::mark::{Mark, Outcome};
 use crate::sched::turnstile::Ticket;
@@ -50,13 +56,36 @@ impl Borrow<Ticket> for Job {
 }
 
 /// Puts a command into the backlog, and returns its mark.
-pub(super) fn defer(
+pub(super) fn defer(lane: &Arc<Lane>, site: &Arc<Site>, entry: Entry, work: impl Work) -> Mark {
+    let owned = contain(|| {
+        lane.failpoint("defer");
+        work.defer()
+    });
+    match owned {
+        Ok(work) => push(lane, site, entry, work),
+        Err(panic) => hold_place(lane, site, entry, lane.lose(&panic)),
+    }
+}
+
+/// Has a feeder pass the turn of a command that a panic has ended, since others may follow it.
+#[cold]
+pub(super) fn hold_place(
     lane: &Arc<Lane>,
     site: &Arc<Site>,
-    entry: Entry,
-    work: Box<dyn Deferred>,
+    mut entry: Entry,
+    loss: Error,
 ) -> Mark {
-    lane.load.add(work.weight().host_bytes);
+    entry.displaced.clear();
+    push(lane, site, entry, Box::new(Lost(loss)))
+}
+
+#[inline(never)]
+fn push(lane: &Arc<Lane>, site: &Arc<Site>, entry: Entry, work: Box<dyn Deferred>) -> Mark {
+    let host_bytes = work.weight().host_bytes;
+    lane.load.add(host_bytes);
+    if host_bytes > 0 {
+        count_temporaries(&*work, &entry.mark);
+    }
     let Entry {
         ticket,
         mark,
@@ -77,6 +106,45 @@ pub(super) fn defer(
     mark
 }
 
+/// Counts as scratch the memory that was made to carry a command's data to the device.
+fn count_temporaries(work: &dyn Deferred, mark: &Mark) {
+    let mut uses = work.uses();
+    uses.retain(|used| used.allocation.is_given());
+    uses.dedup_by_key(|used| used.allocation.id);
+    for used in uses {
+        count_as_scratch(used.allocation, std::slice::from_ref(mark));
+    }
+}
+
+/// Holds the place of a command that a panic has destroyed, with the error of its lost context.
+struct Lost(Error);
+
+impl fmt::Display for Lost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("command")
+    }
+}
+
+impl Work for Lost {
+    fn uses(&self) -> Uses<'_> {
+        Uses::new()
+    }
+
+    fn weight(&self) -> Weight {
+        Weight::of(0)
+    }
+
+    fn defer(self) -> Box<dyn Deferred> {
+        Box::new(self)
+    }
+}
+
+impl Deferred for Lost {
+    fn run<'a>(&'a mut self, _: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(std::future::ready(Err(self.0.clone())))
+    }
+}
+
 /// `site` is the queue's own, which owns some queues and so is not kept in any.
 #[cold]
 pub(super) fn start(lane: &Arc<Lane>, site: &Arc<Site>) {
@@ -93,11 +161,6 @@ async fn feed(lane: Arc<Lane>, site: Arc<Site>) {
     }) = lane.backlog.pop(&lane.timeline)
     {
         let (host_bytes, (needs, displaced)) = (work.weight().host_bytes, extras.unpack());
-        let head = describe_hold(&lane, &needs, &*work);
-        let is_held = head.is_some();
-        if is_held {
-            *lane.head.lock() = head;
-        }
         let mark = Mark::new(outcome, ticket.last());
         let mut turn = Turn {
             lane: &lane,
@@ -113,21 +176,65 @@ async fn feed(lane: Arc<Lane>, site: Arc<Site>) {
             has_started: false,
         };
         let mut overwritten = Overwritten::default();
-        if turn.mark().failure().is_none()
-            && let Err(error) = perform(&mut turn, &mut *work, &mut overwritten).await
-        {
-            overwritten.restore();
-            turn.fail(&error, &*work);
-        }
-        if turn.conclude().await {
-            strand(&work.uses());
-        }
-        failing::tidy(work.uses().iter());
-        if is_held {
-            *lane.head.lock() = None;
+        let taken = contain_async(take_turn(&mut turn, &mut *work, &mut overwritten)).await;
+        if let Err(panic) = taken {
+            give_up_turn(&mut turn, &mut *work, overwritten, &lane.lose(&panic)).await;
         }
         lane.load.remove(host_bytes);
+        // This hands the memory of dropped buffers back to its heap.
+        if let Err(panic) = contain(|| drop(work)) {
+            lane.lose(&panic);
+        }
     }
+}
+
+/// Submits or fails the command, and passes the turn on.
+async fn take_turn(turn: &mut Turn<'_>, work: &mut dyn Deferred, overwritten: &mut Overwritten) {
+    let lane = turn.lane;
+    lane.failpoint("feed");
+    let head = describe_hold(lane, &turn.entry.needs, work);
+    let is_held = head.is_some();
+    if is_held {
+        *lane.head.lock() = head;
+    }
+    if turn.mark().failure().is_none()
+        && let Err(error) = perform(turn, work, overwritten).await
+    {
+        std::mem::take(overwritten).restore();
+        turn.fail(&error, work);
+    }
+    lane.failpoint("conclude");
+    if turn.conclude().await {
+        strand(&work.uses());
+    }
+    failing::tidy(work.uses().iter());
+    if is_held {
+        *lane.head.lock() = None;
+    }
+}
+
+/// Passes the turn on after a panic, which has led to `loss`. Commands of other contexts may follow
+/// this one, so it still waits for all that it follows.
+#[cold]
+async fn give_up_turn(
+    turn: &mut Turn<'_>,
+    work: &mut dyn Deferred,
+    overwritten: Overwritten,
+    loss: &Error,
+) {
+    *turn.lane.head.lock() = None;
+    _ = contain(|| strand(&work.uses()));
+    if turn.entry.ticket.is_used_up() {
+        return;
+    }
+    turn.meet_needs().await;
+    if turn.mark().failure().is_none() {
+        _ = contain(|| {
+            overwritten.restore();
+            turn.fail(loss, work);
+        });
+    }
+    turn.conclude().await;
 }
 
 /// What a snapshot is to say of a command that waits for anything outside its queue.
@@ -170,7 +277,15 @@ async fn perform(
     if work.uses().iter().any(|used| used.allocation.is_damaged()) {
         mend(turn, work, overwritten).await?;
     }
-    work.run(turn).await?;
+    turn.lane.failpoint("perform");
+    let mut reclaim = turn.site.heap.reclaim();
+    loop {
+        let mut result = work.run(turn).await;
+        let may_retry = result.as_ref().is_err_and(|error| turn.may_retry(error));
+        if !(may_retry && reclaim.retries(&mut result).await) {
+            break result?;
+        }
+    }
     for used in work.uses() {
         if used.allocation.place(used.site.unwrap_or(turn.site))
             == used.allocation.place(&used.allocation.home)

@@ -1,8 +1,7 @@
-//! Ordinary host memory that commands own: a user's data, a read's result, a mapping's replica.
+//! Ordinary host memory that commands own: a user's data, or a mapping's replica.
 
 use std::alloc::Layout;
 use std::any::Any;
-use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -27,7 +26,7 @@ struct Owner(NonNull<dyn Any + Send>);
 unsafe impl Send for Owner {}
 
 /// The allocation of a `Vec`, or of nothing if its size is zero.
-struct Storage(Address, Layout);
+pub(super) struct Storage(pub Address, pub Layout);
 
 impl Drop for Storage {
     fn drop(&mut self) {
@@ -38,7 +37,7 @@ impl Drop for Storage {
     }
 }
 
-fn out_of_memory(bytes: usize) -> Error {
+pub(super) fn out_of_memory(bytes: usize) -> Error {
     Error::new(
         ErrorKind::OutOfMemory,
         format_args!("the host can't allocate {bytes} bytes"),
@@ -81,19 +80,6 @@ impl HostBytes {
                 size_of_val(items),
             )
         })
-    }
-
-    /// Room for `bytes` of items, in the allocation of `vec` if that is large enough.
-    pub fn room_for<T: Pod>(bytes: usize, mut vec: Vec<T>) -> Result<Arc<Self>> {
-        let len = count_of::<T>(bytes)?;
-        if vec.capacity() < len {
-            vec = Vec::new();
-            vec.try_reserve_exact(len)
-                .map_err(|_| out_of_memory(bytes))?;
-        }
-        let layout = Layout::array::<T>(vec.capacity()).map_err(|_| out_of_memory(bytes))?;
-        let address = Address(ManuallyDrop::new(vec).as_mut_ptr().cast());
-        Ok(Self::new(Storage(address, layout), |_| (address, bytes)))
     }
 
     /// Zeros that take up memory only where they are touched.
@@ -139,20 +125,6 @@ impl HostBytes {
             .take_owner()
             .and_then(|owner| owner.downcast().ok())
             .expect("the owner is taken once, as its own type")
-    }
-
-    /// The items that this made [`room_for`](Self::room_for).
-    ///
-    /// # Safety
-    ///
-    /// As for [`take`](Self::take); `T` is the same, and every byte has been written.
-    pub unsafe fn take_vec<T: Pod>(&self) -> Vec<T> {
-        // SAFETY: the caller's promise, and the parts came from a `Vec<T>`.
-        unsafe {
-            let storage = ManuallyDrop::new(self.take::<Storage>());
-            let size = size_of::<T>();
-            Vec::from_raw_parts(storage.0.0.cast(), self.len / size, storage.1.size() / size)
-        }
     }
 }
 

@@ -17,7 +17,7 @@ use super::load::{Bounds, Load};
 use super::ring::Ring;
 use super::trace::{Trace, Track};
 use super::{Domain, Hub, KernelCache, Labels, Use, threads, unique_id};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::sched::backlog::Backlog;
 use crate::sched::hazards::Hazards;
@@ -166,6 +166,19 @@ impl Lane {
             .as_ref()
             .map(|label| format!(" on queue {label:?}"));
         format!("{command}{}{}", Labels(uses), queue.unwrap_or_default())
+    }
+
+    /// Loses the context because of a panic of the runtime's own, and returns the error of that loss.
+    #[cold]
+    pub(super) fn lose(&self, panic: &Error) -> Error {
+        self.timeline.lose(panic);
+        let loss = self.timeline.health().check();
+        loss.err().unwrap_or_else(|| panic.clone())
+    }
+
+    #[inline(always)]
+    pub fn failpoint(&self, name: &'static str) {
+        self.timeline.health().failpoints.pass(name);
     }
 
     /// Waits until the backlog is at most half full and there is little scratch memory, or until

@@ -33,7 +33,7 @@ impl Drop for Shared {
 }
 
 /// Counts an allocation on each queue of `users`, until the last of them there has passed.
-pub(crate) fn count_as_scratch(allocation: &Allocation, users: &[Mark]) {
+pub(super) fn count_as_scratch(allocation: &Allocation, users: &[Mark]) {
     let mut users: SmallVec<[_; 4]> = (users.iter())
         .filter_map(|user| Some((user.timeline()?, user.position())))
         .collect();

@@ -7,7 +7,9 @@ use super::lane::Seat;
 use super::trace::Record;
 use super::{Encoder, Labels, Lane, Site, Work, census, place_in_time};
 use crate::epoch::Epoch;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
+use crate::log::log;
+use crate::panics::contain;
 use crate::sched::hazards::{Displaced, Need, Needs};
 use crate::sched::health::STRIKES;
 use crate::sched::mark::Mark;
@@ -128,13 +130,24 @@ impl Turn<'_> {
         timeline.health().check()
     }
 
-    /// Waits until an append fits into the window. A full one is left to drain by half, so that the
-    /// feeder is woken once for many commands.
-    pub async fn room(&self) -> Result<()> {
-        if self.lane.timeline.has_room(self.position()) {
-            return Ok(());
+    /// Waits until an append fits into the window, and has an event for it. A full window is left to
+    /// drain by half, so that the feeder is woken once for many commands.
+    pub async fn room(&mut self) -> Result<()> {
+        if !self.lane.timeline.has_room(self.position()) {
+            self.passed(self.position() - WINDOW / 2).await?;
         }
-        self.passed(self.position() - WINDOW / 2).await
+        let (lane, site, ticket) = (self.lane, self.site, &mut self.entry.ticket);
+        let create = |count| create_events(lane, site, count);
+        let reserve = || (lane.seat).with(ticket, |seat| open(seat).slots.reserve(create));
+        let reserved = site.heap.making_room(reserve).await;
+        reserved.inspect_err(|error| lane.timeline.health().notice(error))
+    }
+
+    /// Whether the command has failed only for lack of memory for a kernel, list or the like, and
+    /// can be run again.
+    #[cold]
+    pub(super) fn may_retry(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::OutOfMemory && !self.has_started && !ze::is_from_append(error)
     }
 
     /// Waits until the queue and the needs have left the devices, whether they failed or not.
@@ -213,9 +226,7 @@ impl Turn<'_> {
             if options.profiling {
                 profile(mark, &mut seat.last_timed, &mut encoder);
             }
-            let create = |count| {
-                ze::Event::for_queue(&site.domain.context, &site.device, count, options.profiling)
-            };
+            let create = |count| create_events(lane, site, count);
             // A need may have been skipped because the context is lost, rather than passed.
             let slot = timeline
                 .health()
@@ -223,13 +234,19 @@ impl Turn<'_> {
                 .and_then(|()| seat.slots.take(create));
             let result = slot.and_then(|slot| {
                 encoder.signal(seat.slots.slots().event(slot));
-                let recounted = match lane.may_be_miscounted() {
-                    true => encoder.recount(),
-                    false => Ok(()),
-                };
-                let result = recounted
-                    .and_then(|()| encode(&mut encoder))
-                    .and_then(|()| encoder.finish());
+                let encoded = contain(|| {
+                    if lane.may_be_miscounted() {
+                        encoder.recount()?;
+                    }
+                    encode(&mut encoder)?;
+                    lane.failpoint("append");
+                    encoder.finish()
+                });
+                // The caller must not unwind, since it may own what the device has been given.
+                let result = encoded.unwrap_or_else(|panic| {
+                    encoder.appends += 1;
+                    Err(lane.lose(&panic))
+                });
                 match result {
                     Ok(()) => seat.slots.slots().occupy(slot, position),
                     Err(_) if encoder.appends == 0 => seat.slots.put_back(slot),
@@ -310,6 +327,16 @@ impl Turn<'_> {
     }
 }
 
+#[cold]
+fn create_events(lane: &Lane, site: &Site, count: u32) -> Result<Vec<ze::Event>> {
+    ze::Event::for_queue(
+        &site.domain.context,
+        &site.device,
+        count,
+        lane.options.profiling,
+    )
+}
+
 /// Has the command wait for the newest needed event of each other queue, unless that has passed.
 #[inline(never)]
 fn wait_on_device(needs: &mut [Need], own: &Arc<Timeline>, encoder: &mut Encoder<'_>) {
@@ -344,7 +371,7 @@ fn profile(mark: &Mark, last: &mut Option<Mark>, encoder: &mut Encoder<'_>) {
         match (place_in_time(&device, earliest), event.timestamps()) {
             (Ok(place), Ok(stamps)) => profile.lock().extend(place(stamps)),
             (Err(error), _) | (_, Err(error)) => {
-                tracing::warn!("a command's timing is unknown: {error}")
+                log!(warn, "a command's timing is unknown: {error}")
             }
         }
     });

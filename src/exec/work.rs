@@ -76,6 +76,8 @@ pub(crate) struct Weight {
     pub positions: u64,
     /// The user's data that it owns until it is submitted.
     pub host_bytes: usize,
+    /// Whether a full backlog refuses it. Not so for the second part of what a user enqueued as one.
+    pub is_bounded: bool,
 }
 
 impl Weight {
@@ -85,6 +87,7 @@ impl Weight {
             signature,
             positions: 1,
             host_bytes: 0,
+            is_bounded: true,
         }
     }
 }

@@ -12,7 +12,7 @@ use super::causes::Causes;
 use super::poison::Poison;
 use super::progress::Progress;
 use super::timeline::Timeline;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::sync::{AcqRel, Acquire, AtomicBool, Mutex};
 
 /// The failure of one command.
@@ -323,7 +323,8 @@ impl PartialEq for Mark {
     }
 }
 
-/// The right to decide a mark on the host.
+/// The right to decide a mark on the host. One that is dropped undecided fails its mark, which takes
+/// a lock, so the child of a fork must forget it instead.
 pub(crate) struct Latch(Mark);
 
 impl Latch {
@@ -348,6 +349,11 @@ impl Latch {
     }
 
     pub fn decide(self, result: Result<()>) -> Mark {
+        self.settle(result);
+        self.0.clone()
+    }
+
+    fn settle(&self, result: Result<()>) {
         if let Err(error) = result {
             self.0.fail(error);
         }
@@ -355,6 +361,14 @@ impl Latch {
             decision.time.get_or_init(Instant::now);
             decision.made.set(1).wake();
         }
-        self.0
+    }
+}
+
+impl Drop for Latch {
+    fn drop(&mut self) {
+        if !self.0.has_passed() {
+            let cause = "a bug in async-ze: the task that it waited for panicked";
+            self.settle(Err(Error::new(ErrorKind::Panicked, cause)));
+        }
     }
 }

@@ -172,15 +172,22 @@ impl Taker {
         &self.slots
     }
 
-    /// Takes a slot whose event is reset. `create` makes the given number of events if none is free.
+    /// Makes sure of a free slot. `create` makes the given number of events if there is none.
     #[inline]
-    pub fn take(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<SlotId> {
+    pub fn reserve(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<()> {
         if self.chain == END {
             self.chain = self.slots.returned.swap(END, Acquire);
             if self.chain == END {
                 self.grow(create)?;
             }
         }
+        Ok(())
+    }
+
+    /// Takes a slot whose event is reset, after [reserving](Self::reserve) it.
+    #[inline]
+    pub fn take(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<SlotId> {
+        self.reserve(create)?;
         let id = self.chain;
         self.chain = self.slots.slot(id).next.load(Relaxed);
         Ok(SlotId(id))

@@ -167,6 +167,13 @@ impl Reply<'_> {
     }
 }
 
+/// Whether `error` is that of a call which appends to a list.
+pub(crate) fn is_from_append(error: &Error) -> bool {
+    let calls = ["zeCommandListAppend", "zeCommandListImmediateAppend"];
+    let text = error.to_string();
+    calls.iter().any(|call| text.contains(call))
+}
+
 fn kind_of(code: ze_result_t) -> ErrorKind {
     let named = |prefix| code.name().is_some_and(|name| name.starts_with(prefix));
     match code {

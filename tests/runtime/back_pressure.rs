@@ -63,6 +63,28 @@ fn a_queue_that_is_ready_takes_a_command_of_any_size() {
     }
 }
 
+#[test]
+fn a_queue_that_is_ready_takes_both_parts_of_a_rectangles_read() {
+    let bench = Bench::new();
+    let options = QueueOptions::new().backlog_commands(1);
+    let (queue, (gate, opened)) = (bench.device.queue_with(options).unwrap(), Gate::new());
+    let x = bench.holding(&[1_u8, 2, 3, 4]);
+    let column = x.rect([2, 2], [1, 0], [1, 2]).unwrap();
+    let read = queue.after(&opened).read_rect(&column);
+    assert_error(queue.read_rect(&column).wait(), ErrorKind::QueueFull, &[]);
+    gate.open();
+    assert_eq!(read.wait().unwrap(), [2, 4]);
+}
+
+#[test]
+fn a_closure_does_not_wait_for_its_own_queue_to_be_ready() {
+    let bench = Bench::new();
+    let options = QueueOptions::new().backlog_commands(1);
+    let queue = bench.device.queue_with(options).unwrap();
+    let own = queue.clone();
+    assert!(queue.host(move || is_ready(&own)).wait().unwrap());
+}
+
 /// How many steps with 64 KiB of scratch memory each a producer gets through on a held device,
 /// where 256 KiB is a quarter of the bound.
 fn steps_until_pending(step: impl Fn(&Bench, &Queue)) -> usize {
@@ -93,6 +115,23 @@ fn scratch_memory_keeps_a_queue_from_being_ready() {
         queue.launch(&bench.add, 1, (1, &scratch)).detach();
     });
     assert_eq!([in_flight, in_the_backlog], [5, 5]);
+}
+
+#[test]
+fn the_runtimes_own_temporaries_are_scratch_memory() {
+    let bench = Bench::new();
+    let x = bench.zeros::<u8>(KIB);
+    let rows = x.rect([32, 32], [0, 0], [10, 30]).unwrap();
+    for writes in [false, true] {
+        let (queue, (gate, opened)) = (bounded(&bench, KIB), Gate::new());
+        match writes {
+            true => queue.after(&opened).write_rect(&rows, [1; 300]).detach(),
+            false => queue.after(&opened).read_rect(&rows).detach(),
+        }
+        assert!(!is_ready(&queue));
+        gate.open();
+        wait(queue.ready());
+    }
 }
 
 #[test]

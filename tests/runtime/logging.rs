@@ -37,10 +37,21 @@ impl<F: Fn(&Event<'_>) + 'static> tracing::Subscriber for Calls<F> {
 /// Has the runtime log under the retiring role and under a ticket, and checks the work that follows.
 fn survives(subscriber: fn(&Queue)) {
     type Cause = fn(&Rig, &Bench);
-    let causes: [(_, Cause); 1] = [("an event is discarded", |rig, bench| {
-        rig.fail_next(Function::zeEventHostReset, ZE_RESULT_ERROR_UNKNOWN);
-        bench.queue.read(&bench.holding(&[0_u8])).detach();
-    })];
+    let causes: [(_, Cause); 2] = [
+        ("dropped unopened", |_, bench| {
+            let (gate, opened) = Gate::new();
+            bench
+                .queue
+                .after(&opened)
+                .launch(&bench.nothing, 1, ())
+                .detach();
+            drop(gate);
+        }),
+        ("an event is discarded", |rig, bench| {
+            rig.fail_next(Function::zeEventHostReset, ZE_RESULT_ERROR_UNKNOWN);
+            bench.queue.read(&bench.holding(&[0_u8])).detach();
+        }),
+    ];
     for (words, cause) in causes {
         in_child(&[], || {
             let rig = Rig::new().leaky();
@@ -79,4 +90,20 @@ fn a_subscriber_may_block() {
 #[test]
 fn a_subscriber_may_enqueue_and_wait() {
     survives(|queue| _ = queue.host(|| ()).wait());
+}
+
+#[test]
+fn a_message_reaches_the_subscriber_of_its_thread_even_after_a_panic() {
+    let (bench, (logged, levels)) = (Bench::new(), mpsc::channel());
+    let subscriber = Calls(move |event: &Event<'_>| {
+        _ = logged.send(*event.metadata().level());
+        panic!("in a subscriber");
+    });
+    tracing::subscriber::with_default(subscriber, || {
+        (0..2).for_each(|_| bench.queue.write(&bench.zeros::<u8>(1), [1, 2]).detach());
+    });
+    assert_eq!(
+        levels.iter().take(2).collect::<Vec<_>>(),
+        [tracing::Level::DEBUG; 2]
+    );
 }

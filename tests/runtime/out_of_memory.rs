@@ -55,7 +55,14 @@ fn the_drivers_objects_are_tried_again_without_what_is_kept() {
     in_child(&[], || {
         let rig = Rig::new();
         let bench = rig.bench();
-        let makers: [(_, &dyn Fn() -> Result<()>); 2] = [
+        let x = bench.holding(&[0_u32]);
+        let makers: [(_, &dyn Fn() -> Result<()>); 4] = [
+            (Function::zeEventPoolCreate, &|| {
+                bench.another_queue().launch(&bench.nothing, 1, ()).wait()
+            }),
+            (Function::zeKernelCreate, &|| {
+                bench.another_queue().launch(&bench.add, 1, (1, &x)).wait()
+            }),
             (Function::zeModuleCreate, &|| {
                 wait(bench.device.module(spirv!("basic"))).map(drop)
             }),
@@ -70,8 +77,40 @@ fn the_drivers_objects_are_tried_again_without_what_is_kept() {
             make().unwrap();
             assert_eq!(
                 (rig.faulted().last(), rig.live(HandleKind::Memory)),
-                (Some(&function), 0)
+                (Some(&function), 1)
             );
         }
     });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_read_or_a_map_takes_the_host_memory_that_another_device_keeps() {
+    const LEN: usize = 96 << 20;
+    type Get = fn(&Bench, &Buffer<u8>) -> Result<u8>;
+    let gets: [Get; 2] = [
+        |bench, x| Ok(bench.queue.read(x).wait()?[LEN - 1]),
+        |_, x| Ok(wait(x.map())?[LEN - 1]),
+    ];
+    for get in gets {
+        // With one arena, the allocator has no address space in reserve. AddressSanitizer is to
+        // unmap what is freed, and to let an allocation fail.
+        let variables = [
+            ("ASYNC_ZE_DEVICE", "cpu"),
+            ("MALLOC_ARENA_MAX", "1"),
+            (
+                "ASAN_OPTIONS",
+                "allocator_may_return_null=1:quarantine_size_mb=0",
+            ),
+        ];
+        in_child(&variables, || {
+            let rig = Rig::with(|driver| driver.memory(4 << 30));
+            let (bench, keeper) = (Bench::new(), rig.devices().remove(0));
+            let x = bench.zeros(LEN);
+            bench.queue.fill(&x, 7).wait().unwrap();
+            drop(wait(keeper.alloc::<u8>(4 * LEN)).unwrap());
+            rig.settle();
+            assert_eq!(with_address_space(LEN / 2, || get(&bench, &x)).unwrap(), 7);
+        });
+    }
 }

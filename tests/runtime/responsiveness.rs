@@ -6,6 +6,7 @@ use std::task::{Context, Wake, Waker};
 
 use async_ze::testing::Function;
 
+use crate::child::in_child;
 use crate::common::*;
 
 #[test]
@@ -223,4 +224,40 @@ fn a_waker_of_ready_or_of_a_build_may_panic() {
     drop(paused);
     calls.recv().unwrap();
     wait(build).unwrap();
+}
+
+#[test]
+fn a_poll_or_an_enqueue_copies_at_most_256_kibibytes() {
+    // The reactor is held up, so that only this thread retires.
+    in_child(&[], || {
+        let (rig, meeting) = (Rig::new(), Arc::new(Barrier::new(2)));
+        let (bench, inside) = (rig.bench(), meeting.clone());
+        let x = bench.holding(&[7_u8; 64 << 10]);
+        let _waiter = wake_with(&rig, &bench, move || _ = (inside.wait(), inside.wait()));
+        meeting.wait();
+        let copied = rig.bytes_copied();
+        let mut reads: Vec<_> = (0..256).map(|_| bench.queue.read(&x)).collect();
+        while rig.bytes_copied() < copied + (256 << 16) {
+            std::thread::yield_now();
+        }
+        rig.settle();
+        // Each read that is retired has been copied, and has its event reset.
+        let retired_by = |work: &mut dyn FnMut()| {
+            let resets = rig.calls(Function::zeEventHostReset);
+            work();
+            rig.calls(Function::zeEventHostReset) - resets
+        };
+        let retired = [
+            retired_by(&mut || bench.queue.launch(&bench.nothing, 1, ()).detach()),
+            retired_by(&mut || _ = is_pending(&mut reads[255])),
+        ];
+        meeting.wait();
+        assert!(
+            retired.iter().all(|reads| (1..=4).contains(reads)),
+            "{retired:?}"
+        );
+        for read in reads.into_iter().rev() {
+            assert!(read.wait().unwrap() == [7; 64 << 10]);
+        }
+    });
 }
