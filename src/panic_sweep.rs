@@ -120,6 +120,20 @@ fn a_panic_in_a_feeder_resolves_every_waiter_and_spoils_no_read() {
 }
 
 #[test]
+fn a_panic_in_a_transfer_resolves_every_waiter_and_spoils_no_read() {
+    sweep(&["transfer", "stripe"]);
+}
+
+#[test]
+fn a_transfer_that_has_panicked_is_made_again_for_the_next_reader() {
+    let rig = Rig::new();
+    let (x, far) = (rig.ones(4), rig.far.queue().unwrap());
+    rig.near.failpoints().arm("transfer", 0);
+    assert_eq!(far.read(&x).wait().unwrap_err().kind(), ErrorKind::Panicked);
+    assert_eq!(far.read(&x).wait().unwrap(), [1.0; 4]);
+}
+
+#[test]
 fn a_write_that_panics_leaves_no_old_copy_for_another_context_to_read() {
     for failpoint in ["check", "ticket", "append", "feed", "perform"] {
         let rig = Rig::new();

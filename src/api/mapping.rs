@@ -63,7 +63,8 @@ impl Claim {
                 let (mut claim, request) = claimed?;
                 claim.wait(request).await.map(|()| claim)
             };
-            granted.await.map_err(|error| {
+            let granted = threads::unless_exiting(granted).await.flatten();
+            granted.map_err(|error| {
                 error.during(format_args!(
                     "mapping of {} bytes{}",
                     region.len(),

@@ -14,6 +14,7 @@ use super::{
     Work,
 };
 use crate::error::{ErrorKind, Result};
+use crate::panics::contain_async;
 use crate::sched::hazards::{Access, Findings, Place, Places, Transfer};
 use crate::sched::mark::Mark;
 use crate::ze::{self, Address, Memory, Order, Rect};
@@ -73,7 +74,8 @@ impl Errand {
         let hub = site.hub();
         let carry = async move {
             let believed = settled_sources(&allocation, &sources).await;
-            let moved = supply(&allocation, &site, range.clone(), to, &believed).await;
+            let supplied = supply(&allocation, &site, range.clone(), to, &believed);
+            let moved = contain_async(supplied).await.flatten();
             if moved.is_err() {
                 allocation.correct(range, |correction| correction.never_arrived(to, &believed));
             }
@@ -161,8 +163,10 @@ async fn bring(
     );
     let start = Instant::now();
     let moved = async {
-        if to != Place::Heap {
-            allocation.make_resident(site).await?;
+        allocation.home.internal.failpoint("transfer");
+        match to {
+            Place::Heap => (site.heap.making_room(|| allocation.on_heap().map(drop))).await?,
+            _ => allocation.make_resident(site).await?,
         }
         relocate(allocation, range, from, to).await
     };
@@ -322,7 +326,9 @@ async fn stage(from: End, to: End, len: usize) -> Result<()> {
         let (from, to) = (from.clone(), to.clone());
         super::threads::RUNTIME.spawn(async move {
             for offset in (first * CHUNK..len).step_by(STRIPES * CHUNK) {
-                stage_piece(&from, &to, offset, CHUNK.min(len - offset)).await?;
+                // A panic must not cancel the other stripes, whose copies are in flight.
+                let piece = stage_piece(&from, &to, offset, CHUNK.min(len - offset));
+                contain_async(piece).await??;
             }
             Ok(())
         })
@@ -358,6 +364,7 @@ async fn stage_piece(from: &End, to: &End, offset: usize, len: usize) -> Result<
         let on_host = match from {
             End::Host(address) => address.plus(offset),
             End::Device(site, address) => {
+                site.internal.failpoint("stripe");
                 let chunk = pinned(site).await?;
                 transfer(site, address.plus(offset), chunk).await?;
                 chunk

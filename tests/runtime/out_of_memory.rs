@@ -73,12 +73,12 @@ fn the_drivers_objects_are_tried_again_without_what_is_kept() {
         for (function, make) in makers {
             drop(bench.zeros::<u8>(1 << 20));
             rig.settle();
+            rig.fail_every(function, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
+            assert_error(make(), ErrorKind::OutOfMemory, &[&format!("{function:?}")]);
+            assert_eq!(rig.live(HandleKind::Memory), 1);
+            rig.clear_faults();
             rig.fail_next(function, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
             make().unwrap();
-            assert_eq!(
-                (rig.faulted().last(), rig.live(HandleKind::Memory)),
-                (Some(&function), 1)
-            );
         }
     });
 }

@@ -241,7 +241,7 @@ fn a_poll_or_an_enqueue_copies_at_most_256_kibibytes() {
             std::thread::yield_now();
         }
         rig.settle();
-        // Each read that is retired has been copied, and has its event reset.
+        // Each read that is retired has been copied, and lets go of the event of the one before.
         let retired_by = |work: &mut dyn FnMut()| {
             let resets = rig.calls(Function::zeEventHostReset);
             work();
@@ -252,12 +252,36 @@ fn a_poll_or_an_enqueue_copies_at_most_256_kibibytes() {
             retired_by(&mut || _ = is_pending(&mut reads[255])),
         ];
         meeting.wait();
-        assert!(
-            retired.iter().all(|reads| (1..=4).contains(reads)),
-            "{retired:?}"
-        );
+        assert!(matches!(retired, [0..=3, 1..=4]), "{retired:?}");
         for read in reads.into_iter().rev() {
             assert!(read.wait().unwrap() == [7; 64 << 10]);
         }
     });
+}
+
+#[test]
+fn a_users_value_is_not_dropped_under_the_retiring_role() {
+    struct Waits(Queue, mpsc::Sender<Result<()>>);
+
+    impl Drop for Waits {
+        fn drop(&mut self) {
+            _ = self.1.send(self.0.host(|| ()).wait());
+        }
+    }
+
+    let rig = Rig::new();
+    let (bench, (dropped, drops)) = (rig.bench(), mpsc::channel());
+    let value = Waits(bench.queue.clone(), dropped);
+    let append = move |_: &_| {
+        let _kept = &value;
+        Ok(())
+    };
+    rig.hold(0);
+    // SAFETY: it appends nothing.
+    let mut native = unsafe { async_ze::raw::Command::new().enqueue(&bench.queue, append) };
+    // From here on, only the command in flight holds the closure.
+    rig.settle();
+    rig.release(0);
+    while is_pending(&mut native) {}
+    drops.recv().unwrap().unwrap();
 }
