@@ -25,6 +25,10 @@ pub struct Snapshot {
     /// By [`Memory`].
     pub(crate) memory: [usize; 3],
     pub(crate) cached_bytes: usize,
+    pub(crate) image_bytes: usize,
+    pub(crate) mapped_bytes: usize,
+    pub(crate) recorded_bytes: usize,
+    pub(crate) modules: usize,
     pub(crate) reactor_wakeups: u64,
 }
 
@@ -42,6 +46,28 @@ impl Snapshot {
     /// How many of those bytes, of all kinds, are only kept for reuse.
     pub fn cached_bytes(&self) -> usize {
         self.cached_bytes
+    }
+
+    /// The pixels of the images that the runtime has made, once for each device that has a copy.
+    pub fn image_bytes(&self) -> usize {
+        self.image_bytes
+    }
+
+    /// The size of the host's copies of device memory, which [`map`](crate::Buffer::map) makes. A
+    /// copy is as long as its allocation, and takes up memory only where it has been mapped.
+    pub fn mapped_bytes(&self) -> usize {
+        self.mapped_bytes
+    }
+
+    /// The data on the host that is kept for recorded writes, and for writes of rectangles and images
+    /// and fills with long patterns until they are submitted.
+    pub fn recorded_bytes(&self) -> usize {
+        self.recorded_bytes
+    }
+
+    /// The built modules, once for each device that one is built for.
+    pub fn modules(&self) -> usize {
+        self.modules
     }
 
     /// How often the reactor has woken since the process began.
@@ -191,9 +217,13 @@ impl fmt::Display for Snapshot {
             .try_for_each(|queue| writeln!(f, "{queue}"))?;
         let ([device, host, shared], cached, wakeups) =
             (self.memory, self.cached_bytes, self.reactor_wakeups);
+        let (images, mapped, recorded) = (self.image_bytes, self.mapped_bytes, self.recorded_bytes);
         write!(
             f,
-            "bytes: {device} device, {host} host, {shared} shared, {cached} of them cached; {wakeups} reactor wake-ups"
+            "bytes: {device} device, {host} host, {shared} shared, {cached} of them cached; \
+             {images} in images, {mapped} mapped, {recorded} recorded; {} modules; \
+             {wakeups} reactor wake-ups",
+            self.modules
         )
     }
 }

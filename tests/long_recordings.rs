@@ -29,6 +29,9 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// Records the commands for one row.
+type Round<'a> = &'a dyn Fn(&mut Recorder, usize);
+
 struct Table {
     devices: Vec<Device>,
     queue: Queue,
@@ -47,7 +50,7 @@ fn finish(recorder: Recorder) -> CommandBuffer {
 }
 
 impl Table {
-    fn record(&self, rounds: &[&dyn Fn(&mut Recorder, usize)]) -> Recorder {
+    fn record(&self, rounds: &[Round<'_>]) -> Recorder {
         let mut recorder = self.devices[0].record();
         for round in rounds {
             (0..self.rows.len()).for_each(|row| round(&mut recorder, row));

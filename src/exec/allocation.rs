@@ -9,14 +9,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use level_zero_sys::ze_image_handle_t;
 
+use super::census::{Counted, IMAGE_BYTES, RECORDED_BYTES};
 use super::damage::Damage;
 use super::enqueue::Ledger;
+use super::eviction::HostCopy;
 use super::heap::{Chunk, LEAST_ALIGNMENT};
+use super::residents::WeakSite;
 use super::{HostBytes, PerSite, Program, Region, Site, unique_id};
 use crate::error::Result;
 use crate::pixels::ImageDesc;
 use crate::sched::hazards::{Hazards, Place};
 use crate::sched::lease::Leased;
+use crate::sched::mark::Mark;
 use crate::sched::timeline::Timeline;
 use crate::sync::Mutex;
 use crate::ze::{self, Address, Memory};
@@ -42,13 +46,13 @@ pub(crate) enum Backing {
 enum Storage {
     Chunk(Chunk),
     Adopted(ze::Block),
-    Image(ze::Image),
+    Image(ze::Image, Counted),
     /// The module holds the memory.
     Variable(Arc<ze::Module>),
 }
 
 pub(super) struct Replica {
-    pub site: Arc<Site>,
+    pub site: Arc<WeakSite>,
     /// For an image, its handle.
     pub address: Address,
     storage: Storage,
@@ -63,14 +67,13 @@ pub(crate) struct Allocation {
     pub backing: Backing,
     pub label: Mutex<Option<Arc<str>>>,
     /// What the bytes are at [`Place::Initial`]; zeros if `None`.
-    pub(super) initial: Option<Arc<HostBytes>>,
+    pub(super) initial: Option<(Arc<HostBytes>, Counted)>,
     pub(super) hazards: Leased<Hazards, Ledger>,
     pub(super) damage: Damage,
-    replicas: PerSite<Replica>,
+    pub(super) replicas: PerSite<Replica>,
     /// Held while a replica is made.
     making: async_lock::Mutex<()>,
-    /// The replica at [`Place::Heap`].
-    on_heap: Mutex<Option<Arc<HostBytes>>>,
+    pub(super) host_copy: Mutex<HostCopy>,
     /// Set if a user that the hazards no longer name was lost in flight.
     stranded: AtomicBool,
     /// Set while shared memory may be on the host, from where the next append would move it.
@@ -91,7 +94,7 @@ impl Allocation {
             damage: Damage::default(),
             replicas: PerSite::default(),
             making: async_lock::Mutex::new(()),
-            on_heap: Mutex::default(),
+            host_copy: Mutex::default(),
             stranded: AtomicBool::new(false),
             on_host: AtomicBool::new(false),
         }
@@ -112,7 +115,7 @@ impl Allocation {
         let (len, backing) = (bytes.len(), Backing::Memory(Memory::Device));
         let mut allocation =
             Self::build(home, len, backing, Hazards::new(len, Place::Initial, None));
-        allocation.initial = Some(bytes);
+        allocation.initial = Some((bytes, Counted::new(&RECORDED_BYTES, len)));
         Arc::new(allocation)
     }
 
@@ -166,7 +169,7 @@ impl Allocation {
             len,
             Backing::Image(desc),
             Address(image.raw.0),
-            Storage::Image(image),
+            Storage::Image(image, Counted::new(&IMAGE_BYTES, 0)),
         )
     }
 
@@ -211,14 +214,17 @@ impl Allocation {
     }
 
     fn with_replica(self, address: Address, storage: Storage) -> Arc<Self> {
-        _ = self.replicas.get_or_make(self.home.id, || {
-            Ok(Replica {
-                site: self.home.clone(),
-                address,
-                storage,
-            })
-        });
+        self.add_replica(&self.home, address, storage);
         Arc::new(self)
+    }
+
+    fn add_replica(&self, site: &Arc<Site>, address: Address, storage: Storage) {
+        let replica = Replica {
+            site: site.downgrade(),
+            address,
+            storage,
+        };
+        self.replicas.insert(site, replica);
     }
 
     /// Whether it was made to hold a user's data.
@@ -264,13 +270,14 @@ impl Allocation {
         Place::Device(self.keeper(site).id)
     }
 
-    pub(super) fn replica(&self, site: u32) -> Option<&Replica> {
-        self.replicas.get(site)
+    /// The site and the address of a replica.
+    pub(super) fn replica(&self, site: u32) -> Option<(Arc<WeakSite>, Address)> {
+        (self.replicas).with(site, |replica| (replica.site.clone(), replica.address))
     }
 
     #[inline]
     pub fn is_resident(&self, site: &Arc<Site>) -> bool {
-        self.replicas.get(self.keeper(site).id).is_some()
+        self.replicas.get(self.keeper(site)).is_some()
     }
 
     /// Whether an append on `site` can use it without first making or moving anything.
@@ -290,7 +297,7 @@ impl Allocation {
     #[inline]
     pub fn address(&self, site: &Arc<Site>) -> Address {
         self.replicas
-            .get(self.keeper(site).id)
+            .get(self.keeper(site))
             .map_or(Address::default(), |replica| replica.address)
     }
 
@@ -299,7 +306,7 @@ impl Allocation {
     }
 
     /// Gives it a replica for `site`, unless it is empty (C21). Only for the pool.
-    pub async fn make_resident(&self, site: &Arc<Site>) -> Result<()> {
+    pub async fn make_resident(self: &Arc<Self>, site: &Arc<Site>) -> Result<()> {
         if self.len == 0 || self.is_resident(site) {
             return Ok(());
         }
@@ -320,7 +327,10 @@ impl Allocation {
                 desc.check(site.info())?;
                 let create = || ze::Image::new(&site.domain.context, &site.device, *desc);
                 let image = site.heap.making_room(create).await?;
-                (Address(image.raw.0), Storage::Image(image))
+                (
+                    Address(image.raw.0),
+                    Storage::Image(image, Counted::new(&IMAGE_BYTES, self.len)),
+                )
             }
             Backing::Variable {
                 program,
@@ -331,25 +341,20 @@ impl Allocation {
                 (module.variable(*unit, name)?.0, Storage::Variable(module))
             }
         };
-        self.replicas
-            .get_or_make(site.id, || {
-                Ok(Replica {
-                    site: site.clone(),
-                    address,
-                    storage,
-                })
-            })
-            .map(drop)
+        self.add_replica(site, address, storage);
+        if site.id != self.home.id {
+            site.admit(self);
+        }
+        Ok(())
     }
 
-    /// The replica in ordinary host memory, which is made on first use.
-    pub fn on_heap(&self) -> Result<Address> {
-        let mut on_heap = self.on_heap.lock();
-        let bytes = match &mut *on_heap {
-            Some(bytes) => bytes,
-            None => on_heap.insert(HostBytes::zeroed(self.len, self.align)?),
-        };
-        Ok(bytes.address())
+    /// Lets go of a replica once the devices are past `users`.
+    pub(super) fn release(&self, Replica { site, storage, .. }: Replica, users: Vec<Mark>) {
+        match storage {
+            storage if self.stranded.load(Relaxed) => std::mem::forget(storage),
+            Storage::Chunk(mut chunk) => chunk.users = users,
+            storage => site.domain.hub.release(storage, users),
+        }
     }
 
     /// Works on the hazards outside any queue. No lock of the runtime may be held.
@@ -381,12 +386,8 @@ impl Drop for Allocation {
         } else {
             hazards.users(0..self.len)
         };
-        for Replica { site, storage, .. } in self.replicas.drain() {
-            match storage {
-                storage if *self.stranded.get_mut() => std::mem::forget(storage),
-                Storage::Chunk(mut chunk) => chunk.users = users.clone(),
-                storage => site.hub().release(storage, users.clone()),
-            }
+        for replica in self.replicas.drain() {
+            self.release(replica, users.clone());
         }
     }
 }

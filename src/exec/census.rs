@@ -1,6 +1,7 @@
-//! The process's queues, for a snapshot or a trace to look at.
+//! The process's queues and holdings, for a snapshot or a trace to look at.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Weak};
 
 use super::{Lane, heap, threads};
@@ -11,6 +12,27 @@ use crate::ze;
 
 /// By the address of the timeline.
 static LANES: LazyLock<Mutex<BTreeMap<usize, Weak<Lane>>>> = LazyLock::new(Mutex::default);
+
+pub(super) static MAPPED_BYTES: AtomicUsize = AtomicUsize::new(0);
+pub(super) static IMAGE_BYTES: AtomicUsize = AtomicUsize::new(0);
+pub(super) static RECORDED_BYTES: AtomicUsize = AtomicUsize::new(0);
+pub(super) static MODULES: AtomicUsize = AtomicUsize::new(0);
+
+/// An amount that is part of a total until this is dropped.
+pub(super) struct Counted(&'static AtomicUsize, usize);
+
+impl Counted {
+    pub fn new(total: &'static AtomicUsize, amount: usize) -> Self {
+        total.fetch_add(amount, Relaxed);
+        Self(total, amount)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
 
 /// The command that a feeder has, while something that it follows has not passed.
 pub(super) struct Head {
@@ -63,6 +85,10 @@ pub(crate) fn snapshot() -> Snapshot {
         queues: lanes.iter().map(|lane| describe(lane)).collect(),
         memory: ze::allocated_bytes(),
         cached_bytes: heap::cached_bytes(),
+        image_bytes: IMAGE_BYTES.load(Relaxed),
+        mapped_bytes: MAPPED_BYTES.load(Relaxed),
+        recorded_bytes: RECORDED_BYTES.load(Relaxed),
+        modules: MODULES.load(Relaxed),
         reactor_wakeups: threads::reactor_turns(),
     }
 }

@@ -46,6 +46,7 @@ pub(crate) struct Site {
     pub(super) internal: OpenLane,
     spare_lists: OnPool<Mutex<Vec<(ListKind, ze::List)>>>,
     spare_lanes: Mutex<Vec<OpenLane>>,
+    pub(super) residents: super::residents::Residents,
 }
 
 fn open_lane(
@@ -76,6 +77,7 @@ impl Site {
             id: NEXT.fetch_add(1, Relaxed),
             internal: open_lane(domain, &device, compute, false)?,
             spare_lanes: Mutex::default(),
+            residents: Default::default(),
             heap: Heap::new(domain, &device),
             spare_lists: OnPool::new(domain.hub, Mutex::default()),
             domain: domain.clone(),

@@ -184,7 +184,7 @@ pub(super) fn check_alive(allocation: &Allocation, place: Place) -> Result<()> {
     };
     allocation
         .replica(site)
-        .map_or(Ok(()), |replica| replica.site.domain.health.check())
+        .map_or(Ok(()), |(site, _)| site.domain.health.check())
 }
 
 /// One side of a copy.
@@ -199,34 +199,35 @@ enum End {
 impl End {
     fn of(allocation: &Allocation, place: Place, offset: usize) -> Result<Self> {
         check_alive(allocation, place)?;
-        let replica = match place {
+        let (site, address) = match place {
             Place::Initial => {
-                return Ok(allocation.initial.as_ref().map_or(Self::Zeros, |bytes| {
-                    Self::Host(bytes.address().plus(offset))
-                }));
+                return Ok(allocation
+                    .initial
+                    .as_ref()
+                    .map_or(Self::Zeros, |(bytes, _)| {
+                        Self::Host(bytes.address().plus(offset))
+                    }));
             }
             Place::Heap => return Ok(Self::Host(allocation.on_heap()?.plus(offset))),
             Place::Device(site) => allocation
                 .replica(site)
                 .expect("bytes are only at a place that has a replica"),
         };
-        let site = replica.site.clone();
+        let site = site.for_transfers()?;
         Ok(match &allocation.backing {
             Backing::Image(desc) => {
                 let extent = desc.shape.extent().map(|pixels| pixels as u32);
                 Self::Image(
                     site,
-                    replica.address,
+                    address,
                     Rect {
                         origin: [0; 3],
                         extent,
                     },
                 )
             }
-            _ if allocation.memory_on(&site) == Memory::Host => {
-                Self::Host(replica.address.plus(offset))
-            }
-            _ => Self::Device(site, replica.address.plus(offset)),
+            _ if allocation.memory_on(&site) == Memory::Host => Self::Host(address.plus(offset)),
+            _ => Self::Device(site, address.plus(offset)),
         })
     }
 

@@ -31,6 +31,7 @@ mod printing;
 mod process;
 mod profiling;
 mod quirks;
+mod replicas;
 mod responsiveness;
 mod scenarios;
 mod several_devices;

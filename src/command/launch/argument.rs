@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::exec::{Backing, OnPool, PerSite, Region, Setting, Site, unique_id};
+use crate::exec::{Backing, GoneSite, OnPool, PerSite, Region, Resident, Setting, Site, unique_id};
 use crate::info::Feature;
 use crate::pixels::SamplerOptions;
 use crate::sched::hazards::Access;
@@ -148,7 +148,7 @@ impl<'a> Argument<'a> {
             Passed::Sampler(sampler) => Value::Pointer(
                 sampler
                     .handles
-                    .get(site.id)
+                    .get(site)
                     .map_or(Address::default(), |handle| Address(handle.raw.0)),
             ),
         }
@@ -159,7 +159,7 @@ impl<'a> Argument<'a> {
 pub(crate) struct SamplerCore {
     id: u64,
     pub options: SamplerOptions,
-    handles: PerSite<OnPool<ze::Sampler>>,
+    handles: PerSite<Arc<OnPool<ze::Sampler>>>,
 }
 
 impl SamplerCore {
@@ -172,17 +172,26 @@ impl SamplerCore {
     }
 
     pub(super) fn is_made(&self, site: &Site) -> bool {
-        self.handles.get(site.id).is_some()
+        self.handles.get(site).is_some()
     }
 
-    pub fn make(&self, site: &Site) -> Result<&ze::Sampler> {
-        let handle = self.handles.get_or_make(site.id, || {
+    /// What a launch on `site` has to keep until the device is past it.
+    pub(super) fn handle(&self, site: &Site) -> Option<Arc<OnPool<ze::Sampler>>> {
+        self.handles.get(site).cloned()
+    }
+
+    pub fn make<'a>(&'a self, site: &'a Site) -> Result<&'a ze::Sampler> {
+        let handle = self.handles.get_or_make(site, || {
             site.info().require(Feature::Images)?;
-            Ok(OnPool::new(
-                site.hub(),
-                ze::Sampler::new(&site.domain.context, &site.device, self.options)?,
-            ))
+            let sampler = ze::Sampler::new(&site.domain.context, &site.device, self.options)?;
+            Ok(Arc::new(OnPool::new(site.hub(), sampler)))
         })?;
         Ok(handle)
+    }
+}
+
+impl Resident for SamplerCore {
+    fn evict(self: Arc<Self>, site: GoneSite) {
+        drop(self.handles.take(site));
     }
 }

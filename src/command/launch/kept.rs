@@ -154,9 +154,18 @@ impl Op for KeptLaunch {
     }
 
     fn prepare(&self, site: &Site) -> Result<()> {
-        self.kernel.function.bind(site)?;
-        let mut samplers = self.arguments().filter_map(|argument| argument.sampler());
-        samplers.try_for_each(|sampler| sampler.make(site).map(drop))
+        let function = &self.kernel.function;
+        if function.binding(site).is_none() {
+            function.bind(site)?;
+            site.admit(function);
+        }
+        for sampler in self.arguments().filter_map(|argument| argument.sampler()) {
+            if !sampler.is_made(site) {
+                sampler.make(site)?;
+                site.admit(sampler);
+            }
+        }
+        Ok(())
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {

@@ -58,7 +58,7 @@ impl Bound {
     }
 
     #[inline]
-    fn binding(&self, site: &Site) -> &Binding {
+    fn binding<'a>(&'a self, site: &'a Site) -> &'a Binding {
         self.function
             .binding(site)
             .expect("a launch is prepared before it is encoded")
@@ -273,7 +273,7 @@ impl<'a> Launch<'a> {
         self.check_local(&binding.info, site)?;
         encoder.cargo.prints |= function.prints;
         for sampler in self.extras().iter().filter_map(Argument::sampler) {
-            encoder.keep(sampler.clone());
+            encoder.keep(sampler.handle(site));
         }
         encoder.append(|list, kernels, order| {
             kernels.with(function, binding, |state| {

@@ -12,7 +12,8 @@ use level_zero_sys::ZE_MODULE_FORMAT_IL_SPIRV;
 
 use self::attempts::{Attempts, room_to_build};
 use self::fitting::Losses;
-use super::{Hub, OnPool, PerSite, Region, Site, unique_id};
+use super::census::{Counted, MODULES};
+use super::{GoneSite, Hub, OnPool, PerSite, Region, Resident, Site, unique_id};
 use crate::error::{Error, Result};
 use crate::info::KernelInfo;
 use crate::sched::mark::Mark;
@@ -42,12 +43,17 @@ struct Slot {
 struct Build {
     module: OnPool<Arc<ze::Module>>,
     losses: Losses,
+    _counted: Counted,
 }
 
 impl Build {
     fn new(site: &Site, module: ze::Module, losses: Losses) -> Self {
         let module = OnPool::new(site.hub(), Arc::new(module));
-        Self { module, losses }
+        Self {
+            module,
+            losses,
+            _counted: Counted::new(&MODULES, 1),
+        }
     }
 }
 
@@ -78,7 +84,10 @@ impl Program {
 
     /// Its build for `site`. Those who need the same one share an attempt, and hold no thread while
     /// they wait for it. Only for the pool.
-    pub async fn built(&self, site: &Site) -> Result<&Arc<ze::Module>> {
+    pub async fn built<'a>(self: &'a Arc<Self>, site: &'a Site) -> Result<&'a Arc<ze::Module>> {
+        if self.builds.get(site).is_none() {
+            site.admit(self);
+        }
         let slot = self.slot(site);
         if slot.build.get().is_none() {
             let asked = Instant::now();
@@ -96,7 +105,7 @@ impl Program {
 
     /// Its build for `site`, which is made on this thread if there is none. A program that others
     /// can reach is [`built`](Self::built) first.
-    pub fn build(&self, site: &Site) -> Result<&Arc<ze::Module>> {
+    pub fn build<'a>(&'a self, site: &'a Site) -> Result<&'a Arc<ze::Module>> {
         Ok(&self.build_for(site)?.module)
     }
 
@@ -112,11 +121,11 @@ impl Program {
             .check_variable(site, unit, name)
     }
 
-    fn slot(&self, site: &Site) -> &Slot {
-        (self.builds.get(site.id)).unwrap_or_else(|| self.builds.insert(site.id, Slot::default()))
+    fn slot<'a>(&'a self, site: &'a Site) -> &'a Slot {
+        (self.builds.get(site)).unwrap_or_else(|| self.builds.insert(site, Slot::default()))
     }
 
-    fn build_for(&self, site: &Site) -> Result<&Build> {
+    fn build_for<'a>(&'a self, site: &'a Site) -> Result<&'a Build> {
         let slot = self.slot(site);
         if let Some(build) = slot.build.get() {
             return Ok(build);
@@ -137,6 +146,12 @@ impl Program {
         let module = module
             .map_err(|error| error.during(format_args!("{operation} {}", site.info().name())))?;
         Ok(slot.build.get_or_init(|| Build::new(site, module, losses)))
+    }
+}
+
+impl Resident for Program {
+    fn evict(self: Arc<Self>, site: GoneSite) {
+        drop(self.builds.take(site));
     }
 }
 
@@ -184,13 +199,13 @@ impl Function {
     }
 
     #[inline]
-    pub fn binding(&self, site: &Site) -> Option<&Binding> {
-        self.bindings.get(site.id)
+    pub fn binding<'a>(&'a self, site: &'a Site) -> Option<&'a Binding> {
+        self.bindings.get(site)
     }
 
     /// Binds it on `site`, for which the program is built.
-    pub fn bind(&self, site: &Site) -> Result<&Binding> {
-        self.bindings.get_or_make(site.id, || {
+    pub fn bind<'a>(&'a self, site: &'a Site) -> Result<&'a Binding> {
+        self.bindings.get_or_make(site, || {
             let (module, hub) = (self.program.build(site)?, site.hub());
             (self.program).check_kernel(site, self.unit, &self.name.to_string_lossy())?;
             let probe = ze::Kernel::new(module, self.unit, &self.name)?;
@@ -209,6 +224,12 @@ impl Function {
     /// A handle for one list's own use.
     pub(super) fn instantiate(&self, binding: &Binding) -> Result<ze::Kernel> {
         ze::Kernel::new(&binding.module, self.unit, &self.name)
+    }
+}
+
+impl Resident for Function {
+    fn evict(self: Arc<Self>, site: GoneSite) {
+        drop(self.bindings.take(site));
     }
 }
 

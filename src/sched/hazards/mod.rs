@@ -214,6 +214,51 @@ impl Hazards {
         self.wide.forget_places(range);
     }
 
+    /// Forgets that `place` has the bytes of `range` that are also at one which `is_alive`. Returns
+    /// whether that was all of them. Every user of those bytes must be submitted.
+    pub fn forget_place(
+        &mut self,
+        range: &Range<usize>,
+        place: Place,
+        is_alive: impl Fn(Place) -> bool,
+    ) -> bool {
+        let mut is_forgotten = true;
+        self.runs.visit(range.clone(), |_, run| {
+            let mut others = run.places();
+            let Some(index) = others.iter().position(|other| *other == place) else {
+                return;
+            };
+            others.remove(index);
+            match others.iter().any(|other| is_alive(*other)) {
+                true => run.set_places(&others),
+                false => is_forgotten = false,
+            }
+        });
+        self.wide.forget_places(range);
+        self.compact(range.clone());
+        is_forgotten
+    }
+
+    /// Finds the transfers that bring to `to` the bytes of `range` that are at `from`.
+    pub fn fetch_from(
+        &mut self,
+        range: &Range<usize>,
+        from: Place,
+        to: Place,
+        found: &mut Findings,
+    ) {
+        let touch = Touch {
+            access: Access::Read,
+            place: to,
+            queue: None,
+        };
+        self.runs.visit(range.clone(), |part, run| {
+            if run.places().contains(&from) {
+                run.inspect(part, &touch, found);
+            }
+        });
+    }
+
     #[cold]
     fn check_unmapped(&self, range: &Range<usize>, touch: &Touch<'_>) -> Result<()> {
         let conflicts = |mapping: &&Mapping| {

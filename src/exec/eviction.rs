@@ -1,0 +1,144 @@
+//! Giving back the replicas that no command can ask for, because their sites are gone.
+//!
+//! The hazards and their corrections tell where bytes are only while every user is submitted. Before
+//! that, a writer may yet fail and leave the old value at a place that neither of them names. So an
+//! eviction waits for such a moment, has the bytes that are nowhere else brought home, and lets go of
+//! the replica at the next such moment.
+
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use super::census::{Counted, MAPPED_BYTES};
+use super::transfer::check_alive;
+use super::{Allocation, Errands, GoneSite, HostBytes, Resident};
+use crate::error::Result;
+use crate::log::log;
+use crate::sched::hazards::{Findings, Hazards, Place};
+use crate::sched::mark::Mark;
+use crate::ze::Address;
+
+/// After this many failures to bring bytes home, they stay where they are.
+const ATTEMPTS: u32 = 3;
+
+/// The replica at [`Place::Heap`]. It is locked after the hazards, where both are.
+#[derive(Default)]
+pub(super) struct HostCopy {
+    bytes: Option<(Arc<HostBytes>, Counted)>,
+}
+
+enum Progress {
+    /// Nothing more is to be done, whether or not the replica could be given back.
+    Ended,
+    /// These users have to pass first.
+    Users(Vec<Mark>),
+    /// These transfers are bringing bytes home.
+    Transfers(Vec<Mark>),
+}
+
+impl Resident for Allocation {
+    fn evict(self: Arc<Self>, site: GoneSite) {
+        (self.home.hub().spawn(evict(Arc::downgrade(&self), site))).detach();
+    }
+}
+
+impl Allocation {
+    /// The replica in ordinary host memory, which is made on first use.
+    pub fn on_heap(&self) -> Result<Address> {
+        let mut copy = self.host_copy.lock();
+        let (bytes, _) = match &mut copy.bytes {
+            Some(bytes) => bytes,
+            empty => empty.insert((
+                HostBytes::zeroed(self.len, self.align)?,
+                Counted::new(&MAPPED_BYTES, self.len),
+            )),
+        };
+        Ok(bytes.address())
+    }
+
+    /// Takes an eviction as far as it can go now. Unless it `may_fetch`, it moves no bytes.
+    fn advance(self: &Arc<Self>, site: GoneSite, may_fetch: bool) -> Progress {
+        self.tidy();
+        // These are declared before the lock is taken, so that they are dropped after it.
+        let (mut errands, mut replica) = (Errands::default(), None);
+        let progress = self.with_hazards(|hazards| {
+            let bytes = (0..self.len, Place::Device(site.id()));
+            let vacated = self.vacate(hazards, bytes, may_fetch, &mut errands);
+            if vacated.is_ok() {
+                replica = (self.replicas.take(site)).zip(Some(hazards.users(0..self.len)));
+            }
+            vacated.err().unwrap_or(Progress::Ended)
+        });
+        if let Some((replica, users)) = replica {
+            let site = replica.site.clone();
+            self.release(replica, users);
+            site.empty_cache();
+        }
+        progress
+    }
+
+    /// Succeeds if nothing will look for any of `range` at `place` again.
+    fn vacate(
+        self: &Arc<Self>,
+        hazards: &mut Hazards,
+        (range, place): (Range<usize>, Place),
+        may_fetch: bool,
+        errands: &mut Errands,
+    ) -> Result<(), Progress> {
+        let mut unsubmitted = |range| {
+            let mut users = hazards.users(range);
+            users.retain(|user| !user.is_submitted());
+            users
+        };
+        let users = unsubmitted(range.clone());
+        if !users.is_empty() {
+            return Err(Progress::Users(users));
+        }
+        let elsewhere = self.missing_at(&range, place, &[]);
+        if elsewhere.iter().map(|(part, _)| part.len()).sum::<usize>() < range.len() {
+            // A correction names the place, until tidying can move that into the hazards.
+            return Err(Progress::Users(unsubmitted(0..self.len)));
+        }
+        let is_alive = |place: Place| check_alive(self, place).is_ok();
+        if hazards.forget_place(&range, place, is_alive) {
+            return Ok(());
+        }
+        if !(may_fetch && is_alive(place) && self.home.check().is_ok()) {
+            return Err(Progress::Ended);
+        }
+        let mut found = Findings::default();
+        hazards.fetch_from(&range, place, self.place(&self.home), &mut found);
+        errands.add(&mut found, self, &self.home);
+        let transfers = found.needs.into_iter().filter(|need| need.binding);
+        Err(Progress::Transfers(
+            transfers.map(|need| need.mark).collect(),
+        ))
+    }
+}
+
+/// It holds the allocation only while it looks at it, since a drop gives back every replica.
+async fn evict(allocation: Weak<Allocation>, site: GoneSite) {
+    let mut failures = 0;
+    loop {
+        let advance = |allocation: Arc<Allocation>| allocation.advance(site, failures < ATTEMPTS);
+        match allocation.upgrade().map(advance) {
+            None | Some(Progress::Ended) => return,
+            Some(Progress::Users(users)) => {
+                for user in users {
+                    user.passed().await;
+                }
+            }
+            Some(Progress::Transfers(transfers)) => {
+                for transfer in &transfers {
+                    transfer.passed().await;
+                }
+                if let Err(error) = transfers.iter().try_for_each(Mark::result) {
+                    log!(
+                        warn,
+                        "a copy is kept, because it has the newest bytes: {error}"
+                    );
+                    failures += 1;
+                }
+            }
+        }
+    }
+}
