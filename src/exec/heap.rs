@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::threads::Tally;
+use super::threads::{self, Tally};
 use super::{Domain, Hub, reclaim};
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::Feature;
@@ -271,6 +271,10 @@ impl Drop for Freeing {
 
 impl Drop for Heap {
     fn drop(&mut self) {
+        if threads::is_forked() {
+            // The child of a fork frees nothing, and may find the lock of `frees` taken.
+            return std::mem::forget(std::mem::take(&mut self.cache));
+        }
         self.evict_all();
     }
 }
