@@ -162,7 +162,7 @@ fn waits_in_a_later_exit_handler_fail_and_so_do_those_that_it_joins() {
     assert!(printed.is_none_or(|printed| printed.contains("the handler has ended")));
 }
 
-/// Stacks are made too large for the allocator to keep, and the address space too small for one.
+/// Stacks are made large, and the address space too small for another.
 #[test]
 #[cfg(target_os = "linux")]
 fn work_goes_on_once_threads_can_be_started_again() {
@@ -183,7 +183,14 @@ fn work_goes_on_once_threads_can_be_started_again() {
         while has_workers() {
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
-        let upload = with_address_space(64 << 20, || other.write(&x, vec![1; 1 << 20]));
+        let upload = with_address_space(64 << 20, || {
+            // These use up the stacks that the C library keeps of threads that have ended.
+            let idle = || loop {
+                std::thread::park()
+            };
+            while std::thread::Builder::new().spawn::<_, ()>(idle).is_ok() {}
+            other.write(&x, vec![1; 1 << 20])
+        });
         upload.wait().unwrap();
     });
 }
