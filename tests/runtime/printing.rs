@@ -86,7 +86,8 @@ fn every_line_is_out_when_its_launch_has_been_awaited() {
                 println!("awaited");
             });
             if let Some(printed) = printed {
-                assert!(!printed.contains("async-ze:"));
+                let note = printed.lines().find(|line| line.contains("async-ze:"));
+                assert_eq!(note, None, "{way:?}, {launches} launches");
                 assert_lines(printed.split_once("awaited\n").unwrap().0, 200_000);
             }
         }

@@ -1,11 +1,11 @@
 //! Brings what one kernel prints to its [`Output`], while the kernel runs (C7, C37).
 //!
 //! On the processor `printf` calls the output itself, so its text is out before the kernel goes on.
-//! A GPU writes to a ring, which a thread reads for as long as a launch is pending.
+//! A GPU writes to a ring, which a thread reads until the host has waited for the last launch.
+//! That thread never calls the engine: a call can block behind a kernel that waits for the thread.
 
 mod output;
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -27,13 +27,20 @@ pub const BUFFER_SIZE: u32 = 1 << 20;
 /// The shortest and the longest sleep of a reader that finds nothing.
 const PAUSE: (Duration, Duration) = (Duration::from_micros(200), Duration::from_millis(20));
 
+/// The state of the thread that reads a ring.
+#[derive(Default)]
+struct Reader {
+    is_running: bool,
+    is_needed: bool,
+}
+
 pub struct Printer {
     output: Output,
     storage: Storage,
     size: usize,
     /// Whoever reads the ring holds this until the text is out, so that records keep their order.
     reading: Mutex<()>,
-    has_thread: AtomicBool,
+    reader: Mutex<Reader>,
     /// The launches that may still print.
     pub usage: Usage,
 }
@@ -56,7 +63,7 @@ impl Printer {
                 storage,
                 size,
                 reading: Mutex::new(()),
-                has_thread: AtomicBool::new(false),
+                reader: Mutex::default(),
                 usage: match has_sink {
                     true => Usage::tracked(Kind::Kernel),
                     false => Usage::observed(Kind::Kernel, move || Self::start_reader(&this)),
@@ -83,14 +90,15 @@ impl Printer {
 
     /// Without a thread, a kernel that fills the ring gives up waiting, and the loss is reported.
     fn start_reader(this: &Weak<Self>) {
-        if let Some(printer) = this.upgrade()
-            && !printer.has_thread.swap(true, SeqCst)
-        {
+        let Some(printer) = this.upgrade() else {
+            return;
+        };
+        let mut reader = printer.reader.lock();
+        reader.is_needed = true;
+        if !reader.is_running {
             let (thread, this) = (std::thread::Builder::new(), this.clone());
             let started = thread.name("ze-printf".into()).spawn(move || read(&this));
-            if started.is_err() {
-                printer.has_thread.store(false, SeqCst);
-            }
+            reader.is_running = started.is_ok();
         }
     }
 
@@ -108,12 +116,15 @@ impl Printer {
 
     /// If no launch is pending, prints the rest and says what is missing.
     fn finish(&self) {
-        let (buffer, mut rest) = (self.buffer(), Vec::new());
-        let _reading = self.reading.lock();
-        let empty = || buffer.empty(|record| rest.push(record.to_vec()));
-        let lost = unless_exiting(|| self.usage.while_idle(empty));
-        rest.iter().for_each(|record| self.output.print(record));
-        if let Some(lost) = lost {
+        let mut rest = Vec::new();
+        let empty = || {
+            self.reader.lock().is_needed = false;
+            let reading = self.reading.lock();
+            let keep = |record: &[u64]| rest.push(record.to_vec());
+            (reading, unless_exiting(|| self.buffer().empty(keep)))
+        };
+        if let Some((_reading, lost)) = self.usage.while_idle(empty) {
+            rest.iter().for_each(|record| self.output.print(record));
             self.output.lose(lost);
             self.output.report_loss();
         }
@@ -140,7 +151,7 @@ fn unless_exiting<T: Default>(read: impl FnOnce() -> T) -> T {
     exit::postpone().map(|_guard| read()).unwrap_or_default()
 }
 
-/// The body of the thread that reads a ring. It ends once it has had nothing to do for a while.
+/// The body of the thread that reads a ring. It lingers a little, for the next launch.
 fn read(printer: &Weak<Printer>) {
     let mut pause = PAUSE.0;
     while let Some(printer) = printer.upgrade() {
@@ -148,12 +159,11 @@ fn read(printer: &Weak<Printer>) {
             pause = PAUSE.0;
             continue;
         }
-        printer.finish();
         if pause == PAUSE.1 {
-            // A launch that is appended from here on finds no thread, and starts another.
-            let retire = || printer.has_thread.store(false, SeqCst);
-            if printer.usage.while_idle(retire).is_some() {
-                return printer.finish();
+            let mut reader = printer.reader.lock();
+            if !reader.is_needed {
+                reader.is_running = false;
+                return;
             }
         }
         drop(printer);
