@@ -115,8 +115,11 @@ fn a_warm_launch_and_a_replay_keep_to_their_budgets() {
     );
 }
 
+/// Enqueues the commands for one row of a table.
+type Step<'a> = &'a dyn Fn(&mut Queue, &Buffer<u8>, usize);
+
 /// The bytes that this thread allocates for each of `rows` steps, all of them behind a gate.
-fn bytes_per_step(rows: usize, step: impl Fn(&mut Queue, &Buffer<u8>, usize)) -> usize {
+fn bytes_per_step(rows: usize, step: Step<'_>) -> usize {
     let device = Device::best().unwrap();
     let (mut queue, table) = (
         device.queue().unwrap(),
@@ -137,7 +140,7 @@ fn bytes_per_step(rows: usize, step: impl Fn(&mut Queue, &Buffer<u8>, usize)) ->
 fn a_step_takes_no_more_memory_for_the_steps_that_wait_before_it() {
     let row = |table: &Buffer<u8>, row: usize| table.slice(row..=row).unwrap();
     let reader = Device::best().unwrap().queue().unwrap();
-    let steps: [&dyn Fn(&mut Queue, &Buffer<u8>, usize); 3] = [
+    let steps: [Step<'_>; 3] = [
         &|queue, table, index| {
             queue.fill(&row(table, index), 1).detach();
             queue.prefetch(table).detach();

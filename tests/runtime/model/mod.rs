@@ -37,9 +37,11 @@ struct Program<'a> {
     events: Vec<(Event, Option<usize>)>,
     failed: Vec<Failed>,
     recordings: Vec<Recorded>,
-    /// Each read, and its result unless it fails.
-    reads: Vec<(Submission<Vec<u32>>, Option<Vec<u32>>)>,
+    reads: Vec<Read>,
 }
+
+/// A read, and its result unless it fails.
+type Read = (Submission<Vec<u32>>, Option<Vec<u32>>);
 
 /// A command that fails, and has not been awaited yet.
 struct Failed {
