@@ -6,12 +6,15 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 static COUNTING: AtomicBool = AtomicBool::new(false);
 static ALLOCATIONS: AtomicIsize = AtomicIsize::new(0);
 static BYTES: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
 
 /// What all threads did to the heap.
 pub struct Change {
     pub allocations: f64,
     /// Those allocated, less those freed.
     pub bytes: f64,
+    /// The most that `bytes` has been.
+    pub peak: f64,
 }
 
 pub fn watch(work: impl FnOnce()) -> Change {
@@ -21,13 +24,14 @@ pub fn watch(work: impl FnOnce()) -> Change {
     Change {
         allocations: ALLOCATIONS.swap(0, Relaxed) as f64,
         bytes: BYTES.swap(0, Relaxed) as f64,
+        peak: PEAK.swap(0, Relaxed) as f64,
     }
 }
 
 fn count(allocations: isize, bytes: isize) {
     if COUNTING.load(Relaxed) {
         ALLOCATIONS.fetch_add(allocations, Relaxed);
-        BYTES.fetch_add(bytes, Relaxed);
+        PEAK.fetch_max(BYTES.fetch_add(bytes, Relaxed) + bytes, Relaxed);
     }
 }
 

@@ -1,5 +1,7 @@
 //! How the runtime's costs grow with what it holds, on a driver that does no work.
 
+mod shapes;
+
 use std::time::Instant;
 
 use async_ze::{Buffer, Gate, Submission};
@@ -98,6 +100,7 @@ pub fn run(table: &mut Table) {
         ),
         pair,
     );
+    shapes::run(table, rig);
 }
 
 /// Launches that wait behind a gate, and run when this is dropped.
