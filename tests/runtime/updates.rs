@@ -231,6 +231,30 @@ fn a_version_that_is_dropped_while_it_runs_keeps_its_buffers_until_it_has() {
 }
 
 #[test]
+fn a_list_with_joins_is_changed_after_a_buffer_that_it_names_was_freed() {
+    on_every_driver(|bench| {
+        let (table, sums) = (bench.zeros::<u32>(40), bench.zeros::<u32>(40));
+        let row = |buffer: &Buffer<u32>, row| buffer.slice(row..=row).unwrap();
+        let mut recorder = bench.device.record();
+        let first = recorder.launch(&bench.mix, 1, (0, &bench.zeros(1), &row(&table, 0)));
+        (1..40).for_each(|index| _ = recorder.fill(&row(&table, index), 1));
+        for index in 0..40 {
+            recorder.launch(&bench.mix, 1, (0, &table, &row(&sums, index)));
+        }
+        let mut recorded = wait(recorder).unwrap();
+        for value in 1..5 {
+            let given = bench.holding(&[value]);
+            recorded = recorded.with(&first, (0, &given, &row(&table, 0)));
+            wait(bench.device.trim());
+            bench.queue.fill(&table, 0).detach();
+            bench.queue.fill(&sums, 0).detach();
+            bench.queue.replay(&recorded).detach();
+            assert_eq!(bench.read(&sums), [value; 40]);
+        }
+    });
+}
+
+#[test]
 fn every_step_of_a_long_recording_can_be_changed_and_refused_and_put_right() {
     on_every_driver(|bench| {
         let (x, y) = (bench.zeros::<u32>(1), bench.zeros::<u32>(200));
