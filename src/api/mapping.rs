@@ -24,6 +24,7 @@ pub(super) struct Claim {
     region: Region,
     /// `None` for an empty region.
     mapping: Option<Mapping>,
+    place: Place,
     /// Null until the claim is granted, and for an empty region.
     pub address: Address,
 }
@@ -31,7 +32,6 @@ pub(super) struct Claim {
 /// A claim that has not been granted yet.
 struct Request {
     access: Access,
-    place: Place,
     epoch: Epoch,
     needs: Needs,
     presence: Arc<Presence>,
@@ -92,6 +92,7 @@ impl Claim {
         let mut claim = Self {
             region: region.clone(),
             mapping: None,
+            place,
             address: Address::default(),
         };
         let (Region { allocation, range }, mut found) = (region, Findings::default());
@@ -132,7 +133,6 @@ impl Claim {
         needs.retain(|need| !matches!(need.mark.decision(), Some((Decider::Mapping, _))));
         let request = Request {
             access,
-            place,
             epoch,
             needs,
             presence,
@@ -144,7 +144,7 @@ impl Claim {
         let (Region { allocation, range }, Some(mapping)) = (&self.region, &self.mapping) else {
             return Ok(());
         };
-        let Request { place, epoch, .. } = request;
+        let (place, epoch) = (self.place, request.epoch);
         for Need { mark, binding } in &request.needs {
             let mut event = Event::of(mark.clone());
             std::future::poll_fn(|cx| event.poll_complete(cx)).await?;
@@ -184,7 +184,7 @@ impl Claim {
 
     /// Has the pool bring the bytes that a failure has left elsewhere, if there are any.
     async fn repair(&self, mapping: &Mapping, request: &Request) -> Result<()> {
-        let (allocation, place) = (self.region.allocation.clone(), request.place);
+        let (allocation, place) = (self.region.allocation.clone(), self.place);
         let range = mapping.reach(allocation.len);
         if allocation.missing_at(&range, place, &[place]).is_empty() {
             return Ok(());
@@ -211,9 +211,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         if let Some(mapping) = self.mapping.as_ref().filter(|_| !threads::is_forked()) {
-            self.region
-                .allocation
-                .with_hazards(|hazards| hazards.unmap(mapping));
+            self.region.allocation.unmap(mapping, self.place);
         }
     }
 }

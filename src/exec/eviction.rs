@@ -1,4 +1,5 @@
-//! Giving back the replicas that no command can ask for, because their sites are gone.
+//! Giving back the replicas that no command can ask for: those on sites that are gone, and the host's
+//! copy of device memory once nothing is mapped.
 //!
 //! The hazards and their corrections tell where bytes are only while every user is submitted. Before
 //! that, a writer may yet fail and leave the old value at a place that neither of them names. So an
@@ -13,7 +14,7 @@ use super::transfer::check_alive;
 use super::{Allocation, Errands, GoneSite, HostBytes, Resident};
 use crate::error::Result;
 use crate::log::log;
-use crate::sched::hazards::{Findings, Hazards, Place};
+use crate::sched::hazards::{Findings, Hazards, Mapping, Place};
 use crate::sched::mark::Mark;
 use crate::ze::Address;
 
@@ -24,6 +25,15 @@ const ATTEMPTS: u32 = 3;
 #[derive(Default)]
 pub(super) struct HostCopy {
     bytes: Option<(Arc<HostBytes>, Counted)>,
+    /// Covers every mapping of it that has ended since it was last given back.
+    used: Option<Range<usize>>,
+    is_being_evicted: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Evicted {
+    HostCopy,
+    Replica(GoneSite),
 }
 
 enum Progress {
@@ -37,7 +47,7 @@ enum Progress {
 
 impl Resident for Allocation {
     fn evict(self: Arc<Self>, site: GoneSite) {
-        (self.home.hub().spawn(evict(Arc::downgrade(&self), site))).detach();
+        self.start_eviction(Evicted::Replica(site));
     }
 }
 
@@ -55,24 +65,68 @@ impl Allocation {
         Ok(bytes.address())
     }
 
+    /// Ends a mapping of the bytes at `place`. No lock of the runtime may be held.
+    pub fn unmap(self: &Arc<Self>, mapping: &Mapping, place: Place) {
+        let evicts = self.with_hazards(|hazards| {
+            hazards.unmap(mapping);
+            let mut copy = self.host_copy.lock();
+            if place == Place::Heap {
+                let Range { start, end } = mapping.range;
+                let used = copy.used.get_or_insert(start..end);
+                *used = used.start.min(start)..used.end.max(end);
+            }
+            let evicts = copy.used.is_some() && !copy.is_being_evicted && !hazards.is_mapped();
+            copy.is_being_evicted |= evicts;
+            evicts
+        });
+        if evicts {
+            self.start_eviction(Evicted::HostCopy);
+        }
+    }
+
+    fn start_eviction(self: &Arc<Self>, evicted: Evicted) {
+        let eviction = evict(Arc::downgrade(self), evicted);
+        self.home.hub().spawn(eviction).detach();
+    }
+
     /// Takes an eviction as far as it can go now. Unless it `may_fetch`, it moves no bytes.
-    fn advance(self: &Arc<Self>, site: GoneSite, may_fetch: bool) -> Progress {
+    fn advance(self: &Arc<Self>, evicted: Evicted, may_fetch: bool) -> Progress {
         self.tidy();
         // These are declared before the lock is taken, so that they are dropped after it.
-        let (mut errands, mut replica) = (Errands::default(), None);
-        let progress = self.with_hazards(|hazards| {
-            let bytes = (0..self.len, Place::Device(site.id()));
-            let vacated = self.vacate(hazards, bytes, may_fetch, &mut errands);
-            if vacated.is_ok() {
-                replica = (self.replicas.take(site)).zip(Some(hazards.users(0..self.len)));
+        let (mut errands, mut host_bytes, mut replica) = (Errands::default(), None, None);
+        let progress = self.with_hazards(|hazards| match evicted {
+            Evicted::HostCopy => {
+                let used = self.host_copy.lock().used.clone();
+                // The end of the last mapping starts another eviction.
+                let vacated = match used.filter(|_| !hazards.is_mapped()) {
+                    Some(used) => {
+                        self.vacate(hazards, (used, Place::Heap), may_fetch, &mut errands)
+                    }
+                    None => Err(Progress::Ended),
+                };
+                let mut copy = self.host_copy.lock();
+                if vacated.is_ok() {
+                    host_bytes = std::mem::take(&mut *copy).bytes;
+                }
+                let progress = vacated.err().unwrap_or(Progress::Ended);
+                copy.is_being_evicted = !matches!(progress, Progress::Ended);
+                progress
             }
-            vacated.err().unwrap_or(Progress::Ended)
+            Evicted::Replica(site) => {
+                let bytes = (0..self.len, Place::Device(site.id()));
+                let vacated = self.vacate(hazards, bytes, may_fetch, &mut errands);
+                if vacated.is_ok() {
+                    replica = (self.replicas.take(site)).zip(Some(hazards.users(0..self.len)));
+                }
+                vacated.err().unwrap_or(Progress::Ended)
+            }
         });
         if let Some((replica, users)) = replica {
             let site = replica.site.clone();
             self.release(replica, users);
             site.empty_cache();
         }
+        drop(host_bytes);
         progress
     }
 
@@ -116,10 +170,11 @@ impl Allocation {
 }
 
 /// It holds the allocation only while it looks at it, since a drop gives back every replica.
-async fn evict(allocation: Weak<Allocation>, site: GoneSite) {
+async fn evict(allocation: Weak<Allocation>, evicted: Evicted) {
     let mut failures = 0;
     loop {
-        let advance = |allocation: Arc<Allocation>| allocation.advance(site, failures < ATTEMPTS);
+        let advance =
+            |allocation: Arc<Allocation>| allocation.advance(evicted, failures < ATTEMPTS);
         match allocation.upgrade().map(advance) {
             None | Some(Progress::Ended) => return,
             Some(Progress::Users(users)) => {

@@ -75,8 +75,8 @@ fn only_device_memory_is_copied_to_be_mapped() {
         let x = wait(bench.device.alloc_in::<u32>(memory, 100)).unwrap();
         bench.queue.fill(&x, 1).wait().unwrap();
         let before = rig.bytes_copied();
-        for _ in 0..2 {
-            let guard = wait(x.map()).unwrap();
+        // Guards that live at the same time share one copy.
+        for guard in [(); 2].map(|()| wait(x.map()).unwrap()) {
             assert_eq!(
                 (guard[99], guard.as_ptr() as u64 == x.device_address()),
                 (1, copied == 0)

@@ -1,4 +1,4 @@
-//! Giving back the copies that an object has on contexts that are gone.
+//! Giving back the copies that an object has on contexts that are gone, and on the host.
 
 use async_ze::raw::sys::ZE_RESULT_ERROR_UNKNOWN;
 use async_ze::testing::{Function, HandleKind};
@@ -129,6 +129,36 @@ fn a_copy_whose_bytes_cannot_be_brought_home_stays() {
         (rig.live(HandleKind::Context), bench.read(&x)),
         (2, vec![2; 4])
     );
+}
+
+#[test]
+fn the_hosts_copy_of_device_memory_is_given_back_after_the_last_guard() {
+    in_child(&[], || {
+        let rig = Rig::new();
+        let bench = rig.bench();
+        let mapped = || {
+            rig.settle();
+            Snapshot::take().mapped_bytes()
+        };
+        let x = bench.holding(&[1_u32; 1024]);
+        let (guard, mut other) = (
+            wait(x.slice(..8).unwrap().map()).unwrap(),
+            wait(x.slice(8..).unwrap().map_mut()).unwrap(),
+        );
+        other[0] = 2;
+        drop(other);
+        assert_eq!((mapped(), guard[0]), (4096, 1));
+        drop(guard);
+        assert_eq!((mapped(), &bench.read(&x)[7..10]), (0, &[1, 2, 1][..]));
+        // A future that is dropped unpolled has started its copy too.
+        drop(x.map());
+        assert_eq!(mapped(), 0);
+        for round in 3..300 {
+            let mut guard = wait(x.map_mut()).unwrap();
+            assert_eq!(std::mem::replace(&mut guard[8], round), round - 1);
+        }
+        assert_eq!((mapped(), bench.read(&x)[8]), (0, 299));
+    });
 }
 
 #[test]

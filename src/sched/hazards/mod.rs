@@ -259,6 +259,10 @@ impl Hazards {
         });
     }
 
+    pub fn is_mapped(&self) -> bool {
+        !self.mappings.is_empty()
+    }
+
     #[cold]
     fn check_unmapped(&self, range: &Range<usize>, touch: &Touch<'_>) -> Result<()> {
         let conflicts = |mapping: &&Mapping| {
