@@ -1,7 +1,7 @@
-//! Keeps the process's exit from running NVIDIA's destructors under a thread that is still inside
-//! a long call, such as a build that nobody waits for any more.
+//! Makes the process's exit wait for long calls, such as a build that nobody waits for any more.
+//! Otherwise NVIDIA's destructors would run while a thread is still inside its library.
 //!
-//! Short calls need nothing: once CUDA has shut down it answers them with an error.
+//! Short calls need no such care, because CUDA answers them with an error once it has shut down.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,11 +13,11 @@ use crate::engine::{Error, Result};
 /// Exit goes on after this long, even if a call has not returned.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Read-locked by every long call.
+/// Every long call holds a read lock on this.
 static CALLS: RwLock<()> = RwLock::new(());
 static EXITING: AtomicBool = AtomicBool::new(false);
 
-/// Holds back exit until the guard is dropped. It fails once exit has begun.
+/// Holds back exit until the guard is dropped, or fails if exit has begun.
 pub fn postpone() -> Result<RwLockReadGuard<'static, ()>> {
     let guard = CALLS.read_recursive();
     if EXITING.load(Ordering::Acquire) {
@@ -27,7 +27,7 @@ pub fn postpone() -> Result<RwLockReadGuard<'static, ()>> {
 }
 
 /// Makes exit wait for long calls before it runs any destructor that has been registered so far.
-pub fn outlast_destructors() {
+pub fn register_hook() {
     extern "C" fn wait() {
         if !EXITING.swap(true, Ordering::AcqRel) {
             drop(CALLS.try_write_for(PATIENCE));

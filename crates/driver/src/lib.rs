@@ -3,25 +3,27 @@
 //! **This crate is internal to async-ze, and any release may change it.** Only what
 //! `async_ze::testing` re-exports is stable, and only under that name.
 //!
-//! It is called like any other, through a table of C functions: [`api`]. [`open`] starts one engine
-//! and returns its driver; `zeInitDrivers` and `zeDriverGet` list one for each engine that starts.
+//! The driver is called like any other, through a table of C functions: [`api`]. [`open`] starts
+//! one engine and returns its driver. `zeInitDrivers` and `zeDriverGet` list one driver for each
+//! engine that starts.
 //!
 //! | Module | Its job |
 //! | --- | --- |
 //! | `api` | The C entry points: arguments, handles and results. |
 //! | `model` | Level Zero's objects and rules, and strict mode, for any engine. |
-//! | `engine` | What a machine has to offer: memory, programs, in-order streams and marks. |
+//! | `engine` | What a machine has to offer: memory, programs, in-order streams and events. |
 //! | `cpu`, `cuda` | The two engines. |
 //!
-//! `docs/driver.md` describes its settings, and `docs/level-zero.md` the rules C1 to C44.
+//! `docs/driver.md` describes its settings and its source, and `docs/level-zero.md` the rules C1 to
+//! C48.
 
 #![cfg_attr(
     not(all(feature = "cpu", feature = "cuda")),
     allow(dead_code, unused_imports)
 )]
 
-mod admission;
 mod api;
+mod build_limits;
 mod cache;
 mod clock;
 #[cfg(feature = "cpu")]
@@ -55,7 +57,7 @@ pub fn open(engine: EngineKind) -> Result<ze_driver_handle_t, OpenError> {
     open::driver(engine).map(|driver| api::Object::handle(&driver))
 }
 
-/// The functions to offer to a loader of that version, which has no room for later ones.
+/// The functions to offer to a loader of this version. Its tables have no room for later ones.
 ///
 /// Drivers that are opened after this call say that every device is a GPU, since the loader's
 /// clients ignore other devices. They report no later version than the loader's, since its

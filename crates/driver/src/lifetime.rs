@@ -1,4 +1,5 @@
-//! The two ways in which the whole driver ends: in a forked child (C1), and at exit (C43).
+//! The two ways in which the whole driver ends: in a forked child (C1: initialisation does not
+//! survive a fork), and at exit (C43: the loader answers `UNINITIALIZED` while the process exits).
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -35,8 +36,8 @@ pub fn end_at_fork() {
     }
 }
 
-/// Makes every call fail, as Intel's loader does, once exit has run the handlers that are
-/// registered after this call.
+/// Makes every call fail late in the process's exit, as Intel's loader does. Exit handlers that are
+/// registered after this call run earlier, and can still use the driver.
 pub fn end_at_exit() {
     extern "C" fn at_exit() {
         STATE.store(EXITING, Relaxed);

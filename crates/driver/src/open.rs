@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use level_zero_sys::ze_api_version_t;
 
 use crate::engine::{DryRun, Engine, EngineKind, OpenError};
-use crate::model::device::Driver;
+use crate::model::driver::Driver;
+use crate::model::instance::profile::DriverProfile;
 use crate::model::instance::{Instance, Strictness};
-use crate::model::profile::Profile;
 use crate::model::{Result, error};
 use crate::{lifetime, settings};
 
@@ -43,7 +43,7 @@ pub fn engine(kind: EngineKind) -> Result<&'static dyn Engine, OpenError> {
     }
 }
 
-pub fn without_work(engine: &'static dyn Engine) -> &'static dyn Engine {
+pub fn dry_run_of(engine: &'static dyn Engine) -> &'static dyn Engine {
     Box::leak(Box::new(DryRun(engine)))
 }
 
@@ -61,9 +61,9 @@ pub fn driver(kind: EngineKind) -> Result<Arc<Driver>, OpenError> {
     let engine = engine(kind)?;
     let make = || {
         let mut profile = match (personality, strictness) {
-            (Some(personality), _) => Profile::of(personality),
-            (None, Strictness::Off) => Profile::plain(),
-            (None, _) => Profile::awkward(),
+            (Some(personality), _) => DriverProfile::of(personality),
+            (None, Strictness::Off) => DriverProfile::plain(),
+            (None, _) => DriverProfile::intel_like(),
         };
         if let Some(&version) = LOADER.get() {
             profile.as_gpu = true;
@@ -72,16 +72,16 @@ pub fn driver(kind: EngineKind) -> Result<Arc<Driver>, OpenError> {
             lifetime::end_at_exit();
         }
         let engine = if dry_run == Some(true) {
-            without_work(engine)
+            dry_run_of(engine)
         } else {
             engine
         };
-        present(kind, Instance::new(engine, profile, strictness, None))
+        new_driver(kind, Instance::new(engine, profile, strictness, None))
     };
     DRIVERS[kind as usize].get_or_init(make).clone()
 }
 
-pub fn present(kind: EngineKind, instance: &'static Instance) -> Result<Arc<Driver>, OpenError> {
+pub fn new_driver(kind: EngineKind, instance: &'static Instance) -> Result<Arc<Driver>, OpenError> {
     Driver::new(instance, kind.uuid()).map_err(|error| OpenError::Failed(error.0.text))
 }
 

@@ -3,7 +3,7 @@
 
 use crate::engine::{EngineKind, OpenError};
 use crate::model::instance::Strictness;
-use crate::model::profile::Personality;
+use crate::model::instance::profile::Personality;
 
 type Setting<T> = Result<Option<T>, OpenError>;
 

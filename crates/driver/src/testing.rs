@@ -27,14 +27,18 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::api::Object;
 pub use crate::model::Rule;
-use crate::model::context::{Loss, lose};
-use crate::model::controls::{Controls, Effect, Log, Pause, Trigger};
-pub use crate::model::controls::{Function, Violation};
-use crate::model::device::{Driver, Hold};
+use crate::model::context::Context;
+use crate::model::context::loss::lose;
+use crate::model::driver::Driver;
 use crate::model::instance::Instance;
-pub use crate::model::instance::{Kind, Strictness};
-use crate::model::profile::Profile;
-pub use crate::model::profile::{Extension, Personality};
+pub use crate::model::instance::Strictness;
+use crate::model::instance::controls::Hold;
+use crate::model::instance::controls::Loss;
+use crate::model::instance::controls::{CallLog, Controls, Fault, Pause, Trigger};
+pub use crate::model::instance::controls::{Function, Violation};
+pub use crate::model::instance::kind::Kind;
+use crate::model::instance::profile::DriverProfile;
+pub use crate::model::instance::profile::{Extension, Personality};
 use crate::{EngineKind, OpenError, open};
 
 /// Makes the process-wide drivers that are opened from now on abort at a broken rule.
@@ -50,7 +54,7 @@ pub struct Builder {
     engine: EngineKind,
     strictness: Strictness,
     dry_run: bool,
-    profile: Profile,
+    profile: DriverProfile,
 }
 
 impl Builder {
@@ -59,12 +63,12 @@ impl Builder {
         self
     }
 
-    /// The engine whose first device runs all of this driver's.
+    /// The engine to run on. Its first device runs all of this driver's devices.
     pub fn engine(self, engine: EngineKind) -> Self {
         self.with(|b| b.engine = engine)
     }
 
-    /// What a broken rule does. With [`Strictness::On`] it is kept for
+    /// What happens at a broken rule. With [`Strictness::On`] the violation is kept for
     /// [`TestDriver::take_violations`] instead of being printed.
     pub fn strictness(self, strictness: Strictness) -> Self {
         self.with(|b| b.strictness = strictness)
@@ -74,9 +78,9 @@ impl Builder {
     pub fn personality(self, personality: Personality) -> Self {
         let devices = self.profile.devices;
         self.with(|b| {
-            b.profile = Profile {
+            b.profile = DriverProfile {
                 devices,
-                ..Profile::of(personality)
+                ..DriverProfile::of(personality)
             }
         })
     }
@@ -96,8 +100,8 @@ impl Builder {
         self.with(|b| b.profile.sub_devices = count)
     }
 
-    /// Whether each device has memory of its own. Otherwise all reach each other's, and on the CPU
-    /// engine say that they are integrated.
+    /// Whether each device has memory of its own. Otherwise all devices reach each other's memory,
+    /// and those of the CPU engine report that they are integrated.
     pub fn separate_memory(self, separate: bool) -> Self {
         self.with(|b| b.profile.separate_memory = separate)
     }
@@ -107,7 +111,8 @@ impl Builder {
         self.with(|b| b.profile.peer_access = access)
     }
 
-    /// The bytes of each device's memory, which device and shared allocations and images take.
+    /// The size of each device's memory. Device allocations, shared allocations and images count
+    /// against it.
     pub fn memory(self, bytes: u64) -> Self {
         self.with(|b| b.profile.memory = Some(bytes))
     }
@@ -132,8 +137,8 @@ impl Builder {
         self.with(|b| b.profile.api_version = version)
     }
 
-    /// Says that it is this build of Intel's driver, such as 24595 for release 22.43, and has that
-    /// build's API version and extensions. Call it after [`personality`](Self::personality).
+    /// Reports itself as this build of Intel's driver, such as 24595 for release 22.43, with that
+    /// build's API version and extensions. Call this after [`personality`](Self::personality).
     pub fn intel_build(self, build: u16) -> Self {
         let minor = match build {
             ..31294 => 3,
@@ -174,12 +179,14 @@ impl Builder {
         self.with(|b| b.profile.int64_atomics = false)
     }
 
-    /// The devices report this version of SPIR-V, and refuse a module of a later one (C29).
+    /// The devices report this version of SPIR-V, and refuse a module of a later one (C29: a device
+    /// takes only some versions).
     pub fn spirv_version(self, major: u8, minor: u8) -> Self {
         self.with(|b| b.profile.spirv_version = (major, minor))
     }
 
-    /// No append waits for the device, as small copies otherwise do (C24).
+    /// No append waits for the device. By default a small copy does (C24: Intel's driver makes it
+    /// on the calling thread).
     pub fn without_blocking_copies(self) -> Self {
         self.with(|b| b.profile.blocking_copies = None)
     }
@@ -194,13 +201,13 @@ impl Builder {
         static ALL: Mutex<Vec<Arc<Driver>>> = Mutex::new(Vec::new());
         let engine = open::engine(self.engine)?;
         let engine = if self.dry_run {
-            open::without_work(engine)
+            open::dry_run_of(engine)
         } else {
             engine
         };
         let controls = Some(Controls::default());
         let instance = Instance::new(engine, self.profile, self.strictness, controls);
-        let driver = open::present(self.engine, instance)?;
+        let driver = open::new_driver(self.engine, instance)?;
         ALL.lock().push(driver.clone());
         Ok(TestDriver(driver))
     }
@@ -213,16 +220,16 @@ impl Builder {
 pub struct TestDriver(Arc<Driver>);
 
 impl TestDriver {
-    /// Starts describing one.
+    /// Starts describing a test driver.
     pub fn builder() -> Builder {
         Builder {
             engine: EngineKind::Cpu,
             strictness: Strictness::On,
             dry_run: false,
-            profile: Profile {
+            profile: DriverProfile {
                 devices: Some(1),
                 separate_memory: true,
-                ..Profile::awkward()
+                ..DriverProfile::intel_like()
             },
         }
     }
@@ -240,7 +247,7 @@ impl TestDriver {
         (self.instance().controls.as_ref()).expect("a test driver is built with controls")
     }
 
-    fn log(&self) -> MutexGuard<'static, Log> {
+    fn log(&self) -> MutexGuard<'static, CallLog> {
         self.controls().log.lock()
     }
 
@@ -248,12 +255,8 @@ impl TestDriver {
         let mut hold = self.0.devices[device].family.hold.lock();
         *hold = change(*hold);
         drop(hold);
-        for context in self.instance().contexts.members() {
-            context
-                .lanes
-                .members()
-                .into_iter()
-                .for_each(|lane| lane.flush());
+        for context in Context::all(self.instance()).members() {
+            (context.streams.members().into_iter()).for_each(|stream| stream.flush());
         }
     }
 
@@ -276,53 +279,54 @@ impl TestDriver {
     }
 
     /// Loses every context that has the device. Commands that had started end first, and no other
-    /// starts. As on Intel's GPUs, the device stays lost, also for a new context (C14).
+    /// starts. The device stays lost, also for a new context (C14: Intel's engines stay banned
+    /// after a hang).
     pub fn lose(&self, device: usize) {
         lose(self.instance(), Some(&self.0.devices[device]), Loss::Loud);
     }
 
-    /// Like [`lose`](Self::lose), but no call fails until `zeDeviceGetStatus`, or one wait of
-    /// 500 ms, has found the hang (C13).
+    /// Like [`lose`](Self::lose), but no call fails until one has found the hang (C13: only
+    /// `zeDeviceGetStatus` or a single wait of 500 ms does).
     pub fn hang(&self, device: usize) {
         lose(self.instance(), Some(&self.0.devices[device]), Loss::Silent);
     }
 
-    /// Like [`hang`](Self::hang), but only the status of the device's sub-devices shows it, as when a
-    /// copy engine hangs on a GPU of several tiles (C13).
+    /// Like [`hang`](Self::hang), but only the status of the device's sub-devices shows the hang
+    /// (C13: the status of a device with tiles leaves out its copy engines).
     pub fn hang_copy_engine(&self, device: usize) {
         lose(self.instance(), Some(&self.0.devices[device]), Loss::OnTile);
     }
 
-    fn trap_call(&self, n: u64, effect: Effect) {
+    fn inject_at_call(&self, n: u64, fault: Fault) {
         let mut log = self.log();
         let trigger = Trigger::Number(log.total + n);
-        log.traps.push((trigger, effect));
+        log.faults.push((trigger, fault));
     }
 
     /// Makes the `n`th call from now, counted from one, do nothing and answer `code`.
     /// `ZE_RESULT_ERROR_DEVICE_LOST` also loses every device, here and in the other `fail` methods.
     pub fn fail_call(&self, n: u64, code: ze_result_t) {
-        self.trap_call(n, Effect::Fail(code));
+        self.inject_at_call(n, Fault::Fail(code));
     }
 
     /// Makes every device [`hang`](Self::hang) at the `n`th call from now, counted from one.
     pub fn hang_at_call(&self, n: u64) {
-        self.trap_call(n, Effect::Hang);
+        self.inject_at_call(n, Fault::Hang);
     }
 
     /// Makes the next call of a function do nothing and answer `code`.
     pub fn fail_next(&self, function: Function, code: ze_result_t) {
-        (self.log().traps).push((Trigger::Next(function), Effect::Fail(code)));
+        (self.log().faults).push((Trigger::Next(function), Fault::Fail(code)));
     }
 
     /// Makes all calls of a function fail, until [`clear_faults`](Self::clear_faults).
     pub fn fail_every(&self, function: Function, code: ze_result_t) {
-        (self.log().traps).push((Trigger::Every(function), Effect::Fail(code)));
+        (self.log().faults).push((Trigger::Every(function), Fault::Fail(code)));
     }
 
     /// Forgets the failures, hangs and pauses that are still to come.
     pub fn clear_faults(&self) {
-        self.log().traps.clear();
+        self.log().faults.clear();
     }
 
     /// The functions that were made to fail or hang, in order, without immediate repeats.
@@ -333,7 +337,7 @@ impl TestDriver {
     /// Blocks the next call of a function inside the driver, until the result is dropped.
     pub fn pause_next(&self, function: Function) -> Paused {
         let pause = Arc::<Pause>::default();
-        (self.log().traps).push((Trigger::Next(function), Effect::Pause(pause.clone())));
+        (self.log().faults).push((Trigger::Next(function), Fault::Pause(pause.clone())));
         Paused(pause)
     }
 
@@ -363,12 +367,13 @@ impl TestDriver {
         counts.filter(|&(_, count)| count > 0).collect()
     }
 
-    /// The rules that were broken since the last time that this was asked.
+    /// The rules that were broken since the last call of this method.
     pub fn take_violations(&self) -> Vec<Violation> {
         std::mem::take(&mut self.log().violations)
     }
 
-    /// What kernels have printed since the last time that this was asked. It is not shown.
+    /// What kernels have printed since the last call of this method. A test driver writes nothing
+    /// to standard output.
     pub fn take_printed(&self) -> String {
         String::from_utf8_lossy(&std::mem::take(&mut self.log().printed)).into_owned()
     }
@@ -378,7 +383,7 @@ impl Drop for TestDriver {
     fn drop(&mut self) {
         self.clear_faults();
         (0..self.0.devices.len()).for_each(|device| self.release(device));
-        self.instance().memory.shrink_quarantine(0);
+        self.0.memory.shrink_quarantine(0);
         let violations: Vec<_> = self
             .take_violations()
             .iter()

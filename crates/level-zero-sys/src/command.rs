@@ -94,7 +94,8 @@ declare! {
         flags: ze_mutable_command_exp_flags_t,
     }
 
-    /// Chained to the device properties: what the device can change (C38).
+    /// Chained to the device properties: what the device can change in a mutable list
+    /// (C38: only these flags tell, since every Intel GPU lists the extension).
     struct ze_mutable_command_list_exp_properties_t:
         ZE_STRUCTURE_TYPE_MUTABLE_COMMAND_LIST_EXP_PROPERTIES {
         pNext: *mut c_void,

@@ -36,7 +36,8 @@ declare! {
         ZE_DEVICE_PROPERTY_FLAG_ONDEMANDPAGING = 1 << 3,
     }
 
-    /// Identity, size and timers of a device. The tag decides the unit of `timerResolution` (C12).
+    /// Identity, size and timers of a device. The tag decides the unit of `timerResolution` (C12:
+    /// nanoseconds, or hertz under the tag `DEVICE_PROPERTIES_1_2`).
     struct ze_device_properties_t: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES {
         pNext: *mut c_void,
         r#type: ze_device_type_t,
@@ -175,7 +176,7 @@ declare! {
         cacheSize: usize,
     }
 
-    /// Limits on images and samplers; zero means unsupported (C40).
+    /// Limits on images and samplers (C40: limits of zero mean that the device has no images).
     struct ze_device_image_properties_t: ZE_STRUCTURE_TYPE_DEVICE_IMAGE_PROPERTIES {
         pNext: *mut c_void,
         maxImageDims1D: u32,

@@ -45,7 +45,8 @@ declare! {
         ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_NON_IMMEDIATE = 1 << 1,
     }
 
-    /// Chained to a pool's descriptor to make its events counter-based (C9).
+    /// Chained to a pool's descriptor to make its events counter-based (C9: they are born
+    /// complete, and the host can neither reset nor signal them).
     struct ze_event_pool_counter_based_exp_desc_t:
         ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC {
         pNext: *const c_void,

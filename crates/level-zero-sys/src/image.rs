@@ -131,7 +131,7 @@ declare! {
         samplerFilterFlags: ze_image_sampler_filter_flags_t,
     }
 
-    /// A box in an image, in pixels; depth is one for 2D (C40).
+    /// A box in an image (C40: regions are in pixels, with a depth of one in two dimensions).
     struct ze_image_region_t {
         originX: u32,
         originY: u32,

@@ -63,7 +63,7 @@ declare! {
         ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION = 9,
     }
 
-    /// A box in linear memory. X and width count bytes; depth zero means 2D (C27).
+    /// A box in linear memory (C27: X and width count bytes, and a depth of zero means 2D).
     struct ze_copy_region_t {
         originX: u32,
         originY: u32,
@@ -78,7 +78,8 @@ declare! {
         ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE = 1 << 0,
     }
 
-    /// Chained to an allocation's descriptor to exceed `maxMemAllocSize` (C21).
+    /// Chained to an allocation's descriptor to exceed `maxMemAllocSize` (C21: a size is at most
+    /// that, unless the limit is relaxed).
     struct ze_relaxed_allocation_limits_exp_desc_t:
         ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC {
         pNext: *const c_void,

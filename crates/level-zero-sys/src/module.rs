@@ -9,7 +9,7 @@ declare! {
     /// The text of one build or link.
     handle ze_module_build_log_handle_t {}
 
-    /// An entry point with its current arguments, group size and offset (C34).
+    /// An entry point (C34: its arguments and group size are state that an append copies).
     handle ze_kernel_handle_t {}
 
     /// The length of a fixed array.
@@ -24,7 +24,7 @@ declare! {
         ZE_MODULE_FORMAT_NATIVE = 1,
     }
 
-    /// Values for specialisation constants (C30).
+    /// Values for specialisation constants (C30: the driver reads each constant's declared width).
     struct ze_module_constants_t {
         numConstants: u32,
         pConstantIds: *const u32,
@@ -75,7 +75,8 @@ declare! {
         pKernelName: *const c_char,
     }
 
-    /// The kinds of allocation that a kernel reaches through stored pointers (C23).
+    /// The kinds of allocation that a kernel reaches through stored pointers (C23: only pointer
+    /// arguments are made resident).
     flags ze_kernel_indirect_access_flags_t {
         ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST = 1 << 0,
         ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE = 1 << 1,

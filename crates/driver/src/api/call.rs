@@ -1,4 +1,4 @@
-//! What surrounds every call: no unwinding, a test's faults, and the report of a failure.
+//! What surrounds every call: catching panics, injecting a test's faults, and reporting a failure.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char};
@@ -8,8 +8,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use level_zero_sys::{ZE_RESULT_NOT_READY, ZE_RESULT_SUCCESS, ze_result_t};
 
 use super::version;
-use crate::model::context::{Loss, lose};
-use crate::model::controls::{Effect, Function, Violation};
+use crate::model::context::loss::lose;
+use crate::model::instance::controls::Loss;
+use crate::model::instance::controls::{Fault, Function, Violation};
 use crate::model::instance::{Instance, Strictness};
 use crate::model::{Error, Result, code, error};
 use crate::{lifetime, open};
@@ -19,26 +20,26 @@ thread_local! {
 }
 
 /// One call under way.
-pub struct Call {
+pub struct ApiCall {
     function: Function,
     pub instance: Option<&'static Instance>,
-    /// The latest count among its arguments, which is the length of the arrays that follow.
+    /// The latest count among the call's arguments. It is the length of the arrays that follow.
     pub count: Cell<usize>,
 }
 
-/// What a function that succeeds can answer.
-pub trait Outcome {
+/// The value of a body that succeeded, which decides the result code.
+pub trait Success {
     fn code(self) -> ze_result_t;
 }
 
-impl Outcome for () {
+impl Success for () {
     fn code(self) -> ze_result_t {
         ZE_RESULT_SUCCESS
     }
 }
 
-/// Whether what was asked about has happened.
-impl Outcome for bool {
+/// A query or a wait answers whether the thing has happened.
+impl Success for bool {
     fn code(self) -> ze_result_t {
         if self {
             ZE_RESULT_SUCCESS
@@ -52,9 +53,9 @@ impl Outcome for bool {
 pub fn enter(
     function: Function,
     instance: Option<&'static Instance>,
-    body: impl FnOnce(&Call) -> Result<ze_result_t>,
+    body: impl FnOnce(&ApiCall) -> Result<ze_result_t>,
 ) -> ze_result_t {
-    let call = Call {
+    let call = ApiCall {
         function,
         instance,
         count: Cell::new(0),
@@ -70,13 +71,14 @@ pub fn enter(
     }
 }
 
-impl Call {
+impl ApiCall {
     #[inline]
     pub fn strict(&self) -> bool {
         self.instance.is_some_and(Instance::strict)
     }
 
-    /// Lets the call go ahead, unless the instance hides the function or a test has other plans.
+    /// In a test driver, counts the call and injects its fault, and refuses a function that the
+    /// profile hides.
     #[inline]
     pub fn admit(&self) -> Result {
         match self.instance {
@@ -89,7 +91,7 @@ impl Call {
     fn admit_in_test(&self, instance: &Instance) -> Result {
         let controls = instance.controls.as_ref();
         match controls.and_then(|controls| controls.count(self.function)) {
-            Some(Effect::Fail(code)) => {
+            Some(Fault::Fail(code)) => {
                 if code == code::DEVICE_LOST {
                     lose(instance, None, Loss::Loud);
                 }
@@ -99,8 +101,8 @@ impl Call {
                     format_args!("a test made this call fail"),
                 ));
             }
-            Some(Effect::Hang) => lose(instance, None, Loss::Silent),
-            Some(Effect::Pause(pause)) => pause.enter(),
+            Some(Fault::Hang) => lose(instance, None, Loss::Silent),
+            Some(Fault::Pause(pause)) => pause.enter(),
             None => {}
         }
         version::check(&instance.profile, self.function)
@@ -109,7 +111,8 @@ impl Call {
     #[cold]
     fn fail(&self, Error(failure): Error) -> ze_result_t {
         let (function, mut text) = (self.function, failure.text);
-        // Initialisation and a null handle have no driver to ask.
+        // Initialisation and a call with a null handle have no instance, so the process's setting
+        // decides.
         let strictness = match self.instance {
             Some(instance) => instance.strictness,
             None => open::strictness().unwrap_or(Strictness::Off),
@@ -134,13 +137,13 @@ impl Call {
             }
         }
         let text = CString::new(text.replace('\0', "")).unwrap_or_default();
-        // A thread that is ending has nowhere to keep it.
+        // The description is dropped if the thread is ending, since its locals are gone.
         let _ = LAST_ERROR.try_with(|last| last.replace(text));
         failure.code
     }
 }
 
-/// The description of this thread's latest failure, valid until its next.
+/// The description of this thread's latest failure. The pointer is valid until the next failure.
 pub fn last_error() -> *const c_char {
     (LAST_ERROR.try_with(|last| last.borrow().as_ptr())).unwrap_or(c"".as_ptr())
 }

@@ -1,46 +1,47 @@
 //! The C entry points.
 //!
-//! Each is generated from `level-zero-sys`'s list of functions. It turns its raw arguments into the
-//! types that the Rust function of the same name asks for ([`argument`], [`handle`]), which is
-//! where the caller's pointers are trusted, and runs that function under [`call::enter`].
+//! Each is generated from `level-zero-sys`'s list of functions. An entry point turns its raw
+//! arguments into the types of [`arguments`], which is where the caller's pointers are trusted. It
+//! then runs the body of the same name in [`functions`], under [`call::enter`].
 
 #![allow(non_snake_case, reason = "the names are the specification's")]
 #![allow(clippy::too_many_arguments, reason = "so are the signatures")]
 
-mod append;
-mod argument;
+mod arguments;
 mod call;
-mod context;
-mod device;
-mod driver;
-mod event;
-mod handle;
-mod image;
-mod kernel;
-mod list;
-mod memory;
-mod module;
-mod mutable;
-mod prelude;
-mod queue;
-mod tagged;
+mod functions;
 mod version;
 
 use level_zero_sys::*;
 
-use self::argument::Argument;
-use self::call::Outcome;
+use self::arguments::{Argument, handle};
+use self::call::Success;
 pub use self::handle::Object;
-use crate::model::controls::Function;
+use crate::model::instance::controls::Function;
 
+/// The bodies of all entry points. The one that looks up an entry point by name is defined here,
+/// because it needs the table.
 mod body {
-    pub(super) use super::{
-        append::*, context::*, device::*, driver::*, event::*, image::*, kernel::*, list::*,
-        memory::*, module::*, mutable::*, queue::*,
-    };
+    use super::functions::prelude::*;
+    pub(super) use super::functions::*;
+    use super::version;
+
+    pub fn zeDriverGetExtensionFunctionAddress(
+        driver: Shared<Driver>,
+        Text(name): Text,
+        out: Out<*mut c_void>,
+    ) -> Result {
+        let profile = &driver.header.instance.profile;
+        let found = super::address_of(&name)
+            .filter(|(function, _)| version::check(profile, *function).is_ok());
+        out.set(found.map_or(std::ptr::null_mut(), |(_, address)| address))?;
+        require!(found.is_some(); INVALID_ARGUMENT, "the driver has no function {name:?}");
+        Ok(())
+    }
 }
 
-/// The instance that a call is for, which all but a few functions name in their first argument.
+/// Finds the instance that a call is for. All but a few functions have a handle as their first
+/// argument.
 macro_rules! instance {
     (zeInit $($argument:ident)*) => {
         None
@@ -71,12 +72,14 @@ macro_rules! entry_points {
         $(unsafe extern "C" fn $name($($argument: $type),*) -> ze_result_t {
             call::enter(Function::$name, instance!($name $($argument)*), |call| {
                 $(
-                    // SAFETY: the caller keeps to the specification, and the body's parameter has
-                    // the type that says what the specification says of this argument.
+                    // SAFETY: the caller keeps to the specification, and the type of the body's
+                    // parameter promises no more than that does.
                     let $argument = unsafe { Argument::new($argument, stringify!($argument), call)? };
                 )*
                 call.admit()?;
-                body::$name($($argument),*).map(Outcome::code)
+                #[allow(unused_unsafe, reason = "only some bodies follow addresses")]
+                // SAFETY: the caller keeps to the specification.
+                unsafe { body::$name($($argument),*) }.map(Success::code)
             })
         })*
 

@@ -1,15 +1,16 @@
-//! Which version or extension brought each function (C2).
+//! Which version or extension brought each function (C2: an older driver lacks functions that the
+//! loader exports).
 
 use level_zero_sys::{ZE_MAKE_VERSION, ze_api_version_t};
 
-use crate::model::controls::Function::{self, *};
-use crate::model::profile::{Extension, Profile};
+use crate::model::instance::controls::Function::{self, *};
+use crate::model::instance::profile::{DriverProfile, Extension};
 use crate::model::{Result, require};
 
 /// Checks that a driver with this profile has the function.
-pub fn check(profile: &Profile, function: Function) -> Result {
+pub fn check(profile: &DriverProfile, function: Function) -> Result {
     let (minor, extension) = origin(function);
-    // Intel's driver had these before it reported their version.
+    // Intel's driver had these functions before it reported the version that brought them.
     let is_early = profile.intel_build.is_some_and(|build| {
         extension.is_some() || function == zeCommandListHostSynchronize && build >= 26516
     });
@@ -22,7 +23,7 @@ pub fn is_in(function: Function, version: ze_api_version_t) -> bool {
     ZE_MAKE_VERSION(1, origin(function).0) <= version.0
 }
 
-pub fn require_extension(profile: &Profile, extension: Extension) -> Result {
+pub fn require_extension(profile: &DriverProfile, extension: Extension) -> Result {
     require!(profile.offers(extension); C2: UNSUPPORTED_FEATURE,
         "the driver does not list the extension {extension:?}");
     Ok(())

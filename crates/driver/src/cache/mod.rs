@@ -1,9 +1,10 @@
 //! Compiled kernels on disk, per user, named by a hash of all that went into them.
 //!
-//! The cache only ever saves time: whatever goes wrong with it, the caller gets freshly built bytes.
-//! An entry appears by rename, so processes can share the folder, and ends with a checksum, so a
-//! damaged one is rebuilt. It is read only if it and its folder belong to this user and nobody else
-//! can write to either, judged on the open file so that nothing can be swapped in between.
+//! The cache only saves time: whatever goes wrong with it, the caller gets freshly built bytes. An
+//! entry is renamed into place, so processes can share the folder. It ends with a checksum, so a
+//! damaged entry is rebuilt. An entry is read only if it and its folder belong to this user and
+//! nobody else can write to either. That is checked on the open file, so that the file cannot be
+//! swapped after the check.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -19,9 +20,9 @@ const CAPACITY: u64 = 512 << 20;
 
 /// The name of an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Key([u8; 32]);
+pub struct CacheKey([u8; 32]);
 
-impl Key {
+impl CacheKey {
     /// Hashes everything that decides the output: source, compiler, flags and processor.
     pub fn of(parts: &[&[u8]]) -> Self {
         let mut hash = Sha256::new();
@@ -42,7 +43,7 @@ impl Key {
         hex + ".bin"
     }
 
-    /// Covers the key too, so that an entry under the wrong name is not believed.
+    /// The checksum covers the key too, so that an entry under the wrong name is refused.
     fn checksum(&self, payload: &[u8]) -> [u8; 32] {
         Self::of(&[&self.0, payload]).0
     }
@@ -56,7 +57,8 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// The cache that `ASYNC_ZE_CACHE` names (a folder, or `off`), else `async-ze` in the user's.
+    /// The folder that `ASYNC_ZE_CACHE` names, or no cache if that is `off`. The default is
+    /// `async-ze` in the user's cache folder.
     pub fn from_env() -> Self {
         let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let folder = match set("ASYNC_ZE_CACHE") {
@@ -78,10 +80,10 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// Only those of `build`, which are not stored.
+    /// The errors of `build`. They are not cached.
     pub fn get_or_build<E>(
         &self,
-        key: Key,
+        key: CacheKey,
         build: impl FnOnce() -> Result<Vec<u8>, E>,
     ) -> Result<Vec<u8>, E> {
         let Some(folder) = self.folder.as_deref().filter(|path| is_usable(path)) else {
@@ -106,14 +108,15 @@ fn is_usable(folder: &Path) -> bool {
         return false;
     };
     let objection = objection(&metadata);
-    // Elsewhere no folder is trusted, and the user could do nothing about it.
+    // Only Unix reports this. On other systems no folder is trusted, and the user could do nothing
+    // about it.
     if let Some(objection) = objection.as_ref().filter(|_| cfg!(unix)) {
         report_once(folder, objection);
     }
     objection.is_none()
 }
 
-/// Tells the user why every run compiles, which nothing else would show.
+/// Tells the user once why every run compiles again. Nothing else would show the reason.
 fn report_once(folder: &Path, objection: &str) {
     static REPORTED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     if REPORTED.lock().insert(folder.into()) {
@@ -143,7 +146,7 @@ fn objection(_: &fs::Metadata) -> Option<String> {
     Some("there is no telling who can write to it".into())
 }
 
-fn read(folder: &Path, key: Key) -> io::Result<Option<Vec<u8>>> {
+fn read(folder: &Path, key: CacheKey) -> io::Result<Option<Vec<u8>>> {
     let mut file = File::open(folder.join(key.file_name()))?;
     if objection(&file.metadata()?).is_some() {
         return Ok(None);
@@ -161,7 +164,7 @@ fn read(folder: &Path, key: Key) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
-fn write(folder: &Path, key: Key, payload: &[u8]) -> io::Result<()> {
+fn write(folder: &Path, key: CacheKey, payload: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(payload)?;
     file.write_all(&key.checksum(payload))?;
@@ -169,7 +172,8 @@ fn write(folder: &Path, key: Key, payload: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// The folder may be one that the user keeps other files in, so only entries' names are touched.
+/// Removes the entries that were used longest ago until the rest fit. Other files are left alone,
+/// because the user may keep their own in the folder.
 fn trim(folder: &Path, capacity: u64) -> io::Result<()> {
     let is_entry = |name: &str| {
         name.strip_suffix(".bin")

@@ -11,12 +11,12 @@ fn cache_in(folder: &Path) -> Cache {
     }
 }
 
-fn key() -> Key {
-    Key::of(&[b"source"])
+fn key() -> CacheKey {
+    CacheKey::of(&[b"source"])
 }
 
 /// What the cache returns when a build would give `fresh`.
-fn get(cache: &Cache, key: Key, fresh: &str) -> String {
+fn get(cache: &Cache, key: CacheKey, fresh: &str) -> String {
     let Ok(bytes) = cache.get_or_build::<Infallible>(key, || Ok(fresh.into()));
     String::from_utf8(bytes).unwrap()
 }
@@ -27,7 +27,10 @@ fn an_entry_is_built_once() {
     let cache = cache_in(&folder.path().join("new folder"));
     assert_eq!(get(&cache, key(), "first"), "first");
     assert_eq!(get(&cache, key(), "second"), "first");
-    assert_eq!(get(&cache, Key::of(&[b"sou", b"rce"]), "other"), "other");
+    assert_eq!(
+        get(&cache, CacheKey::of(&[b"sou", b"rce"]), "other"),
+        "other"
+    );
 }
 
 #[test]
@@ -56,9 +59,9 @@ fn an_entry_cut_at_any_length_is_rebuilt() {
 fn an_entry_under_another_name_is_rebuilt() {
     let folder = tempfile::tempdir().unwrap();
     let cache = cache_in(folder.path());
-    let other = Key::of(&[b"other"]);
+    let other = CacheKey::of(&[b"other"]);
     get(&cache, key(), "first");
-    let path = |key: Key| folder.path().join(key.file_name());
+    let path = |key: CacheKey| folder.path().join(key.file_name());
     fs::rename(path(key()), path(other)).unwrap();
     assert_eq!(get(&cache, other, "rebuilt"), "rebuilt");
 }
@@ -107,7 +110,7 @@ fn concurrent_writers_never_show_half_an_entry() {
         for _ in 0..4 {
             scope.spawn(|| {
                 for round in 0..20 {
-                    assert_eq!(get(&cache, Key::of(&[&[round]]), &payload), payload);
+                    assert_eq!(get(&cache, CacheKey::of(&[&[round]]), &payload), payload);
                 }
             });
         }
@@ -123,7 +126,7 @@ fn the_oldest_entries_make_room_and_other_files_stay() {
         ..cache_in(folder.path())
     };
     fs::write(folder.path().join("mine.bin"), [0; 200]).unwrap();
-    let keys = [0, 1, 2].map(|n| Key::of(&[&[n]]));
+    let keys = [0, 1, 2].map(|n| CacheKey::of(&[&[n]]));
     for (age, key) in (0..).zip(keys) {
         get(&cache, key, "first");
         let file = File::open(folder.path().join(key.file_name())).unwrap();

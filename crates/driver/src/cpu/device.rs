@@ -5,11 +5,11 @@ use std::io::{BufRead, BufReader};
 
 use async_ze_spirv::translate::{MAX_BLOCK_BYTES, MAX_GROUP_SIZE, SUB_GROUP_SIZE};
 
-use crate::cache::Key;
+use crate::cache::CacheKey;
 use crate::engine::{DeviceInfo, DeviceKind};
 
 pub struct Processor {
-    /// Those that this process may use.
+    /// The number of cores that this process may use.
     pub cores: usize,
     /// The first processor's paragraph of `/proc/cpuinfo`; empty where there is none.
     facts: Vec<(String, String)>,
@@ -40,7 +40,7 @@ impl Processor {
         parts.next().and_then(|n| n.parse().ok()).unwrap_or(0)
     }
 
-    /// Differs between processors that `-march=native` makes different code for.
+    /// Text that differs between any two processors for which `-march=native` makes different code.
     pub fn identity(&self) -> String {
         let names = [
             "model name",
@@ -60,7 +60,7 @@ impl Processor {
 
     pub fn info(&self) -> DeviceInfo {
         let has = |flag| self.fact("flags").split(' ').any(|known| known == flag);
-        let hash = Key::of(&[self.identity().as_bytes()]).bytes();
+        let hash = CacheKey::of(&[self.identity().as_bytes()]).bytes();
         DeviceInfo {
             name: match self.fact("model name") {
                 "" => format!("{} processor", std::env::consts::ARCH),

@@ -1,11 +1,12 @@
-//! A graph is its operations in order: each long one already has all cores.
+//! Graphs on the CPU. The operations run one after another, because each long one already uses all
+//! cores.
 
 use std::sync::Arc;
 
 use super::operation::Operation;
-use crate::engine::{Command, Graph, Launch, Node, Result};
+use crate::engine::{Graph, Launch, Node, NodeKind, Result};
 
-/// Pending replays share the operations, so an update copies them only if there is one.
+/// Pending replays share the operations, so an update copies them only while a replay is pending.
 pub struct CpuGraph(pub Arc<Vec<Operation>>);
 
 impl CpuGraph {
@@ -13,9 +14,9 @@ impl CpuGraph {
         let mut operations = Vec::with_capacity(nodes.len());
         for node in nodes {
             operations.push(match &node.command {
-                Command::Launch(launch) => Operation::launch(launch)?,
-                Command::Transfer(transfer) => Operation::Transfer(transfer.clone()),
-                Command::Join => Operation::Nothing,
+                NodeKind::Launch(launch) => Operation::launch(launch)?,
+                NodeKind::Transfer(transfer) => Operation::Transfer(transfer.clone()),
+                NodeKind::Join => Operation::Nothing,
             });
         }
         Ok(Self(Arc::new(operations)))

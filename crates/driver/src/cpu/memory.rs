@@ -1,19 +1,19 @@
-//! Memory of every kind is the process's own.
+//! Memory on the CPU. Every kind comes from the process's allocator.
 
 use std::alloc::{self, Layout};
 
-use crate::engine::{Address, Allocation, Error, MemoryKind, Result};
+use crate::engine::{Address, EngineMemory, Error, MemoryKind, Result};
 
 /// Blocks of at least two huge pages are aligned to them, which spares kernels most TLB misses.
 const HUGE_PAGE: usize = 2 << 20;
 
-pub struct Memory {
+pub struct CpuMemory {
     address: Address,
     layout: Layout,
 }
 
-impl Memory {
-    /// The size is not zero.
+impl CpuMemory {
+    /// Allocates at least one byte.
     pub fn new(kind: MemoryKind, size: usize, align: usize) -> Result<Self> {
         let huge = size >= 2 * HUGE_PAGE;
         let layout =
@@ -41,15 +41,15 @@ impl Memory {
     }
 }
 
-impl Allocation for Memory {
+impl EngineMemory for CpuMemory {
     fn address(&self) -> Address {
         self.address
     }
 }
 
-impl Drop for Memory {
+impl Drop for CpuMemory {
     fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout.
+        // SAFETY: the memory was allocated with this layout.
         unsafe { alloc::dealloc(self.address.pointer(), self.layout) };
     }
 }

@@ -1,17 +1,18 @@
 //! The engine that runs kernels as native code on the host's own cores.
 //!
-//! A [`stream`] is a queue of jobs with no thread of its own. While it has work, one thread of the
-//! [`pool`] runs its jobs in order, and a long job gets the idle cores' help as a [`gang`].
+//! A [`stream`] is a [`queue`] of jobs, and has no thread of its own. While the queue has jobs, one
+//! thread of the [`pool`] runs them in order. Idle cores help with a long job through [`parallel`].
 
 mod compiler;
 mod device;
-mod gang;
+mod event;
 mod graph;
-mod mark;
 mod memory;
 mod operation;
+mod parallel;
 mod pool;
 mod program;
+mod queue;
 mod stream;
 
 use std::sync::Arc;
@@ -19,21 +20,21 @@ use std::sync::Arc;
 use async_ze_spirv::translate::{Dialect, Program};
 
 use crate::engine::{
-    Allocation, BuildOptions, DeviceIndex, DeviceInfo, Engine, Function, Graph, Mark, MemoryKind,
-    Node, OpenError, Priority, Result, Stream, Timing,
+    BuildOptions, DeviceIndex, DeviceInfo, Engine, EngineEvent, EngineMemory, Graph,
+    KernelFunction, MemoryKind, Node, OpenError, Priority, Result, Stream, Timestamps,
 };
 
 struct Cpu {
     info: [DeviceInfo; 1],
     compiler: compiler::Compiler,
-    pool: &'static pool::Pool,
+    pool: &'static pool::ThreadPool,
 }
 
 pub fn open() -> Result<Box<dyn Engine>, OpenError> {
     let processor = device::Processor::detect();
     Ok(Box::new(Cpu {
         compiler: compiler::Compiler::from_env(processor.identity(), processor.cores)?,
-        pool: pool::Pool::new(processor.cores),
+        pool: pool::ThreadPool::new(processor.cores),
         info: [processor.info()],
     }))
 }
@@ -61,8 +62,8 @@ impl Engine for Cpu {
         kind: MemoryKind,
         size: usize,
         align: usize,
-    ) -> Result<Box<dyn Allocation>> {
-        Ok(Box::new(memory::Memory::new(kind, size, align)?))
+    ) -> Result<Box<dyn EngineMemory>> {
+        Ok(Box::new(memory::CpuMemory::new(kind, size, align)?))
     }
 
     fn dialect(&self) -> Dialect {
@@ -74,16 +75,18 @@ impl Engine for Cpu {
         _: DeviceIndex,
         program: &Program,
         options: &BuildOptions,
-    ) -> Result<Vec<Arc<dyn Function>>> {
-        program::load(program, &self.compiler.compile(program.source(), options)?)
+    ) -> Result<Vec<Arc<dyn KernelFunction>>> {
+        let library = self.compiler.compile(program.source(), options)?;
+        // SAFETY: the library was just compiled from this program.
+        unsafe { program::load(program, &library) }
     }
 
     fn stream(&self, _: DeviceIndex, priority: Priority) -> Result<Box<dyn Stream>> {
         Ok(Box::new(stream::CpuStream::new(self.pool, priority)?))
     }
 
-    fn mark(&self, _: DeviceIndex, timing: Timing) -> Result<Arc<dyn Mark>> {
-        Ok(Arc::new(mark::CpuMark::new(timing)))
+    fn event(&self, _: DeviceIndex, timing: Timestamps) -> Result<Arc<dyn EngineEvent>> {
+        Ok(Arc::new(event::CpuEvent::new(timing)))
     }
 
     fn graph(&self, _: DeviceIndex, nodes: &[Node]) -> Result<Box<dyn Graph>> {

@@ -8,17 +8,19 @@ use std::time::{Duration, Instant};
 
 use async_ze_spirv::translate::{ALIGNMENT, CpuDispatch};
 
-use super::gang;
-use super::memory::Memory;
-use super::pool::{Pool, STACK_BYTES};
+use super::memory::CpuMemory;
+use super::parallel;
+use super::pool::{STACK_BYTES, ThreadPool};
 use super::program::CpuFunction;
 use crate::engine::{
-    Address, Allocation, Block, Error, Function, Launch, MemoryKind, Result, Transfer, downcast,
+    Address, ArgumentBlock, EngineMemory, Error, KernelFunction, Launch, MemoryKind, Result,
+    Transfer, downcast,
 };
 
-/// Work shorter than this is done before other threads could join in.
+/// A launch that is shorter than this runs on one thread, because it would end before others could
+/// join in.
 const LONG: Duration = Duration::from_micros(20);
-/// The bytes of a transfer that are worth a thread.
+/// The fewest bytes of a transfer that are worth another thread.
 const PIECE: usize = 256 << 10;
 /// The most scratch memory for one thread, and the most that a thread keeps between launches.
 const SCRATCH: (usize, usize) = (1 << 30, 4 << 20);
@@ -26,15 +28,15 @@ const SCRATCH: (usize, usize) = (1 << 30, 4 << 20);
 #[derive(Clone)]
 #[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum Operation {
-    Launch(Kernel),
+    Launch(KernelLaunch),
     Transfer(Transfer),
     Nothing,
 }
 
 #[derive(Clone)]
-pub struct Kernel {
-    function: Arc<dyn Function>,
-    block: Block,
+pub struct KernelLaunch {
+    function: Arc<dyn KernelFunction>,
+    block: ArgumentBlock,
     dispatch: CpuDispatch,
 }
 
@@ -42,7 +44,7 @@ impl Operation {
     #[inline]
     pub fn launch(launch: &Launch) -> Result<Self> {
         let entry = &downcast::<CpuFunction>(&*launch.function).entry;
-        let mut block = Block::from_slice(&launch.arguments);
+        let mut block = ArgumentBlock::from_slice(&launch.arguments);
         let dispatch = entry.dispatch_cpu(&mut block, &launch.shape)?;
         let (private, most) = (entry.private_bytes(), STACK_BYTES as u64 / 4);
         if private > most || dispatch.scratch_bytes > SCRATCH.0 {
@@ -53,25 +55,32 @@ impl Operation {
             )));
         }
         let function = launch.function.clone();
-        Ok(Self::Launch(Kernel {
+        Ok(Self::Launch(KernelLaunch {
             function,
             block,
             dispatch,
         }))
     }
 
-    pub fn run(&self, pool: &'static Pool) {
+    /// # Safety
+    ///
+    /// The operation is [valid](crate::engine#safety).
+    pub unsafe fn run(&self, pool: &'static ThreadPool) {
         match self {
-            Self::Launch(kernel) => kernel.run(pool),
-            // SAFETY: Level Zero's caller vouches for the addresses, and strict mode checks them.
+            // SAFETY: the caller's promise.
+            Self::Launch(kernel) => unsafe { kernel.run(pool) },
+            // SAFETY: the caller's promise.
             Self::Transfer(transfer) => unsafe { run_transfer(transfer, pool) },
             Self::Nothing => {}
         }
     }
 }
 
-impl Kernel {
-    fn run(&self, pool: &'static Pool) {
+impl KernelLaunch {
+    /// # Safety
+    ///
+    /// The launch is [valid](crate::engine#safety).
+    unsafe fn run(&self, pool: &'static ThreadPool) {
         let function = downcast::<CpuFunction>(&*self.function);
         let CpuDispatch {
             units,
@@ -80,14 +89,15 @@ impl Kernel {
         } = self.dispatch;
         let body = |units: Range<u64>| {
             with_scratch(scratch_bytes, |scratch| {
-                // SAFETY: block and scratch are as dispatch asked; the caller vouches for the rest.
+                // SAFETY: the block and the scratch memory are as the dispatch asked, and the rest
+                // is the caller's promise.
                 unsafe { (function.code)(self.block.as_ptr(), scratch, units.start, units.end) }
             });
         };
         if units == 1 || pool.cores == 1 {
             return body(0..units);
         }
-        // Whole vectors where there are enough of them to go round.
+        // Threads take whole vectors of work-items, if there are enough vectors for all cores.
         let vector = 64u64.div_ceil(items_per_unit.into());
         let grain = if units >= vector * pool.cores as u64 {
             vector
@@ -97,7 +107,8 @@ impl Kernel {
         let start = Instant::now();
         let mut done = 0;
         if !function.was_long.load(Relaxed) {
-            // Arguments can make a short kernel long, so a sample decides.
+            // The kernel was short last time, but other arguments can make it long. Timing a sample
+            // decides.
             done = (units / 16).max(1).next_multiple_of(vector).min(units);
             body(0..done);
             if done == units || start.elapsed() * ((units / done) as u32) < LONG {
@@ -107,40 +118,46 @@ impl Kernel {
                 return function.was_long.store(start.elapsed() > LONG, Relaxed);
             }
         }
-        let own_time = gang::run(pool, done..units, grain, &body);
+        let own_time = parallel::run(pool, done..units, grain, &body);
         function.was_long.store(own_time > LONG / 2, Relaxed);
     }
 }
 
 fn with_scratch(bytes: usize, body: impl FnOnce(*mut u8)) {
     thread_local! {
-        static KEPT: RefCell<Option<Memory>> = const { RefCell::new(None) };
+        static KEPT: RefCell<Option<CpuMemory>> = const { RefCell::new(None) };
     }
     if bytes == 0 {
         return body(std::ptr::without_provenance_mut(ALIGNMENT));
     }
     let kept = KEPT.take().filter(|memory| memory.size() >= bytes);
     let memory = kept.unwrap_or_else(|| {
-        Memory::new(MemoryKind::Host, bytes, ALIGNMENT)
+        CpuMemory::new(MemoryKind::Host, bytes, ALIGNMENT)
             .unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::new::<u8>()))
     });
     body(memory.address().pointer());
     KEPT.set(Some(memory).filter(|memory| memory.size() <= SCRATCH.1));
 }
 
-/// Runs `body` on ranges of `count` things of `size` bytes each, in parallel if that pays.
-fn spread(pool: &'static Pool, count: usize, size: usize, body: impl Fn(Range<usize>) + Sync) {
+/// Runs `body` on ranges that cover `count` items of `size` bytes each. Large amounts run in
+/// parallel.
+fn spread(
+    pool: &'static ThreadPool,
+    count: usize,
+    size: usize,
+    body: impl Fn(Range<usize>) + Sync,
+) {
     if count * size < 4 * PIECE {
         return body(0..count);
     }
     let body = |range: Range<u64>| body(range.start as usize..range.end as usize);
-    gang::run(pool, 0..count as u64, PIECE.div_ceil(size) as u64, &body);
+    parallel::run(pool, 0..count as u64, PIECE.div_ceil(size) as u64, &body);
 }
 
 /// # Safety
 ///
 /// The transfer's addresses are valid for its extent.
-unsafe fn run_transfer(transfer: &Transfer, pool: &'static Pool) {
+unsafe fn run_transfer(transfer: &Transfer, pool: &'static ThreadPool) {
     // SAFETY: every call below stays within the transfer's extent.
     let copy = |to: Address, from: Address, len| unsafe {
         to.pointer::<u8>().copy_from(from.pointer(), len)

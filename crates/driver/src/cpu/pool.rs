@@ -1,9 +1,9 @@
 //! The threads that run streams and help with long jobs.
 //!
-//! There are as few as the work has needed. A ready stream gets one, beyond the number of cores if
-//! need be, so that a long kernel does not stop other streams; help is only given by cores that are
-//! free. Past a limit streams take turns, and a thread is only added when no turn ends. A thread
-//! without work spins briefly, then sleeps until it is called.
+//! Threads start on demand. Each ready stream gets one, even beyond the number of cores, so that a
+//! long kernel does not stop other streams. Only free cores help with another thread's job. Past a
+//! limit, streams take turns, and a thread is added only when no turn ends. A thread without work
+//! spins briefly, and then sleeps until it is woken.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,24 +14,27 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::engine::{Error, Result};
 
-/// Work-items keep their private arrays on it. Only the pages that are touched cost memory.
+/// The size of a thread's stack, on which work-items keep their private arrays. Only the pages that
+/// are touched cost memory.
 pub const STACK_BYTES: usize = 64 << 20;
-/// With this many more long kernels than cores running at once, further streams wait their turn.
+/// The pool has at most this many more threads than cores, unless it stalls. Further streams wait
+/// their turn.
 const EXTRA_THREADS: usize = 16;
 /// If no stream gets a turn for this long, the running kernels may never end, so a thread is added.
 const STALL: Duration = Duration::from_millis(100);
-/// About what putting a thread to sleep and waking it costs.
+/// How long a thread spins before it sleeps. Sleeping and being woken costs about as much.
 const SPIN: Duration = Duration::from_micros(50);
 
-/// Where a thread last ran. Spinning for a thread on one's own core only keeps it from running.
+/// The core on which a thread last ran. No other thread on that core spins for it, since that would
+/// only keep it from running.
 #[derive(Default)]
 pub struct LastCore(AtomicI32);
 
 impl LastCore {
-    /// Counted from one, and zero where the system does not tell.
+    /// This thread's core, counted from one. It is zero where the system does not tell.
     fn current() -> i32 {
         #[cfg(target_os = "linux")]
-        // SAFETY: it has no preconditions.
+        // SAFETY: `sched_getcpu` has no preconditions.
         return unsafe { libc::sched_getcpu() } + 1;
         #[cfg(not(target_os = "linux"))]
         0
@@ -51,20 +54,21 @@ pub trait Task: Send + Sync {
     fn run(self: Arc<Self>);
 }
 
-pub struct Pool {
+pub struct ThreadPool {
     pub cores: usize,
     state: Mutex<State>,
     called: Condvar,
-    /// Hints that can be read without the lock: there is a task, and there is one with no thread.
-    has_task: Hint,
-    overbooked: Hint,
+    /// These flags can be read without the lock. They say that a task is ready, and that a ready
+    /// task has no thread.
+    has_task: PaddedFlag,
+    overbooked: PaddedFlag,
 }
 
 #[derive(Default)]
 #[repr(align(128))]
-struct Hint(AtomicBool);
+struct PaddedFlag(AtomicBool);
 
-impl Hint {
+impl PaddedFlag {
     fn set(&self, value: bool) {
         if self.0.load(Relaxed) != value {
             self.0.store(value, Relaxed);
@@ -78,13 +82,15 @@ struct State {
     threads: usize,
     /// Threads that run a task.
     busy: usize,
-    /// Threads that sleep and were not called. All others will look at `ready` before they sleep.
+    /// Threads that sleep and have not been woken. Every other thread will look at `ready` before
+    /// it sleeps.
     asleep: usize,
-    /// Of the thread that scheduled the latest task, and is likely to schedule the next.
+    /// The core of the thread that scheduled the latest task. That thread is likely to schedule the
+    /// next.
     caller: LastCore,
     /// How many tasks have been given a thread.
     turns: u64,
-    /// Whether a thread is in [`Pool::watch`].
+    /// Whether a thread is in [`ThreadPool::watch`].
     watched: bool,
 }
 
@@ -94,18 +100,19 @@ impl State {
     }
 }
 
-impl Pool {
+impl ThreadPool {
     pub fn new(cores: usize) -> &'static Self {
         Box::leak(Box::new(Self {
             cores,
             state: Mutex::default(),
             called: Condvar::new(),
-            has_task: Hint::default(),
-            overbooked: Hint::default(),
+            has_task: PaddedFlag::default(),
+            overbooked: PaddedFlag::default(),
         }))
     }
 
-    /// Makes sure of one thread, after which every task runs even if no other can be started.
+    /// Starts the first thread. From then on every task runs, even if no other thread can be
+    /// started.
     pub fn start(&'static self) -> Result<()> {
         let mut state = self.state.lock();
         if state.threads == 0 {
@@ -130,21 +137,21 @@ impl Pool {
             true => state.ready.push_front(task),
             false => state.ready.push_back(task),
         }
-        self.staff(&mut state);
+        self.assign_threads(&mut state);
     }
 
     /// Runs a task on each core that is free now, up to `most` times.
-    pub fn recruit(&'static self, task: &Arc<dyn Task>, most: usize) {
+    pub fn schedule_helpers(&'static self, task: &Arc<dyn Task>, most: usize) {
         let mut state = self.state.lock();
         let free = self.cores.saturating_sub(state.busy + state.ready.len());
         state
             .ready
             .extend(std::iter::repeat_n(task, most.min(free)).cloned());
-        self.staff(&mut state);
+        self.assign_threads(&mut state);
     }
 
     /// Finds a thread for every ready task.
-    fn staff(&'static self, state: &mut State) {
+    fn assign_threads(&'static self, state: &mut State) {
         while state.looking() < state.ready.len() {
             if state.asleep > 0 {
                 state.asleep -= 1;
@@ -178,7 +185,7 @@ impl Pool {
         self.overbooked.set(state.looking() < state.ready.len());
     }
 
-    /// Whether a task waits for a thread, so that those that have one should take turns.
+    /// Whether a task is waiting for a thread. Running tasks should then take turns.
     #[inline]
     pub fn is_overbooked(&self) -> bool {
         self.overbooked.0.load(Relaxed)
@@ -186,8 +193,8 @@ impl Pool {
 
     /// Spins until the condition holds (`true`), for a short while and not past the deadline.
     ///
-    /// It never yields: on a busy machine that gives away a whole time slice, while a thread that
-    /// sleeps gets the core back as soon as it is woken.
+    /// The thread never yields. On a busy machine a yield gives away a whole time slice, while a
+    /// sleeping thread gets the core back as soon as it is woken.
     pub fn spin_until(&self, deadline: Option<Instant>, condition: impl Fn() -> bool) -> bool {
         let end = Instant::now() + SPIN;
         let end = deadline.map_or(end, |deadline| deadline.min(end));
@@ -221,13 +228,15 @@ impl Pool {
             let spin = || self.spin_until(None, || self.has_task.0.load(Relaxed));
             let saw_task = may_spin && MutexGuard::unlocked(&mut state, spin);
             if !saw_task && state.ready.is_empty() {
-                // The threads that stalls have added end here, once there are enough to spare.
+                // A thread ends here if enough others are asleep. That undoes the growth after a
+                // stall.
                 if state.asleep >= self.cores + EXTRA_THREADS {
                     state.threads -= 1;
                     return;
                 }
                 state.asleep += 1;
-                // These waits have no spurious wake-ups, so `staff` has counted this one.
+                // This wait has no spurious wake-ups, so `assign_threads` has already lowered
+                // `asleep` when it ends.
                 self.called.wait(&mut state);
             }
         }

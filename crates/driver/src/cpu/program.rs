@@ -6,31 +6,36 @@ use std::sync::atomic::AtomicBool;
 use async_ze_spirv::translate::{CpuEntry, Entry, MAX_GROUP_SIZE, Program};
 use libloading::Library;
 
-use crate::engine::{Error, Function, Result};
+use crate::engine::{Error, KernelFunction, Result};
 
 pub struct CpuFunction {
     pub entry: Entry,
     pub code: CpuEntry,
-    /// Whether its last launch was worth several threads.
+    /// Whether the kernel's last launch was long enough for several threads.
     pub was_long: AtomicBool,
     _library: Arc<Library>,
 }
 
-impl Function for CpuFunction {
+impl KernelFunction for CpuFunction {
     fn max_group_size(&self) -> u32 {
         MAX_GROUP_SIZE
     }
 }
 
-/// Loads a library that was compiled from the program's source.
-pub fn load(program: &Program, library: &[u8]) -> Result<Vec<Arc<dyn Function>>> {
+/// Loads a program's kernels from a shared library.
+///
+/// # Safety
+///
+/// `library` was compiled from the program's source.
+pub unsafe fn load(program: &Program, library: &[u8]) -> Result<Vec<Arc<dyn KernelFunction>>> {
     let failure = |cause: &dyn std::error::Error| {
         let cause = cause.source().unwrap_or(cause);
         Error::Build(format!(
             "the compiled kernels cannot be loaded from the temporary folder (TMPDIR): {cause}"
         ))
     };
-    // A private copy: the bytes that were checked are the ones that run.
+    // The library is loaded from a private copy, so that the bytes which were checked are the ones
+    // that run.
     let mut file = tempfile::NamedTempFile::with_prefix("async-ze-").map_err(|e| failure(&e))?;
     std::io::Write::write_all(&mut file, library).map_err(|e| failure(&e))?;
     let path = file.into_temp_path();

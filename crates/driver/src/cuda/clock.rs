@@ -10,12 +10,14 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::context::{Context, RawEvent, RawStream};
-use crate::engine::{Priority, Result, Span, Timing};
+use crate::engine::{Priority, Result, TimeSpan, Timestamps};
 
-/// The age, in nanoseconds, at which an anchor is renewed, and how far it is good for.
+/// An anchor is renewed at this age in nanoseconds, and is accurate for events that are no further
+/// from it.
 const LIFETIME: u64 = 100_000_000;
 
-/// How long a renewal waits for its event. A busy GPU may hold it up, and then the old anchor stays.
+/// How long a renewal waits for its event. A busy GPU may hold it up, and then the old anchor
+/// stays.
 const PATIENCE: u64 = 200_000;
 
 /// Nanoseconds since shortly before the first reading.
@@ -41,16 +43,16 @@ struct Anchor {
 impl Clock {
     pub fn new(context: Context) -> Result<Self> {
         let stream = RawStream::new(context, Priority::High)?;
-        let event = RawEvent::new(context, Timing::On)?;
+        let event = RawEvent::new(context, Timestamps::On)?;
         event.record(&stream)?;
         event.synchronize()?;
         let mut anchor = Anchor {
             event,
             time: now(),
-            spare: RawEvent::new(context, Timing::On)?,
+            spare: RawEvent::new(context, Timestamps::On)?,
             renew_at: 0,
         };
-        // The first time is only an upper bound, which each renewal can tighten.
+        // The anchor's first time is only an upper bound. Each renewal can tighten it.
         for _ in 0..8 {
             anchor.renew(&stream)?;
         }
@@ -58,7 +60,8 @@ impl Clock {
         Ok(Self { stream, anchor })
     }
 
-    /// Renews an old anchor. Doing that while the GPU works spares whoever waits for its times.
+    /// Renews the anchor if it is old. Renewing while the GPU works saves time for whoever later
+    /// asks for a span.
     pub fn refresh(&self) -> Result<()> {
         match self.anchor.try_lock() {
             Some(mut anchor) if now() >= anchor.renew_at => anchor.renew(&self.stream),
@@ -66,15 +69,15 @@ impl Clock {
         }
     }
 
-    /// When the GPU passed two timed events.
-    pub fn span(&self, start: &RawEvent, end: &RawEvent) -> Result<Span> {
+    /// The times at which the GPU passed two timed events.
+    pub fn span(&self, start: &RawEvent, end: &RawEvent) -> Result<TimeSpan> {
         let mut anchor = self.anchor.lock();
         let mut began = anchor.time_of(start)?;
         if began > anchor.time + LIFETIME && now() >= anchor.renew_at {
             anchor.renew(&self.stream)?;
             began = anchor.time_of(start)?;
         }
-        Ok(Span {
+        Ok(TimeSpan {
             start: began,
             end: began + end.since(start)?.max(0) as u64,
         })
@@ -97,8 +100,8 @@ impl Anchor {
             }
         }
         let after = now();
-        // Carrying the old anchor forward, and correcting it only as far as the host can prove it
-        // wrong, keeps spans from before and after a renewal in order.
+        // The new time is measured from the old anchor, and corrected only as far as the host's
+        // readings prove it wrong. That keeps spans from before and after a renewal in order.
         self.time = self.time_of(&self.spare)?.clamp(before, after);
         std::mem::swap(&mut self.event, &mut self.spare);
         Ok(())

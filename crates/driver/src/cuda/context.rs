@@ -11,16 +11,20 @@ use super::capture::Relaxed;
 use super::device::Device;
 use super::library::{self, Handle, ask, call};
 use super::sys::*;
-use crate::engine::{Priority, Result, Timing};
+use crate::engine::{Priority, Result, Timestamps};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Context(pub Handle<CUcontext>);
+pub(super) struct Context(Handle<CUcontext>);
 
 impl Context {
     pub fn retain(device: Device) -> Result<Self> {
         let _relaxed = Relaxed::new()?;
-        // SAFETY: it only writes its answer.
+        // SAFETY: the call only writes its answer.
         unsafe { ask!(cuDevicePrimaryCtxRetain(_, device.0)) }.map(|raw| Self(Handle(raw)))
+    }
+
+    pub fn raw(self) -> CUcontext {
+        self.0.0
     }
 
     /// Readies the calling thread for any call in this context, until the guards are dropped.
@@ -35,7 +39,7 @@ impl Context {
     /// those during another library's capture.
     #[inline]
     pub fn enter_to_submit(self) -> Result<Entered> {
-        // SAFETY: it only writes its answer.
+        // SAFETY: the call only writes its answer.
         let former = unsafe { ask!(cuCtxGetCurrent(_)) }?;
         if former == self.0.0 {
             return Ok(Entered(std::ptr::null_mut()));
@@ -45,7 +49,8 @@ impl Context {
         Ok(Entered(former))
     }
 
-    /// Releases an object. That fails only once CUDA is lost or shut down, when it is gone anyway.
+    /// Calls `release` in this context, and ignores its failure. A release fails only once CUDA is
+    /// lost or shut down, and then the object is gone anyway.
     pub fn release(self, release: impl FnOnce() -> Result<()>) {
         let _ = self.enter().and_then(|_entered| release());
     }
@@ -71,7 +76,8 @@ static STREAMS: Mutex<Vec<(Context, Handle<CUstream>)>> = Mutex::new(Vec::new())
 pub(super) fn all_streams_idle() -> bool {
     STREAMS.lock().iter().all(|(context, stream)| {
         // SAFETY: a stream leaves the list before it is destroyed.
-        let query = || unsafe { (library::get().cuStreamQuery)(stream.0) }.ready("cuStreamQuery");
+        let query = || unsafe { (library::get().cuStreamQuery)(stream.0) };
+        let query = || library::ready(query(), "cuStreamQuery");
         context.enter().and_then(|_entered| query()).unwrap_or(true)
     })
 }
@@ -86,16 +92,16 @@ impl RawStream {
     pub fn new(context: Context, priority: Priority) -> Result<Self> {
         let _entered = context.enter()?;
         let (mut least, mut greatest): (c_int, c_int) = (0, 0);
-        // SAFETY: it only writes its answers.
+        // SAFETY: the call only writes its answers.
         unsafe { call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest)) }?;
-        // CUDA's default is its lowest. Raising `Normal` to give `Low` something to yield to would
-        // slow every kernel of a graph by a quarter.
+        // CUDA's default priority is its lowest, so `Low` is the same. Raising `Normal` above it
+        // would slow every kernel of a graph by a quarter.
         let priority = match priority {
             Priority::Low | Priority::Normal => least,
             Priority::High => greatest,
         };
         let flags = CU_STREAM_NON_BLOCKING.0;
-        // SAFETY: it only writes its answer.
+        // SAFETY: the call only writes its answer.
         let handle = Handle(unsafe { ask!(cuStreamCreateWithPriority(_, flags, priority)) }?);
         STREAMS.lock().push((context, handle));
         Ok(Self { context, handle })
@@ -105,11 +111,14 @@ impl RawStream {
         self.handle.0
     }
 
-    /// Whether all its work has ended. It fails once the GPU has faulted.
+    /// Whether all of the stream's work has ended. The query fails once the GPU has faulted.
     pub fn is_idle(&self) -> Result<bool> {
         let _entered = self.context.enter()?;
         // SAFETY: the stream is live.
-        unsafe { (library::get().cuStreamQuery)(self.raw()) }.ready("cuStreamQuery")
+        library::ready(
+            unsafe { (library::get().cuStreamQuery)(self.raw()) },
+            "cuStreamQuery",
+        )
     }
 }
 
@@ -129,13 +138,13 @@ pub(super) struct RawEvent {
 }
 
 impl RawEvent {
-    pub fn new(context: Context, timing: Timing) -> Result<Self> {
+    pub fn new(context: Context, timing: Timestamps) -> Result<Self> {
         let flags = match timing {
-            Timing::Off => CU_EVENT_DISABLE_TIMING,
-            Timing::On => CU_EVENT_DEFAULT,
+            Timestamps::Off => CU_EVENT_DISABLE_TIMING,
+            Timestamps::On => CU_EVENT_DEFAULT,
         };
         let _entered = context.enter()?;
-        // SAFETY: it only writes its answer.
+        // SAFETY: the call only writes its answer.
         let handle = Handle(unsafe { ask!(cuEventCreate(_, flags.0)) }?);
         Ok(Self { context, handle })
     }
@@ -148,7 +157,7 @@ impl RawEvent {
     #[inline]
     pub fn record(&self, stream: &RawStream) -> Result<()> {
         let _entered = self.context.enter_to_submit()?;
-        // SAFETY: both are live.
+        // SAFETY: both handles are live.
         unsafe { call!(cuEventRecord(self.raw(), stream.raw())) }
     }
 
@@ -156,7 +165,10 @@ impl RawEvent {
     pub fn query(&self) -> Result<bool> {
         let _entered = self.context.enter()?;
         // SAFETY: the event is live.
-        unsafe { (library::get().cuEventQuery)(self.raw()) }.ready("cuEventQuery")
+        library::ready(
+            unsafe { (library::get().cuEventQuery)(self.raw()) },
+            "cuEventQuery",
+        )
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -165,10 +177,11 @@ impl RawEvent {
         unsafe { call!(cuEventSynchronize(self.raw())) }
     }
 
-    /// Nanoseconds since `earlier`, negative if that came later. Both are timed and passed.
+    /// Nanoseconds since `earlier`, or a negative number if that came later. Both events must be
+    /// timed and passed.
     pub fn since(&self, earlier: &Self) -> Result<i64> {
         let _entered = self.context.enter()?;
-        // SAFETY: both are live.
+        // SAFETY: both handles are live.
         let milliseconds = unsafe { ask!(cuEventElapsedTime(_, earlier.raw(), self.raw())) }?;
         Ok((f64::from(milliseconds) * 1e6).round() as i64)
     }

@@ -10,7 +10,7 @@ use crate::engine::{DeviceInfo, DeviceKind, PciAddress, Result};
 
 const NVIDIA: u32 = 0x10de;
 
-/// The shared memory that translated code may take for itself.
+/// The bytes of shared memory that translated code may take for itself.
 const RESERVED: u32 = 1024;
 
 /// One GPU.
@@ -28,7 +28,7 @@ impl Device {
     }
 
     pub fn attribute(self, attribute: CUdevice_attribute) -> Result<u32> {
-        // SAFETY: it only writes its answer.
+        // SAFETY: the call only writes its answer.
         unsafe { ask!(cuDeviceGetAttribute(_, attribute, self.0)) }.map(|value| value as u32)
     }
 
@@ -38,7 +38,7 @@ impl Device {
         Ok(major * 10 + self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
     }
 
-    /// Whether its memory can come from a pool, in stream order. Virtual GPUs may lack that.
+    /// Whether the GPU's memory can come from a pool, in stream order. Virtual GPUs may lack pools.
     pub fn has_pools(self) -> bool {
         matches!(
             self.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED),
@@ -55,14 +55,15 @@ impl Device {
         )
     }
 
-    /// Whether it can map `peer`'s memory, which is granted through that memory's pool.
+    /// Whether this GPU can map `peer`'s memory. Access is granted through a pool, so `peer` must
+    /// have pools.
     pub fn can_access(self, peer: Self) -> bool {
-        // SAFETY: it only writes its answer.
+        // SAFETY: the call only writes its answer.
         let linked = unsafe { ask!(cuDeviceCanAccessPeer(_, self.0, peer.0)) };
         matches!(linked, Ok(1)) && peer.has_pools()
     }
 
-    /// Its memory, as a pool names it.
+    /// This GPU as the location of a pool's memory.
     pub fn location(self) -> CUmemLocation {
         CUmemLocation {
             type_: CU_MEM_LOCATION_TYPE_DEVICE,
@@ -71,7 +72,7 @@ impl Device {
     }
 
     pub fn memory(self) -> Result<usize> {
-        // SAFETY: it only writes its answer.
+        // SAFETY: the call only writes its answer.
         unsafe { ask!(cuDeviceTotalMem_v2(_, self.0)) }
     }
 
@@ -81,7 +82,7 @@ impl Device {
         // SAFETY: the length leaves the last zero in place.
         unsafe { call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.0)) }?;
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
-        // SAFETY: it only writes its answer.
+        // SAFETY: the call only writes its answer.
         let uuid = unsafe { ask!(cuDeviceGetUuid_v2(_, self.0)) }?;
         let warp = get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
         Ok(DeviceInfo {
@@ -118,7 +119,8 @@ impl Device {
             memory_clock_mhz: get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).unwrap_or(0) / 1000,
             memory_bus_width: get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?,
             cache: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into(),
-            // Where managed memory does not allow that, shared memory is pinned instead.
+            // This holds on every GPU, because shared memory is pinned where managed memory would
+            // not allow it.
             concurrent_shared_access: true,
         })
     }

@@ -11,11 +11,11 @@ use super::library::{Handle, ask, call};
 use super::operation::{self, KernelCall, Operation};
 use super::program;
 use super::sys::{CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode};
-use crate::engine::{Command, Function, Graph, Launch, Node, Result};
+use crate::engine::{Graph, KernelFunction, Launch, Node, NodeKind, Result};
 
 pub(super) struct CudaGraph {
     gpu: &'static Gpu,
-    /// Outlives instantiation because updates name its nodes.
+    /// The template is kept after instantiation, because updates name its nodes.
     template: Handle<CUgraph>,
     /// Null only while the graph is being built.
     executable: Handle<CUgraphExec>,
@@ -24,10 +24,10 @@ pub(super) struct CudaGraph {
 }
 
 struct Step {
-    /// The CUDA node with which the step ends. A join of nothing has none.
+    /// The CUDA node with which the step ends. A join without dependencies has none.
     last: Option<Handle<CUgraphNode>>,
     /// Keeps a launch's code loaded.
-    _function: Option<Arc<dyn Function>>,
+    _function: Option<Arc<dyn KernelFunction>>,
 }
 
 type Dependencies = SmallVec<[CUgraphNode; 4]>;
@@ -37,7 +37,7 @@ impl CudaGraph {
         let _entered = gpu.context.enter()?;
         let mut graph = Self {
             gpu,
-            // SAFETY: it only writes its answer.
+            // SAFETY: the call only writes its answer.
             template: Handle(unsafe { ask!(cuGraphCreate(_, 0)) }?),
             executable: Handle(null_mut()),
             steps: Vec::with_capacity(nodes.len()),
@@ -54,25 +54,27 @@ impl CudaGraph {
         let mut after: Dependencies = (node.after.iter())
             .filter_map(|&earlier| Some(self.steps[earlier].last?.0))
             .collect();
-        // Two steps end with the same node where a join was left out, and CUDA refuses repeats.
+        // Two steps end with the same node where a join was left out. CUDA refuses a repeated
+        // dependency.
         after.sort_unstable();
         after.dedup();
         let mut function = None;
         match &node.command {
-            Command::Launch(launch) => {
+            NodeKind::Launch(launch) => {
                 let add = |kernel: KernelCall<'_>| self.add(&after, Operation::Kernel(kernel));
                 after = smallvec![program::dispatch(launch, add)?];
                 function = Some(Arc::clone(&launch.function));
             }
-            Command::Transfer(transfer) => {
+            NodeKind::Transfer(transfer) => {
                 operation::lower(self.gpu, transfer, |operation| {
                     after = smallvec![self.add(&after, operation)?];
                     Ok(())
                 })?;
             }
-            // An empty node costs time in every replay, so a join that has nothing to join gets none.
-            Command::Join if after.len() <= 1 => {}
-            Command::Join => {
+            // An empty node costs time in every replay, so a join that has nothing to join gets
+            // none.
+            NodeKind::Join if after.len() <= 1 => {}
+            NodeKind::Join => {
                 let (graph, count) = (self.template.0, after.len());
                 // SAFETY: the dependencies are nodes of this graph.
                 let join = unsafe { ask!(cuGraphAddEmptyNode(_, graph, after.as_ptr(), count)) }?;
@@ -87,7 +89,7 @@ impl CudaGraph {
     }
 
     fn add(&self, after: &[CUgraphNode], operation: Operation<'_>) -> Result<CUgraphNode> {
-        let (graph, context) = (self.template.0, self.gpu.context.0.0);
+        let (graph, context) = (self.template.0, self.gpu.context.raw());
         let (after, count) = (after.as_ptr(), after.len());
         let region = match operation {
             Operation::Kernel(kernel) => {
@@ -99,7 +101,7 @@ impl CudaGraph {
             Operation::Copy { to, from, len } => operation::single_row(to, from, len),
             Operation::Region(region) => region,
         };
-        // SAFETY: as for a kernel. The layer above checked both ranges.
+        // SAFETY: as for a kernel. No address is followed until the graph is launched.
         unsafe {
             ask!(cuGraphAddMemcpyNode(
                 _,
@@ -112,9 +114,12 @@ impl CudaGraph {
         }
     }
 
-    pub fn launch(&self, stream: &RawStream) -> Result<()> {
+    /// # Safety
+    ///
+    /// The graph's commands are [valid](crate::engine#safety), and no other thread launches it.
+    pub unsafe fn launch(&self, stream: &RawStream) -> Result<()> {
         let _entered = self.gpu.context.enter_to_submit()?;
-        // SAFETY: both are live, and the layer above never submits one list twice at once (C18).
+        // SAFETY: both handles are live, and the rest is the caller's promise.
         unsafe { call!(cuGraphLaunch(self.executable.0, stream.raw())) }
     }
 }
@@ -128,7 +133,8 @@ impl Graph for CudaGraph {
         );
         let _entered = self.gpu.context.enter()?;
         program::dispatch(launch, |kernel| {
-            // SAFETY: CUDA checks that the node is a kernel of this graph, and copies the parameters.
+            // SAFETY: CUDA checks that the node is a kernel of this graph, and copies the
+            // parameters.
             with_node_parameters(&kernel, |parameters| unsafe {
                 call!(cuGraphExecKernelNodeSetParams_v2(
                     executable, node, parameters

@@ -9,7 +9,8 @@ use std::sync::OnceLock;
 use super::sys::*;
 use crate::engine::{Error, OpenError, Result};
 
-/// The names to try. The one without a version comes last, since it may be a toolkit's stub.
+/// The library's names, in the order to try them. The name without a version comes last, since it
+/// may be a toolkit's stub.
 const NAMES: &[&str] = if cfg!(windows) {
     &["nvcuda.dll"]
 } else {
@@ -129,7 +130,7 @@ static FAULT: OnceLock<String> = OnceLock::new();
 /// Calls a function of the library, giving `Result<()>`.
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        ($crate::cuda::library::get().$name)($($argument),*).check(stringify!($name))
+        $crate::cuda::library::check(($crate::cuda::library::get().$name)($($argument),*), stringify!($name))
     };
 }
 
@@ -164,8 +165,8 @@ pub(super) fn open() -> Result<u32, OpenError> {
     if code == CUDA_ERROR_NO_DEVICE || code == CUDA_ERROR_STUB_LIBRARY {
         return Err(OpenError::Absent("NVIDIA's driver finds no GPU".into()));
     }
-    code.check("cuInit")
-        // SAFETY: it only writes the answer.
+    check(code, "cuInit")
+        // SAFETY: the call only writes the answer.
         .and_then(|()| unsafe { ask!(cuDriverGetVersion(_)) })
         .map(|version| version as u32 / 1000)
         .map_err(|error| OpenError::Failed(error.to_string()))
@@ -174,7 +175,7 @@ pub(super) fn open() -> Result<u32, OpenError> {
 #[inline]
 pub(super) fn get() -> &'static Library {
     #[cfg(test)]
-    if let Some(table) = super::tests::pretence::table() {
+    if let Some(table) = super::tests::mock::table() {
         return table;
     }
     LIBRARY.get().expect("CUDA objects exist only after `open`")
@@ -188,69 +189,66 @@ pub(super) fn healthy() -> Result<()> {
     }
 }
 
-impl CUresult {
-    #[inline]
-    pub(super) fn check(self, call: &'static str) -> Result<()> {
-        match self {
-            Self(0) => Ok(()),
-            _ => Err(self.error(call)),
-        }
+#[inline]
+pub(super) fn check(code: CUresult, call: &'static str) -> Result<()> {
+    match code {
+        CUresult(0) => Ok(()),
+        _ => Err(error(code, call)),
     }
+}
 
-    /// The answer of a query: whether the work has ended.
-    #[inline]
-    pub(super) fn ready(self, call: &'static str) -> Result<bool> {
-        if self == CUDA_ERROR_NOT_READY {
-            return Ok(false);
-        }
-        self.check(call).map(|()| true)
+/// Decodes the result of a query, and says whether the work has ended.
+#[inline]
+pub(super) fn ready(code: CUresult, call: &'static str) -> Result<bool> {
+    if code == CUDA_ERROR_NOT_READY {
+        return Ok(false);
     }
+    check(code, call).map(|()| true)
+}
 
-    #[cold]
-    fn error(self, call: &'static str) -> Error {
-        const FAULTS: [CUresult; 11] = [
-            CUDA_ERROR_ECC_UNCORRECTABLE,
-            CUDA_ERROR_NVLINK_UNCORRECTABLE,
-            CUDA_ERROR_ILLEGAL_ADDRESS,
-            CUDA_ERROR_LAUNCH_TIMEOUT,
-            CUDA_ERROR_ASSERT,
-            CUDA_ERROR_HARDWARE_STACK_ERROR,
-            CUDA_ERROR_ILLEGAL_INSTRUCTION,
-            CUDA_ERROR_MISALIGNED_ADDRESS,
-            CUDA_ERROR_INVALID_ADDRESS_SPACE,
-            CUDA_ERROR_INVALID_PC,
-            CUDA_ERROR_LAUNCH_FAILED,
-        ];
-        let cause = format!("{} (CUDA error {})", self.description(), self.0);
-        if FAULTS.contains(&self) {
-            let text = format!(
-                "the GPU faulted: {cause}. CUDA cannot recover from that: restart the process"
-            );
-            return Error::DeviceLost(FAULT.get_or_init(|| text).clone());
-        }
-        let text = format!("{call}: {cause}");
-        if self == CUDA_ERROR_DEINITIALIZED || self == CUDA_ERROR_CONTEXT_IS_DESTROYED {
-            Error::DeviceLost(text)
-        } else if self == CUDA_ERROR_OUT_OF_MEMORY || self == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES {
-            Error::OutOfDeviceMemory(text)
-        } else if self == CUDA_ERROR_INVALID_VALUE {
-            Error::InvalidArgument(text)
-        } else if self == CUDA_ERROR_NOT_SUPPORTED {
-            Error::Unsupported(text)
-        } else {
-            Error::Other(text)
-        }
+#[cold]
+fn error(code: CUresult, call: &'static str) -> Error {
+    const FAULTS: [CUresult; 11] = [
+        CUDA_ERROR_ECC_UNCORRECTABLE,
+        CUDA_ERROR_NVLINK_UNCORRECTABLE,
+        CUDA_ERROR_ILLEGAL_ADDRESS,
+        CUDA_ERROR_LAUNCH_TIMEOUT,
+        CUDA_ERROR_ASSERT,
+        CUDA_ERROR_HARDWARE_STACK_ERROR,
+        CUDA_ERROR_ILLEGAL_INSTRUCTION,
+        CUDA_ERROR_MISALIGNED_ADDRESS,
+        CUDA_ERROR_INVALID_ADDRESS_SPACE,
+        CUDA_ERROR_INVALID_PC,
+        CUDA_ERROR_LAUNCH_FAILED,
+    ];
+    let cause = format!("{} (CUDA error {})", description(code), code.0);
+    if FAULTS.contains(&code) {
+        let text =
+            format!("the GPU faulted: {cause}. CUDA cannot recover from that: restart the process");
+        return Error::DeviceLost(FAULT.get_or_init(|| text).clone());
     }
+    let text = format!("{call}: {cause}");
+    if code == CUDA_ERROR_DEINITIALIZED || code == CUDA_ERROR_CONTEXT_IS_DESTROYED {
+        Error::DeviceLost(text)
+    } else if code == CUDA_ERROR_OUT_OF_MEMORY || code == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES {
+        Error::OutOfDeviceMemory(text)
+    } else if code == CUDA_ERROR_INVALID_VALUE {
+        Error::InvalidArgument(text)
+    } else if code == CUDA_ERROR_NOT_SUPPORTED {
+        Error::Unsupported(text)
+    } else {
+        Error::Other(text)
+    }
+}
 
-    fn description(self) -> String {
-        let mut text = std::ptr::null();
-        // SAFETY: the text is static, or left null.
-        unsafe {
-            if (get().cuGetErrorString)(self, &mut text) != Self(0) || text.is_null() {
-                return "an unknown error".into();
-            }
-            CStr::from_ptr(text).to_string_lossy().into_owned()
+fn description(code: CUresult) -> String {
+    let mut text = std::ptr::null();
+    // SAFETY: the text is static, or left null.
+    unsafe {
+        if (get().cuGetErrorString)(code, &mut text) != CUresult(0) || text.is_null() {
+            return "an unknown error".into();
         }
+        CStr::from_ptr(text).to_string_lossy().into_owned()
     }
 }
 

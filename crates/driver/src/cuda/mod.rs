@@ -1,24 +1,21 @@
-//! The engine for NVIDIA GPUs: streams, marks and graphs are CUDA's own, and NVRTC compiles.
+//! The engine for NVIDIA GPUs: streams, events and graphs are CUDA's own, and NVRTC compiles.
 //!
-//! Both libraries are opened at run time. Listing the GPUs starts no context; a GPU's starts when
-//! it is first used, and stays. After a kernel faults, CUDA fails every call until the process
-//! ends, so the loss is permanent and covers all GPUs.
+//! Both libraries are opened at run time. Listing the GPUs starts no context. A GPU's context
+//! starts at its first use, and is never ended. After a kernel faults, CUDA fails every call until
+//! the process ends, so the loss is permanent and covers all GPUs.
 
 mod capture;
 mod clock;
+mod compiler;
 mod context;
-mod deferred;
 mod device;
+mod event;
 mod gpu;
 mod graph;
 mod library;
-mod locate;
-mod mark;
 mod memory;
 mod module;
-mod nvrtc;
 mod operation;
-mod peers;
 mod program;
 mod stream;
 mod sys;
@@ -31,15 +28,15 @@ use async_ze_spirv::translate::{Dialect, Program};
 use parking_lot::Mutex;
 
 use crate::engine::{
-    Allocation, BuildOptions, DeviceIndex, DeviceInfo, Engine, Error, Function, Graph, Mark,
-    MemoryKind, Node, OpenError, Priority, Result, Stream, Timing,
+    BuildOptions, DeviceIndex, DeviceInfo, Engine, EngineEvent, EngineMemory, Error, Graph,
+    KernelFunction, MemoryKind, Node, OpenError, Priority, Result, Stream, Timestamps,
 };
 use clock::Clock;
+use compiler::Nvrtc;
 use device::Device;
+use event::CudaEvent;
 use gpu::Gpu;
 use graph::CudaGraph;
-use mark::CudaMark;
-use nvrtc::Nvrtc;
 use stream::CudaStream;
 
 pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
@@ -52,11 +49,13 @@ pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
     let architectures = devices.iter().map(|device| device.architecture());
     let architectures: Vec<_> = architectures.collect::<Result<_>>().map_err(failed)?;
     let nvrtc = Nvrtc::open(version, &architectures)?;
-    // A GPU that is too old for the compiler could do nothing, yet might be taken as the default.
+    // A GPU that is too old for the compiler is not listed. It could run nothing, yet might be
+    // taken as the default.
     let devices: Vec<_> = std::iter::zip(devices, architectures)
         .filter_map(|(device, architecture)| nvrtc.compiles_for(architecture).then_some(device))
         .collect();
-    // Managed memory belongs to all GPUs, so one that cannot share it rules it out.
+    // Managed memory belongs to all GPUs. So it is not used at all if one GPU cannot share it with
+    // the host.
     let shared = match devices.iter().all(|device| device.shares_managed_memory()) {
         true => MemoryKind::Shared,
         false => MemoryKind::Host,
@@ -64,43 +63,43 @@ pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
     let infos = devices.iter().map(|device| device.info());
     let engine = Cuda {
         infos: infos.collect::<Result<_>>().map_err(failed)?,
-        slots: devices.into_iter().map(Slot::new).collect(),
+        gpus: devices.into_iter().map(LazyGpu::new).collect(),
         nvrtc,
         shared,
     };
-    crate::exit::outlast_destructors();
+    crate::exit::register_hook();
     Ok(Box::new(engine))
 }
 
 struct Cuda {
     infos: Vec<DeviceInfo>,
-    slots: Vec<Slot>,
+    gpus: Vec<LazyGpu>,
     nvrtc: Nvrtc,
-    /// What the heaps are asked for when the caller wants shared memory.
+    /// The kind of memory that is allocated when the caller asks for shared memory.
     shared: MemoryKind,
 }
 
 /// One GPU, and the parts of it that have been started.
-struct Slot {
+struct LazyGpu {
     device: Device,
-    gpu: Lasting<Gpu>,
-    clock: Lasting<Clock>,
+    gpu: OnceLeaked<Gpu>,
+    clock: OnceLeaked<Clock>,
 }
 
-impl Slot {
+impl LazyGpu {
     fn new(device: Device) -> Self {
         Self {
             device,
-            gpu: Lasting(OnceLock::new(), Mutex::new(())),
-            clock: Lasting(OnceLock::new(), Mutex::new(())),
+            gpu: OnceLeaked(OnceLock::new(), Mutex::new(())),
+            clock: OnceLeaked(OnceLock::new(), Mutex::new(())),
         }
     }
 }
 
 /// A value that is made once and never dropped. A failed attempt can be repeated.
-struct Lasting<T: 'static>(OnceLock<&'static T>, Mutex<()>);
+struct OnceLeaked<T: 'static>(OnceLock<&'static T>, Mutex<()>);
 
-impl<T> Lasting<T> {
+impl<T> OnceLeaked<T> {
     fn get_or_make(&self, make: impl FnOnce() -> Result<T>) -> Result<&'static T> {
         if let Some(value) = self.0.get() {
             return Ok(value);
@@ -116,9 +115,9 @@ impl<T> Lasting<T> {
 
 impl Cuda {
     fn gpu(&self, device: DeviceIndex) -> Result<&'static Gpu> {
-        let slot = &self.slots[device.0];
-        slot.gpu
-            .get_or_make(|| Gpu::start(slot.device, &self.nvrtc))
+        let lazy = &self.gpus[device.0];
+        lazy.gpu
+            .get_or_make(|| Gpu::start(lazy.device, &self.nvrtc))
     }
 }
 
@@ -129,14 +128,14 @@ impl Engine for Cuda {
 
     fn status(&self, device: DeviceIndex) -> Result<()> {
         library::healthy()?;
-        match self.slots[device.0].gpu.0.get() {
-            Some(gpu) => gpu.heap.stream.is_idle().map(drop),
+        match self.gpus[device.0].gpu.0.get() {
+            Some(gpu) => gpu.allocator.stream.is_idle().map(drop),
             None => Ok(()),
         }
     }
 
     fn free_memory(&self, device: DeviceIndex) -> Result<u64> {
-        self.gpu(device)?.heap.free_bytes()
+        self.gpu(device)?.allocator.free_bytes()
     }
 
     fn now(&self, _: DeviceIndex) -> Result<u64> {
@@ -144,10 +143,13 @@ impl Engine for Cuda {
     }
 
     fn can_access_peer(&self, device: DeviceIndex, peer: DeviceIndex) -> bool {
-        // A kernel may follow a pointer as soon as this says yes, so the grant cannot come later.
-        let user = self.slots[device.0].device;
-        user.can_access(self.slots[peer.0].device)
-            && self.gpu(peer).is_ok_and(|peer| peer.heap.open_to(user))
+        // Access is granted now, because a kernel may follow a pointer as soon as the answer is
+        // yes.
+        let user = self.gpus[device.0].device;
+        user.can_access(self.gpus[peer.0].device)
+            && self
+                .gpu(peer)
+                .is_ok_and(|peer| peer.allocator.open_to(user))
     }
 
     fn allocate(
@@ -156,13 +158,13 @@ impl Engine for Cuda {
         kind: MemoryKind,
         size: usize,
         align: usize,
-    ) -> Result<Box<dyn Allocation>> {
+    ) -> Result<Box<dyn EngineMemory>> {
         let kind = match kind {
             MemoryKind::Shared => self.shared,
             other => other,
         };
         Ok(Box::new(
-            self.gpu(device)?.heap.allocate(kind, size, align)?,
+            self.gpu(device)?.allocator.allocate(kind, size, align)?,
         ))
     }
 
@@ -175,7 +177,7 @@ impl Engine for Cuda {
         device: DeviceIndex,
         program: &Program,
         options: &BuildOptions,
-    ) -> Result<Vec<Arc<dyn Function>>> {
+    ) -> Result<Vec<Arc<dyn KernelFunction>>> {
         program::build(self.gpu(device)?, &self.nvrtc, program, options)
     }
 
@@ -183,17 +185,17 @@ impl Engine for Cuda {
         Ok(Box::new(CudaStream::new(self.gpu(device)?, priority)?))
     }
 
-    fn mark(&self, device: DeviceIndex, timing: Timing) -> Result<Arc<dyn Mark>> {
+    fn event(&self, device: DeviceIndex, timing: Timestamps) -> Result<Arc<dyn EngineEvent>> {
         let context = self.gpu(device)?.context;
         let clock = match timing {
-            Timing::Off => None,
-            Timing::On => Some(
-                self.slots[device.0]
+            Timestamps::Off => None,
+            Timestamps::On => Some(
+                self.gpus[device.0]
                     .clock
                     .get_or_make(|| Clock::new(context))?,
             ),
         };
-        Ok(Arc::new(CudaMark::new(context, clock)?))
+        Ok(Arc::new(CudaEvent::new(context, clock)?))
     }
 
     fn graph(&self, device: DeviceIndex, nodes: &[Node]) -> Result<Box<dyn Graph>> {

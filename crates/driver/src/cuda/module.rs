@@ -3,8 +3,8 @@
 use std::ffi::CString;
 
 use super::context::Context;
-use super::deferred::{self, Kind, Resource};
 use super::library::{Handle, ask};
+use super::memory::deferred::{self, Resource, ResourceKind};
 use super::sys::{CUfunction, CUmodule};
 use crate::engine::{Error, Result};
 use crate::exit;
@@ -17,12 +17,16 @@ pub(super) struct Module {
 
 impl Module {
     /// Loads an image from NVRTC. CUDA makes that wait for all running kernels.
-    pub fn load(context: Context, image: &[u8]) -> Result<Self> {
+    ///
+    /// # Safety
+    ///
+    /// The image is a whole cubin, or PTX that ends with a zero.
+    pub unsafe fn load(context: Context, image: &[u8]) -> Result<Self> {
         let _exit = exit::postpone()?;
         let _entered = context.enter()?;
         Ok(Self {
             context,
-            // SAFETY: the image is a whole cubin, or PTX that ends with a zero.
+            // SAFETY: the caller's promise.
             handle: Handle(unsafe { ask!(cuModuleLoadData(_, image.as_ptr().cast())) }?),
             size: image.len(),
         })
@@ -39,10 +43,12 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        deferred::release(Resource {
+        let resource = Resource {
             context: self.context,
-            kind: Kind::Module(self.handle),
+            kind: ResourceKind::Module(self.handle),
             size: self.size,
-        });
+        };
+        // SAFETY: this was the only owner of the module.
+        unsafe { deferred::release(resource) };
     }
 }

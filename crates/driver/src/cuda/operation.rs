@@ -6,21 +6,12 @@ use std::ptr::{from_mut, from_ref, null, null_mut};
 
 use super::gpu::Gpu;
 use super::library::{Handle, call};
-use super::peers;
+use super::memory::peers;
 use super::sys::*;
 use crate::engine::{Address, Error, Pitched, Result, Transfer};
 
-/// The source of the kernels in [`Movers`].
-pub(super) const MOVERS_SOURCE: &str = include_str!("movers.cu");
-
 /// The largest pitch of a CUDA region copy.
 const MAX_PITCH: usize = i32::MAX as usize;
-
-/// The engine's own kernels, loaded on one GPU.
-pub(super) struct Movers {
-    pub fill: Handle<CUfunction>,
-    pub copy: Handle<CUfunction>,
-}
 
 pub(super) enum Operation<'a> {
     Kernel(KernelCall<'a>),
@@ -38,21 +29,21 @@ pub(super) struct KernelCall<'a> {
     pub groups: [u32; 3],
     pub group_size: [u32; 3],
     pub dynamic_local: u32,
-    pub values: [Value<'a>; 2],
+    pub values: [Parameter<'a>; 2],
 }
 
 /// The borrowed bytes of one parameter. The function knows how many there are.
 #[derive(Clone, Copy)]
-pub(super) struct Value<'a>(*const c_void, PhantomData<&'a ()>);
+pub(super) struct Parameter<'a>(*const c_void, PhantomData<&'a ()>);
 
-impl<'a, T: ?Sized> From<&'a T> for Value<'a> {
+impl<'a, T: ?Sized> From<&'a T> for Parameter<'a> {
     fn from(value: &'a T) -> Self {
         Self(from_ref(value).cast(), PhantomData)
     }
 }
 
 impl KernelCall<'_> {
-    /// The parameters as CUDA takes them. It only reads through them.
+    /// The parameters as CUDA takes them. CUDA only reads through the pointers.
     pub fn parameters(&self) -> [*mut c_void; 2] {
         self.values.map(|value| value.0.cast_mut())
     }
@@ -67,12 +58,19 @@ pub(super) fn lower(
     if gpu.has_peers {
         peers::grant_for(gpu.device, transfer)?;
     }
-    let movers = &gpu.movers;
+    let transfer_kernels = &gpu.transfer_kernels;
     match *transfer {
         Transfer::Copy { to, from, len } => {
-            // CUDA would copy these on the calling thread, after waiting for the stream.
-            if residence(to)? == Residence::Pinned && residence(from)? == Residence::Pinned {
-                return emit(mover(movers.copy, &[to.0, from.0, len], &[0; 128]));
+            // A kernel copies between pinned blocks. CUDA would do that on the calling thread,
+            // after waiting for the stream.
+            if pointer_kind(to)? == PointerKind::Pinned
+                && pointer_kind(from)? == PointerKind::Pinned
+            {
+                return emit(transfer_kernel(
+                    transfer_kernels.copy,
+                    &[to.0, from.0, len],
+                    &[0; 128],
+                ));
             }
             emit(Operation::Copy { to, from, len })
         }
@@ -84,18 +82,22 @@ pub(super) fn lower(
             len,
             ref pattern,
         } => {
-            if residence(to)? == Residence::Pageable {
+            if pointer_kind(to)? == PointerKind::Pageable {
                 let text = "an NVIDIA GPU cannot fill pageable host memory";
                 return Err(Error::InvalidArgument(text.into()));
             }
             let by_address = std::array::from_fn(|i| pattern[i.wrapping_sub(to.0) % pattern.len()]);
-            emit(mover(movers.fill, &[to.0, 0, len], &by_address))
+            emit(transfer_kernel(
+                transfer_kernels.fill,
+                &[to.0, 0, len],
+                &by_address,
+            ))
         }
     }
 }
 
-/// `span` is the destination, the source and the length, as in `movers.cu`.
-fn mover<'a>(
+/// `span` is the destination, the source and the length, as in `transfer_kernels.cu`.
+fn transfer_kernel<'a>(
     function: Handle<CUfunction>,
     span: &'a [usize; 3],
     pattern: &'a [u8; 128],
@@ -113,14 +115,14 @@ fn mover<'a>(
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Residence {
+pub(super) enum PointerKind {
     Pageable,
     Pinned,
     Device,
     Managed,
 }
 
-pub(super) fn residence(address: Address) -> Result<Residence> {
+pub(super) fn pointer_kind(address: Address) -> Result<PointerKind> {
     let (mut kind, mut managed) = (0u32, 0u32);
     let mut questions = [
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
@@ -138,15 +140,15 @@ pub(super) fn residence(address: Address) -> Result<Residence> {
         ))
     }?;
     Ok(match kind {
-        _ if managed != 0 => Residence::Managed,
-        0 => Residence::Pageable,
-        _ if kind == CU_MEMORYTYPE_HOST.0 => Residence::Pinned,
-        _ => Residence::Device,
+        _ if managed != 0 => PointerKind::Managed,
+        0 => PointerKind::Pageable,
+        _ if kind == CU_MEMORYTYPE_HOST.0 => PointerKind::Pinned,
+        _ => PointerKind::Device,
     })
 }
 
-/// Cuts a region into slices or rows where CUDA can't describe it whole: its pitches are 31 bits,
-/// and it counts a slice in rows.
+/// Cuts a region into slices or rows where CUDA cannot describe it whole. CUDA's pitches have 31
+/// bits, and its slice pitch is a number of rows.
 fn pieces(
     to: Pitched,
     from: Pitched,
@@ -182,7 +184,8 @@ pub(super) fn single_row(to: Address, from: Address, len: usize) -> CUDA_MEMCPY3
 }
 
 fn region(to: Pitched, from: Pitched, [width, height, depth]: [usize; 3]) -> CUDA_MEMCPY3D {
-    // A pitch that is not stepped over is left out, since CUDA checks it against its limits.
+    // A pitch is zero where the copy has only one row or slice, because CUDA checks even an unused
+    // pitch against its limits.
     let pitch = |side: Pitched| {
         if height * depth > 1 {
             side.row_pitch

@@ -4,25 +4,26 @@ use std::sync::Arc;
 
 use async_ze_spirv::translate::{CudaHeader, Dialect, Entry, Program};
 
+use super::compiler::Nvrtc;
 use super::gpu::Gpu;
 use super::library::{Handle, ask, call};
 use super::module::Module;
-use super::nvrtc::Nvrtc;
 use super::operation::KernelCall;
 use super::sys::*;
-use crate::engine::{BuildOptions, Function, Launch, Result, downcast};
+use crate::engine::{BuildOptions, KernelFunction, Launch, Result, downcast};
 
 pub(super) fn build(
     gpu: &Gpu,
     nvrtc: &Nvrtc,
     program: &Program,
     options: &BuildOptions,
-) -> Result<Vec<Arc<dyn Function>>> {
+) -> Result<Vec<Arc<dyn KernelFunction>>> {
     let mut flags = Dialect::Cuda.flags().to_vec();
     flags.extend(options.unoptimised.then_some("--ptxas-options=-O0"));
     flags.extend(options.debug.then_some("--generate-line-info"));
     let image = nvrtc.image(program.source(), gpu.device.architecture()?, &flags)?;
-    let module = Arc::new(Module::load(gpu.context, &image)?);
+    // SAFETY: NVRTC made the image.
+    let module = Arc::new(unsafe { Module::load(gpu.context, &image) }?);
     let function = |entry| Ok(Arc::new(CudaFunction::new(gpu, &module, entry)?) as _);
     program.entries().iter().map(function).collect()
 }
@@ -65,13 +66,13 @@ impl CudaFunction {
     }
 }
 
-impl Function for CudaFunction {
+impl KernelFunction for CudaFunction {
     fn max_group_size(&self) -> u32 {
         self.max_group_size
     }
 }
 
-/// Hands `body` the call that runs a launch.
+/// Works out the CUDA launch for `launch`, and passes it to `body`.
 #[inline]
 pub(super) fn dispatch<T>(
     launch: &Launch,

@@ -3,14 +3,14 @@
 use std::ptr::null_mut;
 
 use super::context::RawStream;
+use super::event::CudaEvent;
 use super::gpu::Gpu;
 use super::graph::CudaGraph;
 use super::library::call;
-use super::mark::CudaMark;
 use super::operation::{self, KernelCall, Operation};
 use super::program;
 use super::sys::CUlaunchConfig;
-use crate::engine::{Graph, Launch, Mark, Priority, Result, Stream, Transfer, downcast};
+use crate::engine::{EngineEvent, Graph, Launch, Priority, Result, Stream, Transfer, downcast};
 
 pub(super) struct CudaStream {
     gpu: &'static Gpu,
@@ -25,9 +25,12 @@ impl CudaStream {
         })
     }
 
-    /// The context must be current.
+    /// # Safety
+    ///
+    /// The context is current, the values are the function's parameters, and the launch is
+    /// [valid](crate::engine#safety).
     #[inline]
-    fn run(&self, kernel: &KernelCall<'_>) -> Result<()> {
+    unsafe fn run(&self, kernel: &KernelCall<'_>) -> Result<()> {
         let config = CUlaunchConfig {
             gridDimX: kernel.groups[0],
             gridDimY: kernel.groups[1],
@@ -41,7 +44,7 @@ impl CudaStream {
             numAttrs: 0,
         };
         let mut parameters = kernel.parameters();
-        // SAFETY: the parameters are those of the function, and CUDA copies them.
+        // SAFETY: the caller's promise. CUDA copies the parameters.
         unsafe {
             call!(cuLaunchKernelEx(
                 &config,
@@ -54,17 +57,19 @@ impl CudaStream {
 }
 
 impl Stream for CudaStream {
-    fn launch(&mut self, launch: &Launch) -> Result<()> {
+    unsafe fn launch(&mut self, launch: &Launch) -> Result<()> {
         let _entered = self.gpu.context.enter_to_submit()?;
-        program::dispatch(launch, |kernel| self.run(&kernel))
+        // SAFETY: the context was entered above, and the rest is the caller's promise.
+        program::dispatch(launch, |kernel| unsafe { self.run(&kernel) })
     }
 
-    fn transfer(&mut self, transfer: &Transfer) -> Result<()> {
+    unsafe fn transfer(&mut self, transfer: &Transfer) -> Result<()> {
         let _entered = self.gpu.context.enter()?;
         let stream = self.stream.raw();
         operation::lower(self.gpu, transfer, |operation| match operation {
-            Operation::Kernel(kernel) => self.run(&kernel),
-            // SAFETY: the layer above checked both ranges, and keeps them alive.
+            // SAFETY: the context was entered above, and the rest is the caller's promise.
+            Operation::Kernel(kernel) => unsafe { self.run(&kernel) },
+            // SAFETY: the caller's promise.
             Operation::Copy { to, from, len } => unsafe {
                 call!(cuMemcpyAsync(to.0 as u64, from.0 as u64, len, stream))
             },
@@ -73,22 +78,23 @@ impl Stream for CudaStream {
         })
     }
 
-    fn replay(&mut self, graph: &dyn Graph) -> Result<()> {
-        downcast::<CudaGraph>(graph).launch(&self.stream)
+    unsafe fn replay(&mut self, graph: &dyn Graph) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { downcast::<CudaGraph>(graph).launch(&self.stream) }
     }
 
-    fn wait(&mut self, mark: &dyn Mark) -> Result<()> {
-        let event = downcast::<CudaMark>(mark).raw();
+    fn wait(&mut self, event: &dyn EngineEvent) -> Result<()> {
+        let event = downcast::<CudaEvent>(event).raw();
         let _entered = self.gpu.context.enter_to_submit()?;
-        // SAFETY: both are live.
+        // SAFETY: both handles are live.
         unsafe { call!(cuStreamWaitEvent(self.stream.raw(), event, 0)) }
     }
 
-    fn begin(&mut self, mark: &dyn Mark) -> Result<()> {
-        downcast::<CudaMark>(mark).begin(&self.stream)
+    fn begin(&mut self, event: &dyn EngineEvent) -> Result<()> {
+        downcast::<CudaEvent>(event).begin(&self.stream)
     }
 
-    fn record(&mut self, mark: &dyn Mark) -> Result<()> {
-        downcast::<CudaMark>(mark).record(&self.stream)
+    fn record(&mut self, event: &dyn EngineEvent) -> Result<()> {
+        downcast::<CudaEvent>(event).record(&self.stream)
     }
 }

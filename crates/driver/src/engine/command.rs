@@ -1,12 +1,11 @@
-//! The work that an engine runs. Every value here is checked, and none is empty.
+//! The commands that an engine runs. The layer above has checked each, and none is empty.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 use async_ze_spirv::translate;
 use smallvec::SmallVec;
-
-use super::Function;
 
 /// An address in the space that the host and all devices share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,15 +39,15 @@ impl<T> From<*mut T> for Address {
 #[derive(Clone)]
 pub struct Launch {
     /// The kernel.
-    pub function: Arc<dyn Function>,
+    pub function: Arc<dyn KernelFunction>,
     /// The argument block with its slots filled. Dispatching gives it a header.
-    pub arguments: Block,
+    pub arguments: ArgumentBlock,
     /// The grid, and the addresses of the program's variables and `printf` buffer.
     pub shape: translate::Launch,
 }
 
 /// An argument block, which needs no heap unless it is unusually large.
-pub type Block = SmallVec<[u8; 256]>;
+pub type ArgumentBlock = SmallVec<[u8; 256]>;
 
 impl fmt::Debug for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -60,7 +59,8 @@ impl fmt::Debug for Launch {
 pub type Pattern = SmallVec<[u8; 16]>;
 
 /// A copy or fill. An address is in an allocation of any kind and any device, in a program-scope
-/// variable, or in pageable host memory. Sources are read when the stream gets there.
+/// variable, or in pageable host memory. A source is read when the transfer runs, not when it is
+/// appended.
 #[derive(Clone, Debug)]
 pub enum Transfer {
     /// Copies `len` bytes.
@@ -113,7 +113,7 @@ impl Pitched {
 /// What a node of a graph does.
 #[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant, reason = "most nodes are launches")]
-pub enum Command {
+pub enum NodeKind {
     /// Runs a kernel.
     Launch(Launch),
     /// Copies or fills.
@@ -125,8 +125,14 @@ pub enum Command {
 /// One step of a graph. Running the nodes one after another, as listed, is always right.
 #[derive(Clone, Debug)]
 pub struct Node {
-    /// What it does.
-    pub command: Command,
-    /// The positions of the earlier nodes that it waits for, each named once.
+    /// What the node does.
+    pub command: NodeKind,
+    /// The positions of the earlier nodes that this one waits for, each named once.
     pub after: SmallVec<[usize; 2]>,
+}
+
+/// One kernel of a program.
+pub trait KernelFunction: Any + Send + Sync {
+    /// The most work-items in a group, which may be fewer than the device allows.
+    fn max_group_size(&self) -> u32;
 }

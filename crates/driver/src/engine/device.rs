@@ -29,7 +29,7 @@ pub struct PciAddress {
 /// The facts from which every Level Zero device query is answered. Sizes are in bytes.
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
-    /// The maker's name for it.
+    /// The maker's name for the device.
     pub name: String,
     /// The sort of processor.
     pub kind: DeviceKind,
@@ -37,13 +37,13 @@ pub struct DeviceInfo {
     pub vendor_id: u32,
     /// The PCI device id, or zero.
     pub device_id: u32,
-    /// The same in every process on this machine.
+    /// An id that is the same in every process on this machine.
     pub uuid: [u8; 16],
-    /// Where it is on the bus, if it is on one.
+    /// The device's place on the PCI bus, if it has one.
     pub pci: Option<PciAddress>,
-    /// Whether its memory is the host's.
+    /// Whether the device's memory is the host's.
     pub integrated: bool,
-    /// Whether its memory corrects errors.
+    /// Whether the device's memory corrects errors.
     pub ecc: bool,
     /// The core clock in MHz, or zero if unknown.
     pub clock_mhz: u32,

@@ -4,7 +4,7 @@ use super::*;
 
 pub struct DryRun(pub &'static dyn Engine);
 
-/// A stream, mark or graph for which everything has already happened.
+/// A stream, event or graph for which everything has already happened.
 struct Done;
 
 impl Engine for DryRun {
@@ -34,7 +34,7 @@ impl Engine for DryRun {
         kind: MemoryKind,
         size: usize,
         align: usize,
-    ) -> Result<Box<dyn Allocation>> {
+    ) -> Result<Box<dyn EngineMemory>> {
         self.0.allocate(device, kind, size, align)
     }
 
@@ -47,7 +47,7 @@ impl Engine for DryRun {
         device: DeviceIndex,
         program: &Program,
         options: &BuildOptions,
-    ) -> Result<Vec<Arc<dyn Function>>> {
+    ) -> Result<Vec<Arc<dyn KernelFunction>>> {
         self.0.build(device, program, options)
     }
 
@@ -55,7 +55,7 @@ impl Engine for DryRun {
         Ok(Box::new(Done))
     }
 
-    fn mark(&self, _: DeviceIndex, _: Timing) -> Result<Arc<dyn Mark>> {
+    fn event(&self, _: DeviceIndex, _: Timestamps) -> Result<Arc<dyn EngineEvent>> {
         Ok(Arc::new(Done))
     }
 
@@ -65,32 +65,32 @@ impl Engine for DryRun {
 }
 
 impl Stream for Done {
-    fn launch(&mut self, _: &Launch) -> Result<()> {
+    unsafe fn launch(&mut self, _: &Launch) -> Result<()> {
         Ok(())
     }
 
-    fn transfer(&mut self, _: &Transfer) -> Result<()> {
+    unsafe fn transfer(&mut self, _: &Transfer) -> Result<()> {
         Ok(())
     }
 
-    fn replay(&mut self, _: &dyn Graph) -> Result<()> {
+    unsafe fn replay(&mut self, _: &dyn Graph) -> Result<()> {
         Ok(())
     }
 
-    fn wait(&mut self, _: &dyn Mark) -> Result<()> {
+    fn wait(&mut self, _: &dyn EngineEvent) -> Result<()> {
         Ok(())
     }
 
-    fn begin(&mut self, _: &dyn Mark) -> Result<()> {
+    fn begin(&mut self, _: &dyn EngineEvent) -> Result<()> {
         Ok(())
     }
 
-    fn record(&mut self, _: &dyn Mark) -> Result<()> {
+    fn record(&mut self, _: &dyn EngineEvent) -> Result<()> {
         Ok(())
     }
 }
 
-impl Mark for Done {
+impl EngineEvent for Done {
     fn passed(&self) -> Result<bool> {
         Ok(true)
     }
@@ -99,8 +99,8 @@ impl Mark for Done {
         Ok(true)
     }
 
-    fn span(&self) -> Result<Span> {
-        Ok(Span::default())
+    fn span(&self) -> Result<TimeSpan> {
+        Ok(TimeSpan::default())
     }
 }
 

@@ -11,7 +11,7 @@ pub enum EngineKind {
 }
 
 impl EngineKind {
-    /// In the order in which their drivers are listed.
+    /// Every engine, in the order in which their drivers are listed.
     pub(crate) const ALL: [Self; 2] = [Self::Cuda, Self::Cpu];
 
     /// The UUID of this engine's driver, which is the same in every version and process.

@@ -1,14 +1,27 @@
-//! What the driver needs of a machine: memory, compiled programs, in-order streams and marks.
+//! What the driver needs of a machine: memory, compiled programs, in-order streams and events.
 //!
-//! Everything else in Level Zero is written once, above this trait: handles and checks, events
-//! with their reset and host signal, holding back a command until its events have a signaller,
-//! images, sub-devices and strict mode. So an engine may rely on the following.
+//! Everything else in Level Zero is written once, above this trait: handles and checks, resetting
+//! an event and signalling it from the host, holding back a command whose events nothing signals
+//! yet, images, sub-devices and strict mode. So an engine may rely on the following.
 //!
 //! - It is only given objects that it made itself, and arguments that were checked.
-//! - It is never asked to query or wait for a [`Mark`] that was not recorded.
+//! - It is never asked to query or wait for an [`EngineEvent`] that was not recorded.
 //! - Its streams never depend on the host: all that was submitted ends without another call.
-//! - An [`Allocation`] is dropped only when no stream uses it. Anything else may be dropped while
+//! - An [`EngineMemory`] is dropped only when no stream uses it. Anything else may be dropped while
 //!   work that names it is pending, and that work must still finish.
+//!
+//! # Safety
+//!
+//! An engine follows addresses and runs kernels, and can check neither. A command is *valid* if
+//! both of these hold whenever it runs, which for a recorded one is at each run of its list:
+//!
+//! 1. Each address that it reads or writes, itself or through its kernel, is in live memory that
+//!    the device can reach and that nothing else uses in a conflicting way.
+//! 2. Its kernel, if it has one, is not destroyed, and has no undefined behaviour with these
+//!    arguments and this grid.
+//!
+//! Level Zero asks the same of its callers. Each function between an entry point and a [`Stream`]
+//! passes that promise on, and so is `unsafe`.
 
 mod command;
 mod device;
@@ -22,7 +35,9 @@ use std::time::Duration;
 
 use async_ze_spirv::translate::{Dialect, Program};
 
-pub use command::{Address, Block, Command, Launch, Node, Pattern, Pitched, Transfer};
+pub use command::{
+    Address, ArgumentBlock, KernelFunction, Launch, Node, NodeKind, Pattern, Pitched, Transfer,
+};
 pub use device::{DeviceIndex, DeviceInfo, DeviceKind, PciAddress};
 pub use dry_run::DryRun;
 pub use error::{Error, OpenError, Result};
@@ -33,7 +48,7 @@ pub trait Engine: Send + Sync {
     /// The devices; never empty. A [`DeviceIndex`] is a position in this list.
     fn devices(&self) -> &[DeviceInfo];
 
-    /// Fails once the device is lost. It must not wait for the device.
+    /// Fails once the device is lost. The call must not wait for the device.
     fn status(&self, device: DeviceIndex) -> Result<()>;
 
     /// The bytes of the device's memory that nobody has taken, or all if the engine cannot tell.
@@ -41,7 +56,7 @@ pub trait Engine: Send + Sync {
         Ok(self.devices()[device.0].memory)
     }
 
-    /// The device's clock in nanoseconds: the one that [`Mark::span`] is on.
+    /// The device's clock in nanoseconds. [`EngineEvent::span`] uses the same clock.
     fn now(&self, device: DeviceIndex) -> Result<u64>;
 
     /// Whether kernels and copies on `device` can reach memory of `peer`, another device.
@@ -55,7 +70,7 @@ pub trait Engine: Send + Sync {
         kind: MemoryKind,
         size: usize,
         align: usize,
-    ) -> Result<Box<dyn Allocation>>;
+    ) -> Result<Box<dyn EngineMemory>>;
 
     /// The language that [`build`](Self::build) compiles.
     fn dialect(&self) -> Dialect;
@@ -67,50 +82,66 @@ pub trait Engine: Send + Sync {
         device: DeviceIndex,
         program: &Program,
         options: &BuildOptions,
-    ) -> Result<Vec<Arc<dyn Function>>>;
+    ) -> Result<Vec<Arc<dyn KernelFunction>>>;
 
     /// Opens a stream. It runs concurrently with all others.
     fn stream(&self, device: DeviceIndex, priority: Priority) -> Result<Box<dyn Stream>>;
 
-    /// Makes a mark that streams of `device` can record and streams of any device can wait for.
-    fn mark(&self, device: DeviceIndex, timing: Timing) -> Result<Arc<dyn Mark>>;
+    /// Makes an event that streams of `device` can record and streams of any device can wait for.
+    fn event(&self, device: DeviceIndex, timing: Timestamps) -> Result<Arc<dyn EngineEvent>>;
 
     /// Prepares commands to be replayed as one. There is at least one node.
     fn graph(&self, device: DeviceIndex, nodes: &[Node]) -> Result<Box<dyn Graph>>;
 }
 
-/// Runs what it is given in order. Calls come from any thread, one at a time, and may block while
-/// the machine's own queue is full. Arguments are copied: none is borrowed past the call.
+/// Runs commands in order. Calls come from any thread, one at a time, and may block while the
+/// machine's own queue is full. A call copies its arguments, and borrows none after it returns.
 pub trait Stream: Send {
     /// Appends a kernel launch.
-    fn launch(&mut self, launch: &Launch) -> Result<()>;
+    ///
+    /// # Safety
+    ///
+    /// The launch is [valid](self#safety).
+    unsafe fn launch(&mut self, launch: &Launch) -> Result<()>;
 
     /// Appends a copy or fill.
-    fn transfer(&mut self, transfer: &Transfer) -> Result<()>;
+    ///
+    /// # Safety
+    ///
+    /// The transfer is [valid](self#safety).
+    unsafe fn transfer(&mut self, transfer: &Transfer) -> Result<()>;
 
     /// Appends one run of a graph, with its arguments as they are now.
-    fn replay(&mut self, graph: &dyn Graph) -> Result<()>;
+    ///
+    /// # Safety
+    ///
+    /// The graph's commands are [valid](self#safety), and no other thread is replaying it.
+    unsafe fn replay(&mut self, graph: &dyn Graph) -> Result<()>;
 
-    /// Makes what follows wait for the mark's latest recording. Later recordings don't matter.
-    fn wait(&mut self, mark: &dyn Mark) -> Result<()>;
+    /// Makes later commands wait for the event's latest recording. Recording the event again does
+    /// not change that wait.
+    fn wait(&mut self, event: &dyn EngineEvent) -> Result<()>;
 
-    /// Starts the span of a [`Timing::On`] mark. A [`record`](Self::record) of it follows.
-    fn begin(&mut self, mark: &dyn Mark) -> Result<()>;
+    /// Starts the span of a timed event. A [`record`](Self::record) of the event follows.
+    fn begin(&mut self, event: &dyn EngineEvent) -> Result<()>;
 
-    /// Moves the mark to the present end of this stream.
-    fn record(&mut self, mark: &dyn Mark) -> Result<()>;
+    /// Moves the event to the present end of this stream.
+    fn record(&mut self, event: &dyn EngineEvent) -> Result<()>;
 }
 
-/// A reusable point in a stream. Every method speaks of its latest recording.
-pub trait Mark: Any + Send + Sync {
-    /// Whether the stream has passed it, so that the host sees all that was written before.
+/// A point in a stream, like a CUDA event. It can be recorded again, and every method is about its
+/// latest recording. Level Zero's events, which can also be reset and signalled by the host, are
+/// built on these.
+pub trait EngineEvent: Any + Send + Sync {
+    /// Whether the stream has passed the event. The host then sees all that was written before it.
     fn passed(&self) -> Result<bool>;
 
-    /// Waits until it is passed (`true`) or the timeout ends. `None` waits without limit.
+    /// Waits until the event is passed (`true`) or the timeout ends. `None` waits without limit.
     fn wait(&self, timeout: Option<Duration>) -> Result<bool>;
 
-    /// When a passed [`Timing::On`] mark was begun and recorded, on the clock of [`Engine::now`].
-    fn span(&self) -> Result<Span>;
+    /// When a timed event, which must have been passed, began and ended. The clock is that of
+    /// [`Engine::now`].
+    fn span(&self) -> Result<TimeSpan>;
 }
 
 /// Commands and their dependencies, ready to replay.
@@ -120,18 +151,12 @@ pub trait Graph: Any + Send + Sync {
 }
 
 /// A block of memory, freed when dropped.
-pub trait Allocation: Send + Sync {
-    /// Its first byte. The host and all devices share one address space.
+pub trait EngineMemory: Send + Sync {
+    /// The address of the first byte. The host and all devices share one address space.
     fn address(&self) -> Address;
 }
 
-/// One kernel of a [`Program`].
-pub trait Function: Any + Send + Sync {
-    /// The most work-items in a group, which may be fewer than the device allows.
-    fn max_group_size(&self) -> u32;
-}
-
-/// Recovers an engine's own type from a [`Mark`], [`Graph`] or [`Function`].
+/// Recovers an engine's own type from an [`EngineEvent`], a [`Graph`] or a [`KernelFunction`].
 ///
 /// # Panics
 ///
@@ -153,21 +178,21 @@ pub enum MemoryKind {
     Shared,
 }
 
-/// Whether a mark measures time.
+/// Whether an event measures time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Timing {
-    /// It only orders.
+pub enum Timestamps {
+    /// The event only orders commands.
     Off,
-    /// It has a [`Span`].
+    /// The event has a [`TimeSpan`].
     On,
 }
 
 /// Two readings of a device's clock, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
+pub struct TimeSpan {
     /// When the work began.
     pub start: u64,
-    /// When it ended.
+    /// When the work ended.
     pub end: u64,
 }
 

@@ -10,12 +10,13 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// A failed call. It is boxed so that a `Result` fits a register.
 #[derive(Debug)]
-pub struct Error(pub Box<Failure>);
+pub struct Error(pub Box<ErrorDetails>);
 
 #[derive(Debug)]
-pub struct Failure {
+pub struct ErrorDetails {
     pub code: ze_result_t,
-    /// With a rule the failure is the caller's fault, and strict mode reports it as a violation.
+    /// The rule that the caller broke, if the failure is the caller's fault. Strict mode reports it
+    /// as a violation.
     pub rule: Option<Rule>,
     pub text: String,
 }
@@ -24,7 +25,7 @@ impl Error {
     #[cold]
     pub fn new(code: ze_result_t, rule: Option<Rule>, text: fmt::Arguments<'_>) -> Self {
         let text = text.to_string();
-        Self(Box::new(Failure { code, rule, text }))
+        Self(Box::new(ErrorDetails { code, rule, text }))
     }
 }
 

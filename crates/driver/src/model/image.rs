@@ -1,4 +1,4 @@
-//! Images, which are tightly packed linear memory, and samplers (C40).
+//! Images and samplers (C40: each belongs to one device). An image is tightly packed linear memory.
 
 use std::sync::Arc;
 
@@ -6,10 +6,12 @@ use async_ze_spirv::translate::{self, Addressing, ChannelType, Swizzle};
 use async_ze_spirv::{ImageAccess, ImageDimension, ParameterKind};
 use level_zero_sys::*;
 
-use super::context::{Context, Parent};
+use super::context::{Context, ContextRef};
 use super::device::Device;
-use super::instance::{Header, Instance, Kind};
-use super::memory::Storage;
+use super::instance::Instance;
+use super::instance::kind::Kind;
+use super::instance::object::Header;
+use super::memory::charged::ChargedMemory;
 use super::usage::Usage;
 use super::{Result, error, require};
 use crate::engine::{MemoryKind, Pitched};
@@ -21,16 +23,16 @@ pub const MAX_BUFFER: u32 = 1 << 27;
 pub const MAX_LAYERS: u32 = 2048;
 
 /// The one context and device that an image or sampler belongs to.
-pub struct Owner {
-    context: Parent,
+pub struct ImageOwner {
+    context: ContextRef,
     device: Arc<Device>,
     pub usage: Usage,
 }
 
-impl Owner {
+impl ImageOwner {
     fn new(context: &Arc<Context>, device: &Arc<Device>, kind: Kind) -> Result<Self> {
         Ok(Self {
-            context: context.adopt()?,
+            context: context.add_child()?,
             device: device.clone(),
             usage: Usage::new(context.header.instance, kind),
         })
@@ -46,7 +48,7 @@ impl Owner {
 
     pub fn destroy(&self) -> Result {
         self.usage.destroy()?;
-        self.context.leave();
+        self.context.release();
         Ok(())
     }
 }
@@ -118,14 +120,15 @@ impl Format {
 #[repr(C)]
 pub struct Image {
     pub header: Header,
-    pub owner: Owner,
+    pub owner: ImageOwner,
     pub format: Format,
     pub declared: ze_image_format_t,
-    /// Pixels along each axis. An array's layers take the first one that is free.
+    /// Pixels along each axis. An array's layers lie along the first axis that its images do not
+    /// use.
     extent: [u32; 3],
     shape: (ImageDimension, bool),
     writable: bool,
-    storage: Storage,
+    storage: ChargedMemory,
 }
 
 impl Image {
@@ -161,8 +164,8 @@ impl Image {
         });
         Ok(Arc::new(Self {
             header: Header::new(Kind::Image, instance),
-            storage: Storage::new(device, MemoryKind::Device, size, 0)?,
-            owner: Owner::new(context, device, Kind::Image)?,
+            storage: ChargedMemory::new(device, MemoryKind::Device, size, 0)?,
+            owner: ImageOwner::new(context, device, Kind::Image)?,
             format,
             declared: desc.format,
             extent,
@@ -176,7 +179,7 @@ impl Image {
         (row, row * self.extent[1] as usize)
     }
 
-    /// The memory of a region, or of all of it, and its extent with the width in bytes.
+    /// The memory of a region, or of the whole image, and its extent. The width is in bytes.
     pub fn region(&self, region: Option<&ze_image_region_t>) -> Result<(Pitched, [usize; 3])> {
         let (origin, size) = region.map_or(([0; 3], self.extent), |r| {
             (
@@ -246,7 +249,7 @@ impl Image {
 #[repr(C)]
 pub struct Sampler {
     pub header: Header,
-    pub owner: Owner,
+    pub owner: ImageOwner,
     pub state: translate::Sampler,
 }
 
@@ -270,7 +273,7 @@ impl Sampler {
             "{:?} is unknown", desc.filterMode);
         Ok(Arc::new(Self {
             header: Header::new(Kind::Sampler, context.header.instance),
-            owner: Owner::new(context, device, Kind::Sampler)?,
+            owner: ImageOwner::new(context, device, Kind::Sampler)?,
             state: translate::Sampler {
                 addressing,
                 normalized: desc.isNormalized != 0,

@@ -1,32 +1,27 @@
 //! Level Zero's objects and rules, for any engine.
 //!
-//! A command is checked by its [`list`], then either recorded or handed to a [`lane`], which holds
-//! it back until its events have signallers and then gives it to the engine's stream.
+//! A launch passes through three of these modules. Its [`list`] checks it, and records it if the
+//! list is regular. Otherwise [`submit`] turns its events into signals, and a [`stream`] gives it
+//! to the engine as soon as something is going to signal each of its waits.
+//!
+//! Strict mode's part in that is in `list/strict.rs`, `event/strict.rs` and [`usage`]. The test
+//! controls are in [`instance::controls`].
 
-pub mod binary;
 pub mod context;
-pub mod controls;
 pub mod device;
+pub mod driver;
 mod error;
 pub mod event;
-mod health;
 pub mod image;
 pub mod instance;
-pub mod kernel;
-mod lane;
 pub mod list;
 pub mod memory;
-pub mod module;
-mod plan;
 pub mod printing;
-pub mod profile;
+pub mod program;
 pub mod queue;
-mod quirks;
-pub mod recording;
-mod signal;
-pub mod transfer;
+mod stream;
+pub mod submit;
 mod usage;
-mod work;
 
 pub use error::{Error, Result, Rule, code};
 pub(crate) use error::{error, require};

@@ -1,62 +1,70 @@
-//! Strict mode's record of which commands still use an object.
+//! Which commands still use an object. Strict mode tracks that for every object, and `printf` needs
+//! it in any mode.
 //!
-//! Each command gets a [`Ticket`], which is recorded in the stream right after it and before any
-//! event that it signals. So whenever the caller can prove that a command has finished, by its own
-//! event or a later one, its ticket has been passed, and the answer is the device's own.
+//! Each tracked command gets a [`Completion`], which is recorded in the stream right after the
+//! command and before any event that it signals. So whenever the caller can prove by an event that
+//! a command has finished, the completion has been passed too.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::instance::{Instance, Kind};
+use super::instance::Instance;
+use super::instance::kind::Kind;
 use super::{Error, Result, Rule, code};
-use crate::engine::Mark;
+use crate::engine::EngineEvent;
 
 /// Tells in-order streams apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LaneId(pub u64);
+pub struct StreamId(pub u64);
 
-/// One command's place in its stream.
-pub struct Ticket {
-    lane: LaneId,
-    /// Unset while the command is held back, and `None` if it will never run.
-    mark: OnceLock<Option<Arc<dyn Mark>>>,
+/// Tells whether one command has finished.
+pub struct Completion {
+    stream_id: StreamId,
+    /// The engine event after the command. It is unset while the command is held back, and `None`
+    /// if the command will never run.
+    engine_event: OnceLock<Option<Arc<dyn EngineEvent>>>,
 }
 
-impl Ticket {
-    pub fn new(lane: LaneId) -> Arc<Self> {
-        let mark = OnceLock::new();
-        Arc::new(Self { lane, mark })
+impl Completion {
+    pub fn new(stream_id: StreamId) -> Arc<Self> {
+        let engine_event = OnceLock::new();
+        Arc::new(Self {
+            stream_id,
+            engine_event,
+        })
     }
 
-    pub fn submitted(&self, mark: Arc<dyn Mark>) {
-        self.mark.get_or_init(|| Some(mark));
+    pub fn submitted(&self, engine_event: Arc<dyn EngineEvent>) {
+        self.engine_event.get_or_init(|| Some(engine_event));
     }
 
-    pub fn abandon(&self) {
-        self.mark.get_or_init(|| None);
+    pub fn cancel(&self) {
+        self.engine_event.get_or_init(|| None);
     }
 
-    /// A lost device has finished everything.
+    /// On a lost device every command counts as finished.
     fn finished(&self) -> bool {
-        match self.mark.get() {
+        match self.engine_event.get() {
             None => false,
             Some(None) => true,
-            Some(Some(mark)) => mark.passed().unwrap_or(true),
+            Some(Some(engine_event)) => engine_event.passed().unwrap_or(true),
         }
     }
 }
 
-/// The uses of one object. Outside strict mode it is empty and knows of none.
+/// The commands that use one object. An untracked usage, as most are outside strict mode, is never
+/// busy.
 #[derive(Clone, Default)]
-pub struct Usage(Option<Arc<Record>>);
+pub struct Usage(Option<Arc<UsageRecord>>);
 
-struct Record {
+struct UsageRecord {
     kind: Kind,
     destroyed: AtomicBool,
-    /// The newest of each lane, which stands for the older ones.
-    tickets: Mutex<Vec<Arc<Ticket>>>,
+    /// The newest completion of each stream. Streams are in order, so it stands for the older ones
+    /// too.
+    completions: Mutex<Vec<Arc<Completion>>>,
     on_use: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
@@ -68,21 +76,22 @@ impl Usage {
         }
     }
 
-    /// One that is kept in any mode.
+    /// A usage that is tracked even outside strict mode.
     pub fn tracked(kind: Kind) -> Self {
         Self::with(kind, None)
     }
 
-    /// One that is kept in any mode, and calls `on_use` whenever a command has made it busy.
+    /// A usage that is tracked even outside strict mode, and calls `on_use` whenever a command has
+    /// made it busy.
     pub fn observed(kind: Kind, on_use: impl Fn() + Send + Sync + 'static) -> Self {
         Self::with(kind, Some(Box::new(on_use)))
     }
 
     fn with(kind: Kind, on_use: Option<Box<dyn Fn() + Send + Sync>>) -> Self {
-        Self(Some(Arc::new(Record {
+        Self(Some(Arc::new(UsageRecord {
             kind,
             destroyed: AtomicBool::new(false),
-            tickets: Mutex::default(),
+            completions: Mutex::default(),
             on_use,
         })))
     }
@@ -97,14 +106,14 @@ impl Usage {
         self.is_tracked() && self.while_idle(|| ()).is_none()
     }
 
-    /// Runs `action` unless a command uses the object, and lets none begin to meanwhile.
+    /// Runs `action` unless a command uses the object. No command can begin to use it meanwhile.
     pub fn while_idle<T>(&self, action: impl FnOnce() -> T) -> Option<T> {
         let Some(record) = &self.0 else {
             return Some(action());
         };
-        let mut tickets = record.tickets.lock();
-        tickets.retain(|ticket| !ticket.finished());
-        tickets.is_empty().then(action)
+        let mut completions = record.completions.lock();
+        completions.retain(|completion| !completion.finished());
+        completions.is_empty().then(action)
     }
 
     pub fn is_destroyed(&self) -> bool {
@@ -125,7 +134,7 @@ impl Usage {
     }
 }
 
-impl Record {
+impl UsageRecord {
     fn violation(&self, code: level_zero_sys::ze_result_t, text: &str) -> Error {
         let rule = match self.kind {
             Kind::Memory => Rule::C22,
@@ -137,9 +146,9 @@ impl Record {
 
 /// The objects that one command uses. Outside strict mode it is empty unless the command prints.
 #[derive(Clone, Default)]
-pub struct Uses(Vec<Arc<Record>>);
+pub struct UsedObjects(Vec<Arc<UsageRecord>>);
 
-impl Uses {
+impl UsedObjects {
     #[inline]
     pub fn add(&mut self, usage: &Usage) {
         if let Some(record) = &usage.0 {
@@ -172,16 +181,16 @@ impl Uses {
         }
     }
 
-    /// Makes them all busy until the ticket's command has finished.
-    pub fn occupy(&self, ticket: &Arc<Ticket>) {
+    /// Makes all the objects busy until the completion's command has finished.
+    pub fn occupy(&self, completion: &Arc<Completion>) {
         for record in &self.0 {
-            let mut tickets = record.tickets.lock();
-            if tickets.len() == tickets.capacity() {
-                tickets.retain(|older| !older.finished());
+            let mut completions = record.completions.lock();
+            if completions.len() == completions.capacity() {
+                completions.retain(|older| !older.finished());
             }
-            tickets.retain(|older| older.lane != ticket.lane);
-            tickets.push(ticket.clone());
-            drop(tickets);
+            completions.retain(|older| older.stream_id != completion.stream_id);
+            completions.push(completion.clone());
+            drop(completions);
             record.on_use.iter().for_each(|on_use| on_use());
         }
     }

@@ -6,16 +6,16 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use super::unusable_folder;
+use super::folder::unusable_folder;
 
 /// A compiler and its private folder, which is removed when this is dropped.
-pub struct Job {
-    /// It holds the log open, so it is dropped before the folder.
+pub struct Invocation {
+    /// The command holds the log open, so it must be dropped before the folder.
     command: Command,
     folder: tempfile::TempDir,
 }
 
-impl Job {
+impl Invocation {
     /// Makes the folder. The compiler does not start yet.
     pub fn new(program: &Path, arguments: &[&str]) -> io::Result<Self> {
         let folder = tempfile::TempDir::with_prefix("async-ze-").map_err(unusable_folder)?;

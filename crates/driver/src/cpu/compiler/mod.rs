@@ -1,8 +1,10 @@
 //! The system's C compiler, run on generated source behind the kernel cache.
 
-#[cfg_attr(unix, path = "supervised.rs")]
-#[cfg_attr(not(unix), path = "direct.rs")]
-mod job;
+#[cfg(not(unix))]
+mod direct;
+mod folder;
+#[cfg(unix)]
+mod supervised;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -12,10 +14,14 @@ use std::time::Duration;
 
 use async_ze_spirv::translate::Dialect;
 
-use crate::admission::{BUILDS, SLOTS};
-use crate::cache::{Cache, Key};
+use crate::build_limits::{BUILDS, COMPILERS};
+use crate::cache::{Cache, CacheKey};
 use crate::engine::{BuildOptions, Error, OpenError, Result};
-use job::Job;
+#[cfg(not(unix))]
+use direct::Invocation;
+use folder::unusable_folder;
+#[cfg(unix)]
+use supervised::Invocation;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// How much of the compiler's output a build log keeps.
@@ -68,25 +74,27 @@ impl Compiler {
         flags.extend(options.unoptimised.then_some("-O0"));
         flags.extend(options.debug.then_some("-g"));
         let setup = format!("{} {:?} {flags:?}", self.processor, identity(&path));
-        let key = Key::of(&[setup.as_bytes(), source.as_bytes()]);
+        let key = CacheKey::of(&[setup.as_bytes(), source.as_bytes()]);
         let build = || self.build(&path, source, &flags).map_err(Error::Build);
         BUILDS.share(key, || self.cache.get_or_build(key, build))
     }
 
     fn build(&self, path: &Path, source: &str, flags: &[&str]) -> Result<Vec<u8>, String> {
-        let _slot = SLOTS.take(self.cores);
+        let _permit = COMPILERS.acquire(self.cores);
         let arguments = [&["kernels.c", "-o", "kernels.so"], flags].concat();
-        let prepared = Job::new(path, &arguments).and_then(|job| {
-            fs::write(job.folder().join("kernels.c"), source).map_err(unusable_folder)?;
-            Ok(job)
+        let prepared = Invocation::new(path, &arguments).and_then(|invocation| {
+            fs::write(invocation.folder().join("kernels.c"), source).map_err(unusable_folder)?;
+            Ok(invocation)
         });
         self.run(prepared.map_err(|cause| cause.to_string())?)
             .map_err(|cause| format!("the C compiler {} failed: {cause}", path.display()))
     }
 
-    fn run(&self, mut job: Job) -> io::Result<Vec<u8>> {
-        let outcome = match job.run(self.timeout)? {
-            Some(status) if status.success() => return fs::read(job.folder().join("kernels.so")),
+    fn run(&self, mut invocation: Invocation) -> io::Result<Vec<u8>> {
+        let outcome = match invocation.run(self.timeout)? {
+            Some(status) if status.success() => {
+                return fs::read(invocation.folder().join("kernels.so"));
+            }
             Some(status) => format!("it ended with {status}"),
             None => format!(
                 "it did not end within {:?} (ASYNC_ZE_CC_TIMEOUT)",
@@ -95,7 +103,7 @@ impl Compiler {
         };
         let mut log = Vec::new();
         // There is no log if the timeout came before the compiler had started.
-        if let Ok(file) = File::open(job.folder().join("log")) {
+        if let Ok(file) = File::open(invocation.folder().join("log")) {
             file.take(LOG_BYTES).read_to_end(&mut log)?;
         }
         Err(io::Error::other(format!(
@@ -105,14 +113,8 @@ impl Compiler {
     }
 }
 
-fn unusable_folder(cause: io::Error) -> io::Error {
-    let folder = std::env::temp_dir();
-    io::Error::other(format!(
-        "kernels cannot be compiled in the temporary folder {folder:?} (TMPDIR): {cause}"
-    ))
-}
-
-/// Changes when the compiler is replaced, without the milliseconds that asking it would take.
+/// A value that changes when the compiler is replaced. Asking the compiler for its version would
+/// take milliseconds.
 fn identity(path: &Path) -> Option<(PathBuf, u64, std::time::SystemTime)> {
     let metadata = fs::metadata(path).ok()?;
     Some((
@@ -142,7 +144,8 @@ mod tests {
         }
     }
 
-    /// A child writes the script: were it open here, another test's fork would make it "busy".
+    /// A child process writes the script. If this process had it open, another test's fork would
+    /// make it "busy".
     fn log_of_script(body: &str, timeout: Duration) -> String {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("my cc");

@@ -1,9 +1,10 @@
 //! One run of the compiler on Unix, which cannot outlast this process.
 //!
-//! A process that is killed cleans nothing up, so a shell does: `supervisor.sh` acts when its input
-//! ends, which the kernel sees to however this process ends. The shell starts before the folder is
-//! made, so there is no moment at which the folder would be left behind. It also reports the
-//! compiler's status, which `wait` cannot where the program ignores `SIGCHLD` or reaps every child.
+//! A process that is killed cleans nothing up, so a shell does that for it. `supervisor.sh` ends
+//! the compiler and removes the folder when its input closes, which happens however this process
+//! ends. The shell starts before the folder is made, so the folder is never left behind. The shell
+//! also reports the compiler's status, because `wait` cannot do so in a program that ignores
+//! `SIGCHLD` or reaps every child.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Read, Write};
@@ -17,12 +18,12 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, mem, ptr};
 
-use super::unusable_folder;
+use super::folder::unusable_folder;
 
 const SHELL: &str = "/bin/sh";
 
-/// A compiler and its private folder. Dropping it ends the first and removes the second.
-pub struct Job {
+/// A compiler and its private folder. Dropping this ends the compiler and removes the folder.
+pub struct Invocation {
     folder: PathBuf,
     shell: Child,
     orders: UnixStream,
@@ -30,7 +31,7 @@ pub struct Job {
     has_ended: bool,
 }
 
-impl Job {
+impl Invocation {
     /// Makes the folder. The compiler does not start yet.
     pub fn new(program: &Path, arguments: &[&str]) -> io::Result<Self> {
         // The hasher's keys come from the system's randomness, so no other folder has this name.
@@ -39,14 +40,14 @@ impl Job {
         let folder = std::path::absolute(std::env::temp_dir().join(name));
         let folder = folder.map_err(unusable_folder)?;
 
-        let job = Self::supervise(folder, program, arguments).map_err(|cause| {
+        let invocation = Self::supervise(folder, program, arguments).map_err(|cause| {
             io::Error::other(format!(
                 "{SHELL}, which runs the C compiler, cannot be started: {cause}"
             ))
         })?;
-        let made = fs::DirBuilder::new().mode(0o700).create(&job.folder);
+        let made = fs::DirBuilder::new().mode(0o700).create(&invocation.folder);
         made.map_err(unusable_folder)?;
-        Ok(job)
+        Ok(invocation)
     }
 
     fn supervise(folder: PathBuf, program: &Path, arguments: &[&str]) -> io::Result<Self> {
@@ -56,7 +57,7 @@ impl Job {
             .args(["-c", include_str!("supervisor.sh"), "async-ze"])
             .args([&folder, program])
             .args(arguments)
-            // The compiler's own temporary files then go with the folder.
+            // The compiler's own temporary files are then removed with the folder.
             .env("TMPDIR", &folder)
             .stdin(OwnedFd::from(input))
             .stdout(OwnedFd::from(output))
@@ -116,15 +117,16 @@ impl Job {
     }
 }
 
-impl Drop for Job {
+impl Drop for Invocation {
     fn drop(&mut self) {
         if self.has_ended {
-            // The shell then reaps its child, which a container without `init` would keep for good.
+            // This tells the shell to reap its child. A container without `init` would keep the
+            // zombie for good.
             let _ = self.orders.write_all(b"ended\n");
         }
         // Closing would not be enough while a forked child has a copy of the socket.
         let _ = self.orders.shutdown(Shutdown::Write);
-        // This fails where `SIGCHLD` is ignored, but only once the shell has ended.
+        // The wait fails where `SIGCHLD` is ignored, but even then only after the shell has ended.
         let _ = self.shell.wait();
         // The folder is still there only if something killed the shell.
         let _ = fs::remove_dir_all(&self.folder);

@@ -5,7 +5,7 @@ use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL as G
 
 use super::*;
 use crate::cuda::context::Context;
-use crate::cuda::{Device, deferred};
+use crate::cuda::{Device, memory::deferred};
 
 /// Runs `work` on another thread while this one captures in the global mode. It says what failed.
 fn beside_a_capture(work: impl FnOnce() -> Result<()> + Send) -> Result<(), String> {
@@ -13,7 +13,8 @@ fn beside_a_capture(work: impl FnOnce() -> Result<()> + Send) -> Result<(), Stri
     // This leaves the context current, since a test's thread has no other.
     drop(context.enter().unwrap());
     let (mut stream, mut graph) = (std::ptr::null_mut(), std::ptr::null_mut());
-    // SAFETY: the stream and the graph are made here, and each is destroyed once, after its last use.
+    // SAFETY: the stream and the graph are made here, and each is destroyed once, after its last
+    // use.
     let (worked, captured) = unsafe {
         let flags = other::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         other::cuStreamCreate(&mut stream, flags).result().unwrap();
@@ -36,9 +37,9 @@ fn beside_a_capture(work: impl FnOnce() -> Result<()> + Send) -> Result<(), Stri
 fn the_engine_and_a_global_capture_leave_each_other_alone() {
     let mut rig = Rig::new();
     let number = rig.holding(MemoryKind::Device, &[0; 4]);
-    let (at, mark) = (number.address(), rig.mark());
+    let (at, event) = (number.address(), rig.event());
     let digit = launch("append_digit", 1, &[at.0, 1]);
-    let nodes = [node(Command::Launch(digit.clone()), &[])];
+    let nodes = [node(NodeKind::Launch(digit.clone()), &[])];
     let graph = ENGINE.graph(GPU, &nodes).unwrap();
     let module = Module::parse(include_bytes!("kernels.spv")).unwrap();
     let program = translate(&[(&module).into()], ENGINE.dialect()).unwrap();
@@ -50,27 +51,30 @@ fn the_engine_and_a_global_capture_leave_each_other_alone() {
 
     type Work<'a> = &'a (dyn Fn(&mut dyn Stream) -> Result<()> + Sync);
     let works: [(&str, Work<'_>); 13] = [
-        ("launch", &|stream| stream.launch(&digit)),
-        ("replay", &|stream| stream.replay(&*graph)),
+        // SAFETY: the test keeps the memory until the stream has finished.
+        ("launch", &|stream| unsafe { stream.launch(&digit) }),
+        // SAFETY: the test keeps the memory until the stream has finished.
+        ("replay", &|stream| unsafe { stream.replay(&*graph) }),
         ("record and wait", &|stream| {
-            stream.record(&*mark)?;
-            stream.wait(&*mark)
+            stream.record(&*event)?;
+            stream.wait(&*event)
         }),
-        ("poll", &|_| mark.passed().map(drop)),
+        ("poll", &|_| event.passed().map(drop)),
         ("status", &|_| ENGINE.status(GPU)),
         ("read", &|stream| {
             let mut bytes = [0_u8; 4];
             let (to, from) = (bytes.as_mut_ptr().into(), at);
-            stream.transfer(&Transfer::Copy { to, from, len: 4 })?;
-            stream.record(&*mark)?;
-            mark.wait(None).map(drop)
+            // SAFETY: the test keeps the memory until the stream has finished.
+            unsafe { stream.transfer(&Transfer::Copy { to, from, len: 4 }) }?;
+            stream.record(&*event)?;
+            event.wait(None).map(drop)
         }),
         ("time", &|stream| {
-            let mark = ENGINE.mark(GPU, Timing::On)?;
-            stream.begin(&*mark)?;
-            stream.record(&*mark)?;
-            mark.wait(None)?;
-            mark.span().map(drop)
+            let event = ENGINE.event(GPU, Timestamps::On)?;
+            stream.begin(&*event)?;
+            stream.record(&*event)?;
+            event.wait(None)?;
+            event.span().map(drop)
         }),
         ("device memory", &|_| allocate(MemoryKind::Device)),
         ("host memory", &|_| allocate(MemoryKind::Host)),
@@ -99,7 +103,7 @@ fn the_engine_and_a_global_capture_leave_each_other_alone() {
 fn a_thread_gets_its_capture_mode_back() {
     use other::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL as THREAD_LOCAL;
     let exchange = |mut mode| {
-        // SAFETY: it only swaps the mode.
+        // SAFETY: the call only swaps the mode.
         let result = unsafe { other::cuThreadExchangeStreamCaptureMode(&mut mode) };
         result.result().map(|()| mode).unwrap()
     };

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::*;
-use crate::cuda::locate::VARIABLE;
-use crate::cuda::nvrtc::Nvrtc;
-use crate::cuda::operation::MOVERS_SOURCE;
+use crate::cuda::compiler::Nvrtc;
+use crate::cuda::compiler::locate::VARIABLE;
+use crate::cuda::gpu::TRANSFER_SOURCE;
 
 const MAXWELL: u32 = 50;
 const VOLTA: u32 = 70;
@@ -176,7 +176,7 @@ fn kernels_build_for_the_oldest_gpu_of_the_compiler() {
     let dialect = translate::Dialect::Cuda;
     let program = translate(&[(&module).into()], dialect).unwrap();
     for (source, flags) in [
-        (MOVERS_SOURCE, &[][..]),
+        (TRANSFER_SOURCE, &[][..]),
         (program.source(), dialect.flags()),
     ] {
         let image = nvrtc.image(source, oldest, flags).unwrap();

@@ -3,8 +3,8 @@
 mod capture;
 #[cfg(target_os = "linux")]
 mod compilers;
+pub(super) mod mock;
 mod peers;
-pub(super) mod pretence;
 mod printing;
 mod shared;
 mod streams;
@@ -23,7 +23,8 @@ const GPU: DeviceIndex = DeviceIndex(0);
 
 static ENGINE: LazyLock<Box<dyn Engine>> = LazyLock::new(|| super::open().unwrap());
 
-/// A stream, and the GPU to itself: one test's held kernel would stall another's module load.
+/// A stream, with a lock that gives the test the GPU to itself. One test's held kernel would stall
+/// another's module load.
 struct Rig {
     stream: Box<dyn Stream>,
     _turn: MutexGuard<'static, ()>,
@@ -38,20 +39,19 @@ impl Rig {
         }
     }
 
-    fn mark(&mut self) -> Arc<dyn Mark> {
-        let mark = ENGINE.mark(GPU, Timing::Off).unwrap();
-        self.stream.record(&*mark).unwrap();
-        mark
+    fn event(&mut self) -> Arc<dyn EngineEvent> {
+        let event = ENGINE.event(GPU, Timestamps::Off).unwrap();
+        self.stream.record(&*event).unwrap();
+        event
     }
 
     fn finish(&mut self) {
-        assert!(self.mark().wait(None).unwrap());
+        assert!(self.event().wait(None).unwrap());
     }
 
     fn copy(&mut self, to: Address, from: Address, len: usize) {
-        self.stream
-            .transfer(&Transfer::Copy { to, from, len })
-            .unwrap();
+        // SAFETY: the test keeps the memory until the stream has finished.
+        unsafe { self.stream.transfer(&Transfer::Copy { to, from, len }) }.unwrap();
         self.finish();
     }
 
@@ -61,30 +61,30 @@ impl Rig {
         bytes
     }
 
-    fn read_number(&mut self, from: &dyn Allocation) -> u32 {
+    fn read_number(&mut self, from: &dyn EngineMemory) -> u32 {
         u32::from_ne_bytes(self.read(from.address(), 4).try_into().unwrap())
     }
 
     /// An allocation that holds `bytes`.
-    fn holding(&mut self, kind: MemoryKind, bytes: &[u8]) -> Box<dyn Allocation> {
+    fn holding(&mut self, kind: MemoryKind, bytes: &[u8]) -> Box<dyn EngineMemory> {
         let memory = allocate(kind, bytes.len());
         self.copy(memory.address(), bytes.as_ptr().into(), bytes.len());
         memory
     }
 }
 
-fn allocate(kind: MemoryKind, size: usize) -> Box<dyn Allocation> {
+fn allocate(kind: MemoryKind, size: usize) -> Box<dyn EngineMemory> {
     ENGINE.allocate(GPU, kind, size, 1).unwrap()
 }
 
-fn node(command: Command, after: &[usize]) -> Node {
+fn node(command: NodeKind, after: &[usize]) -> Node {
     let after = after.into();
     Node { command, after }
 }
 
 /// One group of `items` work-items of a kernel in `kernels.cl`.
 fn launch(name: &str, items: u32, values: &[usize]) -> Launch {
-    static BUILT: LazyLock<(Program, Vec<Arc<dyn Function>>)> = LazyLock::new(|| {
+    static BUILT: LazyLock<(Program, Vec<Arc<dyn KernelFunction>>)> = LazyLock::new(|| {
         let module = Module::parse(include_bytes!("kernels.spv")).unwrap();
         let program = translate(&[(&module).into()], ENGINE.dialect()).unwrap();
         let functions = ENGINE.build(GPU, &program, &BuildOptions::default());
@@ -94,7 +94,7 @@ fn launch(name: &str, items: u32, values: &[usize]) -> Launch {
     let (entry, function) = kernels
         .find(|(entry, _)| entry.kernel().name == name)
         .unwrap();
-    let mut arguments = Block::from_elem(0, entry.layout().size());
+    let mut arguments = ArgumentBlock::from_elem(0, entry.layout().size());
     for (slot, value) in entry.layout().slots().iter().zip(values) {
         arguments[slot.offset..][..slot.size].copy_from_slice(&value.to_le_bytes()[..slot.size]);
     }
@@ -118,7 +118,8 @@ impl Gate {
     fn before(rig: &mut Rig) -> Self {
         // Leaked, since the kernel reads it for a moment after the gate has gone.
         let flag = Box::leak(rig.holding(MemoryKind::Host, &[0; 4])).address();
-        rig.stream.launch(&launch("hold", 1, &[flag.0])).unwrap();
+        // SAFETY: the test keeps the memory until the stream has finished.
+        unsafe { rig.stream.launch(&launch("hold", 1, &[flag.0])) }.unwrap();
         Self(flag)
     }
 }

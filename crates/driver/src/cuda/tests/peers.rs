@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::c_int;
 
-use super::pretence::{Pretence, real};
+use super::mock::{MockLibrary, real};
 use super::*;
 use crate::cuda::sys::*;
 
@@ -30,9 +30,9 @@ macro_rules! replace {
     }};
 }
 
-fn three_gpus() -> Pretence {
+fn three_gpus() -> MockLibrary {
     ASKED.take();
-    Pretence::new(|table| {
+    MockLibrary::new(|table| {
         replace!(table.cuDeviceGetCount(count: *mut c_int) {
             *count = 3;
             SUCCESS
@@ -82,7 +82,7 @@ fn three_gpus() -> Pretence {
 #[ignore = "needs an NVIDIA GPU"]
 fn access_is_granted_once_when_it_is_asked_for_and_a_refusal_only_answers_no() {
     let _turn = Rig::new();
-    let _pretence = three_gpus();
+    let _mock = three_gpus();
     let engine = crate::cuda::open().unwrap();
     let _memory = engine.allocate(GPU, MemoryKind::Device, 4, 4).unwrap();
     assert_eq!(ASKED.take(), [0; 0]);
@@ -99,34 +99,34 @@ fn access_is_granted_once_when_it_is_asked_for_and_a_refusal_only_answers_no() {
 #[ignore = "needs an NVIDIA GPU"]
 fn a_transfer_that_did_not_ask_is_granted_access_to_the_memory_of_another_gpu() {
     let mut rig = Rig::new();
-    let _pretence = three_gpus();
+    let _mock = three_gpus();
     let engine = crate::cuda::open().unwrap();
     let mut stream = engine.stream(OTHER, Priority::Normal).unwrap();
     let memory = [GPU, OTHER, REFUSED].map(|gpu| engine.allocate(gpu, MemoryKind::Device, 4, 4));
     let [first, own, third] = memory.each_ref().map(|m| m.as_ref().unwrap().address());
     let (to, len, pattern) = (own, 4, Pattern::from_slice(&[7]));
-    stream
-        .transfer(&Transfer::Fill { to, len, pattern })
-        .unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { stream.transfer(&Transfer::Fill { to, len, pattern }) }.unwrap();
     let pageable = [7_u8; 4];
     let others = [MemoryKind::Host, MemoryKind::Shared].map(|kind| rig.holding(kind, &pageable));
     let others = others.each_ref().map(|memory| memory.address());
     for from in others.into_iter().chain([pageable.as_ptr().into()]) {
-        stream.transfer(&Transfer::Copy { to, from, len }).unwrap();
+        // SAFETY: the test keeps the memory until the stream has finished.
+        unsafe { stream.transfer(&Transfer::Copy { to, from, len }) }.unwrap();
     }
     assert_eq!(ASKED.take(), [0; 0]);
 
     let copy = |to, from| Transfer::Copy { to, from, len };
-    stream.transfer(&copy(first, own)).unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { stream.transfer(&copy(first, own)) }.unwrap();
     assert_eq!(ASKED.take(), [OTHER.0]);
-    let nodes = [node(Command::Transfer(copy(third, first)), &[])];
-    stream
-        .replay(&*engine.graph(OTHER, &nodes).unwrap())
-        .unwrap();
+    let nodes = [node(NodeKind::Transfer(copy(third, first)), &[])];
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { stream.replay(&*engine.graph(OTHER, &nodes).unwrap()) }.unwrap();
     assert_eq!(ASKED.take(), [OTHER.0]);
 
-    let mark = engine.mark(OTHER, Timing::Off).unwrap();
-    stream.record(&*mark).unwrap();
-    mark.wait(None).unwrap();
+    let event = engine.event(OTHER, Timestamps::Off).unwrap();
+    stream.record(&*event).unwrap();
+    event.wait(None).unwrap();
     assert_eq!(rig.read(third, 4), [7; 4]);
 }

@@ -18,7 +18,8 @@ fn a_kernel_that_nobody_reads_ends_and_counts_what_it_lost() {
     buffer.initialise();
     let mut launch = launch("print_lines", 64, &[100]);
     launch.shape.printf = memory.address().0 as u64;
-    rig.stream.launch(&launch).unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { rig.stream.launch(&launch) }.unwrap();
     rig.finish();
     let mut kept = 0;
     let lost = buffer.empty(|_| kept += 1);

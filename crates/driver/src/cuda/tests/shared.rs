@@ -2,9 +2,9 @@
 
 use std::ffi::c_int;
 
-use super::pretence::{Pretence, real};
+use super::mock::{MockLibrary, real};
 use super::*;
-use crate::cuda::operation::{Residence, residence};
+use crate::cuda::operation::{PointerKind, pointer_kind};
 use crate::cuda::sys::*;
 
 /// Answers as on WSL, Windows and Jetson.
@@ -27,24 +27,28 @@ unsafe extern "C" fn without_concurrent_access(
 #[ignore = "needs an NVIDIA GPU"]
 fn shared_memory_is_pinned_where_managed_memory_is_not_concurrent() {
     let mut rig = Rig::new();
-    let _pretence = Pretence::new(|table| table.cuDeviceGetAttribute = without_concurrent_access);
+    let _mock = MockLibrary::new(|table| table.cuDeviceGetAttribute = without_concurrent_access);
     let engine = crate::cuda::open().unwrap();
     let shared = || engine.allocate(GPU, MemoryKind::Shared, 4, 4).unwrap();
     let (number, copy) = (shared(), shared());
     let (from, to) = (number.address(), copy.address());
-    assert!(residence(from).unwrap() == Residence::Pinned);
+    assert!(pointer_kind(from).unwrap() == PointerKind::Pinned);
     assert!(engine.devices()[GPU.0].concurrent_shared_access);
 
     let nodes = [
         node(
-            Command::Launch(launch("append_digit", 1, &[from.0, 2])),
+            NodeKind::Launch(launch("append_digit", 1, &[from.0, 2])),
             &[],
         ),
-        node(Command::Transfer(Transfer::Copy { to, from, len: 4 }), &[0]),
+        node(
+            NodeKind::Transfer(Transfer::Copy { to, from, len: 4 }),
+            &[0],
+        ),
     ];
     let graph = engine.graph(GPU, &nodes).unwrap();
     let gate = Gate::before(&mut rig);
-    rig.stream.replay(&*graph).unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { rig.stream.replay(&*graph) }.unwrap();
     // SAFETY: the memory is aligned and the host's, and the gate holds back all that uses it.
     unsafe { from.pointer::<u32>().write(4) };
     drop(gate);
@@ -62,6 +66,6 @@ fn shared_memory_is_managed_where_that_is_concurrent() {
         attribute.unwrap() != 0
     });
     let memory = allocate(MemoryKind::Shared, 4);
-    let managed = residence(memory.address()).unwrap() == Residence::Managed;
+    let managed = pointer_kind(memory.address()).unwrap() == PointerKind::Managed;
     assert_eq!(managed, concurrent);
 }

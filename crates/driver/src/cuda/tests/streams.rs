@@ -1,4 +1,4 @@
-//! Marks, launches, graphs and faults.
+//! Events, launches, graphs and faults.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use super::*;
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
-fn a_mark_speaks_only_of_its_latest_recording() {
+fn an_event_stands_only_for_its_latest_recording() {
     let mut rig = Rig::new();
-    let (moved, early) = (rig.mark(), rig.mark());
+    let (moved, early) = (rig.event(), rig.event());
     let gate = Gate::before(&mut rig);
     assert!(early.wait(None).unwrap() && moved.passed().unwrap());
     rig.stream.record(&*moved).unwrap();
@@ -38,11 +38,12 @@ fn nothing_but_a_wait_waits_for_a_running_kernel() {
         from: copy_from,
         len: 99,
     };
-    rig.stream.transfer(&copy).unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { rig.stream.transfer(&copy) }.unwrap();
     drop((shared, allocate(MemoryKind::Device, 1 << 30)));
     drop(allocate(MemoryKind::Host, 128 << 20));
     ENGINE.status(GPU).unwrap();
-    assert!(!rig.mark().passed().unwrap());
+    assert!(!rig.event().passed().unwrap());
     drop(gate);
     rig.finish();
 }
@@ -53,15 +54,15 @@ fn spans_are_in_order_and_on_the_engines_clock() {
     // CUDA's resolution, and the latency of noticing an event.
     const SLACK: u64 = 20_000;
     let mut rig = Rig::new();
-    let mark = ENGINE.mark(GPU, Timing::On).unwrap();
-    let (first, mut last) = (ENGINE.now(GPU).unwrap(), Span::default());
+    let event = ENGINE.event(GPU, Timestamps::On).unwrap();
+    let (first, mut last) = (ENGINE.now(GPU).unwrap(), TimeSpan::default());
     // Long enough for the clock's anchor to be renewed.
     while last.end < first + 250_000_000 {
         let before = ENGINE.now(GPU).unwrap();
-        rig.stream.begin(&*mark).unwrap();
-        rig.stream.record(&*mark).unwrap();
-        mark.wait(None).unwrap();
-        let (span, after) = (mark.span().unwrap(), ENGINE.now(GPU).unwrap());
+        rig.stream.begin(&*event).unwrap();
+        rig.stream.record(&*event).unwrap();
+        event.wait(None).unwrap();
+        let (span, after) = (event.span().unwrap(), ENGINE.now(GPU).unwrap());
         let times = [
             before.saturating_sub(SLACK),
             span.start,
@@ -83,9 +84,8 @@ fn a_launch_can_have_all_the_local_memory_on_offer() {
     let out = rig.holding(MemoryKind::Device, &[0; 4]);
     let bytes = ENGINE.devices()[GPU.0].local_memory as usize;
     let values = [out.address().0, bytes / 4 - 1, bytes];
-    rig.stream
-        .launch(&launch("through_local", 2, &values))
-        .unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { rig.stream.launch(&launch("through_local", 2, &values)) }.unwrap();
     assert_eq!(rig.read_number(&*out), 42);
 }
 
@@ -95,22 +95,24 @@ fn a_graph_keeps_its_order_through_joins_and_an_update_spares_runs_in_flight() {
     let mut rig = Rig::new();
     let number = rig.holding(MemoryKind::Device, &[0; 4]);
     let step = |name, value| launch(name, 1, &[number.address().0, value]);
-    let digit = |digit| Command::Launch(step("append_digit", digit));
+    let digit = |digit| NodeKind::Launch(step("append_digit", digit));
     let nodes = [
-        node(Command::Join, &[]),
+        node(NodeKind::Join, &[]),
         node(digit(1), &[0]),
-        node(Command::Join, &[1]),
+        node(NodeKind::Join, &[1]),
         node(digit(2), &[1, 2]),
-        node(Command::Join, &[1, 3]),
+        node(NodeKind::Join, &[1, 3]),
         node(digit(3), &[4]),
     ];
     let mut graph = ENGINE.graph(GPU, &nodes).unwrap();
     let gate = Gate::before(&mut rig);
-    rig.stream.replay(&*graph).unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { rig.stream.replay(&*graph) }.unwrap();
     graph.update(3, &step("double_and_add", 7)).unwrap();
     drop(gate);
     assert_eq!(rig.read_number(&*number), 123);
-    rig.stream.replay(&*graph).unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { rig.stream.replay(&*graph) }.unwrap();
     drop(graph);
     assert_eq!(rig.read_number(&*number), (1231 * 2 + 7) * 10 + 3);
 }
@@ -125,12 +127,13 @@ fn an_update_can_make_a_plain_launch_ragged_or_offset_and_back() {
         launch.shape.global_offset[0] = offset;
         launch
     };
-    let nodes = [node(Command::Launch(add_ids(4, 0)), &[])];
+    let nodes = [node(NodeKind::Launch(add_ids(4, 0)), &[])];
     let mut graph = ENGINE.graph(GPU, &nodes).unwrap();
     let mut expected = 0;
     for (items, offset) in [(4, 0), (5, 0), (4, 100), (8, 0)] {
         graph.update(0, &add_ids(items, offset)).unwrap();
-        rig.stream.replay(&*graph).unwrap();
+        // SAFETY: the test keeps the memory until the stream has finished.
+        unsafe { rig.stream.replay(&*graph) }.unwrap();
         expected += (offset..offset + items).sum::<u32>();
         assert_eq!(rig.read_number(&*count), expected, "{items} from {offset}");
     }
@@ -156,15 +159,14 @@ fn a_fault_loses_the_device_for_good_and_says_to_restart() {
     }
     let mut rig = Rig::new();
     let gate = Gate::before(&mut rig);
-    rig.stream
-        .launch(&launch("append_digit", 1, &[8, 0]))
-        .unwrap();
-    let mark = rig.mark();
+    // SAFETY: the kernel faults on purpose, which ends nothing but this process's use of CUDA.
+    unsafe { rig.stream.launch(&launch("append_digit", 1, &[8, 0])) }.unwrap();
+    let event = rig.event();
     drop(gate);
     // The status alone has to find the fault, as a waiter may never ask anything else.
     while ENGINE.status(GPU).is_ok() {}
     for result in [
-        mark.passed().map(drop),
+        event.passed().map(drop),
         ENGINE.status(GPU),
         ENGINE.allocate(GPU, MemoryKind::Device, 1, 1).map(drop),
     ] {

@@ -7,10 +7,12 @@ const KINDS: [MemoryKind; 3] = [MemoryKind::Device, MemoryKind::Host, MemoryKind
 type Way = fn(&mut Rig, Transfer);
 
 const WAYS: [Way; 2] = [
-    |rig, transfer| rig.stream.transfer(&transfer).unwrap(),
+    // SAFETY: the test keeps the memory until the stream has finished.
+    |rig, transfer| unsafe { rig.stream.transfer(&transfer) }.unwrap(),
     |rig, transfer| {
-        let graph = ENGINE.graph(GPU, &[node(Command::Transfer(transfer), &[])]);
-        rig.stream.replay(&*graph.unwrap()).unwrap();
+        let graph = ENGINE.graph(GPU, &[node(NodeKind::Transfer(transfer), &[])]);
+        // SAFETY: the test keeps the memory until the stream has finished.
+        unsafe { rig.stream.replay(&*graph.unwrap()) }.unwrap();
     },
 ];
 
@@ -59,9 +61,11 @@ fn a_fill_of_any_pattern_and_alignment_touches_only_its_range() {
 fn filling_pageable_memory_is_refused_and_harmless() {
     let mut rig = Rig::new();
     let mut bytes = [0u8; 4];
-    let result = rig
-        .stream
-        .transfer(&fill(bytes.as_mut_ptr().into(), 4, &[1]));
+    // SAFETY: the test keeps the memory until the stream has finished.
+    let result = unsafe {
+        rig.stream
+            .transfer(&fill(bytes.as_mut_ptr().into(), 4, &[1]))
+    };
     assert!(matches!(result, Err(Error::InvalidArgument(_))));
     rig.finish();
 }

@@ -1,8 +1,11 @@
-//! Brings what one kernel prints to its [`Output`], while the kernel runs (C7, C37).
+//! Brings what one kernel prints to its [`PrintfOutput`], while the kernel runs. The output is
+//! complete once the host has waited (C37: `printf` output appears when the host waits for the
+//! launch).
 //!
-//! On the processor `printf` calls the output itself, so its text is out before the kernel goes on.
-//! A GPU writes to a ring, which a thread reads until the host has waited for the last launch.
-//! That thread never calls the engine: a call can block behind a kernel that waits for the thread.
+//! On the CPU, `printf` calls the output directly, so the text is written before the kernel goes
+//! on. A GPU writes to a ring, which a thread reads until the host has waited for the last launch.
+//! That thread never calls the engine, because such a call can block behind a kernel that is
+//! waiting for the thread.
 
 mod output;
 
@@ -12,16 +15,16 @@ use std::time::Duration;
 use async_ze_spirv::translate::{Dialect, Printf, PrintfBuffer};
 use parking_lot::Mutex;
 
+use self::output::PrintfOutput;
 use super::Result;
 use super::device::Device;
-use super::instance::Kind;
-use super::memory::Storage;
+use super::instance::kind::Kind;
+use super::memory::charged::ChargedMemory;
 use super::usage::Usage;
 use crate::engine::{Address, MemoryKind};
 use crate::exit;
-use output::Output;
 
-/// How far a GPU's kernel can get ahead of the host.
+/// The size of a GPU's ring, which is how far a kernel's output can get ahead of the host.
 pub const BUFFER_SIZE: u32 = 1 << 20;
 
 /// The shortest and the longest sleep of a reader that finds nothing.
@@ -35,8 +38,8 @@ struct Reader {
 }
 
 pub struct Printer {
-    output: Output,
-    storage: Storage,
+    output: PrintfOutput,
+    storage: ChargedMemory,
     size: usize,
     /// Whoever reads the ring holds this until the text is out, so that records keep their order.
     reading: Mutex<()>,
@@ -53,13 +56,13 @@ impl Printer {
             true => PrintfBuffer::MIN_BYTES,
             false => BUFFER_SIZE as usize,
         };
-        let storage = Storage::new(device, MemoryKind::Host, size, 0)?;
+        let storage = ChargedMemory::new(device, MemoryKind::Host, size, 0)?;
         // SAFETY: the storage is new host memory of this size.
         unsafe { storage.address().pointer::<u8>().write_bytes(0, size) };
         let printer = Arc::new_cyclic(|this: &Weak<Self>| {
             let this = this.clone();
             Self {
-                output: Output::new(instance, format),
+                output: PrintfOutput::new(instance, format),
                 storage,
                 size,
                 reading: Mutex::new(()),
@@ -88,7 +91,8 @@ impl Printer {
         PrintfBuffer::new(words).expect("both sizes hold a header")
     }
 
-    /// Without a thread, a kernel that fills the ring gives up waiting, and the loss is reported.
+    /// Makes sure that a thread reads the ring. If none can be started, a kernel that fills the
+    /// ring gives up waiting, and the lost text is reported.
     fn start_reader(this: &Weak<Self>) {
         let Some(printer) = this.upgrade() else {
             return;
@@ -102,8 +106,8 @@ impl Printer {
         }
     }
 
-    /// Prints the complete records at the head of the ring, and says whether there were any. It
-    /// stops after one round, so that a kernel that never ends holds up no caller.
+    /// Prints the complete records at the head of the ring, and says whether there were any. At
+    /// most one ring's worth is printed, so that an endless kernel cannot hold up the caller.
     fn drain(&self) -> bool {
         let (buffer, mut record, mut words) = (self.buffer(), Vec::new(), 0);
         let _reading = self.reading.lock();
@@ -114,7 +118,7 @@ impl Printer {
         words > 0
     }
 
-    /// If no launch is pending, prints the rest and says what is missing.
+    /// If no launch is pending, prints the remaining records and reports any text that was lost.
     fn finish(&self) {
         let mut rest = Vec::new();
         let empty = || {
@@ -139,19 +143,22 @@ impl Printer {
 }
 
 impl Drop for Printer {
-    /// What a test's driver has kept back is dropped, as Intel's driver may lose it.
+    /// Text that a test driver has kept back is dropped here, because Intel's driver may lose it
+    /// too.
     fn drop(&mut self) {
         self.drain();
         self.finish();
     }
 }
 
-/// A GPU's library may unmap the ring once the process is exiting.
+/// Calls `read` unless the process is exiting. The GPU's library may have unmapped the ring by
+/// then.
 fn unless_exiting<T: Default>(read: impl FnOnce() -> T) -> T {
     exit::postpone().map(|_guard| read()).unwrap_or_default()
 }
 
-/// The body of the thread that reads a ring. It lingers a little, for the next launch.
+/// The body of the thread that reads a ring. The thread stays a little after the last launch, in
+/// case another follows.
 fn read(printer: &Weak<Printer>) {
     let mut pause = PAUSE.0;
     while let Some(printer) = printer.upgrade() {
@@ -174,9 +181,10 @@ fn read(printer: &Weak<Printer>) {
 
 /// # Safety
 ///
-/// `output` is the address of a live [`Output`], and `record` has `length` words.
+/// `output` is the address of a live [`PrintfOutput`], and `record` has `length` words.
 unsafe extern "C" fn sink(output: u64, record: *const u64, length: u64) {
-    let output = std::ptr::with_exposed_provenance::<Output>(output as usize);
-    // SAFETY: a kernel, and with it its printer, outlives its launches (C42).
+    let output = std::ptr::with_exposed_provenance::<PrintfOutput>(output as usize);
+    // SAFETY: the printer lives as long as its kernel (C42: nothing is destroyed while a command
+    // uses it).
     unsafe { (*output).print(std::slice::from_raw_parts(record, length as usize)) };
 }

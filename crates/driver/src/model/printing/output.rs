@@ -1,4 +1,4 @@
-//! Where the text of `printf` goes, and what is said of the text that did not get there.
+//! Writes the text of `printf`, and reports text that was lost.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
@@ -8,19 +8,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use async_ze_spirv::translate::Printf;
 use parking_lot::Mutex;
 
-use crate::model::instance::Instance;
-
 /// The output of one kernel.
-pub struct Output {
+pub struct PrintfOutput {
     instance: &'static Instance,
     format: Printf,
-    /// What a test's driver keeps back until the host waits, as Intel's does (C7, C37).
+    /// The text that a test driver keeps back (C37: Intel's driver prints only when the host waits
+    /// for the launch).
     held: Mutex<Vec<u8>>,
-    /// The calls whose text is missing, and that have not been reported yet.
+    /// The number of calls whose text was lost since the last report.
     lost: AtomicU64,
 }
 
-impl Output {
+impl PrintfOutput {
     pub fn new(instance: &'static Instance, format: &Printf) -> Self {
         Self {
             instance,
@@ -36,7 +35,7 @@ impl Output {
         }
         let mut text = Vec::new();
         self.format.write(record, &mut text);
-        // A reader that has gone away, as `head` does, wanted no more.
+        // A closed pipe is no loss. Its reader, such as `head`, wanted no more.
         if write(&io::stdout(), &text).is_err_and(|error| error.kind() != ErrorKind::BrokenPipe) {
             self.lose(1);
         }
@@ -70,7 +69,10 @@ use std::os::fd::{AsRawFd as Stream, FromRawFd};
 #[cfg(windows)]
 use std::os::windows::io::{AsRawHandle as Stream, FromRawHandle};
 
-/// Writes with no buffer, and without the stream's lock, whose holder may be waiting for the kernel.
+use crate::model::instance::Instance;
+
+/// Writes without a buffer, and without the stream's lock. The thread that holds that lock may be
+/// waiting for the kernel.
 fn write(stream: &impl Stream, text: &[u8]) -> io::Result<()> {
     // This keeps each text in one piece, even if the system takes it in several.
     static WRITING: Mutex<()> = Mutex::new(());
