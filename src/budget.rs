@@ -3,10 +3,17 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use crate::exec::threads::block_on;
+use crate::Buffer;
+use crate::Device;
+use crate::Gate;
+use crate::In;
+use crate::InOut;
+use crate::Kernel;
+use crate::Queue;
+use crate::Submission;
+use crate::rt::block_on;
 use crate::sync::LOCKS;
 use crate::testing::{self, Strictness, TestDriver};
-use crate::{Buffer, Device, Gate, In, InOut, Kernel, Queue, Submission};
 
 thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
@@ -108,7 +115,7 @@ fn a_warm_launch_and_a_replay_keep_to_their_budgets() {
         costs(&driver, || queue.launch(&saxpy, 64, (2.0, &x, &y))),
         [launch, retire]
     );
-    // A list is taken from its rack and put back.
+    // A list is taken from its pool and put back.
     assert_eq!(
         costs(&driver, || queue.replay(&recorded)),
         [Cost { locks: 3, ..launch }, retire]

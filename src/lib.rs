@@ -42,19 +42,24 @@ mod api;
 #[cfg(test)]
 mod budget;
 mod command;
+mod device;
+mod diag;
+mod encode;
 mod epoch;
 mod error;
-mod exec;
 mod info;
 mod log;
+mod memory;
 #[cfg(test)]
 mod panic_sweep;
 mod panics;
 mod pixels;
+mod program;
+mod queue;
 mod replay;
+mod rt;
 mod sched;
 mod settings;
-mod snapshot;
 mod sync;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -69,6 +74,7 @@ pub use api::{
     Submission, Timing, raw,
 };
 pub use command::{Advice, Extent, Grid, LaunchView};
+pub use diag::{QueueSnapshot, Snapshot, WaitsFor};
 pub use error::{Error, ErrorKind, Result};
 pub use info::{
     ComputeInfo, DeviceInfo, DeviceKind, Extension, Feature, FloatInfo, ImageLimits, KernelInfo,
@@ -77,7 +83,6 @@ pub use info::{
 pub use pixels::{
     Addressing, ChannelType, Channels, Filter, ImageFormat, ImageShape, SamplerOptions,
 };
-pub use snapshot::{QueueSnapshot, Snapshot, WaitsFor};
 pub use ze::Memory;
 
 /// Includes the bindings that `async-ze-build` has made of the kernel file with this stem.

@@ -1,11 +1,19 @@
 //! Makes the runtime itself panic, at each passing of each failpoint.
 
-use crate::exec::threads::block_on;
-use crate::sched::mark::{Decider, Latch};
+use crate::Buffer;
+use crate::Device;
+use crate::ErrorKind;
+use crate::Gate;
+use crate::In;
+use crate::InOut;
+use crate::Kernel;
+use crate::Queue;
+use crate::QueueOptions;
+use crate::Result;
+use crate::Submission;
+use crate::rt::block_on;
+use crate::sched::sync_point::{HostSignal, Promise};
 use crate::testing::{self, Strictness, TestDriver};
-use crate::{
-    Buffer, Device, ErrorKind, Gate, In, InOut, Kernel, Queue, QueueOptions, Result, Submission,
-};
 
 /// More than one chunk of `f32`.
 const LARGE: usize = 600_000;
@@ -181,11 +189,11 @@ fn a_panic_frees_nothing_that_the_device_has_been_given() {
 
 #[test]
 fn a_latch_that_is_dropped_undecided_fails_its_waiters() {
-    let latch = Latch::new(Decider::Transfer);
-    let mark = latch.mark().clone();
-    drop(latch);
-    block_on(mark.passed());
-    assert_eq!(mark.result().unwrap_err().kind(), ErrorKind::Panicked);
+    let promise = Promise::new(HostSignal::Migration);
+    let point = promise.point().clone();
+    drop(promise);
+    block_on(point.passed());
+    assert_eq!(point.result().unwrap_err().kind(), ErrorKind::Panicked);
 }
 
 #[test]

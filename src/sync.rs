@@ -9,7 +9,7 @@ use std::sync as locks;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence};
 
 #[cfg(loom)]
-pub(crate) use crate::shim::{Bell, now};
+pub(crate) use crate::shim::{Parker, now};
 #[cfg(loom)]
 use loom::sync as locks;
 #[cfg(loom)]
@@ -18,7 +18,7 @@ pub(crate) use loom::{
     sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence},
 };
 #[cfg(not(loom))]
-pub(crate) use native::{Bell, UnsafeCell, now};
+pub(crate) use native::{Parker, UnsafeCell, now};
 
 pub(crate) use locks::MutexGuard;
 
@@ -124,9 +124,9 @@ mod native {
 
     /// Wakes one sleeper. A ring is heard only by one who is already listening.
     #[derive(Default)]
-    pub struct Bell(event_listener::Event);
+    pub struct Parker(event_listener::Event);
 
-    impl Bell {
+    impl Parker {
         pub fn ring(&self) {
             self.0.notify(1);
         }

@@ -19,7 +19,9 @@ pub use async_ze_driver::testing::{
 };
 pub use async_ze_driver::{EngineKind, OpenError};
 
-use crate::{Platform, Result, raw};
+use crate::Platform;
+use crate::Result;
+use crate::raw;
 
 /// The platform of a test's own driver. [`Platform::all`] doesn't list it.
 ///

@@ -1,4 +1,4 @@
-//! Loom models of the files that ship in `src/sched`: `cargo test -p loom-tests --release`.
+//! Loom models of the files that ship in `src/sched`: `in_flight test -p loom-tests --release`.
 //!
 //! `shim` and `ze` stand in for the clock, the bell and the driver's events. Each model says which
 //! step of the source it fails without.

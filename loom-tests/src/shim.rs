@@ -28,12 +28,12 @@ pub fn now() -> Nanos {
 
 /// As with `event-listener`, a ring that nobody listens for is lost.
 #[derive(Default)]
-pub struct Bell {
+pub struct Parker {
     is_listening: Mutex<bool>,
     rung: Condvar,
 }
 
-impl Bell {
+impl Parker {
     pub fn ring(&self) {
         *self.is_listening.lock().unwrap() = false;
         self.rung.notify_one();

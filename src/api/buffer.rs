@@ -9,8 +9,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{BufferRect, Device, Mapped, MappedMut};
+use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind, Result};
-use crate::exec::{Allocation, MOST_ALIGNMENT, Owner, Region, Site, count_of};
+use crate::memory::{Allocation, MOST_ALIGNMENT, Region, UserRef, count_of};
 use crate::sched::timeline::Timeline;
 use crate::ze::Memory;
 
@@ -20,7 +21,7 @@ use crate::ze::Memory;
 /// handle is dropped and the last command on it has ended.
 pub struct Buffer<T> {
     pub(super) region: Region,
-    pub(super) owner: Owner,
+    pub(super) user_ref: UserRef,
     element: PhantomData<fn() -> T>,
 }
 
@@ -43,7 +44,7 @@ impl<T: Pod> Buffer<T> {
     /// The device that it was allocated on.
     pub fn device(&self) -> Device {
         Device {
-            site: self.region.allocation.home.clone(),
+            inner: self.region.allocation.home.clone(),
         }
     }
 
@@ -78,7 +79,7 @@ impl<T: Pod> Buffer<T> {
         }
         Ok(Self {
             region: self.region.part(start as usize * size..end as usize * size),
-            owner: self.owner.clone(),
+            user_ref: self.user_ref.clone(),
             element: PhantomData,
         })
     }
@@ -89,7 +90,7 @@ impl<T: Pod> Buffer<T> {
     ///
     /// `InvalidArgument` unless they are a whole number of `U`, and aligned for it.
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
-        Buffer::shared_with(self.owner.clone(), self.region.clone())
+        Buffer::shared_with(self.user_ref.clone(), self.region.clone())
     }
 
     /// The box of `extent` elements at `origin`, where the buffer is taken as an array of `shape`
@@ -141,10 +142,10 @@ impl<T: Pod> Buffer<T> {
 
     /// The first handle to an allocation.
     pub(super) fn over(region: Region) -> Result<Self> {
-        Self::shared_with(Owner::new(&region.allocation), region)
+        Self::shared_with(UserRef::new(&region.allocation), region)
     }
 
-    fn shared_with(owner: Owner, region: Region) -> Result<Self> {
+    fn shared_with(user_ref: UserRef, region: Region) -> Result<Self> {
         count_of::<T>(region.len())?;
         let (start, align) = (region.range.start, align_of::<T>());
         if !region.is_aligned(align) {
@@ -155,13 +156,13 @@ impl<T: Pod> Buffer<T> {
         }
         Ok(Self {
             region,
-            owner,
+            user_ref,
             element: PhantomData,
         })
     }
 
     pub(super) async fn allocate(
-        site: Arc<Site>,
+        device: Arc<DeviceInner>,
         (memory, len, align): (Memory, usize, usize),
         queue: Option<Arc<Timeline>>,
     ) -> Result<Self> {
@@ -173,7 +174,7 @@ impl<T: Pod> Buffer<T> {
             }
             let request = (memory, bytes_of::<T>(len)?, align.max(align_of::<T>()));
             Self::over(
-                Allocation::allocate(&site, request, queue.as_ref())
+                Allocation::allocate(&device, request, queue.as_ref())
                     .await?
                     .whole(),
             )
@@ -201,7 +202,7 @@ impl<T> Clone for Buffer<T> {
     fn clone(&self) -> Self {
         Self {
             region: self.region.clone(),
-            owner: self.owner.clone(),
+            user_ref: self.user_ref.clone(),
             element: PhantomData,
         }
     }

@@ -55,20 +55,20 @@ impl CommandBuffer {
     ///
     /// `InvalidArgument` without any device, and the error of a step that a device can't run.
     pub fn remap(&self, devices: &[&Device]) -> impl Future<Output = Result<Self>> + Send + use<> {
-        let (recording, sites) = (
+        let (recording, devices) = (
             self.recording.clone(),
             devices
                 .iter()
-                .map(|device| device.site.clone())
+                .map(|device| device.inner.clone())
                 .collect::<Vec<_>>(),
         );
-        sites
+        devices
             .first()
-            .unwrap_or(&recording.sites[0])
-            .hub()
+            .unwrap_or(&recording.devices[0])
+            .platform()
             .run(async move {
                 recording
-                    .remap(sites)
+                    .remap(devices)
                     .await
                     .map(Self::new)
                     .map_err(|error| error.during("remapping"))
@@ -78,9 +78,11 @@ impl CommandBuffer {
     /// The devices whose queues can replay it, in the order in which they were first named.
     pub fn devices(&self) -> Vec<Device> {
         self.recording
-            .sites
+            .devices
             .iter()
-            .map(|site| Device { site: site.clone() })
+            .map(|device| Device {
+                inner: device.clone(),
+            })
             .collect()
     }
 
@@ -92,7 +94,7 @@ impl CommandBuffer {
             .get(step.indices().start)
             .filter(|_| step.recording == self.recording.id)?;
         Some(Device {
-            site: self.recording.sites[placed.device].clone(),
+            inner: self.recording.devices[placed.device_index].clone(),
         })
     }
 

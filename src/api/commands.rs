@@ -61,7 +61,7 @@ pub trait Commands: sealed::Commands {
 }
 
 macro_rules! forward {
-    ($receiver:ty => $owner:ident, for<$args:ident> $receipt:ty) => {
+    ($receiver:ty => $user_ref:ident, for<$args:ident> $receipt:ty) => {
         impl Commands for $receiver {
             type Receipt<$args> = $receipt;
 
@@ -71,7 +71,7 @@ macro_rules! forward {
                 grid: impl Into<Grid>,
                 args: A::Values<'_>,
             ) -> Self::Receipt<A> {
-                $owner::launch(self, kernel, grid, args)
+                $user_ref::launch(self, kernel, grid, args)
             }
 
             fn write<T: Pod>(
@@ -79,19 +79,19 @@ macro_rules! forward {
                 to: &Buffer<T>,
                 data: impl AsRef<[T]> + Send + 'static,
             ) -> Self::Receipt<()> {
-                $owner::write(self, to, data)
+                $user_ref::write(self, to, data)
             }
 
             fn copy<T: Pod>(&mut self, from: &Buffer<T>, to: &Buffer<T>) -> Self::Receipt<()> {
-                $owner::copy(self, from, to)
+                $user_ref::copy(self, from, to)
             }
 
             fn fill<T: Pod>(&mut self, to: &Buffer<T>, value: T) -> Self::Receipt<()> {
-                $owner::fill(self, to, value)
+                $user_ref::fill(self, to, value)
             }
 
             fn replay(&mut self, command_buffer: &CommandBuffer) -> Self::Receipt<()> {
-                $owner::replay(self, command_buffer)
+                $user_ref::replay(self, command_buffer)
             }
         }
     };

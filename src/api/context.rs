@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::Device;
+use crate::device::{ContextInner, DeviceInner, PlatformInner};
 use crate::error::{Error, Result};
-use crate::exec::{Domain, Hub, Site, threads};
+use crate::rt;
 use crate::ze;
 
 /// Devices of one platform that wait for each other without the host, share
@@ -30,15 +31,15 @@ impl Context {
     ///
     /// `InvalidArgument` if there is no device, one is named twice, or their platforms differ.
     pub fn new(devices: &[&Device]) -> Result<Self> {
-        threads::check_process()?;
+        rt::check_process()?;
         let members: Vec<_> = devices
             .iter()
-            .map(|device| device.site.device.clone())
+            .map(|device| device.inner.ze.clone())
             .collect();
         Self::check_members(&members)?;
-        let hub = devices[0].site.hub();
-        let context =
-            ze::Context::new(&hub.driver, members).and_then(|context| Self::open(hub, context));
+        let platform = devices[0].inner.platform();
+        let context = ze::Context::new(&platform.driver, members)
+            .and_then(|context| Self::open(platform, context));
         context.map_err(|error| error.during("opening a context"))
     }
 
@@ -71,18 +72,13 @@ impl Context {
         Ok(())
     }
 
-    pub(super) fn open(hub: &'static Hub, context: ze::Context) -> Result<Self> {
-        let domain = Domain::new(hub, context);
+    pub(super) fn open(platform: &'static PlatformInner, context: ze::Context) -> Result<Self> {
+        let context = ContextInner::new(platform, context);
         let open = |member: &Arc<ze::Device>| {
-            Site::open(&domain, member.clone()).map(|site| Device { site })
+            DeviceInner::open(&context, member.clone()).map(|device| Device { inner: device })
         };
         Ok(Self {
-            devices: domain
-                .context
-                .devices
-                .iter()
-                .map(open)
-                .collect::<Result<_>>()?,
+            devices: context.ze.devices.iter().map(open).collect::<Result<_>>()?,
         })
     }
 }

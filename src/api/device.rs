@@ -10,10 +10,11 @@ use super::{
     Buffer, Image, Module, ModuleOptions, Object, Platform, Queue, QueueOptions, Recorder, Sampler,
     select,
 };
+use crate::device::DeviceInner;
 use crate::error::Result;
-use crate::exec::{Site, threads};
 use crate::info::DeviceInfo;
 use crate::pixels::{ImageDesc, ImageFormat, ImageShape, SamplerOptions};
+use crate::rt;
 use crate::settings::{self, Settings};
 use crate::ze::Memory;
 
@@ -23,7 +24,7 @@ use crate::ze::Memory;
 /// [lost](Self::is_lost). Buffers, images, kernels and events of one device work on any other.
 #[derive(Clone)]
 pub struct Device {
-    pub(super) site: Arc<Site>,
+    pub(super) inner: Arc<DeviceInner>,
 }
 
 impl Device {
@@ -71,7 +72,7 @@ impl Device {
 
     /// What it is and what it can do.
     pub fn info(&self) -> &DeviceInfo {
-        self.site.info()
+        self.inner.info()
     }
 
     /// How many bytes of its memory can still be allocated, or `None` if its driver cannot tell.
@@ -90,14 +91,14 @@ impl Device {
     ///
     /// If the device is lost, or the driver fails.
     pub fn free_memory(&self) -> Result<Option<u64>> {
-        self.site.check()?;
-        self.site.device.free_memory()
+        self.inner.check()?;
+        self.inner.ze.free_memory()
     }
 
     /// Its driver.
     pub fn platform(&self) -> Platform {
         Platform {
-            hub: self.site.hub(),
+            inner: self.inner.platform(),
         }
     }
 
@@ -107,30 +108,30 @@ impl Device {
     ///
     /// If the driver fails.
     pub fn sub_devices(&self) -> Result<Vec<Self>> {
-        self.site.check()?;
+        self.inner.check()?;
         // SAFETY: the driver has just listed the handles.
-        let open = |raw| unsafe { Physical::of(self.site.hub(), raw) }?.open();
-        (self.site.device.sub_devices.iter().copied())
+        let open = |raw| unsafe { Physical::of(self.inner.platform(), raw) }?.open();
+        (self.inner.ze.sub_devices.iter().copied())
             .map(open)
             .collect()
     }
 
     /// Whether data comes here from `peer` directly, and not through host memory.
     pub fn can_access_peer(&self, peer: &Self) -> bool {
-        self.site.device.can_access(&peer.site.device)
+        self.inner.ze.can_access(&peer.inner.ze)
     }
 
     /// Whether commands here wait for those of `other` on the device, and not through the host.
     /// They do within one [`Context`](crate::Context).
     pub fn synchronizes_with(&self, other: &Self) -> bool {
-        self.site.shares_context(&other.site)
+        self.inner.shares_context(&other.inner)
     }
 
     /// Whether its context is lost, so that nothing can run on it any more. Opening the device
     /// again gives a new context if the driver has recovered. After a GPU has hung or faulted,
     /// neither Intel's nor NVIDIA's does: opening fails until the process is restarted.
     pub fn is_lost(&self) -> bool {
-        self.site.check().is_err()
+        self.inner.check().is_err()
     }
 
     /// A new queue with the default options. This blocks briefly.
@@ -148,8 +149,8 @@ impl Device {
     ///
     /// `Unsupported` if the device has no such engine, and `InvalidArgument` for a wrong index.
     pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
-        let create = || Queue::create(&self.site, options.clone());
-        threads::block_on(self.site.heap.making_room(create))
+        let create = || Queue::create(&self.inner, options.clone());
+        rt::block_on(self.inner.allocator.making_room(create))
     }
 
     /// `len` zeros in the device's memory.
@@ -189,14 +190,14 @@ impl Device {
         len: usize,
         align: usize,
     ) -> impl Future<Output = Result<Buffer<T>>> + Send + use<T> {
-        Buffer::allocate(self.site.clone(), (memory, len, align), None)
+        Buffer::allocate(self.inner.clone(), (memory, len, align), None)
     }
 
     /// Gives the memory that is kept for reuse back to the driver, once no command uses it.
     pub fn trim(&self) -> impl Future<Output = ()> + Send + use<> {
-        let heap = self.site.heap.clone();
-        let trimmed = self.site.hub().run(async move {
-            heap.trim().await;
+        let allocator = self.inner.allocator.clone();
+        let trimmed = self.inner.platform().run(async move {
+            allocator.trim().await;
             Ok(())
         });
         async { _ = trimmed.await }
@@ -213,7 +214,7 @@ impl Device {
         shape: ImageShape,
         format: ImageFormat,
     ) -> impl Future<Output = Result<Image>> + Send + use<> {
-        Image::allocate(self.site.clone(), ImageDesc { shape, format })
+        Image::allocate(self.inner.clone(), ImageDesc { shape, format })
     }
 
     /// A sampler, for kernels that read images.
@@ -226,7 +227,7 @@ impl Device {
         &self,
         options: SamplerOptions,
     ) -> impl Future<Output = Result<Sampler>> + Send + use<> {
-        Sampler::create(&self.site, options)
+        Sampler::create(&self.inner, options)
     }
 
     /// Builds a module from SPIR-V.
@@ -254,12 +255,12 @@ impl Device {
         spirv: B,
         options: ModuleOptions,
     ) -> impl Future<Output = Result<Module>> + Send + use<B> {
-        let (site, object) = (self.site.clone(), Object::reading(spirv, options));
-        self.site.run(async move {
+        let (device, object) = (self.inner.clone(), Object::reading(spirv, options));
+        self.inner.run(async move {
             let objects = [object()?];
-            (site
-                .heap
-                .making_room(|| Module::link(site.clone(), &objects)))
+            (device
+                .allocator
+                .making_room(|| Module::link(device.clone(), &objects)))
             .await
         })
     }
@@ -276,7 +277,7 @@ impl Device {
         options: ModuleOptions,
     ) -> impl Future<Output = Result<Object>> + Send + use<B> {
         let object = Object::reading(spirv, options);
-        self.site.run(async { object() })
+        self.inner.run(async { object() })
     }
 
     /// Builds one module from several objects.
@@ -285,14 +286,14 @@ impl Device {
     ///
     /// As for [`module`](Self::module); `Build` names an import that no object or several export.
     pub fn link(&self, objects: &[&Object]) -> impl Future<Output = Result<Module>> + Send + use<> {
-        let (site, objects) = (
-            self.site.clone(),
+        let (device, objects) = (
+            self.inner.clone(),
             objects.iter().copied().cloned().collect::<Vec<_>>(),
         );
-        self.site.run(async move {
-            (site
-                .heap
-                .making_room(|| Module::link(site.clone(), &objects)))
+        self.inner.run(async move {
+            (device
+                .allocator
+                .making_room(|| Module::link(device.clone(), &objects)))
             .await
         })
     }
@@ -312,31 +313,31 @@ impl Device {
         binary: B,
         options: ModuleOptions,
     ) -> impl Future<Output = Result<Module>> + Send + use<B> {
-        let (site, binary) = (self.site.clone(), super::object::copying(binary));
-        self.site.run(async move {
+        let (device, binary) = (self.inner.clone(), super::object::copying(binary));
+        self.inner.run(async move {
             let binary = binary()?;
-            let load = || Module::load(site.clone(), binary.clone(), &options);
-            site.heap.making_room(load).await
+            let load = || Module::load(device.clone(), binary.clone(), &options);
+            device.allocator.making_room(load).await
         })
     }
 
     /// Starts recording a command buffer.
     pub fn record(&self) -> Recorder {
-        Recorder::new(&self.site)
+        Recorder::new(&self.inner)
     }
 }
 
 #[cfg(test)]
 impl Device {
     pub(crate) fn failpoints(&self) -> &crate::panics::Failpoints {
-        &self.site.domain.health.failpoints
+        &self.inner.context.health.failpoints
     }
 }
 
 /// Handles are equal if they are of one device in one context.
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        self.site.id == other.site.id
+        self.inner.id == other.inner.id
     }
 }
 
@@ -344,7 +345,7 @@ impl Eq for Device {}
 
 impl std::hash::Hash for Device {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.site.id.hash(state);
+        self.inner.id.hash(state);
     }
 }
 

@@ -10,7 +10,7 @@ macro_rules! device_commands {
 
         /// Sets every element of a buffer to `value`, which may be of any size.
         pub fn fill<T: Pod>(&$($exclusive)? self, to: &Buffer<T>, value: T) -> $output {
-            self.push(command::Fill::new(to.region.clone(), bytemuck::bytes_of(&value), self.site(), self.engines()))
+            self.push(command::Fill::new(to.region.clone(), bytemuck::bytes_of(&value), self.device_inner(), self.engines()))
         }
 
         /// Copies one rectangle to another of the same extent. They must not overlap.
@@ -20,7 +20,7 @@ macro_rules! device_commands {
 
         /// Uploads to a rectangle from `data`, which has its rows without gaps.
         pub fn write_rect<T: Pod>(&$($exclusive)? self, to: &BufferRect<T>, data: impl AsRef<[T]> + Send + 'static) -> $output {
-            let from = command::Pitched::packed_like(&to.pitched, Allocation::holding(self.site(), HostBytes::holding(data)).whole());
+            let from = command::Pitched::packed_like(&to.pitched, Allocation::holding(self.device_inner(), HostBytes::holding(data)).whole());
             self.push(command::CopyRect { from, to: to.pitched.clone() })
         }
 
@@ -40,7 +40,7 @@ macro_rules! device_commands {
             to: impl Into<ImageRegion>,
             data: impl AsRef<[T]> + Send + 'static,
         ) -> $output {
-            let linear = Allocation::holding(self.site(), HostBytes::holding(data)).whole();
+            let linear = Allocation::holding(self.device_inner(), HostBytes::holding(data)).whole();
             self.push(command::TransferImage { pixels: to.into().pixels, linear, direction: command::Direction::ToImage })
         }
 
@@ -51,7 +51,7 @@ macro_rules! device_commands {
 
         /// Sets pixels to `pixel`, which is given as it is stored: `[u8; 4]` for four `Unorm8`.
         pub fn fill_image<P: Pod>(&$($exclusive)? self, to: impl Into<ImageRegion>, pixel: P) -> $output {
-            self.push(command::FillImage::new(to.into().pixels, bytemuck::bytes_of(&pixel), self.site(), self.engines()))
+            self.push(command::FillImage::new(to.into().pixels, bytemuck::bytes_of(&pixel), self.device_inner(), self.engines()))
         }
 
         /// Copies a buffer that has pixels without gaps to an image.

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use super::Step;
 use crate::command::is_held_up_by_this_thread;
 use crate::error::{Error, ErrorKind, Result};
-use crate::exec::{Receipt, threads};
-use crate::sched::mark::{Mark, Profile};
+use crate::queue::Enqueued;
+use crate::rt;
+use crate::sched::profile::Profile;
+use crate::sched::sync_point::SyncPoint;
 use crate::sched::wait::Wait;
 
 /// A mark of one command or [`Gate`](crate::Gate), and a future of whether that succeeded.
@@ -22,7 +24,7 @@ pub struct Event {
 impl Event {
     /// Whether awaiting it would return at once.
     pub fn is_complete(&self) -> bool {
-        threads::check_process().is_err() || self.mark().is_complete()
+        rt::check_process().is_err() || self.point().is_complete()
     }
 
     /// Blocks this thread until it is complete.
@@ -31,7 +33,7 @@ impl Event {
     ///
     /// Those of its command.
     pub fn wait(&self) -> Result<()> {
-        threads::block_on(self.clone())
+        rt::block_on(self.clone())
     }
 
     /// When its command ran.
@@ -61,13 +63,13 @@ impl Event {
     }
 
     fn timed(&self, ran: impl FnOnce(&Profile) -> Result<Option<[Instant; 2]>>) -> Result<Timing> {
-        threads::check_process()?;
-        let (mark, is_complete) = (self.mark(), self.is_complete());
-        mark.result()?;
+        rt::check_process()?;
+        let (point, is_complete) = (self.point(), self.is_complete());
+        point.result()?;
         let untimed = || {
             Error::invalid("only a command of a queue with `QueueOptions::profiling` has a timing")
         };
-        let profile = mark.profile().ok_or_else(untimed)?.lock();
+        let profile = point.profile().ok_or_else(untimed)?.lock();
         if !is_complete {
             return Err(Error::new(
                 ErrorKind::Busy,
@@ -91,16 +93,16 @@ impl Event {
     }
 
     #[inline]
-    pub(super) fn mark(&self) -> &Mark {
-        self.wait.mark()
+    pub(super) fn point(&self) -> &SyncPoint {
+        self.wait.point()
     }
 
     /// Waits for it whether it fails or not, unless that wait could never end.
     #[inline]
     pub(super) fn poll_complete(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        threads::check_process()?;
-        let mark = self.mark();
-        if !mark.is_submitted() && mark.timeline().is_some_and(is_held_up_by_this_thread) {
+        rt::check_process()?;
+        let point = self.point();
+        if !point.is_submitted() && point.timeline().is_some_and(is_held_up_by_this_thread) {
             let cause =
                 "a `host` closure can't wait for itself or for a later command of its queue";
             return Poll::Ready(Err(Error::new(ErrorKind::Busy, cause)));
@@ -109,16 +111,16 @@ impl Event {
     }
 
     #[inline]
-    pub(super) fn of(mark: Mark) -> Self {
+    pub(super) fn of(point: SyncPoint) -> Self {
         Self {
-            wait: mark.awaited(None),
+            wait: point.awaited(None),
         }
     }
 
     #[inline]
-    pub(super) fn receiving(Receipt { mark, work }: Receipt) -> Self {
+    pub(super) fn receiving(Enqueued { point, work }: Enqueued) -> Self {
         Self {
-            wait: mark.awaited(Some(work)),
+            wait: point.awaited(Some(work)),
         }
     }
 }
@@ -137,7 +139,7 @@ impl Future for Event {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
         ready!(self.poll_complete(cx))?;
-        Poll::Ready(self.mark().observe())
+        Poll::Ready(self.point().observe())
     }
 }
 
@@ -152,8 +154,8 @@ impl IntoFuture for &Event {
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mark = self.mark();
-        let state = match (mark.failure(), mark.is_stranded(), mark.has_passed()) {
+        let point = self.point();
+        let state = match (point.failure(), point.is_lost(), point.has_passed()) {
             (Some(_), ..) | (_, true, _) => "failed",
             (.., true) => "done",
             _ => "pending",

@@ -8,8 +8,8 @@ use pin_project::pin_project;
 
 use super::Event;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
-use crate::exec::threads;
-use crate::sched::mark::{Decider, Latch};
+use crate::rt;
+use crate::sched::sync_point::{HostSignal, Promise};
 
 /// Holds back the commands that run [`after`](crate::Queue::after) its event, and all that follows
 /// them on their queues. Dropped unopened, it fails them with `Cancelled`.
@@ -27,46 +27,51 @@ use crate::sched::mark::{Decider, Latch};
 #[must_use = "dropping a gate cancels what waits for it"]
 pub struct Gate {
     /// `None` once it is decided.
-    latch: Option<Latch>,
+    promise: Option<Promise>,
 }
 
 impl Gate {
     /// A closed gate, and the event that completes when it opens.
     pub fn new() -> (Self, Event) {
-        let latch = Latch::new(Decider::Gate);
-        let event = Event::of(latch.mark().clone());
-        (Self { latch: Some(latch) }, event)
+        let promise = Promise::new(HostSignal::Gate);
+        let event = Event::of(promise.point().clone());
+        (
+            Self {
+                promise: Some(promise),
+            },
+            event,
+        )
     }
 
     /// Lets its dependents run.
     pub fn open(mut self) {
-        self.decide(Ok(()));
+        self.resolve(Ok(()));
     }
 
     /// Fails its dependents with `Cancelled`, and names `cause` in their errors.
     pub fn fail(mut self, cause: impl fmt::Display) {
-        self.decide(Err(Error::new(ErrorKind::Cancelled, cause).during("gate")));
+        self.resolve(Err(Error::new(ErrorKind::Cancelled, cause).during("gate")));
     }
 
     /// Opens it once `future` resolves. That is polled on a thread of the runtime's, outside any
     /// tokio context, and if it panics the dependents fail with `Panicked`.
     pub fn open_after(mut self, future: impl Future<Output = ()> + Send + 'static) {
         // The reactor is what tries again if no thread can be started for the future.
-        if let Err(error) = threads::check_process().and_then(|()| threads::reactor()) {
-            return self.decide(Err(error.during("gate")));
+        if let Err(error) = rt::check_process().and_then(|()| rt::reactor()) {
+            return self.resolve(Err(error.during("gate")));
         }
         let open = async move {
             let result = CatchPanic(Some(future)).await;
-            self.decide(result.map_err(|error| error.during("gate, whose future")));
+            self.resolve(result.map_err(|error| error.during("gate, whose future")));
         };
-        threads::USER.spawn(open).detach();
+        rt::USER.spawn(open).detach();
     }
 
-    fn decide(&mut self, result: Result<()>) {
-        match self.latch.take() {
+    fn resolve(&mut self, result: Result<()>) {
+        match self.promise.take() {
             // Waking takes a lock, which a thread that the child lacks may have held.
-            Some(latch) if threads::is_forked() => std::mem::forget(latch),
-            Some(latch) => _ = latch.decide(result),
+            Some(promise) if rt::is_forked() => std::mem::forget(promise),
+            Some(promise) => _ = promise.resolve(result),
             None => {}
         }
     }
@@ -74,8 +79,8 @@ impl Gate {
 
 impl Drop for Gate {
     fn drop(&mut self) {
-        if self.latch.is_some() {
-            self.decide(Err(Error::new(
+        if self.promise.is_some() {
+            self.resolve(Err(Error::new(
                 ErrorKind::Cancelled,
                 "gate: it was dropped unopened",
             )));

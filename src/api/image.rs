@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::Device;
 use super::rect::{check_box, padded};
 use crate::command::{Pixels, SamplerCore};
+use crate::device::DeviceInner;
 use crate::error::{Error, Result};
-use crate::exec::{Allocation, Backing, Owner, Region, Site};
+use crate::memory::{Allocation, Backing, Region, UserRef};
 use crate::pixels::{Addressing, ImageDesc, ImageFormat, ImageShape, SamplerOptions};
 use crate::ze::Rect;
 
@@ -30,7 +31,7 @@ use crate::ze::Rect;
 pub struct Image {
     pub(super) region: Region,
     pub(super) desc: ImageDesc,
-    owner: Owner,
+    user_ref: UserRef,
 }
 
 impl Image {
@@ -47,7 +48,7 @@ impl Image {
     /// The device that it was made on.
     pub fn device(&self) -> Device {
         Device {
-            site: self.region.allocation.home.clone(),
+            inner: self.region.allocation.home.clone(),
         }
     }
 
@@ -86,7 +87,7 @@ impl Image {
                 desc: self.desc,
                 rect,
             },
-            _owner: self.owner.clone(),
+            _user_ref: self.user_ref.clone(),
         }
     }
 
@@ -94,14 +95,14 @@ impl Image {
         Self {
             region: allocation.whole(),
             desc,
-            owner: Owner::new(allocation),
+            user_ref: UserRef::new(allocation),
         }
     }
 
-    pub(super) async fn allocate(site: Arc<Site>, desc: ImageDesc) -> Result<Self> {
+    pub(super) async fn allocate(device: Arc<DeviceInner>, desc: ImageDesc) -> Result<Self> {
         let allocate = async {
             let allocation =
-                Allocation::zeroed(&site, desc.check(site.info())?, Backing::Image(desc));
+                Allocation::zeroed(&device, desc.check(device.info())?, Backing::Image(desc));
             Ok::<_, Error>(Self::over(&allocation.resident().await?, desc))
         };
         allocate
@@ -123,7 +124,7 @@ impl fmt::Debug for Image {
 #[derive(Clone)]
 pub struct ImageRegion {
     pub(super) pixels: Pixels,
-    _owner: Owner,
+    _user_ref: UserRef,
 }
 
 impl From<&Image> for ImageRegion {
@@ -152,7 +153,7 @@ impl fmt::Debug for ImageRegion {
 #[derive(Clone)]
 pub struct Sampler {
     pub(super) core: Arc<SamplerCore>,
-    pub(super) home: Arc<Site>,
+    pub(super) home: Arc<DeviceInner>,
 }
 
 impl Sampler {
@@ -162,14 +163,14 @@ impl Sampler {
     }
 
     pub(super) fn create(
-        site: &Arc<Site>,
+        device: &Arc<DeviceInner>,
         options: SamplerOptions,
     ) -> impl Future<Output = Result<Self>> + Send + use<> {
         let sampler = Self {
             core: Arc::new(SamplerCore::new(options)),
-            home: site.clone(),
+            home: device.clone(),
         };
-        site.run(async move {
+        device.run(async move {
             if matches!(
                 options.addressing,
                 Addressing::Repeat | Addressing::MirroredRepeat
@@ -180,7 +181,10 @@ impl Sampler {
                 ));
             }
             let Self { core, home } = &sampler;
-            (home.heap.making_room(|| core.make(home).map(drop)).await)
+            (home
+                .allocator
+                .making_room(|| core.make(home).map(drop))
+                .await)
                 .map_err(|error| error.during("sampler"))?;
             Ok(sampler)
         })

@@ -14,13 +14,14 @@ use bytemuck::Pod;
 use super::Event;
 use crate::epoch::Epoch;
 use crate::error::Result;
-use crate::exec::{Errands, Labels, Overwritten, Region, repair, threads};
-use crate::sched::hazards::{Access, Findings, Mapping, Need, Needs, Place, Touch};
-use crate::sched::mark::{Decider, Latch};
+use crate::memory::{Labels, Migrations, Overwritten, Region, repair};
+use crate::rt;
+use crate::sched::hazards::{Access, Dependencies, Dependency, Inspection, Mapping, Place, Touch};
+use crate::sched::sync_point::{HostSignal, Promise};
 use crate::ze::{Address, Memory};
 
 /// Bytes that somebody other than a command is using.
-pub(super) struct Claim {
+pub(super) struct HostAccess {
     region: Region,
     /// `None` for an empty region.
     mapping: Option<Mapping>,
@@ -33,24 +34,24 @@ pub(super) struct Claim {
 struct Request {
     access: Access,
     epoch: Epoch,
-    needs: Needs,
+    dependencies: Dependencies,
     presence: Arc<Presence>,
 }
 
 /// Makes a request a user of its bytes until it is dropped, so that the damage which the request has
 /// to heed is kept, and no writer overtakes a repair that it has started.
-struct Presence(Option<Latch>);
+struct Presence(Option<Promise>);
 
 impl Drop for Presence {
     fn drop(&mut self) {
         match self.0.take() {
-            Some(latch) if !threads::is_forked() => drop(latch.decide(Ok(()))),
-            latch => std::mem::forget(latch),
+            Some(promise) if !rt::is_forked() => drop(promise.resolve(Ok(()))),
+            promise => std::mem::forget(promise),
         }
     }
 }
 
-impl Claim {
+impl HostAccess {
     /// Claims `region`, and resolves once its newest bytes are at `place` and undisturbed.
     pub fn new(
         region: &Region,
@@ -63,7 +64,7 @@ impl Claim {
                 let (mut claim, request) = claimed?;
                 claim.wait(request).await.map(|()| claim)
             };
-            let granted = threads::unless_exiting(granted).await.flatten();
+            let granted = rt::unless_exiting(granted).await.flatten();
             granted.map_err(|error| {
                 error.during(format_args!(
                     "mapping of {} bytes{}",
@@ -80,7 +81,7 @@ impl Claim {
     ) -> impl Future<Output = Result<Self>> + Send + use<> {
         let allocation = &region.allocation;
         let place = if allocation.memory() == Memory::Device {
-            Place::Heap
+            Place::HostCopy
         } else {
             allocation.place(&allocation.home)
         };
@@ -88,16 +89,16 @@ impl Claim {
     }
 
     fn enter(region: &Region, access: Access, place: Place) -> Result<(Self, Request)> {
-        threads::check_process()?;
+        rt::check_process()?;
         let mut claim = Self {
             region: region.clone(),
             mapping: None,
             place,
             address: Address::default(),
         };
-        let (Region { allocation, range }, mut found) = (region, Findings::default());
-        let (latch, mut epoch) = (Latch::new(Decider::Mapping), Epoch::default());
-        let (user, presence) = (latch.mark().clone(), Arc::new(Presence(Some(latch))));
+        let (Region { allocation, range }, mut found) = (region, Inspection::default());
+        let (promise, mut epoch) = (Promise::new(HostSignal::Mapping), Epoch::default());
+        let (user, presence) = (promise.point().clone(), Arc::new(Presence(Some(promise))));
         if !range.is_empty() {
             let bars_devices = allocation.memory() == Memory::Shared
                 && !allocation.home.info().memory.has_concurrent_sharing;
@@ -125,16 +126,21 @@ impl Claim {
                 epoch = Epoch::now();
                 Ok(mapping)
             });
-            Errands::default().add(&mut found, allocation, &allocation.home);
+            Migrations::default().add(&mut found, allocation, &allocation.home);
             claim.mapping = Some(entered?);
         }
         // Another request uses no device, and nothing says that its future will be polled.
-        let mut needs = found.needs;
-        needs.retain(|need| !matches!(need.mark.decision(), Some((Decider::Mapping, _))));
+        let mut dependencies = found.dependencies;
+        dependencies.retain(|dependency| {
+            !matches!(
+                dependency.point.resolution(),
+                Some((HostSignal::Mapping, _))
+            )
+        });
         let request = Request {
             access,
             epoch,
-            needs,
+            dependencies,
             presence,
         };
         Ok((claim, request))
@@ -145,16 +151,20 @@ impl Claim {
             return Ok(());
         };
         let (place, epoch) = (self.place, request.epoch);
-        for Need { mark, binding } in &request.needs {
-            let mut event = Event::of(mark.clone());
+        for Dependency {
+            point,
+            propagates_failure,
+        } in &request.dependencies
+        {
+            let mut event = Event::of(point.clone());
             std::future::poll_fn(|cx| event.poll_complete(cx)).await?;
             // A command of a lost context still stands for those that it was to follow.
-            mark.passed().await;
-            if mark.is_stranded() {
-                allocation.strand();
+            point.passed().await;
+            if point.is_lost() {
+                allocation.leak();
             }
-            if *binding {
-                mark.result().map_err(|error| error.inherited())?;
+            if *propagates_failure {
+                point.result().map_err(|error| error.inherited())?;
             }
         }
         if request.access.reads()
@@ -164,7 +174,7 @@ impl Claim {
         }
         self.repair(mapping, &request).await?;
         self.address = match place {
-            Place::Heap => allocation.on_heap()?.plus(range.start),
+            Place::HostCopy => allocation.host_copy()?.plus(range.start),
             _ => allocation
                 .home
                 .check()
@@ -189,14 +199,17 @@ impl Claim {
         if allocation.missing_at(&range, place, &[place]).is_empty() {
             return Ok(());
         }
-        let (latch, presence) = (Latch::new(Decider::Transfer), request.presence.clone());
-        let (repaired, hub) = (latch.mark().clone(), allocation.home.hub());
+        let (promise, presence) = (
+            Promise::new(HostSignal::Migration),
+            request.presence.clone(),
+        );
+        let (repaired, platform) = (promise.point().clone(), allocation.home.platform());
         let bring = async move {
             let result = repair(&allocation, &allocation.home, range, place).await;
             drop(presence);
-            latch.decide(result);
+            promise.resolve(result);
         };
-        hub.spawn(bring).detach();
+        platform.spawn(bring).detach();
         repaired.passed().await;
         repaired.result().map_err(|error| error.inherited())
     }
@@ -208,9 +221,9 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for HostAccess {
     fn drop(&mut self) {
-        if let Some(mapping) = self.mapping.as_ref().filter(|_| !threads::is_forked()) {
+        if let Some(mapping) = self.mapping.as_ref().filter(|_| !rt::is_forked()) {
             self.region.allocation.unmap(mapping, self.place);
         }
     }
@@ -228,7 +241,7 @@ impl Drop for Claim {
 /// }
 /// ```
 pub struct Mapped<T> {
-    claim: Claim,
+    claim: HostAccess,
     element: PhantomData<fn() -> T>,
 }
 
@@ -247,7 +260,7 @@ pub struct MappedMut<T>(Mapped<T>);
 
 impl<T: Pod> Mapped<T> {
     pub(super) fn new(region: &Region) -> impl Future<Output = Result<Self>> + Send + use<T> {
-        let claim = Claim::for_host(region, Access::Read);
+        let claim = HostAccess::for_host(region, Access::Read);
         async {
             Ok(Self {
                 claim: claim.await?,
@@ -259,7 +272,7 @@ impl<T: Pod> Mapped<T> {
 
 impl<T: Pod> MappedMut<T> {
     pub(super) fn new(region: &Region) -> impl Future<Output = Result<Self>> + Send + use<T> {
-        let claim = Claim::for_host(region, Access::Update);
+        let claim = HostAccess::for_host(region, Access::Update);
         async {
             Ok(Self(Mapped {
                 claim: claim.await?,

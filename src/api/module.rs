@@ -10,8 +10,10 @@ use bytemuck::Pod;
 use level_zero_sys::ZE_MODULE_FORMAT_NATIVE;
 
 use super::{Args, Buffer, Device, Kernel, ModuleOptions, Object};
+use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind, Result};
-use crate::exec::{Allocation, Backing, Function, Program, Region, Site};
+use crate::memory::{Allocation, Backing, Region};
+use crate::program::{Function, Program};
 use crate::ze::Memory;
 
 /// Kernels that have been built. They run on any device, and are built for it on first use there.
@@ -21,10 +23,10 @@ pub struct Module {
 }
 
 pub(super) struct Shared {
-    pub home: Arc<Site>,
+    pub home: Arc<DeviceInner>,
     pub program: Arc<Program>,
     log: String,
-    kernels: Vec<Entry>,
+    kernels: Vec<KernelEntry>,
     variables: Vec<Variable>,
     /// The variables whose types its own device lacks, each with the error that says so.
     unsupported_variables: Vec<(String, Error)>,
@@ -39,7 +41,7 @@ struct Variable {
     index: usize,
 }
 
-struct Entry {
+struct KernelEntry {
     name: String,
     unit: usize,
     /// `None` in a native binary.
@@ -69,7 +71,7 @@ impl Module {
             variables,
             ..
         } = &*self.shared;
-        let Some(Entry {
+        let Some(KernelEntry {
             unit, signature, ..
         }) = kernels.iter().find(|entry| entry.name == name)
         else {
@@ -154,14 +156,14 @@ impl Module {
     /// The device that it was built on.
     pub fn device(&self) -> Device {
         Device {
-            site: self.shared.home.clone(),
+            inner: self.shared.home.clone(),
         }
     }
 }
 
 impl Module {
     /// Builds objects. Only for the pool.
-    pub(super) fn link(home: Arc<Site>, objects: &[Object]) -> Result<Self> {
+    pub(super) fn link(home: Arc<DeviceInner>, objects: &[Object]) -> Result<Self> {
         check_linkage(objects)?;
         let units = objects.iter().map(|object| object.unit.clone()).collect();
         let modules = objects.iter().map(|object| object.parsed.clone()).collect();
@@ -174,7 +176,7 @@ impl Module {
         let (mut kernels, mut variables) = (Vec::new(), Vec::new());
         let mut unsupported_variables = Vec::new();
         for (unit, Object { parsed, .. }) in objects.iter().enumerate() {
-            let entry = |kernel: &spirv::Kernel| Entry {
+            let entry = |kernel: &spirv::Kernel| KernelEntry {
                 name: kernel.name.clone(),
                 unit,
                 signature: Some(kernel.clone()),
@@ -216,7 +218,7 @@ impl Module {
 
     /// Loads a native binary. Only for the pool.
     pub(super) fn load(
-        home: Arc<Site>,
+        home: Arc<DeviceInner>,
         binary: Arc<[u8]>,
         options: &ModuleOptions,
     ) -> Result<Self> {
@@ -232,14 +234,14 @@ impl Module {
 
     /// A module of which only the kernels' names are known.
     pub(super) fn opaque(
-        home: Arc<Site>,
+        home: Arc<DeviceInner>,
         program: Arc<Program>,
         names: Vec<String>,
         log: String,
     ) -> Self {
         let kernels = names
             .into_iter()
-            .map(|name| Entry {
+            .map(|name| KernelEntry {
                 name,
                 unit: 0,
                 signature: None,

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use level_zero_sys::{ZE_MODULE_FORMAT_IL_SPIRV, ze_module_format_t};
 
 use crate::error::{Error, ErrorKind, Result, catch_panic};
-use crate::exec::threads::Users;
+use crate::rt::UserData;
 use crate::ze;
 
 /// Lets Intel's kernels address more than 4 GiB (C21).
@@ -122,7 +122,7 @@ pub struct Object {
 pub(super) fn copying<B: AsRef<[u8]> + Send + 'static>(
     bytes: B,
 ) -> impl FnOnce() -> Result<Arc<[u8]>> + Send {
-    let bytes = Users::new(bytes);
+    let bytes = UserData::new(bytes);
     move || catch_panic(|| bytes.get().as_ref().into())
 }
 

@@ -7,15 +7,16 @@ use level_zero_sys::{Api, ze_driver_handle_t};
 
 use super::physical::Physical;
 use super::{Device, PlatformKind};
+use crate::device::PlatformInner;
 use crate::error::{Error, Result};
-use crate::exec::{Hub, threads};
+use crate::rt;
 use crate::sync::Mutex;
 use crate::ze;
 
 /// One Level Zero driver: one that the system's loader found, or an engine of the embedded driver.
 #[derive(Clone)]
 pub struct Platform {
-    pub(super) hub: &'static Hub,
+    pub(super) inner: &'static PlatformInner,
 }
 
 impl Platform {
@@ -56,7 +57,7 @@ impl Platform {
     /// Where it comes from.
     pub fn kind(&self) -> PlatformKind {
         #[cfg(any(feature = "cpu", feature = "cuda"))]
-        if std::ptr::eq(self.hub.driver.api, async_ze_driver::api()) {
+        if std::ptr::eq(self.inner.driver.api, async_ze_driver::api()) {
             return self.engine().unwrap_or(PlatformKind::LevelZero);
         }
         PlatformKind::LevelZero
@@ -64,37 +65,38 @@ impl Platform {
 
     /// The version of Level Zero that the driver implements, major and minor.
     pub fn api_version(&self) -> (u16, u16) {
-        ze::split_version(self.hub.driver.api_version.0)
+        ze::split_version(self.inner.driver.api_version.0)
     }
 
     /// The driver's own version, which grows from one release to the next.
     pub fn driver_version(&self) -> u32 {
-        self.hub.driver.version
+        self.inner.driver.version
     }
 
     /// # Safety
     ///
     /// As for [`ze::Driver::new`].
     pub(super) unsafe fn of(api: &'static Api, raw: ze_driver_handle_t) -> Result<Self> {
-        static HUBS: LazyLock<Mutex<Vec<&'static Hub>>> = LazyLock::new(Mutex::default);
-        threads::check_process()?;
-        let mut hubs = HUBS.lock();
-        let known = hubs
+        static PLATFORMS: LazyLock<Mutex<Vec<&'static PlatformInner>>> =
+            LazyLock::new(Mutex::default);
+        rt::check_process()?;
+        let mut platforms = PLATFORMS.lock();
+        let known = platforms
             .iter()
-            .find(|hub| std::ptr::eq(hub.driver.api, api) && hub.driver.raw == raw);
-        if let Some(hub) = known {
-            return Ok(Self { hub });
+            .find(|platform| std::ptr::eq(platform.driver.api, api) && platform.driver.raw == raw);
+        if let Some(platform) = known {
+            return Ok(Self { inner: platform });
         }
         // SAFETY: the caller's promise.
-        let hub = Hub::new(unsafe { ze::Driver::new(ze::Table::new(api)?, raw) }?);
-        hubs.push(hub);
-        Ok(Self { hub })
+        let platform = PlatformInner::new(unsafe { ze::Driver::new(ze::Table::new(api)?, raw) }?);
+        platforms.push(platform);
+        Ok(Self { inner: platform })
     }
 
     /// The engine behind it, if it is this project's driver, whether embedded or not.
     pub(super) fn engine(&self) -> Option<PlatformKind> {
         #[cfg(any(feature = "cpu", feature = "cuda"))]
-        if let Some(engine) = async_ze_driver::EngineKind::from_uuid(self.hub.driver.uuid) {
+        if let Some(engine) = async_ze_driver::EngineKind::from_uuid(self.inner.driver.uuid) {
             return Some(if engine == async_ze_driver::EngineKind::Cpu {
                 PlatformKind::Cpu
             } else {
@@ -105,20 +107,20 @@ impl Platform {
     }
 
     pub(super) fn physical_devices(&self) -> Result<Vec<&'static Physical>> {
-        threads::check_process()?;
+        rt::check_process()?;
         // SAFETY: the driver has just listed the handles.
-        self.hub
+        self.inner
             .driver
             .devices()?
             .into_iter()
-            .map(|raw| unsafe { Physical::of(self.hub, raw) })
+            .map(|raw| unsafe { Physical::of(self.inner, raw) })
             .collect()
     }
 }
 
 impl PartialEq for Platform {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.hub, other.hub)
+        std::ptr::eq(self.inner, other.inner)
     }
 }
 
@@ -126,7 +128,7 @@ impl Eq for Platform {}
 
 impl std::hash::Hash for Platform {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self.hub, state);
+        std::ptr::hash(self.inner, state);
     }
 }
 

@@ -8,8 +8,8 @@ use level_zero_sys::{Api, LOADER_NAME};
 
 use super::Platform;
 use crate::error::{Error, ErrorKind, Result};
-use crate::exec::threads;
 use crate::log::log;
+use crate::rt;
 use crate::settings::{self, Settings};
 use crate::ze;
 
@@ -55,7 +55,7 @@ impl PlatformKind {
     pub(super) fn platforms(self) -> Result<&'static [Platform]> {
         static STARTED: [OnceLock<Result<Vec<Platform>>>; PlatformKind::ALL.len()] =
             [const { OnceLock::new() }; _];
-        threads::check_process()?;
+        rt::check_process()?;
         Settings::get()?;
         let start = || {
             if self == Self::LevelZero {
@@ -68,7 +68,7 @@ impl PlatformKind {
         let started = STARTED[self as usize].get_or_init(start);
         if is_new {
             // A program that finds no platform may end at once, and should have said why by then.
-            crate::log::flush(Instant::now() + threads::EXIT_GRACE);
+            crate::log::flush(Instant::now() + rt::EXIT_GRACE);
         }
         started.as_deref().map_err(Error::clone)
     }

@@ -10,16 +10,16 @@ use super::{
     Args, Buffer, BufferRect, CommandBuffer, Device, Event, ImageRegion, Kernel, QueueOptions,
     Submission,
 };
-use crate::command::{self, Argument, Bound, Enqueued, Grid, Launch, Op};
+use crate::command::{self, Argument, BoundKernel, Grid, Launch, Op, Reported};
+use crate::device::DeviceInner;
 use crate::error::{Error, Result};
-use crate::exec::{
-    After, Allocation, Backing, HostBytes, Lane, OpenLane, Owner, ReadResult, Receipt, Region,
-    Site, Work, threads,
-};
 use crate::info::QueueGroup;
+use crate::memory::{Allocation, Backing, HostBytes, ReadResult, Region, UserRef};
+use crate::queue::{After, Enqueued, OpenQueue, QueueInner, Work};
 use crate::replay::Replay;
+use crate::rt;
 use crate::sched::hazards::Access;
-use crate::sched::mark::Mark;
+use crate::sched::sync_point::SyncPoint;
 use crate::sync::Mutex;
 use crate::ze::{self, Memory};
 
@@ -46,8 +46,8 @@ pub struct Queue {
 }
 
 struct Shared {
-    lane: OpenLane,
-    site: Arc<Site>,
+    queue: OpenQueue,
+    device: Arc<DeviceInner>,
 }
 
 impl Queue {
@@ -143,7 +143,7 @@ impl Queue {
     pub fn replay(&self, command_buffer: &CommandBuffer) -> Submission<()> {
         Submission::plain(self.submit(Replay {
             recording: Cow::Borrowed(&command_buffer.recording),
-            site: self.site().id,
+            device: self.device_inner().id,
         }))
     }
 
@@ -156,7 +156,7 @@ impl Queue {
     ) -> Submission<T> {
         let result = Arc::new(Mutex::new(None));
         let slot = result.clone();
-        let receipt = self.submit(command::Host(threads::Users::new(move || {
+        let receipt = self.submit(command::Host(rt::UserData::new(move || {
             let value = closure();
             *slot.lock() = Some(value);
         })));
@@ -171,13 +171,13 @@ impl Queue {
     /// Waits for all that has been enqueued, and reports the first failure among it that no await
     /// has returned. Each failure is reported once, together with those that it caused.
     pub fn finish(&self) -> Submission<()> {
-        if let Err(error) = threads::check_process() {
-            return Submission::plain(Receipt::failed(error));
+        if let Err(error) = rt::check_process() {
+            return Submission::plain(Enqueued::failed(error));
         }
         if !self.after.is_empty() {
             self.push(command::Barrier).detach();
         }
-        let (receipt, report) = self.shared.lane.tail();
+        let (receipt, report) = self.shared.queue.tail();
         Submission::yielding(receipt, report)
     }
 
@@ -186,7 +186,7 @@ impl Queue {
     pub fn after(&self, event: &Event) -> Self {
         Self {
             shared: self.shared.clone(),
-            after: self.after.and(event.mark(), self.lane()),
+            after: self.after.and(event.point(), self.queue()),
         }
     }
 
@@ -197,11 +197,11 @@ impl Queue {
     /// [bound on data](QueueOptions::backlog_bytes). That is the memory of dropped buffers and
     /// images that its unfinished commands still use.
     pub fn ready(&self) -> impl Future<Output = ()> + Send + use<> {
-        let lane = Arc::clone(&self.shared.lane);
+        let queue = Arc::clone(&self.shared.queue);
         async move {
             // A `host` closure would wait for ever for the commands behind it.
-            if !command::is_held_up_by_this_thread(&lane.timeline) {
-                _ = threads::unless_exiting(lane.ready()).await;
+            if !command::is_held_up_by_this_thread(&queue.timeline) {
+                _ = rt::unless_exiting(queue.ready()).await;
             }
         }
     }
@@ -217,77 +217,77 @@ impl Queue {
         len: usize,
     ) -> impl Future<Output = Result<Buffer<T>>> + Send + use<T> {
         Buffer::allocate(
-            self.site().clone(),
+            self.device_inner().clone(),
             (Memory::Device, len, 1),
-            Some(self.lane().timeline.clone()),
+            Some(self.queue().timeline.clone()),
         )
     }
 
     /// The device that it runs on.
     pub fn device(&self) -> Device {
         Device {
-            site: self.site().clone(),
+            inner: self.device_inner().clone(),
         }
     }
 }
 
 impl Queue {
-    pub(super) fn create(site: &Arc<Site>, options: QueueOptions) -> Result<Self> {
+    pub(super) fn create(device: &Arc<DeviceInner>, options: QueueOptions) -> Result<Self> {
         let create = || {
-            site.check()?;
-            let place = options.place_on(site)?;
+            device.check()?;
+            let place = options.place_on(device)?;
             let list = ze::List::immediate(
-                &site.domain.context,
-                &site.device,
+                &device.context.ze,
+                &device.ze,
                 place,
                 options.raw_priority(),
             );
-            let list = list.inspect_err(|error| site.domain.health.notice(error))?;
-            Self::open(site, &options, place.0, || list)
+            let list = list.inspect_err(|error| device.context.health.notice(error))?;
+            Self::open(device, &options, place.0, || list)
         };
         create().map_err(|error| error.during("opening a queue"))
     }
 
     pub(super) fn open(
-        site: &Arc<Site>,
+        device: &Arc<DeviceInner>,
         options: &QueueOptions,
         ordinal: u32,
         list: impl FnOnce() -> ze::List,
     ) -> Result<Self> {
-        let lane = Lane::open(&site.domain, list, options.for_lane(site, ordinal)?)?;
+        let queue = QueueInner::open(&device.context, list, options.for_queue(device, ordinal)?)?;
         Ok(Self {
             shared: Arc::new(Shared {
-                lane,
-                site: site.clone(),
+                queue,
+                device: device.clone(),
             }),
             after: After::default(),
         })
     }
 
-    pub(super) fn lane(&self) -> &Arc<Lane> {
-        &self.shared.lane
+    pub(super) fn queue(&self) -> &Arc<QueueInner> {
+        &self.shared.queue
     }
 
-    fn site(&self) -> &Arc<Site> {
-        &self.shared.site
+    fn device_inner(&self) -> &Arc<DeviceInner> {
+        &self.shared.device
     }
 
     fn engines(&self) -> &QueueGroup {
-        &self.lane().options.engines
+        &self.queue().options.engines
     }
 
     #[inline]
-    fn submit(&self, work: impl Work) -> Receipt {
-        self.lane().submit(self.site(), &self.after, work)
+    fn submit(&self, work: impl Work) -> Enqueued {
+        self.queue().submit(self.device_inner(), &self.after, work)
     }
 
     pub(super) fn push(&self, op: impl Op + 'static) -> Submission<()> {
-        Submission::plain(self.submit(Enqueued::reported(op)))
+        Submission::plain(self.submit(Reported::reported(op)))
     }
 
     fn launch_with(
         &self,
-        kernel: &Arc<Bound>,
+        kernel: &Arc<BoundKernel>,
         grid: &Grid,
         arguments: &[Argument<'_>],
     ) -> Submission<()> {
@@ -303,7 +303,7 @@ impl Queue {
         &self,
         region: Region,
         vec: Vec<T>,
-        gathered: Option<&Mark>,
+        gathered: Option<&SyncPoint>,
     ) -> Submission<Vec<T>> {
         let (receipt, host) = match ReadResult::new(region.len(), vec) {
             Ok(host) => {
@@ -311,10 +311,13 @@ impl Queue {
                     region,
                     host: host.clone(),
                     // A backlog that has admitted the first part takes the second too.
-                    is_bounded: gathered.is_none_or(|mark| mark.timeline().is_none()),
+                    is_bounded: gathered.is_none_or(|point| point.timeline().is_none()),
                 };
                 let after = gathered.map_or(&*self.after, std::slice::from_ref);
-                (self.lane().submit(self.site(), after, download), Ok(host))
+                (
+                    self.queue().submit(self.device_inner(), after, download),
+                    Ok(host),
+                )
             }
             Err(error) => (self.refuse_read(&region, &error), Err(error)),
         };
@@ -329,29 +332,29 @@ impl Queue {
         gather: impl FnOnce(Region) -> O,
     ) -> Submission<Vec<T>> {
         let scratch =
-            Allocation::zeroed(self.site(), bytes, Backing::Memory(Memory::Device)).whole();
-        let _owner = Owner::new(&scratch.allocation);
-        let gathered = self.submit(Enqueued::unreported(gather(scratch.clone())));
+            Allocation::zeroed(self.device_inner(), bytes, Backing::Memory(Memory::Device)).whole();
+        let _user_ref = UserRef::new(&scratch.allocation);
+        let gathered = self.submit(Reported::unreported(gather(scratch.clone())));
         // The mark on the scratch would not do, since another thread might dismiss it in between.
-        self.download(scratch, Vec::new(), Some(&gathered.mark))
+        self.download(scratch, Vec::new(), Some(&gathered.point))
     }
 
-    fn refuse_read(&self, region: &Region, error: &Error) -> Receipt {
+    fn refuse_read(&self, region: &Region, error: &Error) -> Enqueued {
         let refuse = |()| {
-            let name = self.lane().name(
+            let name = self.queue().name(
                 &format_args!("read of {} bytes", region.len()),
                 region.used(Access::Read).as_slice(),
             );
-            self.lane().refuse_as(&[], &name, error, true)
+            self.queue().refuse_as(&[], &name, error, true)
         };
-        threads::check_process().map_or_else(Receipt::failed, refuse)
+        rt::check_process().map_or_else(Enqueued::failed, refuse)
     }
 }
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Queue")
-            .field(&self.site().info().name())
+            .field(&self.device_inner().info().name())
             .finish()
     }
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
+use crate::device::DeviceInner;
 use crate::error::{Error, Result};
-use crate::exec::{Bounds, LaneOptions, Site};
 use crate::info::Feature;
+use crate::queue::{Bounds, QueueConfig};
 
 /// How a device weighs one queue's work against that of others. It is a hint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -119,10 +120,10 @@ impl QueueOptions {
     }
 
     /// The ordinal and index of the engine (C19).
-    pub(super) fn place_on(&self, site: &Site) -> Result<(u32, u32)> {
-        let (info, index) = (site.info(), self.index);
+    pub(super) fn place_on(&self, device: &DeviceInner) -> Result<(u32, u32)> {
+        let (info, index) = (device.info(), self.index);
         let ordinal = match self.engine {
-            Engine::Compute => site.compute as usize,
+            Engine::Compute => device.compute as usize,
             Engine::Copy => {
                 info.require(Feature::CopyEngine)?;
                 info.queue_groups
@@ -140,19 +141,19 @@ impl QueueOptions {
         Ok((ordinal as u32, index))
     }
 
-    pub(super) fn for_lane(&self, site: &Site, ordinal: u32) -> Result<LaneOptions> {
+    pub(super) fn for_queue(&self, device: &DeviceInner, ordinal: u32) -> Result<QueueConfig> {
         let unknown = || Error::invalid(format_args!("the device has no queue group {ordinal}"));
-        let engines = *site
+        let engines = *device
             .info()
             .queue_groups
             .get(ordinal as usize)
             .ok_or_else(unknown)?;
-        Ok(LaneOptions {
+        Ok(QueueConfig {
             engines,
-            replays: ordinal == site.compute,
+            replays: ordinal == device.compute,
             profiling: self.profiling,
             bounds: self.bounds,
-            device: site.device.clone(),
+            device: device.ze.clone(),
             label: self.label.clone(),
             is_internal: false,
         })

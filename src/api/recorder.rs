@@ -10,10 +10,12 @@ use bytemuck::Pod;
 
 use super::{Args, Buffer, BufferRect, CommandBuffer, Device, ImageRegion, Kernel};
 use crate::command::{self, Command, Grid, KeptLaunch, Op};
+use crate::device::DeviceInner;
 use crate::error::{Error, Result};
-use crate::exec::{Allocation, HostBytes, Site, unique_id};
 use crate::info::QueueGroup;
+use crate::memory::{Allocation, HostBytes};
 use crate::replay::{After, Placed, Recording, enlist};
+use crate::rt::unique_id;
 
 /// Collects commands. Awaiting it gives a [`CommandBuffer`], or the error of the first invalid step.
 ///
@@ -37,7 +39,7 @@ use crate::replay::{After, Placed, Recording, enlist};
 #[must_use = "await it for the command buffer"]
 pub struct Recorder {
     id: u64,
-    sites: Vec<Arc<Site>>,
+    devices: Vec<Arc<DeviceInner>>,
     /// Where the next step goes, and what it is to follow.
     next: Placed,
     steps: Vec<Placed>,
@@ -89,7 +91,7 @@ impl Recorder {
         to: &Buffer<T>,
         data: impl AsRef<[T]> + Send + 'static,
     ) -> Step {
-        let from = Allocation::holding(self.site(), HostBytes::holding(data)).whole();
+        let from = Allocation::holding(self.device_inner(), HostBytes::holding(data)).whole();
         self.push(command::Copy {
             from,
             to: to.region.clone(),
@@ -110,9 +112,9 @@ impl Recorder {
             return self.push(command::Barrier);
         }
         let devices: Vec<_> = inner
-            .sites
+            .devices
             .iter()
-            .map(|site| enlist(&mut self.sites, site))
+            .map(|device| enlist(&mut self.devices, device))
             .collect();
         let mut after = std::mem::take(&mut self.next.after);
         (after.iter_mut()).for_each(|after| after.followers = inner.steps.len());
@@ -123,7 +125,7 @@ impl Recorder {
                 followers: inner.followers,
             }));
             self.steps.push(Placed {
-                device: devices[placed.device],
+                device_index: devices[placed.device_index],
                 after,
             });
             self.commands.push(inner.command(index).clone());
@@ -155,20 +157,20 @@ impl Recorder {
 
     /// Places the commands that follow on `device`, which may be of any platform.
     pub fn on(&mut self, device: &Device) -> &mut Self {
-        self.next.device = enlist(&mut self.sites, &device.site);
+        self.next.device_index = enlist(&mut self.devices, &device.inner);
         self
     }
 }
 
 impl Recorder {
-    pub(super) fn new(site: &Arc<Site>) -> Self {
+    pub(super) fn new(device: &Arc<DeviceInner>) -> Self {
         let next = Placed {
-            device: 0,
+            device_index: 0,
             after: Vec::new(),
         };
         Self {
             id: unique_id(),
-            sites: vec![site.clone()],
+            devices: vec![device.clone()],
             next,
             steps: Vec::new(),
             commands: Vec::new(),
@@ -177,12 +179,12 @@ impl Recorder {
         }
     }
 
-    fn site(&self) -> &Arc<Site> {
-        &self.sites[self.next.device]
+    fn device_inner(&self) -> &Arc<DeviceInner> {
+        &self.devices[self.next.device_index]
     }
 
     fn engines(&self) -> &QueueGroup {
-        self.site().compute_engines()
+        self.device_inner().compute_engines()
     }
 
     fn check(&mut self, result: Result<()>) {
@@ -193,7 +195,7 @@ impl Recorder {
         let index = self.steps.len();
         self.check(Recording::check_step(index, &op));
         self.steps.push(Placed {
-            device: self.next.device,
+            device_index: self.next.device_index,
             after: std::mem::take(&mut self.next.after),
         });
         self.commands.push(Arc::new(op));
@@ -218,17 +220,17 @@ impl IntoFuture for Recorder {
     fn into_future(self) -> Self::IntoFuture {
         let Self {
             id,
-            sites,
+            devices,
             steps,
             commands,
             error,
             label,
             ..
         } = self;
-        Box::pin(sites[0].hub().run(async move {
+        Box::pin(devices[0].platform().run(async move {
             let recording = match error {
                 Some(error) => Err(error),
-                None => Recording::finalise((id, label.clone()), sites, steps, commands).await,
+                None => Recording::finalise((id, label.clone()), devices, steps, commands).await,
             };
             recording.map(CommandBuffer::new).map_err(|error| {
                 error.during(

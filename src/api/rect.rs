@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use super::Buffer;
 use crate::command::Pitched;
 use crate::error::{Error, Result};
-use crate::exec::Owner;
+use crate::memory::UserRef;
 
 /// A box of elements within a [`Buffer`], made by [`Buffer::rect`].
 ///
@@ -23,7 +23,7 @@ use crate::exec::Owner;
 #[derive(Clone)]
 pub struct BufferRect<T> {
     pub(super) pitched: Pitched,
-    _owner: Owner,
+    _user_ref: UserRef,
     element: PhantomData<fn() -> T>,
 }
 
@@ -70,7 +70,7 @@ impl<T: Pod> BufferRect<T> {
             };
             return Ok(Self {
                 pitched,
-                _owner: buffer.owner.clone(),
+                _user_ref: buffer.user_ref.clone(),
                 element: PhantomData,
             });
         }
@@ -95,7 +95,7 @@ impl<T: Pod> BufferRect<T> {
         };
         Ok(Self {
             pitched,
-            _owner: buffer.owner.clone(),
+            _user_ref: buffer.user_ref.clone(),
             element: PhantomData,
         })
     }

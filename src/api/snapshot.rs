@@ -1,10 +1,10 @@
 //! Taking a snapshot.
 
-use crate::snapshot::Snapshot;
+use crate::diag::{Snapshot, take_snapshot};
 
 impl Snapshot {
     /// Reads the counters of the whole process. It waits for nothing.
     pub fn take() -> Self {
-        crate::exec::snapshot()
+        take_snapshot()
     }
 }

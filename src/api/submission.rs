@@ -8,7 +8,8 @@ use futures_core::FusedFuture;
 
 use super::Event;
 use crate::error::{Error, Result};
-use crate::exec::{Receipt, threads};
+use crate::queue::Enqueued;
+use crate::rt;
 
 /// A command that has been enqueued, as a future of its result.
 ///
@@ -30,7 +31,7 @@ type Output<T> = Box<dyn FnOnce() -> Result<T> + Send + Sync>;
 
 impl Submission<()> {
     #[inline]
-    pub(super) fn plain(receipt: Receipt) -> Self {
+    pub(super) fn plain(receipt: Enqueued) -> Self {
         // A closure that holds nothing is boxed without an allocation.
         Self::yielding(receipt, || Ok(()))
     }
@@ -39,7 +40,7 @@ impl Submission<()> {
 impl<T> Submission<T> {
     #[inline]
     pub(super) fn yielding(
-        receipt: Receipt,
+        receipt: Enqueued,
         output: impl FnOnce() -> Result<T> + Send + Sync + 'static,
     ) -> Self {
         Self {
@@ -64,7 +65,7 @@ impl<T> Submission<T> {
     ///
     /// Those of the command.
     pub fn wait(self) -> Result<T> {
-        threads::block_on(self)
+        rt::block_on(self)
     }
 }
 
@@ -80,7 +81,7 @@ impl<T> Future for Submission<T> {
         };
         Poll::Ready(match self.output.take() {
             Some(value) => result
-                .inspect_err(|error| self.event.mark().acknowledge(error))
+                .inspect_err(|error| self.event.point().acknowledge(error))
                 .and_then(|()| value()),
             None => Err(Error::invalid(
                 "the submission has already returned its result",

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::rows::{MOST_MARKED, Rows};
 use super::{Op, check_lengths};
+use crate::device::DeviceInner;
+use crate::encode::Encoder;
 use crate::error::{Error, Result};
-use crate::exec::{Encoder, Region, Site, Use, Uses};
+use crate::memory::{Region, Use, Uses};
 use crate::sched::hazards::Access;
 use crate::ze::{Memory, Surface};
 
@@ -17,7 +19,7 @@ const MOST_ORDERED: usize = 64;
 pub(super) fn keep_on_device(encoder: &mut Encoder<'_>, regions: &[&Region]) {
     if regions
         .iter()
-        .any(|region| region.allocation.memory_on(encoder.site) != Memory::Device)
+        .any(|region| region.allocation.memory_on(encoder.device) != Memory::Device)
     {
         encoder.after_previous();
     }
@@ -79,8 +81,8 @@ impl Op for Copy {
             return Ok(());
         }
         let (from, to) = (
-            self.from.address(encoder.site),
-            self.to.address(encoder.site),
+            self.from.address(encoder.device),
+            self.to.address(encoder.device),
         );
         keep_on_device(encoder, &[&self.from, &self.to]);
         // SAFETY: both regions are resident, equally long and apart.
@@ -132,9 +134,9 @@ impl Pitched {
         })
     }
 
-    fn surface(&self, site: &Arc<Site>) -> Surface {
+    fn surface(&self, device: &Arc<DeviceInner>) -> Surface {
         Surface {
-            address: self.span.address(site),
+            address: self.span.address(device),
             pitch: self.pitch,
         }
     }
@@ -201,8 +203,8 @@ impl Op for CopyRect {
             return Ok(());
         }
         let (from, to) = (
-            self.from.surface(encoder.site),
-            self.to.surface(encoder.site),
+            self.from.surface(encoder.device),
+            self.to.surface(encoder.device),
         );
         keep_on_device(encoder, &[&self.from.span, &self.to.span]);
         // SAFETY: both rectangles lie within resident regions, are equally large, and are apart.

@@ -9,9 +9,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Op;
+use crate::device::DeviceInner;
+use crate::encode::Encoder;
 use crate::error::{Error, Result};
-use crate::exec::{Allocation, Encoder, HostBytes, Region, Site, Uses};
 use crate::info::QueueGroup;
+use crate::memory::{Allocation, HostBytes, Region, Uses};
 use crate::sched::hazards::Access;
 
 /// The longest pattern that is left to an engine. A recording can be moved to another device, and
@@ -31,27 +33,32 @@ pub(crate) struct Fill {
 
 impl Fill {
     /// The length of `to` is a multiple of that of `pattern`.
-    pub fn new(to: Region, mut pattern: &[u8], site: &Arc<Site>, engines: &QueueGroup) -> Self {
+    pub fn new(
+        to: Region,
+        mut pattern: &[u8],
+        device: &Arc<DeviceInner>,
+        engines: &QueueGroup,
+    ) -> Self {
         if pattern.iter().all(|byte| *byte == pattern[0]) {
             pattern = &pattern[..pattern.len().min(1)];
         }
         let size = pattern.len();
         // A list that cannot be synchronized would keep every longer pattern for good.
-        let is_native = (size == 1 || site.device.synchronizes_lists)
+        let is_native = (size == 1 || device.ze.synchronizes_lists)
             && size.is_power_of_two()
             && size <= engines.max_fill_pattern.min(LONGEST_NATIVE)
             && (to.range.start | to.allocation.align).is_multiple_of(size);
         let pattern = if is_native || to.len() == 0 {
             Pattern::Native(pattern.into())
         } else {
-            Pattern::Seed(Allocation::holding(site, HostBytes::holding(pattern.to_vec())).whole())
+            Pattern::Seed(Allocation::holding(device, HostBytes::holding(pattern.to_vec())).whole())
         };
         Self { to, pattern }
     }
 
     /// Appends it as the first part of a command.
     pub(super) fn prepend(&self, encoder: &mut Encoder<'_>) -> Result<()> {
-        let (to, len) = (self.to.address(encoder.site), self.to.len());
+        let (to, len) = (self.to.address(encoder.device), self.to.len());
         // SAFETY: the region and the seed are resident, and each copy is within them and apart.
         unsafe {
             match &self.pattern {
@@ -59,7 +66,7 @@ impl Fill {
                     encoder.prepend(|list, order| list.fill(to, pattern, len, order))
                 }
                 Pattern::Seed(seed) => {
-                    let (from, mut filled) = (seed.address(encoder.site), seed.len());
+                    let (from, mut filled) = (seed.address(encoder.device), seed.len());
                     encoder.prepend(|list, order| list.copy(from, to, filled, order))?;
                     while filled < len {
                         let more = filled.min(len - filled);
@@ -95,7 +102,7 @@ impl Op for Fill {
         self.to.len() as u64
     }
 
-    fn check_on(&self, _: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
+    fn check_on(&self, _: &Arc<DeviceInner>, engines: &QueueGroup) -> Result<()> {
         match &self.pattern {
             Pattern::Native(pattern)
                 if pattern.len() > engines.max_fill_pattern && self.to.len() > 0 =>
@@ -109,12 +116,12 @@ impl Op for Fill {
         }
     }
 
-    fn is_quick(&self, _: &Site) -> bool {
+    fn is_quick(&self, _: &DeviceInner) -> bool {
         matches!(self.pattern, Pattern::Native(_))
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
-        let (to, len) = (self.to.address(encoder.site), self.to.len());
+        let (to, len) = (self.to.address(encoder.device), self.to.len());
         match &self.pattern {
             _ if len == 0 => Ok(()),
             Pattern::Native(pattern) => {

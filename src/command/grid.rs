@@ -1,7 +1,7 @@
 //! The work-items of a launch, and how they fall into groups.
 
+use crate::encode::GridKey;
 use crate::error::{Error, Result};
-use crate::exec::GridKey;
 use crate::info::{ComputeInfo, KernelInfo};
 
 /// The work-items of a launch, in one to three dimensions.

@@ -5,8 +5,9 @@ use std::fmt;
 use level_zero_sys::*;
 
 use super::Op;
+use crate::encode::Encoder;
 use crate::error::{Error, Result};
-use crate::exec::{Encoder, Region, Uses};
+use crate::memory::{Region, Uses};
 use crate::sched::hazards::Access;
 use crate::ze::Memory;
 
@@ -75,15 +76,15 @@ impl Op for Hint {
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
-        let (site, len) = (encoder.site, self.region.len());
-        if len == 0 || self.region.allocation.memory_on(site) != Memory::Shared {
+        let (device, len) = (encoder.device, self.region.len());
+        if len == 0 || self.region.allocation.memory_on(device) != Memory::Shared {
             return Ok(());
         }
-        let address = self.region.address(site);
+        let address = self.region.address(device);
         // SAFETY: the region is resident shared memory.
         encoder.bare(|list| unsafe {
             match self.advice {
-                Some(advice) => list.advise(&site.device, address, len, advice.code()),
+                Some(advice) => list.advise(&device.ze, address, len, advice.code()),
                 None => list.prefetch(address, len),
             }
         })

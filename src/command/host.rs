@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::error::{Result, catch_panic};
-use crate::exec::{BoxFuture, Deferred, Turn, Uses, Weight, Work, threads};
+use crate::memory::Uses;
+use crate::queue::{BoxFuture, Cost, Deferred, SubmitGuard, Work};
+use crate::rt;
 use crate::sched::timeline::Timeline;
 
 thread_local! {
@@ -19,7 +21,7 @@ pub(crate) fn is_held_up_by_this_thread(queue: &Arc<Timeline>) -> bool {
     HELD_UP.get() == Arc::as_ptr(queue).addr()
 }
 
-pub(crate) struct Host<F: Send + 'static>(pub threads::Users<F>);
+pub(crate) struct Host<F: Send + 'static>(pub rt::UserData<F>);
 
 impl<F: Send> fmt::Display for Host<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -32,8 +34,8 @@ impl<F: FnOnce() + Send> Work for Host<F> {
         Uses::new()
     }
 
-    fn weight(&self) -> Weight {
-        Weight::of(0)
+    fn cost(&self) -> Cost {
+        Cost::of(0)
     }
 
     fn defer(self) -> Box<dyn Deferred> {
@@ -42,12 +44,12 @@ impl<F: FnOnce() + Send> Work for Host<F> {
 }
 
 impl<F: FnOnce() + Send> Deferred for Host<F> {
-    fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
+    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            turn.settle().await?;
-            let (closure, queue) = (self.0.take(), Arc::as_ptr(&turn.lane.timeline).addr());
+            guard.settle().await?;
+            let (closure, queue) = (self.0.take(), Arc::as_ptr(&guard.queue.timeline).addr());
             let submitted = Instant::now();
-            let task = threads::USER.spawn(async move {
+            let task = rt::USER.spawn(async move {
                 HELD_UP.set(queue);
                 let start = Instant::now();
                 let result = catch_panic(|| closure.into_iter().for_each(|closure| closure()));
@@ -55,7 +57,7 @@ impl<F: FnOnce() + Send> Deferred for Host<F> {
                 result.map(|()| [start, Instant::now()])
             });
             let ran = task.await?;
-            if let Some(mut profile) = turn.mark().profile().map(|profile| profile.lock()) {
+            if let Some(mut profile) = guard.point().profile().map(|profile| profile.lock()) {
                 (profile.submitted, profile.ran) = (Some(submitted), Some(ran));
             }
             Ok(())

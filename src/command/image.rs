@@ -9,9 +9,11 @@ use level_zero_sys::ze_image_handle_t;
 use super::copy::{keep_on_device, source};
 use super::rows::{MOST_MARKED, Rows};
 use super::{Fill, Op, check_lengths};
+use crate::device::DeviceInner;
+use crate::encode::Encoder;
 use crate::error::{Error, Result};
-use crate::exec::{Allocation, Backing, Encoder, Region, Site, Use, Uses};
 use crate::info::QueueGroup;
+use crate::memory::{Allocation, Backing, Region, Use, Uses};
 use crate::pixels::ImageDesc;
 use crate::sched::hazards::Access;
 use crate::ze::{Memory, Rect};
@@ -59,12 +61,12 @@ impl Pixels {
         rows.add_uses(&self.image, access, MOST_MARKED, uses);
     }
 
-    fn on(&self, site: &Arc<Site>) -> (ze_image_handle_t, Rect) {
-        (self.image.allocation.image(site), self.rect)
+    fn on(&self, device: &Arc<DeviceInner>) -> (ze_image_handle_t, Rect) {
+        (self.image.allocation.image(device), self.rect)
     }
 
-    fn check_on(&self, site: &Site) -> Result<()> {
-        self.desc.check(site.info()).map(drop)
+    fn check_on(&self, device: &DeviceInner) -> Result<()> {
+        self.desc.check(device.info()).map(drop)
     }
 }
 
@@ -130,17 +132,17 @@ impl Op for CopyImage {
         Ok(())
     }
 
-    fn check_on(&self, site: &Arc<Site>, _: &QueueGroup) -> Result<()> {
+    fn check_on(&self, device: &Arc<DeviceInner>, _: &QueueGroup) -> Result<()> {
         self.from
-            .check_on(site)
-            .and_then(|()| self.to.check_on(site))
+            .check_on(device)
+            .and_then(|()| self.to.check_on(device))
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.to.bytes() == 0 {
             return Ok(());
         }
-        let (from, to) = (self.from.on(encoder.site), self.to.on(encoder.site));
+        let (from, to) = (self.from.on(encoder.device), self.to.on(encoder.device));
         // SAFETY: both images are resident and of one format, and the boxes are within them and apart.
         encoder.transfer(|list, order| unsafe { list.copy_image(from, to, order) })
     }
@@ -209,8 +211,8 @@ impl Op for TransferImage {
         }
     }
 
-    fn check_on(&self, site: &Arc<Site>, _: &QueueGroup) -> Result<()> {
-        self.pixels.check_on(site)
+    fn check_on(&self, device: &Arc<DeviceInner>, _: &QueueGroup) -> Result<()> {
+        self.pixels.check_on(device)
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
@@ -218,8 +220,8 @@ impl Op for TransferImage {
             return Ok(());
         }
         let (pixels, linear) = (
-            self.pixels.on(encoder.site),
-            self.linear.address(encoder.site),
+            self.pixels.on(encoder.device),
+            self.linear.address(encoder.device),
         );
         keep_on_device(encoder, &[&self.linear]);
         // SAFETY: both are resident, the box is within the image, and the region has its size.
@@ -240,11 +242,12 @@ pub(crate) struct FillImage {
 }
 
 impl FillImage {
-    pub fn new(to: Pixels, pixel: &[u8], site: &Arc<Site>, engines: &QueueGroup) -> Self {
-        let scratch = Allocation::zeroed(site, to.bytes(), Backing::Memory(Memory::Device)).whole();
+    pub fn new(to: Pixels, pixel: &[u8], device: &Arc<DeviceInner>, engines: &QueueGroup) -> Self {
+        let scratch =
+            Allocation::zeroed(device, to.bytes(), Backing::Memory(Memory::Device)).whole();
         Self {
             to,
-            fill: Fill::new(scratch, pixel, site, engines),
+            fill: Fill::new(scratch, pixel, device, engines),
             pixel_bytes: pixel.len(),
         }
     }
@@ -279,14 +282,14 @@ impl Op for FillImage {
         check_lengths("pixel", self.pixel_bytes, self.to.desc.format.pixel_bytes())
     }
 
-    fn check_on(&self, site: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
+    fn check_on(&self, device: &Arc<DeviceInner>, engines: &QueueGroup) -> Result<()> {
         self.to
-            .check_on(site)
-            .and_then(|()| self.fill.check_on(site, engines))
+            .check_on(device)
+            .and_then(|()| self.fill.check_on(device, engines))
     }
 
-    fn is_quick(&self, site: &Site) -> bool {
-        self.fill.is_quick(site)
+    fn is_quick(&self, device: &DeviceInner) -> bool {
+        self.fill.is_quick(device)
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
@@ -294,7 +297,10 @@ impl Op for FillImage {
             return Ok(());
         }
         self.fill.prepend(encoder)?;
-        let (from, to) = (self.fill.to.address(encoder.site), self.to.on(encoder.site));
+        let (from, to) = (
+            self.fill.to.address(encoder.device),
+            self.to.on(encoder.device),
+        );
         // SAFETY: both are resident, the box is within the image, and the scratch has its size.
         encoder.transfer(|list, order| unsafe { list.write_image(from, to, order) })
     }

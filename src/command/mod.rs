@@ -28,16 +28,17 @@ pub(crate) use hint::{Barrier, Hint};
 pub(crate) use host::{Host, is_held_up_by_this_thread};
 pub(crate) use image::{CopyImage, Direction, FillImage, Pixels, TransferImage};
 pub(crate) use launch::{
-    Bound, KeptLaunch, Launch, LaunchSettings, Parameter, Passed, SamplerCore, Slot,
+    BoundKernel, KeptLaunch, Launch, LaunchSettings, Parameter, Passed, SamplerCore, Slot,
 };
 pub(crate) use native::Native;
 pub(crate) use staged::{Download, Upload};
 
+use crate::device::DeviceInner;
+use crate::encode::Encoder;
 use crate::error::{Error, Result};
-use crate::exec::{
-    BoxFuture, Deferred, Encoder, Lane, Site, Turn, Use, Uses, Weight, Work, signature,
-};
 use crate::info::QueueGroup;
+use crate::memory::{Use, Uses};
+use crate::queue::{BoxFuture, Cost, Deferred, QueueInner, SubmitGuard, Work, duration_key};
 
 /// A device command. It displays as its name.
 pub(crate) trait Op: fmt::Display + Send + Sync {
@@ -57,15 +58,15 @@ pub(crate) trait Op: fmt::Display + Send + Sync {
     /// Its work-items or bytes.
     fn size(&self) -> u64;
 
-    fn weight(&self) -> Weight {
+    fn cost(&self) -> Cost {
         let host_bytes = self
             .uses()
             .iter()
             .map(|used| used.allocation.initial_bytes())
             .sum();
-        Weight {
+        Cost {
             host_bytes,
-            ..Weight::of(signature((std::any::type_name::<Self>(), self.size())))
+            ..Cost::of(duration_key((std::any::type_name::<Self>(), self.size())))
         }
     }
 
@@ -75,17 +76,17 @@ pub(crate) trait Op: fmt::Display + Send + Sync {
     }
 
     /// Whether these engines can run it, as far as is known before it is prepared.
-    fn check_on(&self, _site: &Arc<Site>, _engines: &QueueGroup) -> Result<()> {
+    fn check_on(&self, _device: &Arc<DeviceInner>, _engines: &QueueGroup) -> Result<()> {
         Ok(())
     }
 
-    /// Whether it is prepared for `site`, and takes so few appends that an enqueue may make them.
-    fn is_quick(&self, _site: &Site) -> bool {
+    /// Whether it is prepared for `device`, and takes so few appends that an enqueue may make them.
+    fn is_quick(&self, _device: &DeviceInner) -> bool {
         true
     }
 
-    /// Makes what it needs on `site`, beside its memory and its program's build. This may block.
-    fn prepare(&self, _site: &Site) -> Result<()> {
+    /// Makes what it needs on `device`, beside its memory and its program's build. This may block.
+    fn prepare(&self, _device: &DeviceInner) -> Result<()> {
         Ok(())
     }
 
@@ -103,19 +104,19 @@ pub(crate) type Command = Arc<dyn Op>;
 /// Prepares `op` and repeats the check that depends on that.
 pub(crate) async fn prepare(
     op: &(impl Op + ?Sized),
-    site: &Arc<Site>,
+    device: &Arc<DeviceInner>,
     engines: &QueueGroup,
 ) -> Result<()> {
     let built = match op.as_launch().map(|launch| &launch.kernel.function) {
-        Some(function) if function.binding(site).is_none() => {
-            function.program.built(site).await.map(drop)
+        Some(function) if function.binding(device).is_none() => {
+            function.program.built(device).await.map(drop)
         }
         _ => Ok(()),
     };
     built
-        .and_then(|()| op.prepare(site))
-        .inspect_err(|error| site.domain.health.notice(error))?;
-    op.check_on(site, engines)
+        .and_then(|()| op.prepare(device))
+        .inspect_err(|error| device.context.health.notice(error))?;
+    op.check_on(device, engines)
 }
 
 fn check_lengths(what: &str, from: usize, to: usize) -> Result<()> {
@@ -128,27 +129,27 @@ fn check_lengths(what: &str, from: usize, to: usize) -> Result<()> {
 }
 
 /// An op as a queue's work. Its being [reported](Work::is_reported) is in the type, to take no room.
-pub(crate) struct Enqueued<O, const IS_REPORTED: bool>(O);
+pub(crate) struct Reported<O, const IS_REPORTED: bool>(O);
 
-impl<O> Enqueued<O, true> {
+impl<O> Reported<O, true> {
     pub fn reported(op: O) -> Self {
         Self(op)
     }
 }
 
-impl<O> Enqueued<O, false> {
+impl<O> Reported<O, false> {
     pub fn unreported(op: O) -> Self {
         Self(op)
     }
 }
 
-impl<O: Op, const IS_REPORTED: bool> fmt::Display for Enqueued<O, IS_REPORTED> {
+impl<O: Op, const IS_REPORTED: bool> fmt::Display for Reported<O, IS_REPORTED> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
 }
 
-impl<O: Op + 'static, const IS_REPORTED: bool> Work for Enqueued<O, IS_REPORTED> {
+impl<O: Op + 'static, const IS_REPORTED: bool> Work for Reported<O, IS_REPORTED> {
     fn uses(&self) -> Uses<'_> {
         self.0.uses()
     }
@@ -161,24 +162,26 @@ impl<O: Op + 'static, const IS_REPORTED: bool> Work for Enqueued<O, IS_REPORTED>
         self.0.role_of(used)
     }
 
-    fn weight(&self) -> Weight {
-        self.0.weight()
+    fn cost(&self) -> Cost {
+        self.0.cost()
     }
 
     fn is_reported(&self) -> bool {
         IS_REPORTED
     }
 
-    fn check(&self, lane: &Lane, site: &Arc<Site>) -> Result<()> {
+    fn check(&self, queue: &QueueInner, device: &Arc<DeviceInner>) -> Result<()> {
         self.0.check()?;
-        self.0.check_on(site, &lane.options.engines)
+        self.0.check_on(device, &queue.options.engines)
     }
 
-    fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
-        if !self.0.is_quick(turn.site) {
+    fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
+        if !self.0.is_quick(guard.device) {
             return Ok(false);
         }
-        turn.append(|encoder| self.0.encode(encoder)).map(|()| true)
+        guard
+            .append(|encoder| self.0.encode(encoder))
+            .map(|()| true)
     }
 
     fn defer(self) -> Box<dyn Deferred> {
@@ -186,12 +189,12 @@ impl<O: Op + 'static, const IS_REPORTED: bool> Work for Enqueued<O, IS_REPORTED>
     }
 }
 
-impl<O: Op + 'static, const IS_REPORTED: bool> Deferred for Enqueued<O, IS_REPORTED> {
-    fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
+impl<O: Op + 'static, const IS_REPORTED: bool> Deferred for Reported<O, IS_REPORTED> {
+    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            prepare(&self.0, turn.site, &turn.lane.options.engines).await?;
-            turn.room().await?;
-            turn.append(|encoder| self.0.encode(encoder))
+            prepare(&self.0, guard.device, &guard.queue.options.engines).await?;
+            guard.room().await?;
+            guard.append(|encoder| self.0.encode(encoder))
         })
     }
 }

@@ -6,31 +6,35 @@ use std::sync::Arc;
 use level_zero_sys::ze_command_list_handle_t;
 
 use super::Op;
+use crate::device::DeviceInner;
+use crate::encode::Encoder;
 use crate::error::{Result, catch_panic};
-use crate::exec::{Encoder, Region, Site, Use, Uses, threads};
+use crate::memory::{Region, Use, Uses};
+use crate::rt;
 use crate::sched::hazards::Access;
 use crate::ze::Address;
 
-type Append =
-    Box<dyn Fn(&Arc<Site>, ze_command_list_handle_t, &[Address]) -> Result<()> + Send + Sync>;
+type Append = Box<
+    dyn Fn(&Arc<DeviceInner>, ze_command_list_handle_t, &[Address]) -> Result<()> + Send + Sync,
+>;
 
 pub(crate) struct Native {
     regions: Vec<(Region, Access)>,
-    append: Arc<threads::Users<Append>>,
+    append: Arc<rt::UserData<Append>>,
 }
 
 impl Native {
     /// `append` gets the address of each region, in order.
     pub fn new(
         regions: Vec<(Region, Access)>,
-        append: impl Fn(&Arc<Site>, ze_command_list_handle_t, &[Address]) -> Result<()>
+        append: impl Fn(&Arc<DeviceInner>, ze_command_list_handle_t, &[Address]) -> Result<()>
         + Send
         + Sync
         + 'static,
     ) -> Self {
         Self {
             regions,
-            append: Arc::new(threads::Users::new(Box::new(append))),
+            append: Arc::new(rt::UserData::new(Box::new(append))),
         }
     }
 }
@@ -64,19 +68,19 @@ impl Op for Native {
     }
 
     /// Nothing says how long a library takes to append.
-    fn is_quick(&self, _: &Site) -> bool {
+    fn is_quick(&self, _: &DeviceInner) -> bool {
         false
     }
 
     fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
-        let site = encoder.site;
+        let device = encoder.device;
         let addresses: Vec<_> = self
             .regions
             .iter()
-            .map(|(region, _)| region.address(site))
+            .map(|(region, _)| region.address(device))
             .collect();
         encoder.keep(self.append.clone());
-        encoder.bare(|list| catch_panic(|| self.append.get()(site, list.raw(), &addresses))?)?;
+        encoder.bare(|list| catch_panic(|| self.append.get()(device, list.raw(), &addresses))?)?;
         encoder.fence()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::exec::{Region, Use, Uses};
+use crate::memory::{Region, Use, Uses};
 use crate::sched::hazards::Access;
 
 /// A failure marks up to this many rows one by one. Of more, it marks the bytes between them too.

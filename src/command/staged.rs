@@ -13,18 +13,18 @@ use std::sync::Arc;
 use async_task::Task;
 
 use super::check_lengths;
+use crate::device::{DeviceInner, PooledBlock};
+use crate::encode::Encoder;
 use crate::error::Result;
-use crate::exec::{
-    BoxFuture, CHUNK, Chunk, Deferred, Encoder, HostBytes, Lane, ReadResult, Region, Site, Turn,
-    Uses, Weight, Work, signature,
-};
+use crate::memory::{CHUNK, HostBytes, ReadResult, Region, Uses};
+use crate::queue::{BoxFuture, Cost, Deferred, QueueInner, SubmitGuard, Work, duration_key};
 use crate::sched::hazards::Access;
-use crate::sched::mark::Mark;
-use crate::sched::timeline::MOST_PER_LANDING;
+use crate::sched::sync_point::SyncPoint;
+use crate::sched::timeline::MOST_PER_HOOK;
 use crate::ze::{Address, Memory};
 
 /// Copying this much takes a few microseconds, which is less than handing it to another thread.
-const SMALL: usize = MOST_PER_LANDING;
+const SMALL: usize = MOST_PER_HOOK;
 /// The most chunks of one queue that are being filled or moved.
 const DEPTH: u64 = 16;
 
@@ -34,10 +34,10 @@ fn pieces(len: usize) -> impl Iterator<Item = Range<usize>> {
         .map(move |start| start..len.min(start + CHUNK))
 }
 
-fn weight(direction: Access, len: usize) -> Weight {
-    Weight {
+fn cost(direction: Access, len: usize) -> Cost {
+    Cost {
         positions: len.div_ceil(CHUNK).max(1) as u64,
-        ..Weight::of(signature((direction, len)))
+        ..Cost::of(duration_key((direction, len)))
     }
 }
 
@@ -46,9 +46,9 @@ fn chunk_size(len: usize) -> usize {
     len.next_power_of_two().max(4096)
 }
 
-fn small_chunk(site: &Site, len: usize) -> Option<Chunk> {
+fn small_chunk(device: &DeviceInner, len: usize) -> Option<PooledBlock> {
     (len <= SMALL)
-        .then(|| site.heap.try_take(Memory::Host, chunk_size(len)))
+        .then(|| device.allocator.try_take(Memory::Host, chunk_size(len)))
         .flatten()
 }
 
@@ -73,25 +73,25 @@ macro_rules! transfer {
                 self.region.used($access).into_iter().collect()
             }
 
-            fn weight(&self) -> Weight {
+            fn cost(&self) -> Cost {
                 // A read's memory is not touched until the read runs.
                 let host_bytes = if $access.writes() { self.host.len() } else { 0 };
-                Weight {
+                Cost {
                     host_bytes,
                     is_bounded: self.is_bounded(),
-                    ..weight($access, self.host.len())
+                    ..cost($access, self.host.len())
                 }
             }
 
-            fn check(&self, _: &Lane, _: &Arc<Site>) -> Result<()> {
+            fn check(&self, _: &QueueInner, _: &Arc<DeviceInner>) -> Result<()> {
                 check_lengths("data", self.host.len(), self.region.len())
             }
 
-            fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
+            fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
                 self.allocate()?;
-                match (self.host.len(), small_chunk(turn.site, self.host.len())) {
-                    (0, _) => turn.append(|_| Ok(())).map(|()| true),
-                    (_, Some(chunk)) => self.send_small(turn, chunk).map(|()| true),
+                match (self.host.len(), small_chunk(guard.device, self.host.len())) {
+                    (0, _) => guard.append(|_| Ok(())).map(|()| true),
+                    (_, Some(chunk)) => self.send_small(guard, chunk).map(|()| true),
                     (_, None) => Ok(false),
                 }
             }
@@ -102,21 +102,21 @@ macro_rules! transfer {
         }
 
         impl Deferred for $type {
-            fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
+            fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
                 Box::pin(async move {
                     self.allocate()?;
-                    turn.room().await?;
+                    guard.room().await?;
                     match self.host.len() {
-                        0 => turn.append(|_| Ok(())),
+                        0 => guard.append(|_| Ok(())),
                         len @ ..=SMALL => {
-                            let chunk = turn
-                                .site
-                                .heap
+                            let chunk = guard
+                                .device
+                                .allocator
                                 .take(Memory::Host, chunk_size(len), 1)
                                 .await?;
-                            self.send_small(turn, chunk)
+                            self.send_small(guard, chunk)
                         }
-                        _ => self.send_large(turn).await,
+                        _ => self.send_large(guard).await,
                     }
                 })
             }
@@ -142,7 +142,7 @@ impl Upload {
         Ok(())
     }
 
-    fn fill(host: &HostBytes, piece: &Range<usize>, chunk: &Chunk) {
+    fn fill(host: &HostBytes, piece: &Range<usize>, chunk: &PooledBlock) {
         // SAFETY: the piece is within the data, which nobody writes, and the chunk is ours and as long.
         unsafe {
             chunk
@@ -151,48 +151,59 @@ impl Upload {
         }
     }
 
-    fn send(&self, turn: &mut Turn<'_>, piece: Range<usize>, chunk: Chunk) -> Result<()> {
+    fn send(
+        &self,
+        guard: &mut SubmitGuard<'_>,
+        piece: Range<usize>,
+        chunk: PooledBlock,
+    ) -> Result<()> {
         let (from, to) = (
             chunk.address(),
-            self.region.address(turn.site).plus(piece.start),
+            self.region.address(guard.device).plus(piece.start),
         );
-        turn.append(|encoder| {
+        guard.append(|encoder| {
             encoder.keep(chunk);
             append_copy(encoder, from, to, piece.len())
         })
     }
 
-    fn send_small(&self, turn: &mut Turn<'_>, chunk: Chunk) -> Result<()> {
+    fn send_small(&self, guard: &mut SubmitGuard<'_>, chunk: PooledBlock) -> Result<()> {
         Self::fill(&self.host, &(0..self.host.len()), &chunk);
-        self.send(turn, 0..self.host.len(), chunk)
+        self.send(guard, 0..self.host.len(), chunk)
     }
 
-    async fn send_large(&self, turn: &mut Turn<'_>) -> Result<()> {
-        let mut waiting = pieces(self.host.len()).zip(turn.position()..).peekable();
-        let mut filling = VecDeque::<(_, Task<Result<Chunk>>)>::new();
+    async fn send_large(&self, guard: &mut SubmitGuard<'_>) -> Result<()> {
+        let mut waiting = pieces(self.host.len()).zip(guard.position()..).peekable();
+        let mut filling = VecDeque::<(_, Task<Result<PooledBlock>>)>::new();
         loop {
             if let (true, Some((_, position))) = (filling.is_empty(), waiting.peek()) {
-                turn.passed(position.saturating_sub(DEPTH)).await?;
+                guard.passed(position.saturating_sub(DEPTH)).await?;
             }
-            turn.lane.timeline.retire_in_turn();
-            let passed = turn.lane.timeline.passed();
+            guard.queue.timeline.retire_in_turn();
+            let passed = guard.queue.timeline.passed();
             while let Some((piece, _)) =
                 waiting.next_if(|(_, position)| *position <= passed + DEPTH)
             {
-                let (heap, host, part) = (turn.site.heap.clone(), self.host.clone(), piece.clone());
+                let (allocator, host, part) = (
+                    guard.device.allocator.clone(),
+                    self.host.clone(),
+                    piece.clone(),
+                );
                 let fill = async move {
-                    let chunk = heap.take(Memory::Host, chunk_size(part.len()), 1).await?;
+                    let chunk = allocator
+                        .take(Memory::Host, chunk_size(part.len()), 1)
+                        .await?;
                     Self::fill(&host, &part, &chunk);
                     Ok(chunk)
                 };
-                filling.push_back((piece, turn.site.hub().spawn(fill)));
+                filling.push_back((piece, guard.device.platform().spawn(fill)));
             }
             let Some((piece, filled)) = filling.pop_front() else {
                 return Ok(());
             };
             let chunk = filled.await?;
-            turn.room().await?;
-            self.send(turn, piece, chunk)?;
+            guard.room().await?;
+            self.send(guard, piece, chunk)?;
         }
     }
 }
@@ -200,7 +211,7 @@ impl Upload {
 pub(crate) struct Download {
     pub region: Region,
     pub host: Arc<ReadResult>,
-    /// See [`Weight::is_bounded`].
+    /// See [`Cost::is_bounded`].
     pub is_bounded: bool,
 }
 
@@ -209,65 +220,71 @@ impl Download {
         self.is_bounded
     }
 
-    /// If this runs out of memory, the feeder has the heaps give theirs back and tries again.
+    /// If this runs out of memory, the feeder has the allocators give theirs back and tries again.
     fn allocate(&self) -> Result<()> {
         self.host.allocate()
     }
 
     /// What empties a chunk that the device has filled with `piece`.
-    fn emptying(&self, piece: Range<usize>, chunk: Chunk) -> impl FnOnce() + Send + Sync + use<> {
+    fn emptying(
+        &self,
+        piece: Range<usize>,
+        chunk: PooledBlock,
+    ) -> impl FnOnce() + Send + Sync + use<> {
         let host = self.host.clone();
         // SAFETY: the piece is within the result and has no other writer, and the chunk is ours.
         move || unsafe { host.deliver(piece, chunk.address()) }
     }
 
-    fn send_small(&self, turn: &mut Turn<'_>, chunk: Chunk) -> Result<()> {
+    fn send_small(&self, guard: &mut SubmitGuard<'_>, chunk: PooledBlock) -> Result<()> {
         let (from, to, len) = (
-            self.region.address(turn.site),
+            self.region.address(guard.device),
             chunk.address(),
             self.host.len(),
         );
         let empty = self.emptying(0..len, chunk);
-        turn.append(|encoder| {
-            encoder.cargo.on_landing(|_| empty());
-            encoder.cargo.copied = len;
+        guard.append(|encoder| {
+            encoder.in_flight.on_retire(|_| empty());
+            encoder.in_flight.copied = len;
             append_copy(encoder, from, to, len)
         })
     }
 
-    async fn send_large(&self, turn: &mut Turn<'_>) -> Result<()> {
-        let stage = Arc::new(turn.lane.timeline.begin_stage(turn.mark().position()));
+    async fn send_large(&self, guard: &mut SubmitGuard<'_>) -> Result<()> {
+        let stage = Arc::new(guard.queue.timeline.begin_stage(guard.point().position()));
         let mut emptying = Emptying::default();
         for piece in pieces(self.host.len()) {
-            turn.passed(turn.position().saturating_sub(DEPTH)).await?;
+            guard.passed(guard.position().saturating_sub(DEPTH)).await?;
             if emptying.0.len() == DEPTH as usize
                 && let Some(oldest) = emptying.0.pop_front()
             {
                 oldest.await;
             }
-            let chunk = turn
-                .site
-                .heap
+            let chunk = guard
+                .device
+                .allocator
                 .take(Memory::Host, chunk_size(piece.len()), 1)
                 .await?;
-            turn.room().await?;
+            guard.room().await?;
             let (from, to) = (
-                self.region.address(turn.site).plus(piece.start),
+                self.region.address(guard.device).plus(piece.start),
                 chunk.address(),
             );
-            let moved = Mark::at(&turn.lane.timeline, turn.position());
+            let moved = SyncPoint::at(&guard.queue.timeline, guard.position());
             // The device may have the copy even if this fails, so the chunk waits in either case.
-            let appended = turn.append(|encoder| append_copy(encoder, from, to, piece.len()));
+            let appended = guard.append(|encoder| append_copy(encoder, from, to, piece.len()));
             let empty = ManuallyDrop::new(self.emptying(piece, chunk));
-            let (lane, stage) = (turn.lane.clone(), stage.clone());
-            emptying.0.push_back(turn.site.hub().spawn(async move {
-                moved.passed().await;
-                lane.failpoint("emptying");
-                if moved.has_passed() {
-                    ManuallyDrop::into_inner(empty)()
-                }
-                drop(stage);
-            }));
+            let (queue, stage) = (guard.queue.clone(), stage.clone());
+            emptying
+                .0
+                .push_back(guard.device.platform().spawn(async move {
+                    moved.passed().await;
+                    queue.failpoint("emptying");
+                    if moved.has_passed() {
+                        ManuallyDrop::into_inner(empty)()
+                    }
+                    drop(stage);
+                }));
             appended?;
         }
         Ok(())

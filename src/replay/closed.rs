@@ -18,19 +18,20 @@ use super::in_step;
 use super::script::{Held, Script};
 use super::segment::{Entry, Segment};
 use crate::command::{Command, LaunchSettings};
+use crate::device::{DeviceInner, PooledBlock};
+use crate::encode::{Encoder, KernelCache};
 use crate::error::{Error, Result};
-use crate::exec::{Chunk, Encoder, KernelCache, Site};
 use crate::info::Feature;
 use crate::log::log;
-use crate::sched::timeline::Cargo;
+use crate::sched::timeline::InFlight;
 use crate::ze::{self, ListKind, Memory, Order, Visibility};
 
 /// How many bytes a join fills. It is a fill because a barrier would hold up all later commands.
 const JOIN_BYTES: usize = 4;
 
 /// It is dropped only on the pool, and only while idle.
-pub(crate) struct Closed {
-    site: Arc<Site>,
+pub(crate) struct ClosedList {
+    device: Arc<DeviceInner>,
     kind: ListKind,
     pub list: ManuallyDrop<ze::List>,
     kernels: KernelCache,
@@ -43,16 +44,16 @@ pub(crate) struct Closed {
     /// The commands that it keeps alive: those that no update can replace.
     pub(super) commands: Vec<Command>,
     /// What else its commands need for as long as they can run.
-    cargo: Cargo,
+    in_flight: InFlight,
     /// The memory that its joins fill, if it has any.
-    scratch: Option<Chunk>,
+    scratch: Option<PooledBlock>,
     /// Whether a change failed part of the way (C39).
     pub is_spoilt: bool,
 }
 
 /// The changes that launches are recorded to allow.
-fn changeable(site: &Site) -> ze_mutable_command_exp_flags_t {
-    let offset = if site.info().supports(Feature::GlobalOffset) {
+fn changeable(device: &DeviceInner) -> ze_mutable_command_exp_flags_t {
+    let offset = if device.info().supports(Feature::GlobalOffset) {
         ZE_MUTABLE_COMMAND_EXP_FLAG_GLOBAL_OFFSET
     } else {
         0
@@ -60,7 +61,7 @@ fn changeable(site: &Site) -> ze_mutable_command_exp_flags_t {
     let wanted = ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS
         | ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_COUNT
         | ZE_MUTABLE_COMMAND_EXP_FLAG_GROUP_SIZE;
-    site.device.mutable & (wanted | offset)
+    device.ze.mutable & (wanted | offset)
 }
 
 /// Whether a mutable list has refused a kernel that needs implicit arguments, as one with calls that
@@ -69,10 +70,10 @@ fn is_refused_as_mutable(error: &Error) -> bool {
     error.driver_code() == Some(ZE_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE.0)
 }
 
-impl Closed {
+impl ClosedList {
     /// Records the segment's steps of `script`, which are prepared. This may take long.
     pub(super) async fn record(segment: &Segment, script: &Script, timed: bool) -> Result<Self> {
-        if changeable(&segment.site) != 0 && !segment.refuses_mutable.load(Relaxed) {
+        if changeable(&segment.device) != 0 && !segment.refuses_mutable.load(Relaxed) {
             match Self::record_as(segment, script, timed, true).await {
                 Err(error) if is_refused_as_mutable(&error) => {
                     segment.refuses_mutable.store(true, Relaxed);
@@ -89,12 +90,12 @@ impl Closed {
         timed: bool,
         mutable: bool,
     ) -> Result<Self> {
-        let site = &segment.site;
+        let device = &segment.device;
         let entries = &segment.entries;
         let is_chain = (entries.iter().enumerate().skip(1))
             .all(|(index, entry)| entry.waits.last() == Some(&(index - 1)));
         let kind = ListKind {
-            in_order: is_chain && site.device.keeps_order,
+            in_order: is_chain && device.ze.keeps_order,
             mutable,
         };
         let mut signals = vec![timed; entries.len()];
@@ -105,7 +106,8 @@ impl Closed {
         let scratch = match entries.len() - segment.steps.len() {
             0 => None,
             joins => Some(
-                site.heap
+                device
+                    .allocator
                     .take(Memory::Device, joins * JOIN_BYTES, 1)
                     .await?,
             ),
@@ -115,7 +117,7 @@ impl Closed {
         let mut events = match signals.iter().filter(|signals| **signals).count() as u32 {
             0 => Vec::new(),
             count => ze::Event::pool(
-                &site.domain.context,
+                &device.context.ze,
                 count,
                 if timed {
                     Visibility::Timestamps
@@ -125,19 +127,19 @@ impl Closed {
             )?,
         };
         let mut closed = Self {
-            site: site.clone(),
+            device: device.clone(),
             kind,
             events: signals
                 .into_iter()
                 .map(|signals| signals.then(|| events.pop()).flatten())
                 .collect(),
-            list: ManuallyDrop::new(site.take_list(kind)?),
+            list: ManuallyDrop::new(device.take_list(kind)?),
             kernels: KernelCache::of_recording(),
             timed,
             launches: Vec::with_capacity(segment.steps.len()),
             held: Held::new(steps, script),
             commands: Vec::new(),
-            cargo: Cargo::default(),
+            in_flight: InFlight::default(),
             scratch,
             is_spoilt: false,
         };
@@ -178,7 +180,7 @@ impl Closed {
     fn append_step(&mut self, index: usize, waits: &[usize], command: &Command) -> Result<()> {
         let changeable = match command.as_launch() {
             Some(launch) if self.kind.mutable && !launch.is_empty() => {
-                let id = self.list.next_command_id(changeable(&self.site))?;
+                let id = self.list.next_command_id(changeable(&self.device))?;
                 Some((id, LaunchSettings::of(launch)))
             }
             Some(_) => None,
@@ -213,10 +215,10 @@ impl Closed {
     ) -> Result<()> {
         let event = |index: &usize| self.events[*index].as_ref().map(ze::Event::raw);
         let mut encoder = Encoder {
-            site: &self.site,
+            device: &self.device,
             list: &mut self.list,
             kernels: &mut self.kernels,
-            cargo: &mut self.cargo,
+            in_flight: &mut self.in_flight,
             in_order: self.kind.in_order,
             waits: &mut waits.iter().filter_map(event).collect(),
             signal: event(&index).unwrap_or_default(),
@@ -248,7 +250,11 @@ impl Closed {
             else {
                 return Ok(false);
             };
-            match old.mutations(new, (&self.site, &mut self.kernels), changeable(&self.site))? {
+            match old.mutations(
+                new,
+                (&self.device, &mut self.kernels),
+                changeable(&self.device),
+            )? {
                 Some(mutations) => {
                     changes.extend(mutations.into_iter().map(|mutation| (*id, mutation)))
                 }
@@ -277,11 +283,11 @@ impl Closed {
     }
 }
 
-impl Drop for Closed {
+impl Drop for ClosedList {
     fn drop(&mut self) {
         // SAFETY: the list is idle and not used again. It is emptied before what it keeps is dropped.
         unsafe {
-            self.site
+            self.device
                 .give_list(self.kind, ManuallyDrop::take(&mut self.list))
         }
     }

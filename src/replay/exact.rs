@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::script::Script;
-use crate::exec::{Use, Uses};
+use crate::memory::{Use, Uses};
 use crate::sched::hazards::Access;
 use crate::sched::ranges::RangeMap;
 

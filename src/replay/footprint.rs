@@ -7,7 +7,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::exec::{Allocation, Site};
+use crate::device::DeviceInner;
+use crate::memory::Allocation;
 use crate::sched::hazards::Access;
 use crate::sched::ranges::RangeMap;
 
@@ -15,14 +16,14 @@ use crate::sched::ranges::RangeMap;
 pub(super) struct Span {
     pub allocation: Arc<Allocation>,
     pub range: Range<usize>,
-    pub site: Arc<Site>,
+    pub device: Arc<DeviceInner>,
 }
 
 /// The numbers and bits index `keepers`.
 pub(super) struct Footprint {
     allocation: Arc<Allocation>,
-    /// The sites whose replicas are used.
-    keepers: Vec<Arc<Site>>,
+    /// The devices whose replicas are used.
+    keepers: Vec<Arc<DeviceInner>>,
     /// For each keeper, whether it has the newest value of a byte.
     has: Vec<RangeMap<bool>>,
     /// Who has written a byte last.
@@ -42,17 +43,21 @@ impl Footprint {
         }
     }
 
-    fn keeper(&mut self, site: &Arc<Site>) -> usize {
-        let keeper = super::enlist(&mut self.keepers, self.allocation.keeper(site));
+    fn keeper(&mut self, device: &Arc<DeviceInner>) -> usize {
+        let keeper = super::enlist(&mut self.keepers, self.allocation.keeper(device));
         (self.has).resize_with(self.keepers.len(), || {
             RangeMap::new(self.allocation.len, false)
         });
         keeper
     }
 
-    /// Notes a read on `site`. Returns the bytes that must first be brought there, and from where.
-    pub fn read(&mut self, range: &Range<usize>, site: &Arc<Site>) -> Vec<(Span, Arc<Site>)> {
-        let (keeper, mut missing, mut moves) = (self.keeper(site), Vec::new(), Vec::new());
+    /// Notes a read on `device`. Returns the bytes that must first be brought there, and from where.
+    pub fn read(
+        &mut self,
+        range: &Range<usize>,
+        device: &Arc<DeviceInner>,
+    ) -> Vec<(Span, Arc<DeviceInner>)> {
+        let (keeper, mut missing, mut moves) = (self.keeper(device), Vec::new(), Vec::new());
         self.has[keeper].merge(range.clone());
         self.has[keeper].visit(range.clone(), |part, has| {
             missing.extend((!*has).then_some(part))
@@ -66,7 +71,7 @@ impl Footprint {
                     let span = Span {
                         allocation: self.allocation.clone(),
                         range,
-                        site: self.keepers[keeper].clone(),
+                        device: self.keepers[keeper].clone(),
                     };
                     moves.push((span, self.keepers[writer].clone()));
                 }
@@ -75,9 +80,9 @@ impl Footprint {
         moves
     }
 
-    /// Notes a write on `site`.
-    pub fn write(&mut self, range: &Range<usize>, site: &Arc<Site>) {
-        let writer = self.keeper(site);
+    /// Notes a write on `device`.
+    pub fn write(&mut self, range: &Range<usize>, device: &Arc<DeviceInner>) {
+        let writer = self.keeper(device);
         *self.writers.unite(range.clone()) = Some(writer);
         for (keeper, has) in self.has.iter_mut().enumerate() {
             *has.unite(range.clone()) = keeper == writer;
@@ -94,7 +99,7 @@ impl Footprint {
                 let span = |keeper: usize| Span {
                     allocation: self.allocation.clone(),
                     range: range.clone(),
-                    site: self.keepers[keeper].clone(),
+                    device: self.keepers[keeper].clone(),
                 };
                 let reads = |keeper: usize| readers >> keeper & 1 != 0;
                 let only_read = (0..self.keepers.len())

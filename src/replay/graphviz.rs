@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::Recording;
 use super::inference::Inference;
-use crate::exec::Labels;
+use crate::memory::Labels;
 
 /// Text as a quoted string that Graphviz shows as it is.
 fn quoted(text: &str) -> String {
@@ -26,17 +26,17 @@ impl Recording {
             "digraph {{\n  label={};\n  node [shape=box];\n",
             quoted(&title)
         );
-        for (device, site) in self.sites.iter().enumerate() {
+        for (device_index, device) in self.devices.iter().enumerate() {
             _ = writeln!(
                 dot,
-                "  subgraph cluster_{device} {{\n    label={};",
-                quoted(site.info().name())
+                "  subgraph cluster_{device_index} {{\n    label={};",
+                quoted(device.info().name())
             );
             for (step, command) in self
                 .script
                 .iter()
                 .enumerate()
-                .filter(|(step, _)| self.steps[*step].device == device)
+                .filter(|(step, _)| self.steps[*step].device_index == device_index)
             {
                 _ = writeln!(
                     dot,

@@ -18,14 +18,15 @@ mod segment;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use closed::Closed;
+pub(crate) use closed::ClosedList;
 pub(crate) use run::Replay;
 
 use self::plan::{LazyPlan, Plan};
 use self::script::Script;
 use crate::command::{Command, Op};
+use crate::device::DeviceInner;
 use crate::error::{Error, Result};
-use crate::exec::{Labels, Site};
+use crate::memory::Labels;
 
 /// The most devices of one recording.
 const MOST_DEVICES: usize = 32;
@@ -33,7 +34,7 @@ const MOST_DEVICES: usize = 32;
 /// Where a step runs, and the earlier steps that it was told to follow.
 #[derive(Clone)]
 pub(crate) struct Placed {
-    pub device: usize,
+    pub device_index: usize,
     /// The orders that begin with it, those with more followers first.
     pub after: Vec<After>,
 }
@@ -51,7 +52,7 @@ pub(crate) struct Recording {
     /// The same for every version and remapping, so that a step names the same command in all.
     pub id: u64,
     label: Option<Arc<str>>,
-    pub sites: Arc<[Arc<Site>]>,
+    pub devices: Arc<[Arc<DeviceInner>]>,
     pub steps: Arc<[Placed]>,
     script: Script,
     plan: Arc<LazyPlan>,
@@ -67,26 +68,26 @@ impl Recording {
     /// Checks and plans the commands, and builds a closed list for each segment. Only for the pool.
     pub async fn finalise(
         (id, label): (u64, Option<Arc<str>>),
-        sites: Vec<Arc<Site>>,
+        devices: Vec<Arc<DeviceInner>>,
         steps: Vec<Placed>,
         commands: Vec<Command>,
     ) -> Result<Self> {
-        if sites.len() > MOST_DEVICES {
+        if devices.len() > MOST_DEVICES {
             return Err(Error::invalid(format_args!(
                 "a recording spans at most {MOST_DEVICES} devices"
             )));
         }
-        sites.iter().try_for_each(|site| site.check())?;
+        devices.iter().try_for_each(|device| device.check())?;
         for (index, (command, placed)) in commands.iter().zip(&steps).enumerate() {
-            let site = &sites[placed.device];
+            let device = &devices[placed.device_index];
             command
-                .check_on(site, site.compute_engines())
+                .check_on(device, device.compute_engines())
                 .map_err(in_step(index, &**command))?;
         }
         let recording = Self {
             id,
             label,
-            sites: sites.into(),
+            devices: devices.into(),
             steps: steps.into(),
             script: Script::new(commands),
             plan: Arc::default(),
@@ -96,7 +97,7 @@ impl Recording {
             segment
                 .prepare(&recording.script)
                 .await
-                .inspect_err(|error| segment.site.domain.health.notice(error))?;
+                .inspect_err(|error| segment.device.context.health.notice(error))?;
         }
         Ok(recording)
     }
@@ -106,7 +107,7 @@ impl Recording {
     fn plan(&self) -> &Plan {
         match self.plan.get() {
             Some(plan) => plan,
-            None => self.plan.make(&self.sites, &self.steps, &self.script),
+            None => self.plan.make(&self.devices, &self.steps, &self.script),
         }
     }
 
@@ -127,10 +128,10 @@ impl Recording {
 
     /// The version in which step `index` is `command`.
     pub fn with(&self, index: usize, command: Command) -> Self {
-        let site = &self.sites[self.steps[index].device];
+        let device = &self.devices[self.steps[index].device_index];
         let verdict = command
             .check()
-            .and_then(|()| command.check_on(site, site.compute_engines()));
+            .and_then(|()| command.check_on(device, device.compute_engines()));
         let refusal = verdict.map_err(in_step(index, &*command)).err();
         let plan = if Plan::is_indifferent(&**self.command(index), &*command) {
             self.plan.clone()
@@ -152,7 +153,7 @@ impl Recording {
         Self {
             id: self.id,
             label: self.label.clone(),
-            sites: self.sites.clone(),
+            devices: self.devices.clone(),
             steps: self.steps.clone(),
             script,
             plan,
@@ -161,7 +162,7 @@ impl Recording {
     }
 
     /// A closed list of all the steps that is the caller's alone. Only for the pool.
-    pub async fn export(&self) -> Result<Closed> {
+    pub async fn export(&self) -> Result<ClosedList> {
         self.check()?;
         match &self.plan().nodes[..] {
             [
@@ -182,29 +183,31 @@ impl Recording {
     }
 
     /// The same commands, finalised for `targets`. Only for the pool.
-    pub async fn remap(&self, targets: Vec<Arc<Site>>) -> Result<Self> {
+    pub async fn remap(&self, targets: Vec<Arc<DeviceInner>>) -> Result<Self> {
         self.check()?;
-        let devices: Vec<_> = match targets.len() {
+        let device_indices: Vec<_> = match targets.len() {
             0 => return Err(Error::invalid("there are no devices to remap onto")),
-            count if count == self.sites.len() => {
-                self.steps.iter().map(|placed| placed.device).collect()
-            }
+            count if count == self.devices.len() => self
+                .steps
+                .iter()
+                .map(|placed| placed.device_index)
+                .collect(),
             1 => vec![0; self.steps.len()],
             _ => placement::place(&targets, &self.steps, &self.script).await,
         };
-        let mut sites = Vec::new();
+        let mut devices = Vec::new();
         let indices: Vec<_> = targets
             .iter()
-            .map(|target| enlist(&mut sites, target))
+            .map(|target| enlist(&mut devices, target))
             .collect();
-        let place = |(placed, device): (&Placed, usize)| Placed {
-            device: indices[device],
+        let place = |(placed, device_index): (&Placed, usize)| Placed {
+            device_index: indices[device_index],
             after: placed.after.clone(),
         };
-        let steps = self.steps.iter().zip(devices).map(place).collect();
+        let steps = self.steps.iter().zip(device_indices).map(place).collect();
         Self::finalise(
             (self.id, self.label.clone()),
-            sites,
+            devices,
             steps,
             self.script.iter().cloned().collect(),
         )
@@ -212,13 +215,13 @@ impl Recording {
     }
 }
 
-/// The index of `site` among `sites`, to which it is added if it is new.
-pub(crate) fn enlist(sites: &mut Vec<Arc<Site>>, site: &Arc<Site>) -> usize {
-    sites
+/// The index of `device` among `devices`, to which it is added if it is new.
+pub(crate) fn enlist(devices: &mut Vec<Arc<DeviceInner>>, device: &Arc<DeviceInner>) -> usize {
+    devices
         .iter()
-        .position(|other| other.id == site.id)
+        .position(|other| other.id == device.id)
         .unwrap_or_else(|| {
-            sites.push(site.clone());
-            sites.len() - 1
+            devices.push(device.clone());
+            devices.len() - 1
         })
 }

@@ -15,14 +15,16 @@ use super::inference::{Inference, Touched, Vertex};
 use super::script::Script;
 use super::segment::{Entry, Segment};
 use crate::command::Op;
-use crate::exec::{Allocation, Site, Use, Uses, signature};
+use crate::device::DeviceInner;
+use crate::memory::{Allocation, Use, Uses};
+use crate::queue::duration_key;
 use crate::sched::hazards::Access;
 use crate::sync::Mutex;
 
 pub(super) enum Task {
     Segment(Arc<Segment>),
     /// Brings the span from the given device.
-    Move(Span, Arc<Site>),
+    Move(Span, Arc<DeviceInner>),
 }
 
 pub(super) struct Node {
@@ -35,7 +37,7 @@ pub(super) struct Plan {
     /// What must be where before a replay, and then what it leaves where.
     footprint: Vec<(Span, Access)>,
     pub nodes: Vec<Node>,
-    pub signature: u32,
+    pub duration_key: u32,
     segments: Segments,
 }
 
@@ -68,9 +70,9 @@ impl LazyPlan {
     }
 
     #[cold]
-    pub fn make(&self, sites: &[Arc<Site>], steps: &[Placed], script: &Script) -> &Plan {
+    pub fn make(&self, devices: &[Arc<DeviceInner>], steps: &[Placed], script: &Script) -> &Plan {
         let inherited = self.inherited.lock().clone();
-        let plan = (self.plan).get_or_init(|| Plan::new(sites, steps, script, &inherited));
+        let plan = (self.plan).get_or_init(|| Plan::new(devices, steps, script, &inherited));
         *self.inherited.lock() = Segments::default();
         plan
     }
@@ -78,15 +80,23 @@ impl LazyPlan {
 
 impl Plan {
     /// Segments that are like those of `previous` are shared with it, and so are their closed lists.
-    fn new(sites: &[Arc<Site>], steps: &[Placed], script: &Script, previous: &Segments) -> Self {
-        let (footprint, items, vertices) = analyse(sites, steps, script);
+    fn new(
+        devices: &[Arc<DeviceInner>],
+        steps: &[Placed],
+        script: &Script,
+        previous: &Segments,
+    ) -> Self {
+        let (footprint, items, vertices) = analyse(devices, steps, script);
         let node = |(index, Draft { kind, after }): (usize, Draft)| {
             let task = match kind {
                 Kind::Move(span, from) => Task::Move(span, from),
-                Kind::Segment { device, entries } => {
+                Kind::Segment {
+                    device_index,
+                    entries,
+                } => {
                     let mut steps = entries.iter().filter_map(|entry| entry.step);
                     let prints = steps.any(|step| prints(&**script.get(step)));
-                    let segment = Segment::new(sites[device].clone(), entries, prints);
+                    let segment = Segment::new(devices[device_index].clone(), entries, prints);
                     Task::Segment(match previous.get(index) {
                         Some(Some(old)) if old.is_like(&segment) => old.clone(),
                         _ => Arc::new(segment),
@@ -95,7 +105,7 @@ impl Plan {
             };
             Node { task, after }
         };
-        let drafts = Builder::drafts(sites.len(), items, &vertices);
+        let drafts = Builder::drafts(devices.len(), items, &vertices);
         let nodes: Vec<_> = drafts.into_iter().enumerate().map(node).collect();
         let segment = |node: &Node| match &node.task {
             Task::Segment(segment) => Some(segment.clone()),
@@ -105,8 +115,8 @@ impl Plan {
             footprint,
             segments: nodes.iter().map(segment).collect(),
             nodes,
-            signature: script.iter().fold(0, |sum, command| {
-                signature((sum, command.weight().signature))
+            duration_key: script.iter().fold(0, |sum, command| {
+                duration_key((sum, command.cost().duration_key))
             }),
         }
     }
@@ -139,7 +149,7 @@ impl Plan {
                 allocation: &span.allocation,
                 range: span.range.clone(),
                 access: *access,
-                site: Some(&span.site),
+                device: Some(&span.device),
             });
         }
     }
@@ -151,26 +161,32 @@ fn prints(op: &dyn Op) -> bool {
 }
 
 enum Item {
-    Step { step: usize, device: usize },
-    Move(Span, Arc<Site>),
+    Step { step: usize, device_index: usize },
+    Move(Span, Arc<DeviceInner>),
 }
 
 /// The footprint, the steps with the moves that they need, and the graph of those items.
 fn analyse(
-    sites: &[Arc<Site>],
+    devices: &[Arc<DeviceInner>],
     steps: &[Placed],
     script: &Script,
 ) -> (Vec<(Span, Access)>, Vec<Item>, Vec<Vertex>) {
-    let touched =
-        |allocation: &Allocation, site: &Arc<Site>, range: &Range<usize>, access| Touched {
-            memory: (allocation.id, allocation.keeper(site).id),
-            range: range.clone(),
-            access,
-        };
+    let touched = |allocation: &Allocation,
+                   device: &Arc<DeviceInner>,
+                   range: &Range<usize>,
+                   access| Touched {
+        memory: (allocation.id, allocation.keeper(device).id),
+        range: range.clone(),
+        access,
+    };
     let (mut footprints, mut inference) = (BTreeMap::new(), Inference::default());
     let mut items = Vec::with_capacity(steps.len());
     for (step, (placed, command)) in steps.iter().zip(script.iter()).enumerate() {
-        let (device, site, uses) = (placed.device, &sites[placed.device], command.uses());
+        let (device_index, device, uses) = (
+            placed.device_index,
+            &devices[placed.device_index],
+            command.uses(),
+        );
         let reads = uses.iter().filter(|used| used.access.reads());
         let writes = uses.iter().filter(|used| used.access.writes());
         for (used, is_write) in
@@ -179,20 +195,20 @@ fn analyse(
             let footprint = (footprints.entry(used.allocation.id))
                 .or_insert_with(|| Footprint::new(used.allocation));
             if is_write {
-                footprint.write(&used.range, site);
+                footprint.write(&used.range, device);
                 continue;
             }
-            for (span, from) in footprint.read(&used.range, site) {
-                let touches = [(&from, Access::Read), (site, Access::Write)]
-                    .map(|(site, access)| touched(used.allocation, site, &span.range, access));
+            for (span, from) in footprint.read(&used.range, device) {
+                let touches = [(&from, Access::Read), (device, Access::Write)]
+                    .map(|(device, access)| touched(used.allocation, device, &span.range, access));
                 inference.add(touches, None);
                 items.push(Item::Move(span, from));
             }
         }
         let touches =
-            (uses.iter()).map(|used| touched(used.allocation, site, &used.range, used.access));
+            (uses.iter()).map(|used| touched(used.allocation, device, &used.range, used.access));
         inference.add(touches, Some(&placed.after));
-        items.push(Item::Step { step, device });
+        items.push(Item::Step { step, device_index });
     }
     let mut touches = Vec::new();
     (footprints.into_values()).for_each(|footprint| footprint.finish(&mut touches));
@@ -200,8 +216,11 @@ fn analyse(
 }
 
 enum Kind {
-    Segment { device: usize, entries: Vec<Entry> },
-    Move(Span, Arc<Site>),
+    Segment {
+        device_index: usize,
+        entries: Vec<Entry>,
+    },
+    Move(Span, Arc<DeviceInner>),
 }
 
 struct Draft {
@@ -220,27 +239,29 @@ struct Builder {
 }
 
 impl Builder {
-    fn drafts(devices: usize, items: Vec<Item>, vertices: &[Vertex]) -> Vec<Draft> {
+    fn drafts(device_indices: usize, items: Vec<Item>, vertices: &[Vertex]) -> Vec<Draft> {
         // The device of the first step that waits for each vertex, if need be through others.
         let mut wanted_on = vec![0; vertices.len()];
         for (index, Vertex { item, waits }) in vertices.iter().enumerate().rev() {
-            let device = match item.map(|item| &items[item]) {
-                Some(Item::Step { device, .. }) => *device,
+            let device_index = match item.map(|item| &items[item]) {
+                Some(Item::Step { device_index, .. }) => *device_index,
                 _ => wanted_on[index],
             };
-            waits.iter().for_each(|wait| wanted_on[*wait] = device);
+            waits
+                .iter()
+                .for_each(|wait| wanted_on[*wait] = device_index);
         }
         let mut builder = Self {
             drafts: Vec::new(),
-            open: vec![None; devices],
+            open: vec![None; device_indices],
             located: Vec::with_capacity(vertices.len()),
         };
         let mut items = items.into_iter();
         for (Vertex { item, waits }, wanted_on) in vertices.iter().zip(wanted_on) {
             let earlier: Vec<_> = waits.iter().map(|wait| builder.located[*wait]).collect();
             let (node, step) = match item.and_then(|_| items.next()) {
-                Some(Item::Step { step, device }) => {
-                    (builder.segment(device, &earlier), Some(step))
+                Some(Item::Step { step, device_index }) => {
+                    (builder.segment(device_index, &earlier), Some(step))
                 }
                 Some(Item::Move(span, from)) => {
                     (builder.add_node(Kind::Move(span, from), &earlier), None)
@@ -257,16 +278,22 @@ impl Builder {
     }
 
     /// The segment for what runs on `device` after `earlier`.
-    fn segment(&mut self, device: usize, earlier: &[(usize, usize)]) -> usize {
+    fn segment(&mut self, device_index: usize, earlier: &[(usize, usize)]) -> usize {
         // A segment starts as a whole, so a step that waits for more than it does starts another.
         let admits = |open: &usize| {
             let after = &self.drafts[*open].after;
             (earlier.iter()).all(|(node, _)| node == open || after.binary_search(node).is_ok())
         };
-        self.open[device].filter(admits).unwrap_or_else(|| {
+        self.open[device_index].filter(admits).unwrap_or_else(|| {
             let entries = Vec::new();
-            let node = self.add_node(Kind::Segment { device, entries }, earlier);
-            *self.open[device].insert(node)
+            let node = self.add_node(
+                Kind::Segment {
+                    device_index,
+                    entries,
+                },
+                earlier,
+            );
+            *self.open[device_index].insert(node)
         })
     }
 

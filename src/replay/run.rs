@@ -13,17 +13,17 @@ use super::exact::exact_uses;
 use super::plan::{Node, Span, Task};
 use super::script::Script;
 use super::segment::Segment;
+use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind, Result};
-use crate::exec::{
-    BoxFuture, Deferred, Lane, Site, Turn, Use, Uses, Weight, Work, relocate, strand,
-};
+use crate::memory::{Use, Uses, leak, relocate};
+use crate::queue::{BoxFuture, Cost, Deferred, QueueInner, SubmitGuard, Work};
 use crate::sched::hazards::Place;
-use crate::sched::mark::{Decider, Latch, Mark};
+use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
 
 pub(crate) struct Replay<'a> {
     pub recording: Cow<'a, Arc<Recording>>,
-    /// The id of the queue's site.
-    pub site: u32,
+    /// The id of the queue's device.
+    pub device: u32,
 }
 
 impl Replay<'_> {
@@ -35,16 +35,16 @@ impl Replay<'_> {
                     task: Task::Segment(segment),
                     ..
                 },
-            ] if segment.site.id == self.site => Some(segment),
+            ] if segment.device.id == self.device => Some(segment),
             _ => None,
         }
     }
 }
 
-/// The mark in whose profile the steps are to be noted, if there is one.
-fn timed(turn: &Turn<'_>, recording: &Recording) -> Option<Mark> {
-    turn.mark().profile()?.lock().recording = Some(recording.id);
-    Some(turn.mark().clone())
+/// The sync point in whose profile the steps are to be noted, if there is one.
+fn timed(guard: &SubmitGuard<'_>, recording: &Recording) -> Option<SyncPoint> {
+    guard.point().profile()?.lock().recording = Some(recording.id);
+    Some(guard.point().clone())
 }
 
 impl fmt::Display for Replay<'_> {
@@ -82,24 +82,24 @@ impl Work for Replay<'_> {
         })
     }
 
-    fn weight(&self) -> Weight {
+    fn cost(&self) -> Cost {
         let positions = self
             .local_segment()
             .map_or(1, |segment| segment.positions());
-        Weight {
+        Cost {
             positions,
-            ..Weight::of(self.recording.plan().signature)
+            ..Cost::of(self.recording.plan().duration_key)
         }
     }
 
-    fn check(&self, lane: &Lane, site: &Arc<Site>) -> Result<()> {
-        if !self.recording.sites.iter().any(|own| own.id == site.id) {
-            let name = site.info().name();
+    fn check(&self, queue: &QueueInner, device: &Arc<DeviceInner>) -> Result<()> {
+        if !self.recording.devices.iter().any(|own| own.id == device.id) {
+            let name = device.info().name();
             return Err(Error::invalid(format_args!(
                 "it was not recorded for this queue's device, {name}; `remap` it first"
             )));
         }
-        if !lane.options.replays {
+        if !queue.options.replays {
             return Err(Error::unsupported(
                 "the queue is not on the compute engines that recordings are made for",
             ));
@@ -107,59 +107,63 @@ impl Work for Replay<'_> {
         self.recording.check()
     }
 
-    fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
+    fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
         let Some(segment) = self.local_segment() else {
             return Ok(false);
         };
-        let timed = timed(turn, &self.recording);
-        segment.try_replay(&self.recording.script, turn, timed.as_ref())
+        let timed = timed(guard, &self.recording);
+        segment.try_replay(&self.recording.script, guard, timed.as_ref())
     }
 
     fn defer(self) -> Box<dyn Deferred> {
         Box::new(Replay {
             recording: Cow::Owned(self.recording.into_owned()),
-            site: self.site,
+            device: self.device,
         })
     }
 }
 
 impl Deferred for Replay<'static> {
-    fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
+    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let timed = timed(turn, &self.recording);
+            let timed = timed(guard, &self.recording);
             if let Some(segment) = self.local_segment() {
                 return segment
-                    .replay(&self.recording.script, turn, timed.as_ref())
+                    .replay(&self.recording.script, guard, timed.as_ref())
                     .await;
             }
-            turn.settle().await?;
-            if let Some(profile) = turn.mark().profile() {
+            guard.settle().await?;
+            if let Some(profile) = guard.point().profile() {
                 let (mut profile, now) = (profile.lock(), Instant::now());
                 profile.submitted = Some(now);
                 profile.ran = self.recording.steps.is_empty().then_some([now; 2]);
             }
-            (self.recording.sites.iter()).try_for_each(|site| site.check())?;
-            turn.has_started = true;
-            run_nodes(&self.recording, turn.site, timed).await
+            (self.recording.devices.iter()).try_for_each(|device| device.check())?;
+            guard.has_started = true;
+            run_nodes(&self.recording, guard.device, timed).await
         })
     }
 }
 
 /// Runs each node once those before it have, and waits for all of them.
-async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>) -> Result<()> {
-    let mut marks = Vec::<Mark>::new();
+async fn run_nodes(
+    recording: &Arc<Recording>,
+    device: &DeviceInner,
+    timed: Option<SyncPoint>,
+) -> Result<()> {
+    let mut points = Vec::<SyncPoint>::new();
     for (index, node) in recording.plan().nodes.iter().enumerate() {
-        let (latch, recording, timed) = (
-            Latch::new(Decider::Runtime),
+        let (promise, recording, timed) = (
+            Promise::new(HostSignal::Runtime),
             recording.clone(),
             timed.clone(),
         );
         let after: Vec<_> = node
             .after
             .iter()
-            .map(|earlier| marks[*earlier].clone())
+            .map(|earlier| points[*earlier].clone())
             .collect();
-        marks.push(latch.mark().clone());
+        points.push(promise.point().clone());
         let run = async move {
             for earlier in &after {
                 earlier.passed().await;
@@ -172,36 +176,40 @@ async fn run_nodes(recording: &Arc<Recording>, site: &Site, timed: Option<Mark>)
             )
             .await
         };
-        site.hub().spawn(async { latch.decide(run.await) }).detach();
+        device
+            .platform()
+            .spawn(async { promise.resolve(run.await) })
+            .detach();
     }
-    for mark in &marks {
-        mark.passed().await;
+    for point in &points {
+        point.passed().await;
     }
-    if marks.iter().any(|mark| {
-        mark.result()
+    if points.iter().any(|point| {
+        point
+            .result()
             .is_err_and(|error| error.kind() == ErrorKind::DeviceLost)
     }) {
-        strand(&recording.plan().uses());
+        leak(&recording.plan().uses());
     }
-    marks.iter().try_for_each(Mark::result)
+    points.iter().try_for_each(SyncPoint::result)
 }
 
-async fn run_task(task: &Task, script: &Script, timed: Option<Mark>) -> Result<()> {
+async fn run_task(task: &Task, script: &Script, timed: Option<SyncPoint>) -> Result<()> {
     match task {
         Task::Move(
             Span {
                 allocation,
                 range,
-                site,
+                device,
             },
             from,
         ) => {
-            allocation.make_resident(site).await?;
+            allocation.make_resident(device).await?;
             relocate(
                 allocation,
                 range.clone(),
                 Place::Device(from.id),
-                Place::Device(site.id),
+                Place::Device(device.id),
             )
             .await
         }
@@ -211,9 +219,9 @@ async fn run_task(task: &Task, script: &Script, timed: Option<Mark>) -> Result<(
                 script: script.clone(),
                 timed,
             };
-            let lane = segment.site.lend_lane(part.timed.is_some())?;
-            let result = lane.run(&segment.site, part).await;
-            segment.site.return_lane(lane);
+            let queue = segment.device.lend_queue(part.timed.is_some())?;
+            let result = queue.run(&segment.device, part).await;
+            segment.device.return_queue(queue);
             result
         }
     }
@@ -223,12 +231,12 @@ async fn run_task(task: &Task, script: &Script, timed: Option<Mark>) -> Result<(
 struct Part {
     segment: Arc<Segment>,
     script: Script,
-    timed: Option<Mark>,
+    timed: Option<SyncPoint>,
 }
 
 impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "its part on {}", self.segment.site.info().name())
+        write!(f, "its part on {}", self.segment.device.info().name())
     }
 }
 
@@ -237,16 +245,16 @@ impl Work for Part {
         Uses::new()
     }
 
-    fn weight(&self) -> Weight {
-        Weight {
+    fn cost(&self) -> Cost {
+        Cost {
             positions: self.segment.positions(),
-            ..Weight::of(0)
+            ..Cost::of(0)
         }
     }
 
-    fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
+    fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
         self.segment
-            .try_replay(&self.script, turn, self.timed.as_ref())
+            .try_replay(&self.script, guard, self.timed.as_ref())
     }
 
     fn defer(self) -> Box<dyn Deferred> {
@@ -255,7 +263,10 @@ impl Work for Part {
 }
 
 impl Deferred for Part {
-    fn run<'a>(&'a mut self, turn: &'a mut Turn<'_>) -> BoxFuture<'a, Result<()>> {
-        Box::pin(self.segment.replay(&self.script, turn, self.timed.as_ref()))
+    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(
+            self.segment
+                .replay(&self.script, guard, self.timed.as_ref()),
+        )
     }
 }

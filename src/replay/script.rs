@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::command::Command;
 use crate::error::Error;
-use crate::exec::unique_id;
+use crate::rt::unique_id;
 
 /// The most parts of a tree.
 const PARTS: usize = 8;

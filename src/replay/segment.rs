@@ -7,16 +7,18 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use super::closed::Closed;
+use super::closed::ClosedList;
 use super::in_step;
 use super::script::Script;
 use crate::command::prepare;
+use crate::device::DeviceInner;
+use crate::diag::place_in_time;
 use crate::error::Result;
-use crate::exec::{Site, Turn, place_in_time};
 use crate::info::Feature;
 use crate::log::log;
-use crate::sched::mark::Mark;
-use crate::sched::rack::Rack;
+use crate::queue::SubmitGuard;
+use crate::sched::list_pool::ListPool;
+use crate::sched::sync_point::SyncPoint;
 use crate::ze;
 
 /// A segment has lists for about this many steps, within `LISTS`: short lists end too quickly for
@@ -36,7 +38,7 @@ pub(super) struct Entry {
 }
 
 pub(super) struct Segment {
-    pub site: Arc<Site>,
+    pub device: Arc<DeviceInner>,
     pub entries: Vec<Entry>,
     /// The recording's steps among the entries, in order.
     pub steps: Vec<usize>,
@@ -45,25 +47,25 @@ pub(super) struct Segment {
     has_lists: bool,
     /// Set once a mutable list has refused one of the kernels, so that plain lists are recorded.
     pub refuses_mutable: AtomicBool,
-    lists: Rack<Box<Closed>>,
+    lists: ListPool<Box<ClosedList>>,
 }
 
 impl Segment {
-    pub fn new(site: Arc<Site>, entries: Vec<Entry>, prints: bool) -> Self {
+    pub fn new(device: Arc<DeviceInner>, entries: Vec<Entry>, prints: bool) -> Self {
         Self {
-            has_lists: site.info().supports(Feature::ListReplay),
-            site,
+            has_lists: device.info().supports(Feature::ListReplay),
+            device,
             steps: entries.iter().filter_map(|entry| entry.step).collect(),
             entries,
             prints,
             refuses_mutable: AtomicBool::new(false),
-            lists: Rack::new(),
+            lists: ListPool::new(),
         }
     }
 
     /// Whether the lists of one can be made to serve the other.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.site.id == other.site.id
+        self.device.id == other.device.id
             && self.prints == other.prints
             && self.entries == other.entries
     }
@@ -81,8 +83,10 @@ impl Segment {
     pub async fn prepare(&self, script: &Script) -> Result<()> {
         self.prepare_steps(script, &self.steps).await?;
         if self.has_lists {
-            self.lists
-                .put(Box::new(Closed::record(self, script, false).await?), None);
+            self.lists.put(
+                Box::new(ClosedList::record(self, script, false).await?),
+                None,
+            );
         }
         Ok(())
     }
@@ -90,13 +94,13 @@ impl Segment {
     async fn prepare_steps(&self, script: &Script, steps: &[usize]) -> Result<()> {
         for &step in steps {
             let command = &**script.get(step);
-            prepare(command, &self.site, self.site.compute_engines())
+            prepare(command, &self.device, self.device.compute_engines())
                 .await
                 .map_err(in_step(step, command))?;
             let allocations: Vec<_> = command.uses().iter().map(|used| used.allocation).collect();
             for allocation in allocations {
                 allocation
-                    .make_resident(&self.site)
+                    .make_resident(&self.device)
                     .await
                     .map_err(in_step(step, command))?;
             }
@@ -105,7 +109,7 @@ impl Segment {
     }
 
     /// An idle list, by preference one that holds `script` already.
-    fn take_idle(&self, script: &Script, timed: bool) -> Option<Box<Closed>> {
+    fn take_idle(&self, script: &Script, timed: bool) -> Option<Box<ClosedList>> {
         self.lists.take(|closed| {
             (closed.timed == timed).then(|| (!closed.is_spoilt, closed.held.is(script)))
         })
@@ -115,8 +119,8 @@ impl Segment {
     pub fn try_replay(
         &self,
         script: &Script,
-        turn: &mut Turn<'_>,
-        timed: Option<&Mark>,
+        guard: &mut SubmitGuard<'_>,
+        timed: Option<&SyncPoint>,
     ) -> Result<bool> {
         if self.prints {
             return Ok(false);
@@ -125,15 +129,15 @@ impl Segment {
             return Ok(false);
         };
         if closed.held.is(script) && !closed.is_spoilt {
-            return self.submit(closed, turn, timed).map(|()| true);
+            return self.submit(closed, guard, timed).map(|()| true);
         }
         let is_quick = |step: &usize| {
             let command = script.get(*step);
-            command.is_quick(&self.site)
+            command.is_quick(&self.device)
                 && command
                     .uses()
                     .iter()
-                    .all(|used| used.allocation.is_resident(&self.site))
+                    .all(|used| used.allocation.is_resident(&self.device))
         };
         let mut changed = closed.held.differences(script, QUICK_CHANGES);
         let is_close = changed.len() <= QUICK_CHANGES;
@@ -143,7 +147,7 @@ impl Segment {
         } else {
             Ok(false)
         } {
-            Ok(true) => self.submit(closed, turn, timed).map(|()| true),
+            Ok(true) => self.submit(closed, guard, timed).map(|()| true),
             declined => {
                 self.lists.put(closed, None);
                 declined
@@ -155,30 +159,30 @@ impl Segment {
     pub async fn replay(
         &self,
         script: &Script,
-        turn: &mut Turn<'_>,
-        timed: Option<&Mark>,
+        guard: &mut SubmitGuard<'_>,
+        timed: Option<&SyncPoint>,
     ) -> Result<()> {
         if !self.has_lists {
-            return self.append_each(script, turn, timed).await;
+            return self.append_each(script, guard, timed).await;
         }
-        turn.room().await?;
+        guard.room().await?;
         let closed = self
             .obtain(script, timed.is_some())
             .await
-            .inspect_err(|error| self.site.domain.health.notice(error))?;
-        self.submit(closed, turn, timed)?;
+            .inspect_err(|error| self.device.context.health.notice(error))?;
+        self.submit(closed, guard, timed)?;
         if self.prints {
-            turn.passed(turn.position() - 1).await?;
-            turn.with_list(ze::List::flush_output)?;
+            guard.passed(guard.position() - 1).await?;
+            guard.with_list(ze::List::flush_output)?;
         }
         Ok(())
     }
 
     /// An idle list that holds `script`.
-    async fn obtain(&self, script: &Script, timed: bool) -> Result<Box<Closed>> {
+    async fn obtain(&self, script: &Script, timed: bool) -> Result<Box<ClosedList>> {
         let most = (STEPS_AHEAD / self.entries.len()).clamp(*LISTS.start(), *LISTS.end());
         loop {
-            self.site.domain.health.check()?;
+            self.device.context.health.check()?;
             if let Some(mut closed) = self.take_idle(script, timed) {
                 let mut changed = closed.held.differences(script, usize::MAX);
                 changed.retain(|step| self.steps.binary_search(step).is_ok());
@@ -196,18 +200,23 @@ impl Segment {
         self.record(script, timed).await.map(Box::new)
     }
 
-    pub async fn record(&self, script: &Script, timed: bool) -> Result<Closed> {
+    pub async fn record(&self, script: &Script, timed: bool) -> Result<ClosedList> {
         self.prepare_steps(script, &self.steps).await?;
-        Closed::record(self, script, timed).await
+        ClosedList::record(self, script, timed).await
     }
 
-    fn submit(&self, closed: Box<Closed>, turn: &mut Turn<'_>, timed: Option<&Mark>) -> Result<()> {
-        let run = turn.mark().moved_to(turn.position());
-        let result = turn.append(|encoder| {
+    fn submit(
+        &self,
+        closed: Box<ClosedList>,
+        guard: &mut SubmitGuard<'_>,
+        timed: Option<&SyncPoint>,
+    ) -> Result<()> {
+        let run = guard.point().moved_to(guard.position());
+        let result = guard.append(|encoder| {
             if let Some(timed) = timed {
                 let (timer, events) = (self.timer(timed), closed.events.clone());
                 let steps: Vec<_> = self.entries.iter().map(|entry| entry.step).collect();
-                encoder.cargo.on_landing(move |_| {
+                encoder.in_flight.on_retire(move |_| {
                     let entries = steps.into_iter().zip(events.iter().flatten());
                     timer(&mut entries.filter_map(|(step, event)| Some((step?, event))))
                 });
@@ -223,19 +232,19 @@ impl Segment {
     async fn append_each(
         &self,
         script: &Script,
-        turn: &mut Turn<'_>,
-        timed: Option<&Mark>,
+        guard: &mut SubmitGuard<'_>,
+        timed: Option<&SyncPoint>,
     ) -> Result<()> {
         self.prepare_steps(script, &self.steps).await?;
         for &step in &self.steps {
             let command = &**script.get(step);
             let timer = timed.map(|timed| self.timer(timed));
-            turn.room().await?;
-            let appended = turn.append(|encoder| {
+            guard.room().await?;
+            let appended = guard.append(|encoder| {
                 if let Some(timer) = timer {
                     encoder
-                        .cargo
-                        .on_landing(move |event| timer(&mut std::iter::once((step, event))));
+                        .in_flight
+                        .on_retire(move |event| timer(&mut std::iter::once((step, event))));
                 }
                 command.encode(encoder)
             });
@@ -247,15 +256,16 @@ impl Segment {
     /// What notes in the profile of `timed` when steps ran, given their signalled events.
     fn timer(
         &self,
-        timed: &Mark,
+        timed: &SyncPoint,
     ) -> impl FnOnce(&mut dyn Iterator<Item = (usize, &ze::Event)>) + Send + Sync + use<> {
-        let (timed, device, submitted) = (timed.clone(), self.site.device.clone(), Instant::now());
+        let (timed, device_index, submitted) =
+            (timed.clone(), self.device.ze.clone(), Instant::now());
         move |steps| {
             let Some(profile) = timed.profile() else {
                 return;
             };
             let earliest = profile.lock().earliest_start(submitted);
-            let noted = place_in_time(&device, earliest).and_then(|place| {
+            let noted = place_in_time(&device_index, earliest).and_then(|place| {
                 for (step, event) in steps {
                     let ran = place(event.timestamps()?);
                     profile.lock().steps.insert(step, ran);
@@ -272,7 +282,9 @@ impl Segment {
 impl Drop for Segment {
     fn drop(&mut self) {
         for (closed, run) in self.lists.drain() {
-            self.site.hub().release(closed, run.into_iter().collect());
+            self.device
+                .platform()
+                .release(closed, run.into_iter().collect());
         }
     }
 }

@@ -9,8 +9,8 @@
 use std::borrow::Borrow;
 use std::collections::VecDeque;
 
+use super::ticket::Ticket;
 use super::timeline::Timeline;
-use super::turnstile::Ticket;
 use crate::sync::{AtomicU64, Mutex, Relaxed, SeqCst, fence};
 
 /// A drained backlog keeps room for this many commands.

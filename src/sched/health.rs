@@ -55,8 +55,8 @@ impl Health {
         self.state.lock().cause.clone().map_or(Ok(()), Err)
     }
 
-    /// Enrols a timeline, to be abandoned with the context.
-    pub(super) fn enrol(&self, timeline: &Arc<Timeline>) -> Result<()> {
+    /// Enrols a timeline, to be lost with the context.
+    pub(super) fn register(&self, timeline: &Arc<Timeline>) -> Result<()> {
         let mut state = self.state.lock();
         if let Some(cause) = &state.cause {
             return Err(cause.clone());

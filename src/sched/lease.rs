@@ -1,9 +1,9 @@
 //! State that moves to the queue that uses it, so that the queue's one lock covers it.
 //!
-//! An allocation's hazards are [`Leased`]: they lie on the [`Shelf`] of the queue that used it
-//! last. A queue that finds all it needs on its own shelf touches nothing shared. Otherwise it locks
-//! the values' homes in address order and fetches them. Homes come before shelves, and no thread
-//! holds two shelves.
+//! An allocation's hazards are [`Leased`]: they lie on the [`LeaseTable`] of the queue that used it
+//! last. A queue that finds all it needs on its own lease table touches nothing shared. Otherwise it locks
+//! the values' homes in address order and fetches them. Homes come before lease tables, and no thread
+//! holds two lease tables.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ const INDEX_BITS: u32 = 28;
 const TAKEN: &str = "a value is not used after it is taken";
 
 /// A holder's lock covers the values that it has leased, and its own `state`.
-pub(crate) struct Shelf<T, S> {
+pub(crate) struct LeaseTable<T, S> {
     id: u64,
     /// Boxed, since they move often.
     values: Vec<Option<Box<T>>>,
@@ -24,7 +24,7 @@ pub(crate) struct Shelf<T, S> {
     pub state: S,
 }
 
-pub(crate) type Holder<T, S> = Arc<Mutex<Shelf<T, S>>>;
+pub(crate) type Holder<T, S> = Arc<Mutex<LeaseTable<T, S>>>;
 
 enum Home<T, S> {
     Here(Box<T>),
@@ -32,13 +32,13 @@ enum Home<T, S> {
 }
 
 pub(crate) struct Leased<T, S> {
-    /// The holder's id above the index on its shelf. Changes only under that shelf's lock.
+    /// The holder's id above the index on its lease table. Changes only under that lease table's lock.
     lease: AtomicU64,
     /// `None` once the value is taken.
     home: Mutex<Option<Home<T, S>>>,
 }
 
-impl<T, S> Shelf<T, S> {
+impl<T, S> LeaseTable<T, S> {
     pub fn new(state: S) -> Holder<T, S> {
         static NEXT: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Relaxed);
@@ -56,7 +56,7 @@ impl<T, S> Shelf<T, S> {
         (lease >> INDEX_BITS == self.id).then_some((lease % (1 << INDEX_BITS)) as usize)
     }
 
-    /// A value that was named when this shelf was [`lock`]ed.
+    /// A value that was named when this lease table was [`lock`]ed.
     #[inline]
     pub fn get(&mut self, leased: &Leased<T, S>) -> &mut T {
         let value = self
@@ -93,7 +93,7 @@ impl<T, S> Leased<T, S> {
         }
     }
 
-    /// Works on the value wherever it is. The caller must hold no shelf.
+    /// Works on the value wherever it is. The caller must hold no lease table.
     pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
         match self.home.lock().as_mut().expect(TAKEN) {
             Home::Here(value) => access(value),
@@ -101,7 +101,7 @@ impl<T, S> Leased<T, S> {
         }
     }
 
-    /// Takes the value out for good. The caller must hold no shelf.
+    /// Takes the value out for good. The caller must hold no lease table.
     pub fn take(&self) -> Box<T> {
         self.recall(self.home.lock().take())
     }
@@ -114,17 +114,17 @@ impl<T, S> Leased<T, S> {
     }
 }
 
-/// Locks `holder` with all of `wanted` on its shelf.
+/// Locks `holder` with all of `wanted` on its lease table.
 #[inline]
 pub(crate) fn lock<'h, 'v, T: 'v, S: 'v>(
     holder: &'h Holder<T, S>,
     wanted: impl Iterator<Item = &'v Leased<T, S>> + Clone,
-) -> MutexGuard<'h, Shelf<T, S>> {
-    let shelf = holder.lock();
-    if wanted.clone().all(|leased| shelf.index(leased).is_some()) {
-        return shelf;
+) -> MutexGuard<'h, LeaseTable<T, S>> {
+    let table = holder.lock();
+    if wanted.clone().all(|leased| table.index(leased).is_some()) {
+        return table;
     }
-    drop(shelf);
+    drop(table);
     fetch(holder, wanted)
 }
 
@@ -132,8 +132,8 @@ pub(crate) fn lock<'h, 'v, T: 'v, S: 'v>(
 fn fetch<'h, 'v, T: 'v, S: 'v>(
     holder: &'h Holder<T, S>,
     wanted: impl Iterator<Item = &'v Leased<T, S>>,
-) -> MutexGuard<'h, Shelf<T, S>> {
-    // The homes stay locked until the shelf is, so nobody can take a value back in between.
+) -> MutexGuard<'h, LeaseTable<T, S>> {
+    // The homes stay locked until the lease table is, so nobody can take a value back in between.
     let mut claims = SmallVec::<[_; 8]>::new();
     wanted.for_each(|leased| claims.push((leased, None, None)));
     claims.sort_unstable_by_key(|(leased, ..)| std::ptr::from_ref(*leased));
@@ -144,11 +144,11 @@ fn fetch<'h, 'v, T: 'v, S: 'v>(
             *fetched = Some(leased.recall(home.replace(Home::Away(holder.clone()))));
         }
     }
-    let mut shelf = holder.lock();
+    let mut table = holder.lock();
     for (leased, _, fetched) in &mut claims {
         if let Some(value) = fetched.take() {
-            shelf.put(leased, value);
+            table.put(leased, value);
         }
     }
-    shelf
+    table
 }

@@ -22,12 +22,12 @@ const KINDS: usize = 32;
 
 /// The schedule of one wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Plan {
+pub(crate) struct WaitPlan {
     spin_from: Nanos,
     spin_until: Nanos,
 }
 
-impl Plan {
+impl WaitPlan {
     /// For work of which nothing is known but that it has not ended by `now`.
     pub fn backing_off(now: Nanos) -> Self {
         Self {
@@ -64,7 +64,7 @@ fn back_off(overdue: Nanos) -> Nanos {
 
 /// Identifies the work that a wait covers. Equal work has equal signatures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Signature(pub u32);
+pub(crate) struct DurationKey(pub u32);
 
 /// How long a wait took: the work was still running after `at_least`, and done after `at_most`.
 #[derive(Clone, Copy, Debug)]
@@ -75,13 +75,13 @@ pub(crate) struct Sample {
 
 #[derive(Clone, Copy)]
 struct Durations {
-    signature: Signature,
+    duration_key: DurationKey,
     /// Newest first.
     recent: [Sample; RECENT],
 }
 
 impl Durations {
-    fn plan(&self, start: Nanos) -> Plan {
+    fn plan(&self, start: Nanos) -> WaitPlan {
         let shortest =
             (self.recent.iter()).fold(Nanos::MAX, |least, sample| least.min(sample.at_most));
         // Only lower bounds prove that work took longer, and one outlier proves nothing.
@@ -97,10 +97,10 @@ impl Durations {
         if longest - earliest > 2 * lead {
             // The wider the scatter, the likelier a new shortest.
             let margin = (longest - shortest).min(earliest / 2);
-            return Plan::backing_off(start + earliest - margin);
+            return WaitPlan::backing_off(start + earliest - margin);
         }
         let sleep = earliest.saturating_sub(lead);
-        Plan {
+        WaitPlan {
             spin_from: start + if sleep < SHORTEST_SLEEP { 0 } else { sleep },
             spin_until: start + longest + SPIN,
         }
@@ -115,25 +115,29 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub fn plan(&self, signature: Signature, start: Nanos) -> Plan {
-        match self.kinds.iter().find(|kind| kind.signature == signature) {
+    pub fn plan(&self, duration_key: DurationKey, start: Nanos) -> WaitPlan {
+        match self
+            .kinds
+            .iter()
+            .find(|kind| kind.duration_key == duration_key)
+        {
             Some(known) => known.plan(start),
-            None => Plan {
+            None => WaitPlan {
                 spin_from: start,
                 spin_until: start + SPIN,
             },
         }
     }
 
-    pub fn learn(&mut self, signature: Signature, sample: Sample) {
+    pub fn learn(&mut self, duration_key: DurationKey, sample: Sample) {
         let index = self
             .kinds
             .iter()
-            .position(|kind| kind.signature == signature);
+            .position(|kind| kind.duration_key == duration_key);
         let index = index.unwrap_or_else(|| {
             self.kinds.truncate(KINDS - 1);
             self.kinds.push(Durations {
-                signature,
+                duration_key,
                 recent: [sample; RECENT],
             });
             self.kinds.len() - 1
@@ -151,7 +155,7 @@ mod tests {
 
     /// What it takes a sleeping reactor to get a task polled, on a virtual machine.
     const WAKE: Nanos = 90 * MICROS;
-    const WORK: Signature = Signature(7);
+    const WORK: DurationKey = DurationKey(7);
 
     struct Cost {
         late: Nanos,
@@ -281,9 +285,9 @@ mod tests {
             at_least: 1,
             at_most: 2,
         };
-        (100..99 + KINDS as u32).for_each(|kind| history.learn(Signature(kind), sample));
+        (100..99 + KINDS as u32).for_each(|kind| history.learn(DurationKey(kind), sample));
         assert_eq!(history.plan(WORK, 0), known);
-        history.learn(Signature(99), sample);
+        history.learn(DurationKey(99), sample);
         assert_eq!(history.plan(WORK, 0), History::default().plan(WORK, 0));
     }
 }

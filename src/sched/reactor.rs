@@ -1,6 +1,6 @@
 //! The reactor's state: which sources are busy, and when it must look at them.
 //!
-//! The thread that turns it is in `exec::threads`. Whoever needs the reactor sooner first publishes
+//! The thread that turns it is in `exec::rt`. Whoever needs the reactor sooner first publishes
 //! that need and then reads `wakes_at`; the reactor first resets `wakes_at` and then reads the
 //! needs. Fences on both sides make one of them see the other, so it never sleeps past a need.
 
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::progress::Wakeups;
 use crate::error::Error;
 use crate::panics::contain;
-use crate::sync::{AtomicBool, AtomicU64, Bell, Mutex, Nanos, Relaxed, SeqCst, fence, now};
+use crate::sync::{AtomicBool, AtomicU64, Mutex, Nanos, Parker, Relaxed, SeqCst, fence, now};
 
 const NEVER: Nanos = Nanos::MAX;
 
@@ -37,7 +37,7 @@ pub(crate) struct Reactor {
     /// When the sleeping reactor wakes by itself; `NEVER` while it is parked or deciding.
     wakes_at: AtomicU64,
     is_stopped: AtomicBool,
-    bell: Bell,
+    parker: Parker,
 }
 
 impl Reactor {
@@ -46,7 +46,7 @@ impl Reactor {
             arrivals: Mutex::default(),
             wakes_at: AtomicU64::new(NEVER),
             is_stopped: AtomicBool::new(false),
-            bell: Bell::default(),
+            parker: Parker::default(),
         }
     }
 
@@ -67,7 +67,7 @@ impl Reactor {
     pub fn wake_by(&self, deadline: Nanos) {
         fence(SeqCst);
         if self.wakes_at.load(Relaxed) > deadline {
-            self.bell.ring();
+            self.parker.ring();
         }
     }
 
@@ -75,13 +75,13 @@ impl Reactor {
     pub fn stop(&self) {
         self.is_stopped.store(true, Relaxed);
         fence(SeqCst);
-        self.bell.ring();
+        self.parker.ring();
     }
 
     /// Tends the busy sources and sleeps until one is due, or for good if none is left. Returns
     /// whether to go on.
     pub fn turn(&self, busy: &mut Sources) -> bool {
-        self.bell.sleep_after(|| {
+        self.parker.sleep_after(|| {
             self.wakes_at.store(NEVER, Relaxed);
             fence(SeqCst);
             if self.is_stopped.load(Relaxed) {

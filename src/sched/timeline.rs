@@ -10,13 +10,13 @@ use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
+use super::event_pool::{EventId, EventPool, EventRef};
 use super::health::{Health, STRIKES};
-use super::policy::{History, LONGEST_SLEEP, Plan};
+use super::policy::{History, LONGEST_SLEEP, WaitPlan};
 use super::progress::{Progress, Wakeups};
 use super::reactor::{Reactor, Source};
 use super::scratch::Scratch;
-use super::slots::{Pin, SlotId, Slots};
-use super::turnstile::{Dispenser, Ticket};
+use super::ticket::{Ticket, TicketCounter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::log::log;
 use crate::panics::contain;
@@ -28,45 +28,45 @@ use crate::ze::Event;
 
 /// The most positions in flight. A driver blocks the appending thread at about a thousand.
 pub(crate) const WINDOW: u64 = if cfg!(loom) { 2 } else { 256 };
-/// Set in a window entry whose position has [`Cargo`].
-const LADEN: u32 = 1 << 31;
+/// Set in a window entry whose position has [`InFlight`].
+const HAS_RESOURCES: u32 = 1 << 31;
 
-/// The most bytes that one landing copies on the host.
-pub(crate) const MOST_PER_LANDING: usize = 64 << 10;
-/// The most bytes that the landings of one poll, or of one look of the reactor, copy.
-const MOST_PER_POLL: usize = 4 * MOST_PER_LANDING;
+/// The most bytes that one retire hook copies on the host.
+pub(crate) const MOST_PER_HOOK: usize = 64 << 10;
+/// The most bytes that the retire hooks of one poll, or of one look of the reactor, copy.
+const MOST_PER_POLL: usize = 4 * MOST_PER_HOOK;
 
-type Landing = Box<dyn FnOnce(&Event) + Send + Sync>;
+type RetireHook = Box<dyn FnOnce(&Event) + Send + Sync>;
 
 /// What a position holds on to while it is in flight. If the context is lost meanwhile, it leaks.
 #[derive(Default)]
-pub(crate) struct Cargo {
+pub(crate) struct InFlight {
     /// The events that the command waits for on the device.
-    pub pins: SmallVec<[Pin; 1]>,
+    pub pins: SmallVec<[EventRef; 1]>,
     /// Run when the device is past, before anyone can know. They must be brief and not user code.
-    pub landings: Vec<Landing>,
-    /// How many bytes the landings copy, up to [`MOST_PER_LANDING`].
+    pub hooks: Vec<RetireHook>,
+    /// How many bytes the retire hooks copy, up to [`MOST_PER_HOOK`].
     pub copied: usize,
     /// Whether the command may print, which takes a synchronize of its own event (C37).
     pub prints: bool,
 }
 
-impl Cargo {
+impl InFlight {
     #[inline]
     pub fn take(&mut self) -> Option<Self> {
-        let is_empty = self.pins.is_empty() && self.landings.is_empty() && !self.prints;
+        let is_empty = self.pins.is_empty() && self.hooks.is_empty() && !self.prints;
         (!is_empty).then(|| std::mem::take(self))
     }
 
-    pub fn on_landing(&mut self, landing: impl FnOnce(&Event) + Send + Sync + 'static) {
-        self.landings.push(Box::new(landing));
+    pub fn on_retire(&mut self, hook: impl FnOnce(&Event) + Send + Sync + 'static) {
+        self.hooks.push(Box::new(hook));
     }
 }
 
 /// The state of the retiring role, which one thread holds at a time (C4).
 struct Retirer {
-    /// `None` once the queue is closed or abandoned.
-    slots: Option<Arc<Slots>>,
+    /// `None` once the queue is closed or lost.
+    events: Option<Arc<EventPool>>,
     strikes: u32,
 }
 
@@ -74,7 +74,7 @@ struct Retirer {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Retired {
     woke: bool,
-    /// How many bytes the landings copied.
+    /// How many bytes the retire hooks copied.
     pub copied: usize,
     /// Whether the device is further, and only the bound on copying kept `passed` back.
     pub is_partial: bool,
@@ -84,18 +84,18 @@ pub(crate) struct Timeline {
     /// Moved by the holder of the turn.
     pub(super) submitted: Progress,
     /// Moved under `retirer`.
-    pub(super) passed: Progress<Plan>,
+    pub(super) passed: Progress<WaitPlan>,
     /// The position before the oldest unfinished host stage. Moved under `stages`.
     pub(super) settled: Progress,
     stages: Mutex<BTreeSet<u64>>,
     /// The slot of each position in flight, at the position modulo `WINDOW`.
     window: Box<[AtomicU32]>,
-    /// The `LADEN` positions with their cargo, oldest first.
-    cargo: Mutex<VecDeque<(u64, Cargo)>>,
-    slots: Weak<Slots>,
+    /// The `HAS_RESOURCES` positions with their in-flight resources, oldest first.
+    in_flight: Mutex<VecDeque<(u64, InFlight)>>,
+    events: Weak<EventPool>,
     retirer: Mutex<Retirer>,
     /// Set under `retirer`. `passed` never moves afterwards.
-    abandoned: AtomicBool,
+    lost: AtomicBool,
     health: Arc<Health>,
     reactor: Arc<Reactor>,
     /// Whether the reactor has this timeline among its sources.
@@ -116,23 +116,23 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     pub fn new(
-        slots: &Arc<Slots>,
+        events: &Arc<EventPool>,
         health: Arc<Health>,
         reactor: Arc<Reactor>,
-    ) -> Result<(Arc<Self>, Dispenser)> {
+    ) -> Result<(Arc<Self>, TicketCounter)> {
         let timeline = Arc::new(Self {
             submitted: Progress::new(0),
             passed: Progress::new(0),
             settled: Progress::new(u64::MAX),
             stages: Mutex::default(),
             window: (0..WINDOW).map(|_| AtomicU32::new(0)).collect(),
-            cargo: Mutex::default(),
-            slots: Arc::downgrade(slots),
+            in_flight: Mutex::default(),
+            events: Arc::downgrade(events),
             retirer: Mutex::new(Retirer {
-                slots: Some(slots.clone()),
+                events: Some(events.clone()),
                 strikes: 0,
             }),
-            abandoned: AtomicBool::new(false),
+            lost: AtomicBool::new(false),
             health,
             reactor,
             watched: AtomicBool::new(false),
@@ -144,9 +144,9 @@ impl Timeline {
             awaited: AtomicU64::new(0),
             scratch: Scratch::default(),
         });
-        timeline.health.enrol(&timeline)?;
-        let dispenser = Dispenser::new(&timeline);
-        Ok((timeline, dispenser))
+        timeline.health.register(&timeline)?;
+        let counter = TicketCounter::new(&timeline);
+        Ok((timeline, counter))
     }
 
     #[inline]
@@ -165,8 +165,8 @@ impl Timeline {
     }
 
     #[inline]
-    pub fn is_abandoned(&self) -> bool {
-        self.abandoned.load(Acquire)
+    pub fn is_lost(&self) -> bool {
+        self.lost.load(Acquire)
     }
 
     #[inline]
@@ -175,8 +175,8 @@ impl Timeline {
     }
 
     #[inline]
-    fn slot_at(&self, position: u64) -> SlotId {
-        SlotId(self.entry(position).load(Acquire) & !LADEN)
+    fn slot_at(&self, position: u64) -> EventId {
+        EventId(self.entry(position).load(Acquire) & !HAS_RESOURCES)
     }
 
     /// Whether `position` fits into the window, if need be after retiring.
@@ -191,12 +191,17 @@ impl Timeline {
 
     /// Submits the ticket's next position, which the driver has, and whose slot is occupied.
     #[inline]
-    pub fn publish(self: &Arc<Self>, ticket: &mut Ticket, slot: SlotId, cargo: Option<Cargo>) {
+    pub fn publish(
+        self: &Arc<Self>,
+        ticket: &mut Ticket,
+        slot: EventId,
+        in_flight: Option<InFlight>,
+    ) {
         let position = ticket.next();
         let mut entry = slot.0;
-        if let Some(cargo) = cargo {
-            self.stow(position, cargo);
-            entry |= LADEN;
+        if let Some(in_flight) = in_flight {
+            self.hold(position, in_flight);
+            entry |= HAS_RESOURCES;
         }
         ticket.spend(self, position);
         self.entry(position).store(entry, Release);
@@ -209,17 +214,17 @@ impl Timeline {
     }
 
     #[inline(never)]
-    fn stow(&self, position: u64, cargo: Cargo) {
-        self.cargo.lock().push_back((position, cargo));
+    fn hold(&self, position: u64, in_flight: InFlight) {
+        self.in_flight.lock().push_back((position, in_flight));
     }
 
     /// Submits and passes the rest of a ticket without the device. All before it must have passed,
-    /// unless the timeline is abandoned.
+    /// unless the timeline is lost.
     pub fn skip(&self, ticket: &mut Ticket) {
         let (first, last) = (ticket.next(), ticket.last());
         let retirer = self.retirer.lock();
         let mut passed = Wakeups::default();
-        if !self.is_abandoned() {
+        if !self.is_lost() {
             assert_eq!(self.passed() + 1, first);
             passed = self.passed.set(last);
         }
@@ -231,11 +236,11 @@ impl Timeline {
     }
 
     /// Pins the event of a submitted position, unless the device is past it or lost.
-    pub fn pin(&self, position: u64) -> Option<Pin> {
-        if self.passed() >= position || self.is_abandoned() {
+    pub fn pin(&self, position: u64) -> Option<EventRef> {
+        if self.passed() >= position || self.is_lost() {
             return None;
         }
-        self.slots.upgrade()?.pin(self.slot_at(position), position)
+        self.events.upgrade()?.pin(self.slot_at(position), position)
     }
 
     /// Holds back completion from `position` on, which must not have been submitted yet.
@@ -274,7 +279,7 @@ impl Timeline {
         self.retirer
             .try_lock()
             .map_or_else(Retired::default, |retirer| {
-                self.retire_as(retirer, MOST_PER_LANDING, hand_over)
+                self.retire_as(retirer, MOST_PER_HOOK, hand_over)
             })
     }
 
@@ -290,10 +295,10 @@ impl Timeline {
         most_copied: usize,
         wake: impl FnOnce(Wakeups),
     ) -> Retired {
-        let Some(slots) = &retirer.slots else {
+        let Some(events) = &retirer.events else {
             return Retired::default();
         };
-        match contain(|| self.advance(slots, most_copied)) {
+        match contain(|| self.advance(events, most_copied)) {
             Ok(Ok((retired, wakeups))) => {
                 retirer.strikes = 0;
                 drop(retirer);
@@ -313,7 +318,7 @@ impl Timeline {
             }
             Err(panic) => {
                 // Some position is half landed, so nobody may move `passed` again.
-                std::mem::forget(retirer.slots.take());
+                std::mem::forget(retirer.events.take());
                 drop(retirer);
                 self.lose(&panic);
             }
@@ -321,8 +326,8 @@ impl Timeline {
         Retired::default()
     }
 
-    fn advance(&self, slots: &Slots, most_copied: usize) -> Result<(Retired, Wakeups)> {
-        let event = |position| slots.event(self.slot_at(position));
+    fn advance(&self, events: &EventPool, most_copied: usize) -> Result<(Retired, Wakeups)> {
+        let event = |position| events.event(self.slot_at(position));
         let (old, mut retired) = (self.passed(), Retired::default());
         let mut new = last_signalled(old, self.submitted(), |position| event(position).query())?;
         if new == old {
@@ -331,60 +336,62 @@ impl Timeline {
         // A query alone neither flushes caches nor checks assertions (C7).
         event(new).synchronize()?;
         for position in old + 1..new + 1 {
-            if self.entry(position).load(Relaxed) & LADEN == 0 {
+            if self.entry(position).load(Relaxed) & HAS_RESOURCES == 0 {
                 continue;
             }
-            let Some(copied) = self.land(position, event(position), most_copied - retired.copied)
+            let Some(copied) =
+                self.run_hooks(position, event(position), most_copied - retired.copied)
             else {
                 (new, retired.is_partial) = (position - 1, true);
                 break;
             };
             retired.copied += copied;
         }
-        slots.unpin((old + 1..=new).map(|position| self.slot_at(position)));
+        events.unpin((old + 1..=new).map(|position| self.slot_at(position)));
         self.health.failpoints.pass("retire");
         Ok((retired, self.passed.set(new)))
     }
 
-    /// Unloads the cargo of a position whose event is signalled, unless that copies too much.
+    /// Unloads the in-flight resources of a position whose event is signalled, unless that copies too much.
     /// Returns how much it copied.
     #[inline(never)]
-    fn land(&self, position: u64, event: &Event, most_copied: usize) -> Option<usize> {
-        let mut laden = self.cargo.lock();
-        let oldest = laden.front().map(|(position, _)| *position);
+    fn run_hooks(&self, position: u64, event: &Event, most_copied: usize) -> Option<usize> {
+        let mut resources = self.in_flight.lock();
+        let oldest = resources.front().map(|(position, _)| *position);
         assert_eq!(oldest, Some(position), "cargo lands in order");
-        let (_, cargo) = laden.pop_front_if(|(_, cargo)| cargo.copied <= most_copied)?;
-        drop(laden);
-        if cargo.prints
+        let (_, in_flight) =
+            resources.pop_front_if(|(_, in_flight)| in_flight.copied <= most_copied)?;
+        drop(resources);
+        if in_flight.prints
             && let Err(error) = event.of_command().synchronize()
         {
             log!(warn, "a kernel's output may be lost: {error}");
         }
         let _under_lock = NoUserCode::enter();
-        for landing in cargo.landings {
+        for hook in in_flight.hooks {
             self.health.failpoints.pass("landing");
-            landing(event);
+            hook(event);
         }
-        Some(cargo.copied)
+        Some(in_flight.copied)
     }
 
     /// Lets go of the events of a queue that will submit no more and has nothing in flight.
     pub fn close(&self) {
-        let slots = self.retirer.lock().slots.take();
-        drop(slots);
+        let events = self.retirer.lock().events.take();
+        drop(events);
     }
 
     /// The size of its event pool.
     pub fn events(&self) -> usize {
-        self.slots.upgrade().map_or(0, |slots| slots.len())
+        self.events.upgrade().map_or(0, |events| events.len())
     }
 
     /// Whether nothing can be submitted any more.
     pub fn is_closed(&self) -> bool {
-        self.slots.strong_count() == 0
+        self.events.strong_count() == 0
     }
 
-    /// Loses the context. This queue is abandoned on return, even if another thread lost it first.
+    /// Loses the context. This queue is lost on return, even if another thread lost it first.
     #[cold]
     pub fn lose(&self, cause: &Error) {
         self.health.lose(cause);
@@ -392,11 +399,11 @@ impl Timeline {
     }
 
     /// Stops tracking the device and wakes everyone. Nothing proves that the device is past what is
-    /// in flight or being appended, so the events leak, and the cargo with them.
+    /// in flight or being appended, so the events leak, and the in-flight resources with them.
     pub(super) fn abandon(&self) {
         let mut retirer = self.retirer.lock();
-        self.abandoned.store(true, Release);
-        std::mem::forget(retirer.slots.take());
+        self.lost.store(true, Release);
+        std::mem::forget(retirer.events.take());
         drop(retirer);
         self.submitted.release_up_to(u64::MAX).wake();
         self.passed.release_up_to(u64::MAX).wake();
@@ -454,7 +461,7 @@ impl Source for Timeline {
         if self.passed() < self.submitted() {
             self.health.probe(now);
         }
-        if self.is_abandoned() || self.rest() {
+        if self.is_lost() || self.rest() {
             return None;
         }
         let next = match self.passed.first() {
@@ -476,7 +483,7 @@ impl Source for Timeline {
 
 impl Drop for Timeline {
     fn drop(&mut self) {
-        std::mem::forget(self.cargo.lock().drain(..).collect::<Vec<_>>());
+        std::mem::forget(self.in_flight.lock().drain(..).collect::<Vec<_>>());
     }
 }
 

@@ -1,29 +1,29 @@
-//! Waiting for a mark: the path from `poll` to a wake-up.
+//! Waiting for a sync point: the path from `poll` to a wake-up.
 //!
-//! A wait follows its mark through the timeline's counters, one registration at a time. Only the
+//! A wait follows its sync point through the timeline's counters, one registration at a time. Only the
 //! wait for the device has no thread to end it, so there the task spins or the reactor looks, as
-//! the [`Plan`] says.
+//! the [`WaitPlan`] says.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use super::mark::{Mark, Source};
-use super::policy::{Plan, SPIN, Sample, Signature};
+use super::policy::{DurationKey, SPIN, Sample, WaitPlan};
 use super::progress::{Key, Progress};
+use super::sync_point::{Producer, SyncPoint};
 use super::timeline::Timeline;
 use crate::sync::{Nanos, Relaxed, now};
 
-/// How far a mark has to get.
+/// How far a sync point has to get.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Goal {
     /// To the driver, or to being skipped.
     Submitted,
-    /// Past the device, or stranded after being submitted.
+    /// Past the device, or lost after being submitted.
     Passed,
-    /// Past its host stages too, or stranded anywhere.
+    /// Past its host stages too, or lost anywhere.
     Complete,
     /// The same, for a user's task and not one on the runtime's pool, whose thread may be held
-    /// briefly. `work` is the sum of the queue's signatures up to the mark, if that is known.
+    /// briefly. `work` is the sum of the queue's signatures up to the sync point, if that is known.
     Awaited { work: Option<u32> },
 }
 
@@ -37,15 +37,15 @@ enum Registration {
 
 /// A wait for the device that is under way.
 struct Watch {
-    plan: Plan,
-    signature: Signature,
+    plan: WaitPlan,
+    duration_key: DurationKey,
     start: Nanos,
     pending_at: Nanos,
 }
 
-/// Resolves when a mark has got far enough. Whether it failed is for the mark to say.
+/// Resolves when a sync point has got far enough. Whether it failed is for the sync point to say.
 pub(crate) struct Wait {
-    mark: Mark,
+    point: SyncPoint,
     goal: Goal,
     /// Most waits are never polled or end at their first poll, and stay small without this.
     pending: Option<Box<Pending>>,
@@ -57,13 +57,13 @@ struct Pending {
     watch: Option<Watch>,
 }
 
-impl Mark {
+impl SyncPoint {
     /// Waits until this can be waited for on its device, or has failed.
     pub fn submitted(&self) -> Wait {
         Wait::new(self.clone(), Goal::Submitted)
     }
 
-    /// Waits until this and all that it is ordered after have left the devices or are stranded.
+    /// Waits until this and all that it is ordered after have left the devices or are lost.
     pub fn passed(&self) -> Wait {
         Wait::new(self.clone(), Goal::Passed)
     }
@@ -73,7 +73,7 @@ impl Mark {
         Wait::new(self.clone(), Goal::Complete)
     }
 
-    /// A user's wait for completion. `work` is the sum of the queue's signatures up to this mark.
+    /// A user's wait for completion. `work` is the sum of the queue's signatures up to this sync point.
     #[inline]
     pub fn awaited(self, work: Option<u32>) -> Wait {
         Wait::new(self, Goal::Awaited { work })
@@ -82,22 +82,22 @@ impl Mark {
 
 impl Wait {
     #[inline]
-    fn new(mark: Mark, goal: Goal) -> Self {
+    fn new(point: SyncPoint, goal: Goal) -> Self {
         Self {
-            mark,
+            point,
             goal,
             pending: None,
         }
     }
 
     #[inline]
-    pub fn mark(&self) -> &Mark {
-        &self.mark
+    pub fn point(&self) -> &SyncPoint {
+        &self.point
     }
 
     /// Another wait for the same thing.
     pub fn fork(&self) -> Self {
-        Self::new(self.mark.clone(), self.goal)
+        Self::new(self.point.clone(), self.goal)
     }
 
     #[inline]
@@ -109,13 +109,13 @@ impl Wait {
         else {
             return;
         };
-        match (&self.mark.outcome.source, registration) {
-            (Source::Host(decision), Registration::Decided(key)) => decision.made.cancel(key),
-            (Source::Queue(timeline), Registration::Submitted(key)) => {
+        match (&self.point.outcome.producer, registration) {
+            (Producer::Host(resolution), Registration::Decided(key)) => resolution.made.cancel(key),
+            (Producer::Queue(timeline), Registration::Submitted(key)) => {
                 timeline.submitted.cancel(key)
             }
-            (Source::Queue(timeline), Registration::Passed(key)) => timeline.passed.cancel(key),
-            (Source::Queue(timeline), Registration::Settled(key)) => timeline.settled.cancel(key),
+            (Producer::Queue(timeline), Registration::Passed(key)) => timeline.passed.cancel(key),
+            (Producer::Queue(timeline), Registration::Settled(key)) => timeline.settled.cancel(key),
             _ => unreachable!("a registration is made with its mark's source"),
         }
     }
@@ -152,7 +152,7 @@ impl Attempt<'_> {
 
     fn pass(&mut self, timeline: &Timeline, goal: Goal, watch: &mut Option<Watch>) -> Poll<()> {
         let position = self.position;
-        let over = || timeline.passed() >= position || timeline.is_abandoned();
+        let over = || timeline.passed() >= position || timeline.is_lost();
         let look = || {
             over() || {
                 timeline.retire();
@@ -168,7 +168,7 @@ impl Attempt<'_> {
         }
         if !over() {
             let retired = timeline.retire();
-            // A poll copies only so much, and one of a map or of `ready` goes on to other marks.
+            // A poll copies only so much, and one of a map or of `ready` goes on to other sync points.
             let goes_on = retired.copied > 0 && goal == Goal::Awaited { work: None };
             if goes_on || retired.is_partial && !over() {
                 self.waker.wake_by_ref();
@@ -183,13 +183,13 @@ impl Attempt<'_> {
             (Some(watch), _) => watch,
             (watch, Goal::Awaited { work }) => {
                 // What this wait covers is all the work since the last one.
-                let signature = Signature(work.map_or(0, |work| {
+                let duration_key = DurationKey(work.map_or(0, |work| {
                     work.wrapping_sub(timeline.awaited_work.swap(work, Relaxed))
                 }));
-                let plan = timeline.history.lock().plan(signature, time);
+                let plan = timeline.history.lock().plan(duration_key, time);
                 watch.insert(Watch {
                     plan,
-                    signature,
+                    duration_key,
                     start: time,
                     pending_at: time,
                 })
@@ -203,10 +203,10 @@ impl Attempt<'_> {
                     }
                     time = now();
                 }
-                let plan = Plan::backing_off(time);
+                let plan = WaitPlan::backing_off(time);
                 watch.insert(Watch {
                     plan,
-                    signature: Signature::default(),
+                    duration_key: DurationKey::default(),
                     start,
                     pending_at: time,
                 })
@@ -236,7 +236,7 @@ impl Watch {
         timeline
             .history
             .lock()
-            .learn(self.signature, Sample { at_least, at_most });
+            .learn(self.duration_key, Sample { at_least, at_most });
     }
 }
 
@@ -264,21 +264,21 @@ impl Wait {
         }: &mut Pending,
         waker: &Waker,
     ) -> Poll<()> {
-        let Self { mark, goal, .. } = self;
+        let Self { point, goal, .. } = self;
         let mut attempt = Attempt {
-            position: mark.position,
+            position: point.position,
             waker,
             registration,
         };
-        let timeline = match &mark.outcome.source {
-            Source::Host(decision) => {
-                return attempt.reach(&decision.made, Registration::Decided, || false);
+        let timeline = match &point.outcome.producer {
+            Producer::Host(resolution) => {
+                return attempt.reach(&resolution.made, Registration::Decided, || false);
             }
-            Source::Queue(timeline) => timeline,
+            Producer::Queue(timeline) => timeline,
         };
         // Order must hold across a lost context too, so only completion gives up before submission.
         let gave_up =
-            || matches!(goal, Goal::Complete | Goal::Awaited { .. }) && timeline.is_abandoned();
+            || matches!(goal, Goal::Complete | Goal::Awaited { .. }) && timeline.is_lost();
         ready!(attempt.reach(&timeline.submitted, Registration::Submitted, gave_up));
         if *goal == Goal::Submitted {
             return Poll::Ready(());
@@ -292,7 +292,7 @@ impl Wait {
                     .for_each(|work| timeline.awaited_work.store(work, Relaxed)),
             }
         }
-        if *goal == Goal::Passed || !mark.has_passed() {
+        if *goal == Goal::Passed || !point.has_passed() {
             return Poll::Ready(());
         }
         attempt.reach(&timeline.settled, Registration::Settled, || false)

@@ -6,14 +6,14 @@ use loom::thread::spawn;
 
 use super::Queue;
 use crate::sched::backlog::Backlog;
-use crate::sched::rack::Rack;
-use crate::sched::timeline::Cargo;
-use crate::sched::turnstile::Ticket;
+use crate::sched::list_pool::ListPool;
+use crate::sched::ticket::Ticket;
+use crate::sched::timeline::InFlight;
 use crate::ze::Signal;
 
-/// An enqueue as `Lane::submit` does it. A feeder runs on the thread that would start it.
+/// An enqueue as `QueueInner::submit` does it. A feeder runs on the thread that would start it.
 fn enqueue(queue: &Queue, backlog: &Backlog<Ticket>) {
-    let submit = |ticket| drop(queue.submit(ticket, Cargo::default(), drop));
+    let submit = |ticket| drop(queue.submit(ticket, InFlight::default(), drop));
     let ticket = queue.ticket();
     let feeds = if ticket.is_up(&queue.timeline) {
         submit(ticket);
@@ -43,31 +43,31 @@ model! {
 /// A closed list: whether its last run has ended.
 type List = Arc<loom::sync::Mutex<bool>>;
 
-fn replay(queue: &Queue, rack: &Rack<List>) -> Option<(List, Signal)> {
-    let list = rack.take(|_| Some(()))?;
+fn replay(queue: &Queue, pool: &ListPool<List>) -> Option<(List, Signal)> {
+    let list = pool.take(|_| Some(()))?;
     assert!(
         std::mem::take(&mut *list.lock().unwrap()),
         "a busy list is submitted"
     );
     let (run, signal) = queue.enqueue();
-    rack.put(list.clone(), Some(run));
+    pool.put(list.clone(), Some(run));
     Some((list, signal))
 }
 
 model! {
-    /// Fails if the rack hands out a list whose run is only submitted.
+    /// Fails if the pool hands out a list whose run is only submitted.
     fn two_queues_never_replay_one_list_at_once(preemptions = 3) {
-        let rack = Arc::new(Rack::new());
-        rack.put(List::new(true.into()), None);
-        let replay_and_end = |rack: &Rack<List>| {
-            let (list, signal) = replay(&Queue::new(), rack)?;
+        let pool = Arc::new(ListPool::new());
+        pool.put(List::new(true.into()), None);
+        let replay_and_end = |pool: &ListPool<List>| {
+            let (list, signal) = replay(&Queue::new(), pool)?;
             *list.lock().unwrap() = true;
             signal.set();
             Some(())
         };
-        let shared = rack.clone();
+        let shared = pool.clone();
         let other = spawn(move || replay_and_end(&shared));
-        assert!(replay_and_end(&rack).or(other.join().unwrap()).is_some());
-        assert!(rack.take(|_| Some(())).is_some());
+        assert!(replay_and_end(&pool).or(other.join().unwrap()).is_some());
+        assert!(pool.take(|_| Some(())).is_some());
     }
 }

@@ -7,7 +7,7 @@ use loom::thread::{JoinHandle, spawn};
 use super::{Queue, Task};
 use crate::error::{Error, ErrorKind};
 use crate::sched::health::Health;
-use crate::sched::mark::Mark;
+use crate::sched::sync_point::SyncPoint;
 
 fn lose(health: &Arc<Health>) -> JoinHandle<()> {
     let health = health.clone();
@@ -18,37 +18,37 @@ model! {
     /// Fails if `abandon` wakes before it sets its flag.
     fn waiters_for_running_and_unsubmitted_commands_fail(preemptions = 3) {
         let queue = Queue::new();
-        let marks = [queue.enqueue().0, Mark::at(&queue.timeline, queue.ticket().next())];
+        let points = [queue.enqueue().0, SyncPoint::at(&queue.timeline, queue.ticket().next())];
         let loser = lose(queue.timeline.health());
-        for mark in marks.into_iter().rev() {
-            Task::block_on(mark.complete());
-            assert_eq!(mark.result().unwrap_err().kind(), ErrorKind::DeviceLost);
+        for point in points.into_iter().rev() {
+            Task::block_on(point.complete());
+            assert_eq!(point.result().unwrap_err().kind(), ErrorKind::DeviceLost);
         }
         loser.join().unwrap();
     }
 }
 
 model! {
-    /// Fails if an abandoned timeline can still retire.
+    /// Fails if an lost timeline can still retire.
     fn a_command_that_is_submitted_and_retired_meanwhile_has_one_result_for_good(preemptions = 3) {
         let queue = Queue::new();
         let loser = lose(queue.timeline.health());
-        let mark = queue.run();
-        Task::block_on(mark.complete());
-        let result = mark.result();
+        let point = queue.run();
+        Task::block_on(point.complete());
+        let result = point.result();
         loser.join().unwrap();
         queue.timeline.retire();
-        assert_eq!((mark.result().is_ok(), mark.has_passed()), (result.is_ok(), result.is_ok()));
+        assert_eq!((point.result().is_ok(), point.has_passed()), (result.is_ok(), result.is_ok()));
     }
 }
 
 model! {
-    /// Fails if `enrol` doesn't look for a cause.
+    /// Fails if `register` doesn't look for a cause.
     fn a_queue_that_is_opened_meanwhile_is_refused_or_abandoned(preemptions = 3) {
         let health = Arc::new(Health::new(|| Ok(())));
         let loser = lose(&health);
         let queue = Queue::within(health);
         loser.join().unwrap();
-        assert!(queue.is_none_or(|queue| queue.timeline.is_abandoned()));
+        assert!(queue.is_none_or(|queue| queue.timeline.is_lost()));
     }
 }

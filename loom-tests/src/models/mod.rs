@@ -31,20 +31,20 @@ use std::task::{Context, Wake, Waker};
 
 use loom::sync::{Condvar, Mutex};
 
+use crate::sched::event_pool::EventAllocator;
 use crate::sched::health::Health;
-use crate::sched::mark::Mark;
 use crate::sched::reactor::Reactor;
-use crate::sched::slots::Taker;
-use crate::sched::timeline::{Cargo, Timeline};
-use crate::sched::turnstile::{Dispenser, Ticket, Turnstile};
+use crate::sched::sync_point::SyncPoint;
+use crate::sched::ticket::{Ticket, TicketCell, TicketCounter};
+use crate::sched::timeline::{InFlight, Timeline};
 use crate::ze::{Event, Signal};
 
-/// A queue, put together as `exec::Lane` does it.
+/// A queue, put together as `exec::QueueInner` does it.
 struct Queue {
     timeline: Arc<Timeline>,
     reactor: Arc<Reactor>,
-    tickets: Mutex<Dispenser>,
-    seat: Turnstile<Option<Taker>>,
+    tickets: Mutex<TicketCounter>,
+    list_state: TicketCell<Option<EventAllocator>>,
 }
 
 impl Queue {
@@ -53,14 +53,15 @@ impl Queue {
     }
 
     fn within(health: Arc<Health>) -> Option<Arc<Self>> {
-        let (taker, reactor) = (Taker::new(), Arc::new(Reactor::new()));
-        let (timeline, tickets) = Timeline::new(taker.slots(), health, reactor.clone()).ok()?;
-        let seat = Turnstile::new(timeline.clone(), Some(taker));
+        let (allocator, reactor) = (EventAllocator::new(), Arc::new(Reactor::new()));
+        let (timeline, tickets) =
+            Timeline::new(allocator.events(), health, reactor.clone()).ok()?;
+        let list_state = TicketCell::new(timeline.clone(), Some(allocator));
         Some(Arc::new(Self {
             timeline,
             reactor,
             tickets: Mutex::new(tickets),
-            seat,
+            list_state,
         }))
     }
 
@@ -69,26 +70,31 @@ impl Queue {
     }
 
     /// Submits a ticket that is up. `append` gets the event before anyone else can know of it.
-    fn submit(&self, mut ticket: Ticket, mut cargo: Cargo, append: impl FnOnce(Signal)) -> Mark {
+    fn submit(
+        &self,
+        mut ticket: Ticket,
+        mut in_flight: InFlight,
+        append: impl FnOnce(Signal),
+    ) -> SyncPoint {
         let position = ticket.next();
-        let slot = self.seat.with(&mut ticket, |taker| {
-            let taker = taker.as_mut().unwrap();
-            let slot = taker.take(Event::pool).unwrap();
-            let signal = taker.slots().event(slot).signal();
+        let slot = self.list_state.with(&mut ticket, |allocator| {
+            let allocator = allocator.as_mut().unwrap();
+            let slot = allocator.take(Event::pool).unwrap();
+            let signal = allocator.events().event(slot).signal();
             assert!(!signal.is_set(), "an event is reused without a reset");
             append(signal);
-            taker.slots().occupy(slot, position);
+            allocator.events().occupy(slot, position);
             slot
         });
-        self.timeline.publish(&mut ticket, slot, cargo.take());
-        Mark::at(&self.timeline, position)
+        self.timeline.publish(&mut ticket, slot, in_flight.take());
+        SyncPoint::at(&self.timeline, position)
     }
 
     /// Enqueues a command that the device has yet to end.
-    fn enqueue(&self) -> (Mark, Signal) {
+    fn enqueue(&self) -> (SyncPoint, Signal) {
         let mut signal = None;
         (
-            self.submit(self.ticket(), Cargo::default(), |event| {
+            self.submit(self.ticket(), InFlight::default(), |event| {
                 signal = Some(event)
             }),
             signal.unwrap(),
@@ -96,8 +102,8 @@ impl Queue {
     }
 
     /// Enqueues a command that the device ends at once.
-    fn run(&self) -> Mark {
-        self.submit(self.ticket(), Cargo::default(), |signal| signal.set())
+    fn run(&self) -> SyncPoint {
+        self.submit(self.ticket(), InFlight::default(), |signal| signal.set())
     }
 }
 

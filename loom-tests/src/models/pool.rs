@@ -7,37 +7,37 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use loom::thread::spawn;
 
 use super::Queue;
-use crate::sched::slots::{SlotId, Taker};
-use crate::sched::timeline::Cargo;
+use crate::sched::event_pool::{EventAllocator, EventId};
+use crate::sched::timeline::InFlight;
 use crate::ze::Event;
 
-fn take(taker: &mut Taker, position: u64) -> SlotId {
-    let slot = taker.take(Event::pool).unwrap();
-    let event = taker.slots().event(slot);
+fn take(allocator: &mut EventAllocator, position: u64) -> EventId {
+    let slot = allocator.take(Event::pool).unwrap();
+    let event = allocator.events().event(slot);
     assert!(
         !event.query().unwrap(),
         "a slot is taken while it is in use"
     );
     event.signal().set();
-    taker.slots().occupy(slot, position);
+    allocator.events().occupy(slot, position);
     slot
 }
 
 model! {
-    /// Two threads return slots while the taker takes, grows, and returns one of the same again,
+    /// Two threads return slots while the allocator takes, grows, and returns one of the same again,
     /// which is the shape of ABA. Fails if the push onto `returned` doesn't release.
     fn every_slot_is_handed_out_once_and_none_is_lost(preemptions = 3) {
-        let mut taker = Taker::new();
-        let returners = [1, 2].map(|position| (take(&mut taker, position), taker.slots().clone()));
-        let returners = returners.map(|(slot, slots)| spawn(move || slots.unpin(once(slot))));
-        let mut held = vec![take(&mut taker, 3)];
-        let again = take(&mut taker, 4);
-        taker.slots().unpin(once(again));
-        held.push(take(&mut taker, 5));
+        let mut allocator = EventAllocator::new();
+        let returners = [1, 2].map(|position| (take(&mut allocator, position), allocator.events().clone()));
+        let returners = returners.map(|(slot, events)| spawn(move || events.unpin(once(slot))));
+        let mut held = vec![take(&mut allocator, 3)];
+        let again = take(&mut allocator, 4);
+        allocator.events().unpin(once(again));
+        held.push(take(&mut allocator, 5));
         returners.into_iter().for_each(|thread| thread.join().unwrap());
 
         let refuse = |_| Err(crate::error::Error::invalid("no more"));
-        held.extend(std::iter::from_fn(|| taker.take(refuse).ok()));
+        held.extend(std::iter::from_fn(|| allocator.take(refuse).ok()));
         held.sort_by_key(|slot| slot.0);
         assert!(matches!(held.len(), 3 | 7) && held.iter().zip(0..).all(|(slot, id)| slot.0 == id), "{held:?}");
     }
@@ -72,9 +72,9 @@ model! {
             })
         });
         for position in 0..2 {
-            let (mut cargo, landed) = (Cargo::default(), landed.clone());
-            cargo.on_landing(move |_| assert_eq!(landed.fetch_add(1, Relaxed), position));
-            queue.submit(queue.ticket(), cargo, |signal| signal.set());
+            let (mut in_flight, landed) = (InFlight::default(), landed.clone());
+            in_flight.on_retire(move |_| assert_eq!(landed.fetch_add(1, Relaxed), position));
+            queue.submit(queue.ticket(), in_flight, |signal| signal.set());
         }
         retirers.into_iter().for_each(|thread| thread.join().unwrap());
         queue.timeline.retire();
@@ -97,7 +97,7 @@ model! {
             queue.timeline.retire();
             loom::thread::yield_now();
         }
-        drop(queue.seat.with(&mut queue.ticket(), Option::take));
+        drop(queue.list_state.with(&mut queue.ticket(), Option::take));
         queue.timeline.close();
         stranger.join().unwrap();
         assert!(queue.timeline.is_closed());

@@ -8,7 +8,7 @@ use loom::thread::spawn;
 
 use super::{Queue, Task};
 use crate::sched::reactor::{Reactor, Source};
-use crate::sched::timeline::Cargo;
+use crate::sched::timeline::InFlight;
 use crate::sync::Nanos;
 
 /// Runs the reactor beside `work`, and then shuts it down.
@@ -29,10 +29,10 @@ model! {
 
 /// Enqueues a command that nobody polls, and sleeps until the reactor has retired it.
 fn run_unpolled(queue: &Queue) {
-    let (task, mut cargo) = (Task::new(), Cargo::default());
+    let (task, mut in_flight) = (Task::new(), InFlight::default());
     let waker = std::task::Waker::from(task.clone());
-    cargo.on_landing(move |_| waker.wake());
-    queue.submit(queue.ticket(), cargo, |signal| signal.set());
+    in_flight.on_retire(move |_| waker.wake());
+    queue.submit(queue.ticket(), in_flight, |signal| signal.set());
     task.sleep();
 }
 
@@ -59,8 +59,8 @@ model! {
     /// Fails if the reactor doesn't retire.
     fn a_sleeping_task_is_woken_by_the_reactor(preemptions = 2) {
         let (queue, task) = (Queue::new(), Task::new());
-        let (mark, signal) = queue.enqueue();
-        let mut wait = mark.passed();
+        let (point, signal) = queue.enqueue();
+        let mut wait = point.passed();
         assert!(!task.poll(&mut wait));
         signal.set();
         with_reactor(&queue.reactor, || {

@@ -6,13 +6,13 @@ use loom::thread::spawn;
 
 use super::{Queue, Task};
 use crate::error::{Error, ErrorKind};
-use crate::sched::mark::{Decider, Latch, Mark};
+use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
 
 model! {
     /// Fails without the fence in `Progress::set`, or that in `register`.
     fn a_waiter_that_registers_as_its_command_completes_is_woken(preemptions = 3) {
         let queue = Queue::new();
-        let (mark, signal) = queue.enqueue();
+        let (point, signal) = queue.enqueue();
         let timeline = queue.timeline.clone();
         let retirer = spawn(move || {
             signal.set();
@@ -21,7 +21,7 @@ model! {
                 loom::thread::yield_now();
             }
         });
-        Task::block_on(mark.awaited(None));
+        Task::block_on(point.awaited(None));
         retirer.join().unwrap();
     }
 }
@@ -29,16 +29,16 @@ model! {
 model! {
     /// Fails if a poll doesn't cancel the registration before it.
     fn the_newest_waker_is_woken_and_the_old_one_let_go(preemptions = 3) {
-        let (latch, old, new) = (Latch::new(Decider::Gate), Task::new(), Task::new());
-        let mut wait = latch.mark().complete();
+        let (promise, old, new) = (Promise::new(HostSignal::Gate), Task::new(), Task::new());
+        let mut wait = promise.point().complete();
         assert!(!old.poll(&mut wait));
-        let decider = spawn(move || drop(latch.decide(Ok(()))));
+        let signal = spawn(move || drop(promise.resolve(Ok(()))));
         if !new.poll(&mut wait) {
             assert_eq!(Arc::strong_count(&old), 1);
             new.sleep();
             assert!(new.poll(&mut wait));
         }
-        decider.join().unwrap();
+        signal.join().unwrap();
     }
 }
 
@@ -46,8 +46,8 @@ model! {
     /// Fails if cancelling forgets the other waiters' targets.
     fn a_waiter_that_is_dropped_as_the_queue_retires_takes_no_wake_up_with_it(preemptions = 3) {
         let (queue, leaver, stayer) = (Queue::new(), Task::new(), Task::new());
-        let (mark, signal) = queue.enqueue();
-        let (mut dropped, mut kept) = (mark.passed(), mark.passed());
+        let (point, signal) = queue.enqueue();
+        let (mut dropped, mut kept) = (point.passed(), point.passed());
         assert!(!leaver.poll(&mut dropped) && !stayer.poll(&mut kept));
         let dropper = spawn(move || drop(dropped));
         signal.set();
@@ -59,17 +59,17 @@ model! {
 }
 
 model! {
-    /// A gate owns its latch, so opening and dropping can't both happen; either races with the
-    /// dependents. Fails if `decide` notes the failure after it wakes.
+    /// A gate owns its promise, so opening and dropping can't both happen; either races with the
+    /// dependents. Fails if `resolve` notes the failure after it wakes.
     fn a_gate_that_is_opened_or_dropped_tells_every_dependent_the_same(preemptions = 3) {
         for result in [Ok(()), Err(Error::new(ErrorKind::Cancelled, "dropped"))] {
-            let (latch, is_ok) = (Latch::new(Decider::Gate), result.is_ok());
-            let mark = latch.mark().clone();
-            let decider = spawn(move || drop(latch.decide(result)));
-            assert!(is_ok || !mark.is_spent());
-            Task::block_on(mark.complete());
-            assert_eq!(mark.result().is_ok(), is_ok);
-            decider.join().unwrap();
+            let (promise, is_ok) = (Promise::new(HostSignal::Gate), result.is_ok());
+            let point = promise.point().clone();
+            let signal = spawn(move || drop(promise.resolve(result)));
+            assert!(is_ok || !point.is_spent());
+            Task::block_on(point.complete());
+            assert_eq!(point.result().is_ok(), is_ok);
+            signal.join().unwrap();
         }
     }
 }
@@ -85,7 +85,7 @@ model! {
             *result.lock().unwrap() = true;
             drop(stage);
         });
-        Task::block_on(Mark::at(&queue.timeline, 2).awaited(None));
+        Task::block_on(SyncPoint::at(&queue.timeline, 2).awaited(None));
         assert!(*copied.lock().unwrap());
         copier.join().unwrap();
     }

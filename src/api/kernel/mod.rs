@@ -11,21 +11,23 @@ pub use args::{Args, In, InOut, Local, Out, Param};
 use bytemuck::Pod;
 
 use super::Buffer;
-use crate::command::{Bound, Grid, LaunchView};
+use crate::command::{BoundKernel, Grid, LaunchView};
+use crate::device::DeviceInner;
 use crate::error::Result;
-use crate::exec::threads::Users;
-use crate::exec::{Binding, Function, Owner, Region, Site};
 use crate::info::KernelInfo;
+use crate::memory::{Region, UserRef};
+use crate::program::{DeviceKernel, Function};
+use crate::rt::UserData;
 use crate::sched::hazards::Access;
 
 /// A kernel whose arguments are the tuple `A`, made by [`Module::kernel`](crate::Module::kernel).
 ///
 /// Any number of threads can launch it at once, on any queues and devices.
 pub struct Kernel<A> {
-    pub(super) bound: Arc<Bound>,
-    home: Arc<Site>,
+    pub(super) bound: Arc<BoundKernel>,
+    home: Arc<DeviceInner>,
     /// Of the buffers that it reaches by address.
-    owners: Vec<Owner>,
+    owners: Vec<UserRef>,
     arguments: PhantomData<fn(A)>,
 }
 
@@ -38,7 +40,7 @@ impl<A: Args> Kernel<A> {
         mut self,
         admits: impl Fn(&LaunchView<'_>) -> bool + Send + Sync + 'static,
     ) -> Self {
-        let admits = Users::new(admits);
+        let admits = UserData::new(admits);
         Arc::make_mut(&mut self.bound)
             .checks
             .push(Arc::new(move |launch| admits.get()(launch)));
@@ -88,18 +90,18 @@ impl<A: Args> Kernel<A> {
             // SAFETY: the lock keeps the handle exclusive and alive.
             unsafe { probe.handle() }.suggest_group(size)
         });
-        suggested.inspect_err(|error| self.home.domain.health.notice(error))
+        suggested.inspect_err(|error| self.home.context.health.notice(error))
     }
 
     fn reaching<T: Pod>(mut self, buffer: &Buffer<T>, access: Access) -> Self {
         Arc::make_mut(&mut self.bound)
             .reaches
             .push((buffer.region.clone(), access));
-        self.owners.push(buffer.owner.clone());
+        self.owners.push(buffer.user_ref.clone());
         self
     }
 
-    pub(super) fn binding(&self) -> &Binding {
+    pub(super) fn binding(&self) -> &DeviceKernel {
         self.bound
             .function
             .binding(&self.home)
@@ -107,7 +109,7 @@ impl<A: Args> Kernel<A> {
     }
 
     pub(super) fn bind(
-        home: &Arc<Site>,
+        home: &Arc<DeviceInner>,
         function: Function,
         declared: Option<&async_ze_spirv::Kernel>,
         touched: Arc<[(Option<String>, Region)]>,
@@ -117,9 +119,9 @@ impl<A: Args> Kernel<A> {
         let slots = signature::slots(&expected, declared)?;
         let binding = function
             .bind(home)
-            .inspect_err(|error| home.domain.health.notice(error))?;
+            .inspect_err(|error| home.context.health.notice(error))?;
         signature::check_count(&expected, binding.info.parameters as usize)?;
-        let bound = Bound {
+        let bound = BoundKernel {
             function: Arc::new(function),
             slots,
             parameters: signature::parameters(&expected, declared),

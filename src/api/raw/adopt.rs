@@ -10,13 +10,16 @@ use crate::api::physical::Physical;
 use crate::api::{
     Args, Buffer, Context, Device, Event, Image, Kernel, Module, Platform, Queue, QueueOptions,
 };
+use crate::device::watch_foreign;
 use crate::error::{Error, Result};
-use crate::exec::{Allocation, Program, count_of, threads, watch_foreign};
+use crate::memory::{Allocation, count_of};
 use crate::pixels::{ImageDesc, ImageFormat, ImageShape};
+use crate::program::Program;
+use crate::rt;
 use crate::ze::{self, Address, Ownership};
 
 fn check_handle(handle: *mut c_void, what: &str) -> Result<()> {
-    threads::check_process()?;
+    rt::check_process()?;
     if handle.is_null() {
         Err(Error::invalid(format_args!("the {what} to adopt is null")))
     } else {
@@ -28,8 +31,8 @@ fn check_handle(handle: *mut c_void, what: &str) -> Result<()> {
 /// adopted with [`Ownership::Keep`] can be destroyed. It also waits for commands that are held back.
 /// For an object that another platform has used too, await that platform first.
 pub fn released(platform: &Platform) -> impl Future<Output = ()> + Send + use<> {
-    let hub = platform.hub;
-    async move { _ = threads::unless_exiting(hub.chores.emptied()).await }
+    let platform = platform.inner;
+    async move { _ = rt::unless_exiting(platform.tasks.emptied()).await }
 }
 
 /// The platform of a driver.
@@ -60,7 +63,7 @@ pub unsafe fn adopt_platform(api: &'static Api, driver: ze_driver_handle_t) -> R
 pub unsafe fn adopt_device(platform: &Platform, device: ze_device_handle_t) -> Result<Device> {
     check_handle(device.0, "device")?;
     // SAFETY: the caller's promise.
-    unsafe { Physical::of(platform.hub, device) }?.open()
+    unsafe { Physical::of(platform.inner, device) }?.open()
 }
 
 /// A context, with a [`Device`] in it for each of `devices`.
@@ -82,17 +85,17 @@ pub unsafe fn adopt_context(
     let member = |device: &ze_device_handle_t| {
         check_handle(device.0, "device")?;
         // SAFETY: the caller's promise.
-        unsafe { Physical::of(platform.hub, *device) }.map(|physical| physical.device.clone())
+        unsafe { Physical::of(platform.inner, *device) }.map(|physical| physical.device.clone())
     };
     let members = devices.iter().map(member).collect::<Result<Vec<_>>>()?;
     Context::check_members(&members)?;
     // SAFETY: the caller's promise.
-    let adopted = Context::open(platform.hub, unsafe {
-        ze::Context::foreign(&platform.hub.driver, context, members)
+    let adopted = Context::open(platform.inner, unsafe {
+        ze::Context::foreign(&platform.inner.driver, context, members)
     })?;
     if ownership == Ownership::Transfer {
         // SAFETY: the caller has given it up.
-        unsafe { adopted.devices()[0].site.domain.context.take_over() };
+        unsafe { adopted.devices()[0].inner.context.ze.take_over() };
     }
     Ok(adopted)
 }
@@ -116,18 +119,18 @@ pub unsafe fn adopt_queue(
     options: QueueOptions,
 ) -> Result<Queue> {
     check_handle(list.0, "list")?;
-    let (site, context) = (&device.site, &device.site.domain.context);
+    let (device, context) = (&device.inner, &device.inner.context.ze);
     // SAFETY: the caller's promise.
     let adopt = || unsafe {
-        site.check()?;
-        let ordinal = match ze::List::vet(context, &site.device, list)? {
+        device.check()?;
+        let ordinal = match ze::List::vet(context, &device.ze, list)? {
             Some(ordinal) => ordinal,
-            None => options.place_on(site)?.0,
+            None => options.place_on(device)?.0,
         };
-        let queue = Queue::open(site, &options, ordinal, || {
-            ze::List::of_immediate(context.adopt(list, ownership), &site.device)
+        let queue = Queue::open(device, &options, ordinal, || {
+            ze::List::of_immediate(context.adopt(list, ownership), &device.ze)
         })?;
-        queue.lane().share_list();
+        queue.queue().share_list();
         Ok::<_, Error>(queue)
     };
     adopt().map_err(|error| error.during("adopting a list"))
@@ -150,11 +153,11 @@ pub unsafe fn adopt_event(
     ownership: Ownership,
 ) -> Result<Event> {
     check_handle(event.0, "event")?;
-    device.site.check()?;
-    let domain = &device.site.domain;
-    watch_foreign(domain, || {
+    device.inner.check()?;
+    let context = &device.inner.context;
+    watch_foreign(context, || {
         // SAFETY: the caller's promise.
-        unsafe { domain.context.adopt(event, ownership) }.into()
+        unsafe { context.ze.adopt(event, ownership) }.into()
     })
     .map(Event::of)
 }
@@ -178,8 +181,8 @@ pub unsafe fn adopt_buffer<T: Pod>(
 ) -> Result<Buffer<T>> {
     check_handle(pointer.cast(), "address")?;
     let adopt = || {
-        let (site, bytes) = (&device.site, bytes_of::<T>(len)?);
-        site.check()?;
+        let (device, bytes) = (&device.inner, bytes_of::<T>(len)?);
+        device.check()?;
         count_of::<T>(bytes)?;
         if !pointer.is_aligned() {
             return Err(Error::invalid(
@@ -189,14 +192,14 @@ pub unsafe fn adopt_buffer<T: Pod>(
         // SAFETY: the caller's promise.
         let block = unsafe {
             ze::Block::adopt(
-                &site.domain.context,
-                &site.device,
+                &device.context.ze,
+                &device.ze,
                 Address(pointer.cast()),
                 bytes,
                 ownership,
             )
         }?;
-        Buffer::over(Allocation::adopt(site, bytes, block).whole())
+        Buffer::over(Allocation::adopt(device, bytes, block).whole())
     };
     adopt().map_err(|error| error.during("adopting memory"))
 }
@@ -219,12 +222,12 @@ pub unsafe fn adopt_image(
     ownership: Ownership,
 ) -> Result<Image> {
     check_handle(image.0, "image")?;
-    let (site, desc) = (&device.site, ImageDesc { shape, format });
-    let bytes = site.check().and_then(|()| desc.check(site.info()))?;
+    let (device, desc) = (&device.inner, ImageDesc { shape, format });
+    let bytes = device.check().and_then(|()| desc.check(device.info()))?;
     // SAFETY: the caller's promise.
-    let image = unsafe { site.domain.context.adopt(image, ownership) };
+    let image = unsafe { device.context.ze.adopt(image, ownership) };
     Ok(Image::over(
-        &Allocation::adopt_image(site, bytes, desc, image),
+        &Allocation::adopt_image(device, bytes, desc, image),
         desc,
     ))
 }
@@ -246,15 +249,15 @@ pub unsafe fn adopt_module(
     ownership: Ownership,
 ) -> Result<Module> {
     check_handle(module.0, "module")?;
-    let site = &device.site;
-    site.check()?;
+    let device = &device.inner;
+    device.check()?;
     // SAFETY: the caller's promise, and the first wrapper destroys nothing.
     let wrap =
-        |ownership| ze::Module::adopted(unsafe { site.domain.context.adopt(module, ownership) });
+        |ownership| ze::Module::adopted(unsafe { device.context.ze.adopt(module, ownership) });
     let names = wrap(Ownership::Keep).kernel_names()?;
     Ok(Module::opaque(
-        site.clone(),
-        Program::adopt(site, wrap(ownership)),
+        device.clone(),
+        Program::adopt(device, wrap(ownership)),
         names,
         String::new(),
     ))
@@ -277,13 +280,14 @@ pub unsafe fn adopt_kernel<A: Args>(
     ownership: Ownership,
 ) -> Result<Kernel<A>> {
     check_handle(kernel.0, "kernel")?;
-    let site = &module.shared.home;
+    let device = &module.shared.home;
     // SAFETY: the caller's promise.
     unsafe {
-        let bound: Kernel<A> = module.kernel(&ze::Kernel::name_of(&site.hub().driver, kernel)?)?;
-        let build = module.shared.program.build(site)?;
+        let bound: Kernel<A> =
+            module.kernel(&ze::Kernel::name_of(&device.platform().driver, kernel)?)?;
+        let build = module.shared.program.build(device)?;
         *bound.binding().probe.lock() =
-            ze::Kernel::adopted(build, site.domain.context.adopt(kernel, ownership));
+            ze::Kernel::adopted(build, device.context.ze.adopt(kernel, ownership));
         Ok(bound)
     }
 }

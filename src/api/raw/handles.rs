@@ -5,12 +5,14 @@ use std::fmt;
 use bytemuck::Pod;
 use level_zero_sys::*;
 
-use crate::api::mapping::Claim;
+use crate::api::mapping::HostAccess;
 use crate::api::{
     Args, Buffer, CommandBuffer, Device, Event, Image, Kernel, Module, Platform, Queue, Sampler,
 };
+use crate::device::OnPool;
 use crate::error::Result;
-use crate::exec::{OnPool, Region, threads};
+use crate::memory::Region;
+use crate::rt;
 use crate::sched::hazards::Access;
 
 /// A handle that may be used for as long as this lives.
@@ -40,28 +42,28 @@ impl<H: fmt::Debug> fmt::Debug for Lent<H> {
 
 /// The functions that take a platform's handles.
 pub fn api(platform: &Platform) -> &'static Api {
-    platform.hub.driver.api
+    platform.inner.driver.api
 }
 
 /// A platform's driver.
 pub fn driver(platform: &Platform) -> ze_driver_handle_t {
-    platform.hub.driver.raw
+    platform.inner.driver.raw
 }
 
 /// A device's own handle.
 pub fn device(device: &Device) -> ze_device_handle_t {
-    device.site.device.raw
+    device.inner.ze.raw
 }
 
 /// The context that a device works in.
 pub fn context(device: &Device) -> ze_context_handle_t {
-    device.site.domain.context.raw
+    device.inner.context.ze.raw
 }
 
 /// A queue's immediate list. Append to it only while the queue has nothing to submit, as after its
 /// `finish`; a [`Command`](super::Command) needs no such care.
 pub fn list(queue: &Queue) -> ze_command_list_handle_t {
-    queue.lane().share_list()
+    queue.queue().share_list()
 }
 
 /// A module on its own device: one handle, or one for each object that was linked dynamically.
@@ -92,7 +94,7 @@ fn claim<H>(
     region: &Region,
     handle: fn(*mut c_void) -> H,
 ) -> impl Future<Output = Result<Lent<H>>> + Send + use<H> {
-    let claim = Claim::new(
+    let claim = HostAccess::new(
         region,
         Access::Update,
         region.allocation.place(&region.allocation.home),
@@ -139,14 +141,14 @@ pub fn image(
 pub fn event(
     event: &Event,
 ) -> impl Future<Output = Result<Option<Lent<ze_event_handle_t>>>> + Send + use<> {
-    let mark = event.mark().clone();
+    let point = event.point().clone();
     async move {
-        threads::check_process()?;
-        mark.submitted().await;
-        mark.observe()?;
-        let pin = mark
+        rt::check_process()?;
+        point.submitted().await;
+        point.observe()?;
+        let pin = point
             .timeline()
-            .and_then(|timeline| timeline.pin(mark.position()));
+            .and_then(|timeline| timeline.pin(point.position()));
         Ok(pin.map(|pin| Lent {
             handle: pin.event().raw(),
             _loan: Box::new(pin),
@@ -164,12 +166,12 @@ pub fn closed_list(
     command_buffer: &CommandBuffer,
 ) -> impl Future<Output = Result<Lent<ze_command_list_handle_t>>> + Send + use<> {
     let recording = command_buffer.recording.clone();
-    let hub = recording.sites[0].hub();
-    hub.run(async move {
+    let platform = recording.devices[0].platform();
+    platform.run(async move {
         let closed = recording.export().await?;
         Ok(Lent {
             handle: closed.list.raw(),
-            _loan: Box::new(OnPool::new(hub, closed)),
+            _loan: Box::new(OnPool::new(platform, closed)),
         })
     })
 }

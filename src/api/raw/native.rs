@@ -7,8 +7,8 @@ use level_zero_sys::*;
 
 use crate::api::{Buffer, Device, Image, Queue, Recorder, Step, Submission};
 use crate::command::Native;
-use crate::error::{Error, ErrorKind};
-use crate::exec::{Backing, Region};
+use crate::error::{Error, ErrorKind, Result};
+use crate::memory::{Backing, Region};
 use crate::sched::hazards::Access;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -99,7 +99,7 @@ impl Command {
         let is_image: Vec<_> = (self.regions.iter())
             .map(|(region, _)| matches!(region.allocation.backing, Backing::Image(_)))
             .collect();
-        Native::new(self.regions, move |site, list, addresses| {
+        Native::new(self.regions, move |device, list, addresses| {
             let those = |images| {
                 let all = addresses.iter().zip(&is_image);
                 all.filter_map(move |(address, is_image)| {
@@ -107,7 +107,9 @@ impl Command {
                 })
             };
             append(&Append {
-                device: Device { site: site.clone() },
+                device: Device {
+                    inner: device.clone(),
+                },
                 list,
                 buffers: those(false).collect(),
                 images: those(true).map(ze_image_handle_t).collect(),

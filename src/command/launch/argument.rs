@@ -3,10 +3,13 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
+use crate::device::{DeviceInner, GoneDevice, OnPool, PerDevice, Resident};
+use crate::encode::Setting;
 use crate::error::{Error, Result};
-use crate::exec::{Backing, GoneSite, OnPool, PerSite, Region, Resident, Setting, Site, unique_id};
 use crate::info::Feature;
+use crate::memory::{Backing, Region};
 use crate::pixels::SamplerOptions;
+use crate::rt::unique_id;
 use crate::sched::hazards::Access;
 use crate::ze::{self, Address, Value};
 
@@ -139,16 +142,18 @@ impl<'a> Argument<'a> {
     }
 
     #[inline]
-    pub(super) fn value(&self, site: &Arc<Site>) -> Value<'a> {
+    pub(super) fn value(&self, device: &Arc<DeviceInner>) -> Value<'a> {
         match self.0 {
             Passed::Value(bytes) => Value::Bytes(bytes),
-            Passed::Buffer(region) | Passed::Image(region) => Value::Pointer(region.address(site)),
+            Passed::Buffer(region) | Passed::Image(region) => {
+                Value::Pointer(region.address(device))
+            }
             // Drivers refuse a size of zero.
             Passed::Local(bytes) => Value::Local(bytes.max(1)),
             Passed::Sampler(sampler) => Value::Pointer(
                 sampler
                     .handles
-                    .get(site)
+                    .get(device)
                     .map_or(Address::default(), |handle| Address(handle.raw.0)),
             ),
         }
@@ -159,7 +164,7 @@ impl<'a> Argument<'a> {
 pub(crate) struct SamplerCore {
     id: u64,
     pub options: SamplerOptions,
-    handles: PerSite<Arc<OnPool<ze::Sampler>>>,
+    handles: PerDevice<Arc<OnPool<ze::Sampler>>>,
 }
 
 impl SamplerCore {
@@ -167,31 +172,31 @@ impl SamplerCore {
         Self {
             id: unique_id(),
             options,
-            handles: PerSite::default(),
+            handles: PerDevice::default(),
         }
     }
 
-    pub(super) fn is_made(&self, site: &Site) -> bool {
-        self.handles.get(site).is_some()
+    pub(super) fn is_made(&self, device: &DeviceInner) -> bool {
+        self.handles.get(device).is_some()
     }
 
-    /// What a launch on `site` has to keep until the device is past it.
-    pub(super) fn handle(&self, site: &Site) -> Option<Arc<OnPool<ze::Sampler>>> {
-        self.handles.get(site).cloned()
+    /// What a launch on `device` has to keep until the device is past it.
+    pub(super) fn handle(&self, device: &DeviceInner) -> Option<Arc<OnPool<ze::Sampler>>> {
+        self.handles.get(device).cloned()
     }
 
-    pub fn make<'a>(&'a self, site: &'a Site) -> Result<&'a ze::Sampler> {
-        let handle = self.handles.get_or_make(site, || {
-            site.info().require(Feature::Images)?;
-            let sampler = ze::Sampler::new(&site.domain.context, &site.device, self.options)?;
-            Ok(Arc::new(OnPool::new(site.hub(), sampler)))
+    pub fn make<'a>(&'a self, device: &'a DeviceInner) -> Result<&'a ze::Sampler> {
+        let handle = self.handles.get_or_make(device, || {
+            device.info().require(Feature::Images)?;
+            let sampler = ze::Sampler::new(&device.context.ze, &device.ze, self.options)?;
+            Ok(Arc::new(OnPool::new(device.platform(), sampler)))
         })?;
         Ok(handle)
     }
 }
 
 impl Resident for SamplerCore {
-    fn evict(self: Arc<Self>, site: GoneSite) {
-        drop(self.handles.take(site));
+    fn evict(self: Arc<Self>, device: GoneDevice) {
+        drop(self.handles.take(device));
     }
 }

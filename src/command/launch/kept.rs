@@ -6,18 +6,21 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Argument, Bound, Launch, Passed, SamplerCore};
+use super::{Argument, BoundKernel, Launch, Passed, SamplerCore};
 use crate::command::grid::PackedGrid;
 use crate::command::{Grid, Op};
+use crate::device::DeviceInner;
+use crate::encode::Encoder;
 use crate::error::Result;
-use crate::exec::{Backing, Encoder, Region, Site, Use, Uses, Weight};
 use crate::info::QueueGroup;
+use crate::memory::{Backing, Region, Use, Uses};
+use crate::queue::Cost;
 
 /// The longest value that fits into an [`Other`].
 const SHORT: usize = 14;
 
 pub(crate) struct KeptLaunch {
-    pub kernel: Arc<Bound>,
+    pub kernel: Arc<BoundKernel>,
     grid: PackedGrid,
     arguments: Box<[Kept]>,
 }
@@ -79,7 +82,7 @@ impl From<Launch<'_>> for KeptLaunch {
 impl KeptLaunch {
     /// `arguments` are of the kinds that the kernel's slots take.
     pub fn new<'a>(
-        kernel: &Arc<Bound>,
+        kernel: &Arc<BoundKernel>,
         grid: Grid,
         arguments: impl Iterator<Item = Argument<'a>>,
     ) -> Self {
@@ -137,32 +140,32 @@ impl Op for KeptLaunch {
         self.grid().items()
     }
 
-    fn weight(&self) -> Weight {
-        self.kernel.weight(&self.grid())
+    fn cost(&self) -> Cost {
+        self.kernel.cost(&self.grid())
     }
 
     fn check(&self) -> Result<()> {
         self.lend(|launch| launch.check_arguments())
     }
 
-    fn check_on(&self, site: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
-        self.lend(|launch| launch.check_on(site, engines))
+    fn check_on(&self, device: &Arc<DeviceInner>, engines: &QueueGroup) -> Result<()> {
+        self.lend(|launch| launch.check_on(device, engines))
     }
 
-    fn is_quick(&self, site: &Site) -> bool {
-        self.lend(|launch| launch.is_quick(site))
+    fn is_quick(&self, device: &DeviceInner) -> bool {
+        self.lend(|launch| launch.is_quick(device))
     }
 
-    fn prepare(&self, site: &Site) -> Result<()> {
+    fn prepare(&self, device: &DeviceInner) -> Result<()> {
         let function = &self.kernel.function;
-        if function.binding(site).is_none() {
-            function.bind(site)?;
-            site.admit(function);
+        if function.binding(device).is_none() {
+            function.bind(device)?;
+            device.admit(function);
         }
         for sampler in self.arguments().filter_map(|argument| argument.sampler()) {
-            if !sampler.is_made(site) {
-                sampler.make(site)?;
-                site.admit(sampler);
+            if !sampler.is_made(device) {
+                sampler.make(device)?;
+                device.admit(sampler);
             }
         }
         Ok(())

@@ -18,19 +18,20 @@ pub(crate) use view::Check;
 pub use view::LaunchView;
 
 use super::grid::Shape;
-use super::{Enqueued, Grid};
+use super::{Grid, Reported};
+use crate::device::DeviceInner;
+use crate::encode::{Encoder, KernelState};
 use crate::error::{Error, Result};
-use crate::exec::{
-    Binding, Deferred, Encoder, Function, KernelState, Lane, Region, Site, Turn, Use, Uses, Weight,
-    Work, signature,
-};
 use crate::info::{Feature, KernelInfo, QueueGroup};
+use crate::memory::{Region, Use, Uses};
+use crate::program::{DeviceKernel, Function};
+use crate::queue::{Cost, Deferred, QueueInner, SubmitGuard, Work, duration_key};
 use crate::sched::hazards::Access;
 use crate::ze::Memory;
 
 /// A kernel with what its user has declared about it.
 #[derive(Clone)]
-pub(crate) struct Bound {
+pub(crate) struct BoundKernel {
     pub function: Arc<Function>,
     pub slots: Arc<[Slot]>,
     pub parameters: Arc<[Parameter]>,
@@ -43,7 +44,7 @@ pub(crate) struct Bound {
     pub reaches: Vec<(Region, Access)>,
 }
 
-impl Bound {
+impl BoundKernel {
     #[inline]
     fn indirect_access(&self) -> ze_kernel_indirect_access_flags_t {
         let flag = |(region, _): &(Region, _)| match region.allocation.memory() {
@@ -58,14 +59,14 @@ impl Bound {
     }
 
     #[inline]
-    fn binding<'a>(&'a self, site: &'a Site) -> &'a Binding {
+    fn binding<'a>(&'a self, device: &'a DeviceInner) -> &'a DeviceKernel {
         self.function
-            .binding(site)
+            .binding(device)
             .expect("a launch is prepared before it is encoded")
     }
 
-    fn shape(&self, grid: &Grid, site: &Site, state: &mut KernelState) -> Result<Shape> {
-        grid.shape(&self.binding(site).info, &site.info().compute, |size| {
+    fn shape(&self, grid: &Grid, device: &DeviceInner, state: &mut KernelState) -> Result<Shape> {
+        grid.shape(&self.binding(device).info, &device.info().compute, |size| {
             state.suggest_group(size)
         })
     }
@@ -153,12 +154,12 @@ impl Bound {
     }
 
     #[inline]
-    fn weight(&self, grid: &Grid) -> Weight {
-        Weight::of(signature((self.function.id, grid.items())))
+    fn cost(&self, grid: &Grid) -> Cost {
+        Cost::of(duration_key((self.function.id, grid.items())))
     }
 }
 
-impl fmt::Display for Bound {
+impl fmt::Display for BoundKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "launch of {:?}", self.function.name.to_string_lossy())
     }
@@ -167,7 +168,7 @@ impl fmt::Display for Bound {
 /// `arguments` are of the kinds that the kernel's slots take.
 #[derive(Clone, Copy)]
 pub(crate) struct Launch<'a> {
-    pub kernel: &'a Arc<Bound>,
+    pub kernel: &'a Arc<BoundKernel>,
     pub grid: &'a Grid,
     pub arguments: &'a [Argument<'a>],
 }
@@ -185,8 +186,8 @@ impl<'a> Launch<'a> {
     }
 
     #[inline(always)]
-    fn check_local(&self, info: &KernelInfo, site: &Site) -> Result<()> {
-        let device = &site.info().compute;
+    fn check_local(&self, info: &KernelInfo, device: &DeviceInner) -> Result<()> {
+        let device = &device.info().compute;
         let local = self
             .extras()
             .iter()
@@ -221,7 +222,7 @@ impl<'a> Launch<'a> {
     }
 
     #[inline(always)]
-    fn check_on(&self, site: &Arc<Site>, engines: &QueueGroup) -> Result<()> {
+    fn check_on(&self, device: &Arc<DeviceInner>, engines: &QueueGroup) -> Result<()> {
         if !engines.computes {
             return Err(Error::unsupported(
                 "the queue is on a copy engine, which runs no kernels",
@@ -231,10 +232,10 @@ impl<'a> Launch<'a> {
             return Ok(());
         }
         if self.grid.start() != [0; 3] {
-            site.info().require(Feature::GlobalOffset)?;
+            device.info().require(Feature::GlobalOffset)?;
         }
         let is_abroad =
-            |region: &Region| region.allocation.keeper(site).id != region.allocation.home.id;
+            |region: &Region| region.allocation.keeper(device).id != region.allocation.home.id;
         if self
             .kernel
             .reaches
@@ -245,21 +246,21 @@ impl<'a> Launch<'a> {
                 "it reaches a buffer by an address that is valid only on another device",
             ));
         }
-        let Some(Binding { info, .. }) = self.kernel.function.binding(site) else {
+        let Some(DeviceKernel { info, .. }) = self.kernel.function.binding(device) else {
             return Ok(());
         };
-        self.check_local(info, site)?;
-        self.grid.check(info, &site.info().compute)
+        self.check_local(info, device)?;
+        self.grid.check(info, &device.info().compute)
     }
 
     #[inline(always)]
-    fn is_quick(&self, site: &Site) -> bool {
+    fn is_quick(&self, device: &DeviceInner) -> bool {
         let is_made = |argument: &Argument<'_>| {
             argument
                 .sampler()
-                .is_none_or(|sampler| sampler.is_made(site))
+                .is_none_or(|sampler| sampler.is_made(device))
         };
-        self.kernel.function.binding(site).is_some() && self.extras().iter().all(is_made)
+        self.kernel.function.binding(device).is_some() && self.extras().iter().all(is_made)
     }
 
     #[inline(always)]
@@ -267,22 +268,22 @@ impl<'a> Launch<'a> {
         if self.grid.is_empty() {
             return Ok(());
         }
-        let (site, function) = (encoder.site, &self.kernel.function);
-        let binding = self.kernel.binding(site);
+        let (device, function) = (encoder.device, &self.kernel.function);
+        let binding = self.kernel.binding(device);
         // Another queue may have bound the kernel here just after this launch was checked.
-        self.check_local(&binding.info, site)?;
-        encoder.cargo.prints |= function.prints;
+        self.check_local(&binding.info, device)?;
+        encoder.in_flight.prints |= function.prints;
         for sampler in self.extras().iter().filter_map(Argument::sampler) {
-            encoder.keep(sampler.handle(site));
+            encoder.keep(sampler.handle(device));
         }
         encoder.append(|list, kernels, order| {
             kernels.with(function, binding, |state| {
                 for (index, argument) in self.arguments.iter().enumerate() {
-                    state.set_argument(index, argument.setting(), || argument.value(site))?;
+                    state.set_argument(index, argument.setting(), || argument.value(device))?;
                 }
                 let groups = match state.groups_for(&self.grid.key()) {
                     Some(groups) => groups,
-                    None => self.set_shape(site, state)?,
+                    None => self.set_shape(device, state)?,
                 };
                 state.set_indirect_access(self.kernel.indirect_access())?;
                 let _searching = function.prints.then(|| state.handle.search_table());
@@ -295,12 +296,12 @@ impl<'a> Launch<'a> {
 
     /// Sets the group and offset, and returns the number of groups.
     #[inline(never)]
-    fn set_shape(&self, site: &Site, state: &mut KernelState) -> Result<[u32; 3]> {
+    fn set_shape(&self, device: &DeviceInner, state: &mut KernelState) -> Result<[u32; 3]> {
         let Shape {
             group,
             groups,
             offset,
-        } = self.kernel.shape(self.grid, site, state)?;
+        } = self.kernel.shape(self.grid, device, state)?;
         state.set_shape(self.grid.key(), group, offset, groups)?;
         Ok(groups)
     }
@@ -334,25 +335,25 @@ impl Work for Launch<'_> {
     }
 
     #[inline]
-    fn weight(&self) -> Weight {
-        self.kernel.weight(self.grid)
+    fn cost(&self) -> Cost {
+        self.kernel.cost(self.grid)
     }
 
     #[inline(always)]
-    fn check(&self, lane: &Lane, site: &Arc<Site>) -> Result<()> {
+    fn check(&self, queue: &QueueInner, device: &Arc<DeviceInner>) -> Result<()> {
         self.check_arguments()?;
-        self.check_on(site, &lane.options.engines)
+        self.check_on(device, &queue.options.engines)
     }
 
     #[inline(always)]
-    fn attempt(&mut self, turn: &mut Turn<'_>) -> Result<bool> {
-        if !self.is_quick(turn.site) {
+    fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
+        if !self.is_quick(guard.device) {
             return Ok(false);
         }
-        turn.append(|encoder| self.encode(encoder)).map(|()| true)
+        guard.append(|encoder| self.encode(encoder)).map(|()| true)
     }
 
     fn defer(self) -> Box<dyn Deferred> {
-        Enqueued::reported(KeptLaunch::from(self)).defer()
+        Reported::reported(KeptLaunch::from(self)).defer()
     }
 }

@@ -6,8 +6,9 @@ use level_zero_sys::*;
 
 use super::{KeptLaunch, Passed};
 use crate::command::grid::PackedGrid;
+use crate::device::DeviceInner;
+use crate::encode::{KernelCache, Setting};
 use crate::error::Result;
-use crate::exec::{KernelCache, Setting, Site};
 use crate::ze::Mutation;
 
 /// Tells a launch from others, and keeps neither its kernel nor its arguments alive.
@@ -63,7 +64,7 @@ impl LaunchSettings {
     pub fn mutations<'a>(
         &self,
         launch: &'a KeptLaunch,
-        (site, kernels): (&Arc<Site>, &mut KernelCache),
+        (device, kernels): (&Arc<DeviceInner>, &mut KernelCache),
         allowed: ze_mutable_command_exp_flags_t,
     ) -> Result<Option<Vec<Mutation<'a>>>> {
         let function = &launch.kernel.function;
@@ -78,14 +79,14 @@ impl LaunchSettings {
                 if matches!(new.0, Passed::Image(_) | Passed::Sampler(_)) {
                     return Ok(None);
                 }
-                mutations.push(Mutation::Argument(index, new.value(site)));
+                mutations.push(Mutation::Argument(index, new.value(device)));
                 needed |= ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS;
             }
         }
         let grids = [launch.grid(), self.grid.unpack()];
         if grids[0] != grids[1] {
-            let (new, old) = kernels.with(function, launch.kernel.binding(site), |state| {
-                let [new, old] = grids.map(|grid| launch.kernel.shape(&grid, site, state));
+            let (new, old) = kernels.with(function, launch.kernel.binding(device), |state| {
+                let [new, old] = grids.map(|grid| launch.kernel.shape(&grid, device, state));
                 Ok((new?, old?))
             })?;
             for (differs, mutation, flag) in [

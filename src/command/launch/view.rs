@@ -10,6 +10,7 @@ use bytemuck::Pod;
 use super::{Launch, Parameter, Passed};
 use crate::command::Grid;
 use crate::error::{Error, Result, catch_panic};
+use crate::memory::Backing;
 
 pub(crate) type Check = Arc<dyn Fn(&LaunchView<'_>) -> bool + Send + Sync>;
 
@@ -61,7 +62,7 @@ impl LaunchView<'_> {
             .get(argument)
             .and_then(|argument| argument.region());
         match region.map(|region| &region.allocation.backing) {
-            Some(crate::exec::Backing::Image(desc)) => desc.shape.extent(),
+            Some(Backing::Image(desc)) => desc.shape.extent(),
             _ => self.mistaken(argument, "an image"),
         }
     }

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 pub(super) use self::graph::Vertex;
 use self::graph::{Graph, Id};
-use self::users::Users;
+use self::users::Accessors;
 use super::script::Script;
 use super::{After, Placed};
 use crate::sched::hazards::Access;
@@ -72,7 +72,7 @@ impl<'a> Inference<'a> {
     }
 
     pub fn finish(self) -> Vec<Vertex> {
-        let mut users: Vec<_> = self.cuts.into_iter().map(Users::new).collect();
+        let mut users: Vec<_> = self.cuts.into_iter().map(Accessors::new).collect();
         let (mut graph, mut told, mut first) = (Graph::default(), Told::default(), 0);
         for (end, after) in self.items {
             let touches = &self.touches[std::mem::replace(&mut first, end)..end];

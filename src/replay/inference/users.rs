@@ -51,13 +51,13 @@ impl At {
     }
 }
 
-pub(super) struct Users {
+pub(super) struct Accessors {
     /// Where the pieces begin and end, in order.
     cuts: Vec<usize>,
     nodes: Vec<Node>,
 }
 
-impl Users {
+impl Accessors {
     /// `cuts` has both ends of every range that will be touched. No range is empty.
     pub fn new(mut cuts: Vec<usize>) -> Self {
         cuts.sort_unstable();

@@ -7,7 +7,7 @@
 //! The hazards know nothing of failures. What a failed command leaves behind is kept apart, as
 //! [poison](super::poison) and as [corrections](super::misplaced) to the places.
 
-mod needs;
+mod dependencies;
 mod run;
 mod wide;
 
@@ -16,11 +16,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::needs::{Displaced, Findings, Need, Needs, Transfer};
+pub(crate) use self::dependencies::{
+    Dependencies, Dependency, Displaced, Inspection, MigrationRequest,
+};
 use self::run::Run;
 use self::wide::WideReads;
-use super::mark::Mark;
 use super::ranges::RangeMap;
+use super::sync_point::SyncPoint;
 use super::timeline::Timeline;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -58,7 +60,7 @@ pub(crate) enum Place {
     /// What the allocation was created with: zeros or given data. Never written.
     Initial,
     /// Ordinary host memory, where device memory is mapped.
-    Heap,
+    HostCopy,
     /// The memory of the device with this id.
     Device(u32),
 }
@@ -104,7 +106,7 @@ pub(crate) struct Hazards {
 
 impl Hazards {
     /// For `len` bytes that are at `place` once `previous`, the last user of the memory, has passed.
-    pub fn new(len: usize, place: Place, previous: Option<Mark>) -> Self {
+    pub fn new(len: usize, place: Place, previous: Option<SyncPoint>) -> Self {
         Self {
             runs: RangeMap::new(len, Run::new(place, previous)),
             ..Self::default()
@@ -118,7 +120,7 @@ impl Hazards {
         &mut self,
         range: &Range<usize>,
         touch: &Touch<'_>,
-        found: &mut Findings,
+        found: &mut Inspection,
     ) -> Result<()> {
         if !self.mappings.is_empty() {
             self.check_unmapped(range, touch)?;
@@ -134,7 +136,7 @@ impl Hazards {
     }
 
     #[inline(never)]
-    fn inspect_runs(&mut self, range: &Range<usize>, touch: &Touch<'_>, found: &mut Findings) {
+    fn inspect_runs(&mut self, range: &Range<usize>, touch: &Touch<'_>, found: &mut Inspection) {
         if self.runs.runs() > 2 * self.compacted + FEW_RUNS {
             self.compact(self.runs.everything());
             self.compacted = self.runs.runs();
@@ -154,23 +156,23 @@ impl Hazards {
         self.runs.merge(range);
     }
 
-    /// Notes that `mark` touches `range`, which it has inspected. If it writes, `displace` is given
+    /// Notes that `point` touches `range`, which it has inspected. If it writes, `displace` is given
     /// each part that is anywhere but at `place` alone, with the places that the part has had.
     #[inline(always)]
     pub fn record(
         &mut self,
         range: &Range<usize>,
         (access, place): (Access, Place),
-        mark: &Mark,
+        point: &SyncPoint,
         mut displace: impl FnMut(Range<usize>, Places),
     ) {
         match (self.runs.exactly(range), access.writes()) {
             (Some(run), true) if run.is_only_at(place) && self.wide.is_empty() => {
-                run.written_by(Some(mark), place)
+                run.written_by(Some(point), place)
             }
-            (_, true) => self.record_write(range, place, Some(mark), &mut displace),
-            (Some(run), false) => run.read_by(mark),
-            (None, false) => self.record_wide_read(range.clone(), place, mark),
+            (_, true) => self.record_write(range, place, Some(point), &mut displace),
+            (Some(run), false) => run.read_by(point),
+            (None, false) => self.record_wide_read(range.clone(), place, point),
         }
     }
 
@@ -179,7 +181,7 @@ impl Hazards {
         &mut self,
         range: &Range<usize>,
         place: Place,
-        mark: Option<&Mark>,
+        point: Option<&SyncPoint>,
         displace: &mut dyn FnMut(Range<usize>, Places),
     ) {
         self.runs.visit(range.clone(), |part, run| {
@@ -187,16 +189,16 @@ impl Hazards {
                 displace(part, run.places());
             }
         });
-        self.runs.unite(range.clone()).written_by(mark, place);
+        self.runs.unite(range.clone()).written_by(point, place);
         self.wide.forget(range);
     }
 
     #[inline(never)]
-    fn record_wide_read(&mut self, range: Range<usize>, place: Place, mark: &Mark) {
+    fn record_wide_read(&mut self, range: Range<usize>, place: Place, point: &SyncPoint) {
         let len = self.runs.everything().end;
-        match mark.timeline() {
-            Some(queue) => self.wide.record((range, len), place, (queue, mark)),
-            None => self.runs.visit(range, |_, run| run.read_by(mark)),
+        match point.timeline() {
+            Some(queue) => self.wide.record((range, len), place, (queue, point)),
+            None => self.runs.visit(range, |_, run| run.read_by(point)),
         }
     }
 
@@ -245,7 +247,7 @@ impl Hazards {
         range: &Range<usize>,
         from: Place,
         to: Place,
-        found: &mut Findings,
+        found: &mut Inspection,
     ) {
         let touch = Touch {
             access: Access::Read,
@@ -290,21 +292,25 @@ impl Hazards {
     }
 
     /// Finds what the host must wait for to have the whole allocation at `place` and undisturbed.
-    pub fn quiesce(&mut self, place: Place, found: &mut Findings) {
+    pub fn quiesce(&mut self, place: Place, found: &mut Inspection) {
         let mut all = self.gather(self.runs.everything(), Access::Update, place);
-        (all.needs.iter()).for_each(|need| found.push(&need.mark, false));
-        found.transfers.append(&mut all.transfers);
+        (all.dependencies.iter()).for_each(|dependency| found.push(&dependency.point, false));
+        found.migrations.append(&mut all.migrations);
     }
 
     /// All who may still touch any of the bytes in `range`.
-    pub fn users(&mut self, range: Range<usize>) -> Vec<Mark> {
-        let found = self.gather(range, Access::Write, Place::Heap);
-        found.needs.into_iter().map(|need| need.mark).collect()
+    pub fn users(&mut self, range: Range<usize>) -> Vec<SyncPoint> {
+        let found = self.gather(range, Access::Write, Place::HostCopy);
+        found
+            .dependencies
+            .into_iter()
+            .map(|dependency| dependency.point)
+            .collect()
     }
 
     /// What a writer outside any queue would find, whatever is mapped.
-    fn gather(&mut self, range: Range<usize>, access: Access, place: Place) -> Findings {
-        let (mut found, queue) = (Findings::default(), None);
+    fn gather(&mut self, range: Range<usize>, access: Access, place: Place) -> Inspection {
+        let (mut found, queue) = (Inspection::default(), None);
         let touch = Touch {
             access,
             place,

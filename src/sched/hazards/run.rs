@@ -4,18 +4,18 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Findings, Place, Places, Touch, Transfer};
-use crate::sched::mark::{Decider, Latch, Mark};
+use super::{Inspection, MigrationRequest, Place, Places, Touch};
+use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Run {
-    writer: Option<Mark>,
+    writer: Option<SyncPoint>,
     /// Where `writer` put the bytes.
     pub place: Place,
     /// The newest reader of each queue since `writer`, and the mappings that are not yet granted.
-    readers: SmallVec<[Mark; 1]>,
+    readers: SmallVec<[SyncPoint; 1]>,
     /// The other places that have the bytes, with the transfers that may still be bringing them.
-    copies: Vec<(Place, Option<Mark>)>,
+    copies: Vec<(Place, Option<SyncPoint>)>,
 }
 
 impl Default for Run {
@@ -25,7 +25,7 @@ impl Default for Run {
 }
 
 impl Run {
-    pub fn new(place: Place, writer: Option<Mark>) -> Self {
+    pub fn new(place: Place, writer: Option<SyncPoint>) -> Self {
         Self {
             writer,
             place,
@@ -35,7 +35,7 @@ impl Run {
     }
 
     #[inline(always)]
-    pub fn inspect(&mut self, range: Range<usize>, touch: &Touch<'_>, found: &mut Findings) {
+    pub fn inspect(&mut self, range: Range<usize>, touch: &Touch<'_>, found: &mut Inspection) {
         let Touch {
             access,
             place,
@@ -61,7 +61,7 @@ impl Run {
     }
 
     #[cold]
-    fn fetch(&mut self, range: Range<usize>, to: Place, found: &mut Findings) {
+    fn fetch(&mut self, range: Range<usize>, to: Place, found: &mut Inspection) {
         if let Some((_, arrival)) = self.copies.iter_mut().find(|(place, _)| *place == to) {
             // A transfer that has failed has left a correction, which has the reader try again.
             arrival.take_if(|arrival| arrival.has_passed());
@@ -73,41 +73,41 @@ impl Run {
         let mut sources = SmallVec::new();
         sources.push((self.place, self.writer.clone()));
         sources.extend(self.copies.iter().cloned());
-        let latch = Latch::new(Decider::Transfer);
-        found.push(latch.mark(), true);
-        self.copies.push((to, Some(latch.mark().clone())));
-        found.transfers.push(Transfer {
+        let promise = Promise::new(HostSignal::Migration);
+        found.push(promise.point(), true);
+        self.copies.push((to, Some(promise.point().clone())));
+        found.migrations.push(MigrationRequest {
             range,
             sources,
             to,
-            latch,
+            promise,
         });
     }
 
     #[inline]
-    pub fn read_by(&mut self, mark: &Mark) {
-        let queue = mark.timeline();
+    pub fn read_by(&mut self, point: &SyncPoint) {
+        let queue = point.timeline();
         match self
             .readers
             .iter_mut()
             .find(|reader| queue.is_some_and(|queue| reader.is_on(queue)))
         {
-            Some(reader) => reader.assign(mark),
-            None => self.add_reader(mark),
+            Some(reader) => reader.assign(point),
+            None => self.add_reader(point),
         }
     }
 
     #[inline(never)]
-    fn add_reader(&mut self, mark: &Mark) {
+    fn add_reader(&mut self, point: &SyncPoint) {
         self.readers.retain(|reader| !reader.has_passed());
-        self.readers.push(mark.clone());
+        self.readers.push(point.clone());
     }
 
     #[inline]
-    pub fn written_by(&mut self, mark: Option<&Mark>, place: Place) {
-        match (&mut self.writer, mark) {
-            (Some(writer), Some(mark)) => writer.assign(mark),
-            (writer, mark) => *writer = mark.cloned(),
+    pub fn written_by(&mut self, point: Option<&SyncPoint>, place: Place) {
+        match (&mut self.writer, point) {
+            (Some(writer), Some(point)) => writer.assign(point),
+            (writer, point) => *writer = point.cloned(),
         }
         self.place = place;
         if !(self.readers.is_empty() && self.copies.is_empty()) {

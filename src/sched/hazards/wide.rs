@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Findings, Place};
-use crate::sched::mark::Mark;
+use super::{Inspection, Place};
 use crate::sched::ranges::RangeMap;
+use crate::sched::sync_point::SyncPoint;
 use crate::sched::timeline::Timeline;
 
 /// The wide reads of one allocation, by queue.
@@ -19,14 +19,14 @@ use crate::sched::timeline::Timeline;
 pub(super) struct WideReads(Vec<OfQueue>);
 
 struct OfQueue {
-    newest: Mark,
+    newest: SyncPoint,
     /// For each byte, the queue's last wide read of it since it was written.
     reads: RangeMap<Option<Read>>,
 }
 
 #[derive(Clone)]
 struct Read {
-    mark: Mark,
+    point: SyncPoint,
     /// Where it had the bytes brought, unless the places have been corrected since.
     place: Option<Place>,
 }
@@ -58,22 +58,22 @@ impl WideReads {
         parts
     }
 
-    /// Notes a read by `mark`, which is on `queue`, in an allocation of `len` bytes.
+    /// Notes a read by `point`, which is on `queue`, in an allocation of `len` bytes.
     pub fn record(
         &mut self,
         (range, len): (Range<usize>, usize),
         place: Place,
-        (queue, mark): (&Arc<Timeline>, &Mark),
+        (queue, point): (&Arc<Timeline>, &SyncPoint),
     ) {
         let read = Some(Read {
-            mark: mark.clone(),
+            point: point.clone(),
             place: Some(place),
         });
         if let Some(own) = self.of(queue) {
-            own.newest.assign(mark);
+            own.newest.assign(point);
             return *own.reads.unite(range) = read;
         }
-        let (newest, mut reads) = (mark.clone(), RangeMap::new(len, None));
+        let (newest, mut reads) = (point.clone(), RangeMap::new(len, None));
         *reads.unite(range) = read;
         self.0.push(OfQueue { newest, reads });
     }
@@ -84,12 +84,12 @@ impl WideReads {
         &mut self,
         range: &Range<usize>,
         queue: Option<&Arc<Timeline>>,
-        found: &mut Findings,
+        found: &mut Inspection,
     ) {
         self.forget_passed();
         for OfQueue { reads, .. } in &mut self.0 {
             reads.visit(range.clone(), |_, read| {
-                (read.iter()).for_each(|read| found.follow(&read.mark, false, queue))
+                (read.iter()).for_each(|read| found.follow(&read.point, false, queue))
             });
         }
     }

@@ -1,0 +1,66 @@
+//! Events that somebody else signals.
+//!
+//! The reactor polls them, and their dependents wait in the backlog. A device is never asked to
+//! wait for one, since its signal may not have reached the driver (C19), and none is reset (C41).
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use super::context::ContextInner;
+use crate::error::Result;
+use crate::rt;
+use crate::sched::health::Health;
+use crate::sched::policy::WaitPlan;
+use crate::sched::reactor::Source;
+use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
+use crate::sync::{Mutex, Nanos, now};
+use crate::ze;
+
+struct Foreign {
+    /// The event is released only once it is signalled.
+    pending: Mutex<Option<(ManuallyDrop<ze::Event>, Promise)>>,
+    plan: WaitPlan,
+    health: Arc<Health>,
+}
+
+/// A sync point that is decided once the event that `adopt` yields is signalled and let go of.
+pub(crate) fn watch_foreign(
+    context: &ContextInner,
+    adopt: impl FnOnce() -> ze::Event,
+) -> Result<SyncPoint> {
+    let (reactor, promise, start) = (
+        rt::reactor()?,
+        Promise::new(HostSignal::ForeignEvent),
+        now(),
+    );
+    let point = promise.point().clone();
+    let pending = Mutex::new(Some((ManuallyDrop::new(adopt()), promise)));
+    reactor.watch(Arc::new(Foreign {
+        pending,
+        plan: WaitPlan::backing_off(start),
+        health: context.health.clone(),
+    }));
+    reactor.wake_by(start);
+    Ok(point)
+}
+
+impl Source for Foreign {
+    fn tend(&self, now: Nanos) -> Option<Nanos> {
+        let (event, promise) = self.pending.lock().take()?;
+        self.health.failpoints.pass("foreign event");
+        self.health.probe(now);
+        let result = match self.health.check().and_then(|()| event.try_synchronize()) {
+            Ok(false) => {
+                *self.pending.lock() = Some((event, promise));
+                return Some(self.plan.next_look(now));
+            }
+            signalled => signalled.map(drop),
+        };
+        match &result {
+            Ok(()) => drop(ManuallyDrop::into_inner(event)),
+            Err(error) => self.health.notice(error),
+        }
+        promise.resolve(result.map_err(|error| error.during("wait for a foreign event")));
+        None
+    }
+}

@@ -1,0 +1,229 @@
+//! Plain descriptions of what the runtime is doing.
+
+use std::fmt;
+
+use crate::sched::sync_point::HostSignal;
+use crate::ze::Memory;
+
+/// The runtime's counters at about one moment, for a metrics system or for finding what is stuck.
+///
+/// ```
+/// # use async_ze::{Device, Gate, QueueOptions, Snapshot};
+/// let queue = Device::best()?.queue_with(QueueOptions::new().label("uploads"))?;
+/// let (gate, opened) = Gate::new();
+/// queue.after(&opened).host(|| ()).detach();
+///
+/// let snapshot = Snapshot::take();
+/// let uploads = snapshot.queues().iter().find(|queue| queue.label() == Some("uploads")).unwrap();
+/// assert_eq!(uploads.backlog(), 1);
+/// println!("{snapshot}"); // queue "uploads" on …: 0 in flight, 1 in the backlog; host closure waits for a gate
+/// # Ok::<(), async_ze::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub(crate) queues: Vec<QueueSnapshot>,
+    /// By [`Memory`].
+    pub(crate) memory: [usize; 3],
+    pub(crate) cached_bytes: usize,
+    pub(crate) image_bytes: usize,
+    pub(crate) mapped_bytes: usize,
+    pub(crate) recorded_bytes: usize,
+    pub(crate) modules: usize,
+    pub(crate) reactor_wakeups: u64,
+}
+
+impl Snapshot {
+    /// Every queue of the process that is open or still has work, oldest first.
+    pub fn queues(&self) -> &[QueueSnapshot] {
+        &self.queues
+    }
+
+    /// The bytes of this kind that the runtime has from drivers, for buffers, staging and reuse.
+    pub fn memory_bytes(&self, memory: Memory) -> usize {
+        self.memory[memory as usize]
+    }
+
+    /// How many of those bytes, of all kinds, are only kept for reuse.
+    pub fn cached_bytes(&self) -> usize {
+        self.cached_bytes
+    }
+
+    /// The pixels of the images that the runtime has made, once for each device that has a copy.
+    pub fn image_bytes(&self) -> usize {
+        self.image_bytes
+    }
+
+    /// The size of the host's copies of device memory, which [`map`](crate::Buffer::map) makes. A
+    /// copy is as long as its allocation, and takes up memory only where it has been mapped.
+    pub fn mapped_bytes(&self) -> usize {
+        self.mapped_bytes
+    }
+
+    /// The data on the host that is kept for recorded writes, and for writes of rectangles and images
+    /// and fills with long patterns until they are submitted.
+    pub fn recorded_bytes(&self) -> usize {
+        self.recorded_bytes
+    }
+
+    /// The built modules, once for each device that one is built for.
+    pub fn modules(&self) -> usize {
+        self.modules
+    }
+
+    /// How often the reactor has woken since the process began.
+    pub fn reactor_wakeups(&self) -> u64 {
+        self.reactor_wakeups
+    }
+}
+
+/// One queue in a [`Snapshot`].
+#[derive(Clone, Debug)]
+pub struct QueueSnapshot {
+    pub(crate) id: u64,
+    pub(crate) label: Option<String>,
+    pub(crate) device: String,
+    pub(crate) in_flight: u64,
+    pub(crate) backlog: usize,
+    pub(crate) backlog_bytes: usize,
+    pub(crate) events: usize,
+    pub(crate) held: Option<String>,
+    pub(crate) waits_for: Option<WaitsFor>,
+}
+
+impl QueueSnapshot {
+    /// A number that no other queue of the process has.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Its [label](crate::QueueOptions::label).
+    pub fn label(&self) -> Option<&str> {
+        self.label.as_deref()
+    }
+
+    /// The name of its device.
+    pub fn device_name(&self) -> &str {
+        &self.device
+    }
+
+    /// The appends that the driver has and the device has not ended.
+    pub fn in_flight(&self) -> u64 {
+        self.in_flight
+    }
+
+    /// The commands that the driver does not have yet.
+    pub fn backlog(&self) -> usize {
+        self.backlog
+    }
+
+    /// The data that those commands own.
+    pub fn backlog_bytes(&self) -> usize {
+        self.backlog_bytes
+    }
+
+    /// The driver's events in its pool.
+    pub fn events(&self) -> usize {
+        self.events
+    }
+
+    /// What holds up its pending submissions, if it has any.
+    pub fn waits_for(&self) -> Option<&WaitsFor> {
+        self.waits_for.as_ref()
+    }
+
+    /// The first command of the backlog, as errors name it, if it waits for something elsewhere.
+    pub fn held_command(&self) -> Option<&str> {
+        self.held.as_deref()
+    }
+}
+
+/// What a command waits for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WaitsFor {
+    /// Its device, to end earlier commands.
+    Device,
+    /// The commands before it in its queue's backlog.
+    Backlog,
+    /// A [`Gate`](crate::Gate).
+    Gate,
+    /// An [adopted](crate::raw::adopt_event) event.
+    ForeignEvent,
+    /// Its bytes, which are being zeroed or brought from another device.
+    Transfer,
+    /// A command of another queue.
+    #[non_exhaustive]
+    Queue {
+        /// As [`QueueSnapshot::id`].
+        id: u64,
+        /// As [`QueueSnapshot::label`].
+        label: Option<String>,
+    },
+    /// A closure, a build, an allocation or a staging copy.
+    Host,
+}
+
+impl From<HostSignal> for WaitsFor {
+    fn from(signal: HostSignal) -> Self {
+        match signal {
+            HostSignal::Gate => Self::Gate,
+            HostSignal::ForeignEvent => Self::ForeignEvent,
+            HostSignal::Migration => Self::Transfer,
+            HostSignal::Mapping | HostSignal::Runtime => Self::Host,
+        }
+    }
+}
+
+impl fmt::Display for WaitsFor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Device => "the device",
+            Self::Backlog => "earlier commands",
+            Self::Gate => "a gate",
+            Self::ForeignEvent => "a foreign event",
+            Self::Transfer => "a transfer",
+            Self::Queue {
+                label: Some(label), ..
+            } => return write!(f, "queue {label:?}"),
+            Self::Queue { id, .. } => return write!(f, "queue {id}"),
+            Self::Host => "work on the host",
+        })
+    }
+}
+
+impl fmt::Display for QueueSnapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.label {
+            Some(label) => write!(f, "queue {label:?}")?,
+            None => write!(f, "queue {}", self.id)?,
+        }
+        write!(
+            f,
+            " on {}: {} in flight, {} in the backlog",
+            self.device, self.in_flight, self.backlog
+        )?;
+        let subject = self.held.as_deref().unwrap_or("it");
+        self.waits_for
+            .iter()
+            .try_for_each(|cause| write!(f, "; {subject} waits for {cause}"))
+    }
+}
+
+/// A line for each queue, and one for the rest.
+impl fmt::Display for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.queues
+            .iter()
+            .try_for_each(|queue| writeln!(f, "{queue}"))?;
+        let ([device, host, shared], cached, wakeups) =
+            (self.memory, self.cached_bytes, self.reactor_wakeups);
+        let (images, mapped, recorded) = (self.image_bytes, self.mapped_bytes, self.recorded_bytes);
+        write!(
+            f,
+            "bytes: {device} device, {host} host, {shared} shared, {cached} of them cached; \
+             {images} in images, {mapped} mapped, {recorded} recorded; {} modules; \
+             {wakeups} reactor wake-ups",
+            self.modules
+        )
+    }
+}

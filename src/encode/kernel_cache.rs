@@ -1,0 +1,210 @@
+//! One list's kernel handles, and what is set in each.
+//!
+//! Arguments, group size and offset are state in the driver (C34, C36). With a handle of its own, a
+//! list needs no lock and sets only what has changed.
+
+use std::sync::{Arc, Weak};
+
+use level_zero_sys::ze_kernel_indirect_access_flags_t;
+use rustc_hash::FxHashMap;
+
+use crate::error::Result;
+use crate::program::{DeviceKernel, Function};
+use crate::sched::timeline::Timeline;
+use crate::ze::{self, KernelHandle, Value};
+
+/// Tells apart the values of one parameter, which are all of one variant.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Setting<'a> {
+    /// A number, or an object's id and an offset into it. Addresses won't do, since they are reused.
+    Key([u64; 2]),
+    /// Never empty.
+    Bytes(&'a [u8]),
+}
+
+/// The setting that the driver has, if that is known.
+#[derive(Clone, Default)]
+struct Set {
+    key: Option<[u64; 2]>,
+    bytes: Vec<u8>,
+}
+
+/// Identifies a launch's grid.
+pub(crate) type GridKey = [[usize; 3]; 3];
+
+pub(crate) struct KernelState {
+    pub handle: KernelHandle,
+    function: Weak<Function>,
+    arguments: Box<[Set]>,
+    group: Option<[u32; 3]>,
+    offset: Option<[u32; 3]>,
+    /// The grid that the group and offset are set for, and its groups.
+    grid: Option<(GridKey, [u32; 3])>,
+    indirect: Option<ze_kernel_indirect_access_flags_t>,
+    /// The last grid size that a group was suggested for, and that group.
+    suggestion: ([u32; 3], [u32; 3]),
+}
+
+/// Makes `current` be `wanted` by `set`. After a failure nothing is known of it (C35).
+#[inline]
+fn update<T: PartialEq + Copy>(
+    current: &mut Option<T>,
+    wanted: T,
+    set: impl FnOnce(T) -> Result<()>,
+) -> Result<()> {
+    if *current != Some(wanted) {
+        *current = None;
+        set(wanted)?;
+        *current = Some(wanted);
+    }
+    Ok(())
+}
+
+impl KernelState {
+    #[inline]
+    pub fn set_argument<'a>(
+        &mut self,
+        index: usize,
+        setting: Setting<'_>,
+        value: impl FnOnce() -> Value<'a>,
+    ) -> Result<()> {
+        match setting {
+            Setting::Key(key) => update(&mut self.arguments[index].key, key, |_| {
+                self.handle.set_argument(index, value())
+            }),
+            Setting::Bytes(bytes) => self.set_bytes(index, bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn set_bytes(&mut self, index: usize, bytes: &[u8]) -> Result<()> {
+        let current = &mut self.arguments[index].bytes;
+        if current != bytes {
+            current.clear();
+            self.handle.set_argument(index, Value::Bytes(bytes))?;
+            current.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn groups_for(&self, grid: &GridKey) -> Option<[u32; 3]> {
+        let (set, groups) = self.grid.as_ref()?;
+        // Unlike `==`, this calls nothing.
+        let pairs = set.as_flattened().iter().zip(grid.as_flattened());
+        (pairs.fold(0, |differences, (a, b)| differences | (a ^ b)) == 0).then_some(*groups)
+    }
+
+    pub fn set_shape(
+        &mut self,
+        grid: GridKey,
+        group: [u32; 3],
+        offset: [u32; 3],
+        groups: [u32; 3],
+    ) -> Result<()> {
+        self.grid = None;
+        update(&mut self.group, group, |group| self.handle.set_group(group))?;
+        update(&mut self.offset, offset, |offset| {
+            self.handle.set_offset(offset)
+        })?;
+        self.grid = Some((grid, groups));
+        Ok(())
+    }
+
+    #[inline]
+    pub fn set_indirect_access(&mut self, flags: ze_kernel_indirect_access_flags_t) -> Result<()> {
+        update(&mut self.indirect, flags, |flags| {
+            self.handle.set_indirect_access(flags)
+        })
+    }
+
+    /// The driver's choice of group for a grid of this size, which is not empty.
+    #[inline]
+    pub fn suggest_group(&mut self, size: [u32; 3]) -> Result<[u32; 3]> {
+        if self.suggestion.0 != size {
+            self.suggestion = (size, self.handle.suggest_group(size)?);
+        }
+        Ok(self.suggestion.1)
+    }
+}
+
+enum HandleOwner {
+    /// The kernels own the handles, so that dropping one needn't reach every queue.
+    Queue(Arc<Timeline>),
+    Recording(Vec<ze::Kernel>),
+}
+
+pub(crate) struct KernelCache {
+    owner: HandleOwner,
+    states: FxHashMap<u64, KernelState>,
+}
+
+impl KernelCache {
+    pub fn of_queue(timeline: &Arc<Timeline>) -> Self {
+        Self {
+            owner: HandleOwner::Queue(timeline.clone()),
+            states: FxHashMap::default(),
+        }
+    }
+
+    /// The cache of a closed list, which must be dropped after that is reset.
+    pub fn of_recording() -> Self {
+        Self {
+            owner: HandleOwner::Recording(Vec::new()),
+            states: FxHashMap::default(),
+        }
+    }
+
+    /// Works with this list's handle for `function`.
+    #[inline(always)]
+    pub fn with<R>(
+        &mut self,
+        function: &Arc<Function>,
+        binding: &DeviceKernel,
+        access: impl FnOnce(&mut KernelState) -> Result<R>,
+    ) -> Result<R> {
+        access(match self.states.get_mut(&function.id) {
+            Some(state) => state,
+            None => self.add(function, binding)?,
+        })
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        function: &Arc<Function>,
+        binding: &DeviceKernel,
+    ) -> Result<&mut KernelState> {
+        if self.states.len() == self.states.capacity() {
+            self.states
+                .retain(|_, state| state.function.strong_count() > 0);
+            self.states.reserve(self.states.len() + 1);
+        }
+        let state = self.owner.create(function, binding)?;
+        Ok(self.states.entry(function.id).or_insert(state))
+    }
+}
+
+impl HandleOwner {
+    #[cold]
+    fn create(&mut self, function: &Arc<Function>, binding: &DeviceKernel) -> Result<KernelState> {
+        let kernel = function.instantiate(binding)?;
+        // SAFETY: this is the handle's only user, and reaches it only while the function, which
+        // owns it unless this cache does, is borrowed.
+        let handle = unsafe { kernel.handle() };
+        match self {
+            Self::Queue(timeline) => binding.keep_for(timeline, kernel),
+            Self::Recording(kernels) => kernels.push(kernel),
+        }
+        Ok(KernelState {
+            handle,
+            function: Arc::downgrade(function),
+            arguments: vec![Set::default(); binding.info.parameters as usize].into(),
+            group: None,
+            grid: None,
+            offset: Some([0; 3]),
+            indirect: Some(0),
+            suggestion: ([0; 3], [0; 3]),
+        })
+    }
+}

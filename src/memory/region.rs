@@ -1,0 +1,64 @@
+//! A range of an allocation's bytes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::allocation::Allocation;
+use super::uses::Use;
+use crate::device::DeviceInner;
+use crate::sched::hazards::Access;
+use crate::ze::Address;
+
+#[derive(Clone)]
+pub(crate) struct Region {
+    pub allocation: Arc<Allocation>,
+    pub range: Range<usize>,
+}
+
+impl Region {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    /// The bytes at `range` from the start of this.
+    pub fn part(&self, range: Range<usize>) -> Region {
+        let range = self.range.start + range.start..self.range.start + range.end;
+        Region {
+            allocation: self.allocation.clone(),
+            range,
+        }
+    }
+
+    /// `align` is a power of two.
+    #[inline]
+    pub fn is_aligned(&self, align: usize) -> bool {
+        (self.range.start | self.allocation.align) & (align - 1) == 0
+    }
+
+    /// Null if it is empty.
+    #[inline]
+    pub fn address(&self, device: &Arc<DeviceInner>) -> Address {
+        if self.range.is_empty() {
+            Address::default()
+        } else {
+            self.allocation.address(device).plus(self.range.start)
+        }
+    }
+
+    /// `None` if it is empty, and so touches nothing.
+    #[inline]
+    pub fn used(&self, access: Access) -> Option<Use<'_>> {
+        (!self.range.is_empty()).then(|| Use {
+            allocation: &self.allocation,
+            range: self.range.clone(),
+            access,
+            device: None,
+        })
+    }
+
+    pub fn overlaps(&self, other: &Region) -> bool {
+        self.allocation.id == other.allocation.id
+            && self.range.start.max(other.range.start) < self.range.end.min(other.range.end)
+    }
+}

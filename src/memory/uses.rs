@@ -1,0 +1,64 @@
+//! The bytes that a command touches.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::allocation::Allocation;
+use crate::device::DeviceInner;
+use crate::sched::hazards::Access;
+
+/// Bytes that a command touches. The range is not empty.
+#[derive(Clone)]
+pub(crate) struct Use<'a> {
+    pub allocation: &'a Arc<Allocation>,
+    pub range: Range<usize>,
+    pub access: Access,
+    /// Where it touches them, if not on the queue's own device.
+    pub device: Option<&'a Arc<DeviceInner>>,
+}
+
+pub(crate) type Uses<'a> = SmallVec<[Use<'a>; 8]>;
+
+impl Use<'_> {
+    /// Whether both have a byte in common.
+    pub fn overlaps(&self, other: &Use<'_>) -> bool {
+        self.allocation.id == other.allocation.id
+            && self.range.start.max(other.range.start) < self.range.end.min(other.range.end)
+    }
+}
+
+/// Makes sure that the memory is never released, since a lost device may still touch it.
+pub(crate) fn leak(uses: &[Use<'_>]) {
+    uses.iter().for_each(|used| used.allocation.leak());
+}
+
+/// Displays the labels of what a command touches, to follow its name.
+pub(crate) struct Labels<'a>(pub &'a [Use<'a>]);
+
+impl Display for Labels<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const MOST: usize = 8;
+        let mut labels = Vec::new();
+        for label in self
+            .0
+            .iter()
+            .filter_map(|used| used.allocation.label.lock().clone())
+        {
+            if labels.len() == MOST {
+                return f.write_str(", …");
+            }
+            if !labels.contains(&label) {
+                write!(
+                    f,
+                    "{} {label:?}",
+                    if labels.is_empty() { " with" } else { "," }
+                )?;
+                labels.push(label);
+            }
+        }
+        Ok(())
+    }
+}

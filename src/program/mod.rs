@@ -1,0 +1,9 @@
+//! Programs and their kernels, which are built for each device on first use there.
+
+mod attempts;
+mod build;
+mod fitting;
+mod function;
+
+pub(crate) use build::Program;
+pub(crate) use function::{DeviceKernel, Function};

@@ -1,0 +1,22 @@
+//! The runtime's threads: the reactor and two pools, all started on demand and stopped at exit.
+//!
+//! [`RUNTIME`] runs feeders, staging, builds and releases, which may block in a driver but never on
+//! a user. [`USER`] runs users' code, which may block on anything, even on work that `RUNTIME` has
+//! yet to do. Keeping them apart is what stops a blocked closure from starving a queue.
+
+mod block_on;
+mod id;
+mod notify;
+mod pool;
+mod process;
+mod threads;
+mod user_data;
+mod wait_group;
+
+pub(crate) use block_on::block_on;
+pub(crate) use id::unique_id;
+pub(crate) use notify::Notify;
+pub(crate) use process::{EXIT_GRACE, check_process, is_forked, stop_at_exit, unless_exiting};
+pub(crate) use threads::{RUNTIME, TASKS, USER, reactor, reactor_turns};
+pub(crate) use user_data::{UserData, discard};
+pub(crate) use wait_group::WaitGroup;

@@ -1,0 +1,150 @@
+//! A pool of threads for tasks that may block.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_task::{Runnable, Task};
+
+use super::process::{is_exiting, is_forked};
+use super::threads::{AT_WORK, REACTOR, RUNTIME};
+use crate::log::log;
+use crate::sched::reactor::Source;
+use crate::sync::{Nanos, NoUserCode};
+
+/// An idle worker ends after this long.
+const LINGER: Duration = Duration::from_millis(500);
+/// How long the reactor waits between attempts to start a thread that the system has refused.
+const RETRY: Nanos = 10_000_000;
+
+/// Threads that are started when tasks wait and end when none come.
+pub(crate) struct Pool {
+    name: &'static str,
+    most_threads: usize,
+    state: Mutex<PoolState>,
+    arrival: Condvar,
+}
+
+struct PoolState {
+    ready: VecDeque<Runnable>,
+    threads: usize,
+    idle: usize,
+    /// One thread is started at a time, so that a burst of short tasks needs only a few.
+    starting: bool,
+    /// Whether the reactor is trying to start a thread.
+    retrying: bool,
+}
+
+impl Pool {
+    pub const fn new(name: &'static str, most_threads: usize) -> Self {
+        let state = PoolState {
+            ready: VecDeque::new(),
+            threads: 0,
+            idle: 0,
+            starting: false,
+            retrying: false,
+        };
+        Self {
+            name,
+            most_threads,
+            state: Mutex::new(state),
+            arrival: Condvar::new(),
+        }
+    }
+
+    /// Starts a task, which is cancelled if it is dropped without being detached.
+    pub fn spawn<T: Send + 'static>(
+        &'static self,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> Task<T> {
+        let schedule = |runnable| {
+            if is_forked() {
+                return std::mem::forget(runnable);
+            }
+            let mut state = self.lock();
+            state.ready.push_back(runnable);
+            if state.idle > 0 {
+                self.arrival.notify_one();
+            }
+            self.grow(state);
+        };
+        let (runnable, task) = async_task::Builder::new()
+            .propagate_panic(true)
+            .spawn(|()| future, schedule);
+        runnable.schedule();
+        task
+    }
+
+    fn lock(&self) -> MutexGuard<'_, PoolState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lacks_thread(&self, state: &PoolState) -> bool {
+        state.ready.len() > state.idle && state.threads < self.most_threads
+    }
+
+    fn grow(&'static self, mut state: MutexGuard<'_, PoolState>) {
+        if state.starting || !self.lacks_thread(&state) {
+            return;
+        }
+        state.starting = true;
+        drop(state);
+        if let Err(error) = std::thread::Builder::new()
+            .name(self.name.into())
+            .spawn(|| self.work())
+        {
+            let mut state = self.lock();
+            state.starting = false;
+            if !std::mem::replace(&mut state.retrying, true) {
+                drop(state);
+                log!(
+                    error,
+                    "tasks wait because a thread could not be started: {error}"
+                );
+                REACTOR.watch(Arc::new(self));
+            }
+        }
+    }
+
+    fn work(&'static self) {
+        let ours = std::ptr::eq(self, &RUNTIME).then(NoUserCode::enter);
+        let mut state = self.lock();
+        state.starting = false;
+        state.threads += 1;
+        while !is_exiting() {
+            if let Some(runnable) = state.ready.pop_front() {
+                self.grow(state);
+                let counted = ours
+                    .is_some()
+                    .then_some(&AT_WORK)
+                    .inspect(|at_work| at_work.add());
+                runnable.run();
+                counted.inspect(|at_work| at_work.remove());
+                state = self.lock();
+                continue;
+            }
+            state.idle += 1;
+            let (woken, wait) = self
+                .arrival
+                .wait_timeout(state, LINGER)
+                .unwrap_or_else(PoisonError::into_inner);
+            state = woken;
+            state.idle -= 1;
+            if wait.timed_out() && state.ready.is_empty() {
+                break;
+            }
+        }
+        state.threads -= 1;
+    }
+}
+
+/// The reactor tends a pool from a refused start until its tasks have threads.
+impl Source for &'static Pool {
+    fn tend(&self, now: Nanos) -> Option<Nanos> {
+        self.grow(self.lock());
+        crate::log::resume();
+        let mut state = self.lock();
+        state.retrying = self.lacks_thread(&state);
+        state.retrying.then_some(now + RETRY)
+    }
+}

@@ -1,0 +1,41 @@
+//! Users' values, whose drops may not run on the runtime's own threads or under its locks.
+
+use super::threads::USER;
+use crate::error::catch_panic;
+use crate::sync::NoUserCode;
+
+/// Drops a user's value, on a thread where that may take long, block or panic.
+pub(crate) fn discard<T: Send + 'static>(value: T) {
+    if !NoUserCode::is_entered() {
+        // This may be inside an enqueue or a poll, which must get to their ends.
+        _ = catch_panic(|| drop(value));
+        return;
+    }
+    USER.spawn(async { discard(value) }).detach();
+}
+
+/// A user's value that the runtime holds, and so has to [`discard`].
+pub(crate) struct UserData<T: Send + 'static>(Option<T>);
+
+impl<T: Send> UserData<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+
+    #[inline]
+    pub fn get(&self) -> &T {
+        self.0
+            .as_ref()
+            .expect("it is not asked for after it is taken")
+    }
+
+    pub fn take(&mut self) -> Option<T> {
+        self.0.take()
+    }
+}
+
+impl<T: Send> Drop for UserData<T> {
+    fn drop(&mut self) {
+        self.take().into_iter().for_each(discard);
+    }
+}

@@ -1,0 +1,45 @@
+//! When a command of a profiling queue was enqueued, submitted and run.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+/// When a command was on its way, on the host's clock.
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    pub queued: Instant,
+    pub submitted: Option<Instant>,
+    /// When the command before it ended, once that is known.
+    pub previous_end: Option<Instant>,
+    pub ran: Option<[Instant; 2]>,
+    /// The id of the recording that it replays.
+    pub recording: Option<u64>,
+    /// The start and end of each step of a replay.
+    pub steps: BTreeMap<usize, [Instant; 2]>,
+}
+
+impl Profile {
+    /// The earliest that a part which was `submitted` then can have started. Each reading of the
+    /// device's clock is off by a little, which would let a queue's commands seem to overlap.
+    pub fn earliest_start(&self, submitted: Instant) -> Instant {
+        self.previous_end.unwrap_or(submitted).max(submitted)
+    }
+
+    /// When the command ran. A replay's own event may show no more than its end.
+    pub fn span(&self) -> Option<[Instant; 2]> {
+        self.span_of(..).or(self.ran)
+    }
+
+    /// From the first start to the last end among these steps.
+    pub fn span_of(&self, steps: impl std::ops::RangeBounds<usize>) -> Option<[Instant; 2]> {
+        self.steps.range(steps).map(|(_, ran)| *ran).reduce(cover)
+    }
+
+    /// Widens the time that the command ran to take in that of one of its parts.
+    pub fn extend(&mut self, part: [Instant; 2]) {
+        self.ran = Some(cover(self.ran.unwrap_or(part), part));
+    }
+}
+
+fn cover([first, last]: [Instant; 2], [start, end]: [Instant; 2]) -> [Instant; 2] {
+    [first.min(start), last.max(end)]
+}

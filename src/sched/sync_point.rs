@@ -1,0 +1,332 @@
+//! Sync points: how one command, gate or transfer is referred to by those that depend on it.
+//!
+//! A sync point holds no event, so any number can be kept. A queue's commands share an [`Outcome`], which
+//! saves each an allocation. Only an unsubmitted command can fail alone, and the queue starts a new
+//! outcome after a failure and after a few commands that wait, so an outcome's failures are few.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use super::causes::Causes;
+use super::poison::Poison;
+use super::profile::Profile;
+use super::progress::Progress;
+use super::timeline::Timeline;
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::{AcqRel, Acquire, AtomicBool, Mutex};
+
+/// The failure of one command.
+pub(crate) struct Failure {
+    position: u64,
+    pub error: Error,
+    /// The sync point that it leaves on what it should have written.
+    pub poison: Arc<Poison>,
+    seen: AtomicBool,
+    /// The next failure of the same outcome.
+    next: OnceLock<Arc<Failure>>,
+}
+
+impl Failure {
+    pub fn is_seen(&self) -> bool {
+        self.seen.load(Acquire)
+    }
+
+    /// Notes that a user is given this failure, and returns whether that is the first time.
+    pub fn see(&self) -> bool {
+        !self.seen.swap(true, AcqRel)
+    }
+}
+
+pub(super) enum Producer {
+    Queue(Arc<Timeline>),
+    Host(Box<Resolution>),
+}
+
+/// Who decides a sync point on the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HostSignal {
+    Gate,
+    ForeignEvent,
+    Migration,
+    /// The host, once a mapping has been granted or given up.
+    Mapping,
+    Runtime,
+}
+
+pub(super) struct Resolution {
+    /// Goes from 0 to 1.
+    pub made: Progress,
+    signal: HostSignal,
+    time: OnceLock<Instant>,
+}
+
+pub(crate) struct Outcome {
+    pub(super) producer: Producer,
+    /// The first of a chain. Each is set before its position is submitted.
+    failure: OnceLock<Arc<Failure>>,
+    profile: Option<Box<Mutex<Profile>>>,
+}
+
+impl Outcome {
+    pub fn on(timeline: &Arc<Timeline>, profiled: bool) -> Arc<Self> {
+        let profile = profiled.then(|| {
+            let profile = Profile {
+                queued: Instant::now(),
+                submitted: None,
+                previous_end: None,
+                ran: None,
+                recording: None,
+                steps: BTreeMap::new(),
+            };
+            Box::new(Mutex::new(profile))
+        });
+        Arc::new(Self {
+            producer: Producer::Queue(timeline.clone()),
+            failure: OnceLock::new(),
+            profile,
+        })
+    }
+
+    #[inline]
+    pub fn has_failure(&self) -> bool {
+        self.failure.get().is_some()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct SyncPoint {
+    pub(super) outcome: Arc<Outcome>,
+    pub(super) position: u64,
+}
+
+impl SyncPoint {
+    #[inline]
+    pub fn new(outcome: Arc<Outcome>, position: u64) -> Self {
+        Self { outcome, position }
+    }
+
+    /// Stands for a queue reaching `position`, whether or not the command there fails.
+    pub fn at(timeline: &Arc<Timeline>, position: u64) -> Self {
+        Self::new(Outcome::on(timeline, false), position)
+    }
+
+    pub fn outcome(&self) -> &Arc<Outcome> {
+        &self.outcome
+    }
+
+    /// Stands for an earlier position of the same command.
+    pub fn moved_to(&self, position: u64) -> Self {
+        Self::new(self.outcome.clone(), position)
+    }
+
+    /// Becomes `other`, without touching a reference count if both have the same outcome.
+    #[inline]
+    pub fn assign(&mut self, other: &Self) {
+        if !Arc::ptr_eq(&self.outcome, &other.outcome) {
+            self.outcome = other.outcome.clone();
+        }
+        self.position = other.position;
+    }
+
+    #[inline]
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The queue's timeline, or `None` for a sync point that the host decides.
+    #[inline]
+    pub fn timeline(&self) -> Option<&Arc<Timeline>> {
+        match &self.outcome.producer {
+            Producer::Queue(timeline) => Some(timeline),
+            Producer::Host(_) => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_on(&self, timeline: &Arc<Timeline>) -> bool {
+        self.timeline()
+            .is_some_and(|own| Arc::ptr_eq(own, timeline))
+    }
+
+    /// For a sync point that the host decides: who does, and when that was.
+    pub fn resolution(&self) -> Option<(HostSignal, Option<Instant>)> {
+        let Producer::Host(resolution) = &self.outcome.producer else {
+            return None;
+        };
+        Some((resolution.signal, resolution.time.get().copied()))
+    }
+
+    /// Whether it can no longer fail alone.
+    #[inline]
+    pub fn is_submitted(&self) -> bool {
+        match &self.outcome.producer {
+            Producer::Queue(timeline) => timeline.submitted() >= self.position,
+            Producer::Host(resolution) => resolution.made.get() >= self.position,
+        }
+    }
+
+    /// Whether it is known to touch no device memory any more.
+    #[inline]
+    pub fn has_passed(&self) -> bool {
+        match &self.outcome.producer {
+            Producer::Queue(timeline) => timeline.passed() >= self.position,
+            Producer::Host(resolution) => resolution.made.get() >= self.position,
+        }
+    }
+
+    /// Whether it would resolve a user's future, if need be after retiring.
+    pub fn is_complete(&self) -> bool {
+        let Some(timeline) = self.timeline() else {
+            return self.has_passed();
+        };
+        if self.is_submitted() && !self.has_passed() {
+            timeline.retire();
+        }
+        if self.has_passed() {
+            timeline.settled.get() >= self.position
+        } else {
+            timeline.is_lost()
+        }
+    }
+
+    /// Whether it has passed without failing, so that nobody need remember it.
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        self.has_passed() && self.failure().is_none()
+    }
+
+    /// Whether it will never pass, because its context is lost.
+    #[inline]
+    pub fn is_lost(&self) -> bool {
+        self.timeline().is_some_and(|timeline| timeline.is_lost()) && !self.has_passed()
+    }
+
+    /// Its own failure, which is final once it is submitted.
+    #[inline]
+    pub fn failure(&self) -> Option<&Arc<Failure>> {
+        let mut failure = self.outcome.failure.get()?;
+        while failure.position != self.position {
+            failure = failure.next.get()?;
+        }
+        Some(failure)
+    }
+
+    /// Its own failure or the loss of its context, as far as either is known.
+    #[inline]
+    pub fn result(&self) -> Result<()> {
+        match (self.failure(), self.timeline()) {
+            (Some(failure), _) => Err(failure.error.clone()),
+            (None, Some(timeline)) if self.is_lost() => timeline.health().check(),
+            _ => Ok(()),
+        }
+    }
+
+    /// The first failures that its [`result`](Self::result) goes back to.
+    pub fn causes(&self) -> Causes {
+        match (self.failure(), self.result()) {
+            (Some(failure), _) => failure.poison.causes.clone(),
+            (None, Err(loss)) => Causes::of(&loss),
+            (None, Ok(())) => Causes::default(),
+        }
+    }
+
+    /// Notes that the command's own future has returned `error`, which lifts some kinds of sync point.
+    #[cold]
+    pub fn acknowledge(&self, error: &Error) {
+        let own = (self.failure()).filter(|failure| failure.error.shares_origin(error));
+        own.iter().for_each(|failure| failure.poison.withdraw());
+    }
+
+    /// The [`result`](Self::result), for whoever is going to act on it.
+    #[inline]
+    pub fn observe(&self) -> Result<()> {
+        if let Some(failure) = self.failure() {
+            failure.see();
+        }
+        self.result()
+    }
+
+    /// Fails a sync point that is not yet submitted. Only the holder of its turn or promise may.
+    pub fn fail(&self, error: Error) -> Arc<Failure> {
+        let poison = Poison::lasting(Causes::of(&error));
+        self.fail_with(error, poison)
+    }
+
+    /// Like [`fail`](Self::fail), for a failure that has several causes or can be withdrawn.
+    pub fn fail_with(&self, error: Error, poison: Arc<Poison>) -> Arc<Failure> {
+        let mut link = &self.outcome.failure;
+        while let Some(other) = link.get().filter(|other| other.position != self.position) {
+            link = &other.next;
+        }
+        let failure = Failure {
+            position: self.position,
+            error,
+            poison,
+            seen: AtomicBool::new(false),
+            next: OnceLock::new(),
+        };
+        link.get_or_init(|| Arc::new(failure)).clone()
+    }
+
+    #[inline]
+    pub fn profile(&self) -> Option<&Mutex<Profile>> {
+        self.outcome.profile.as_deref()
+    }
+}
+
+impl PartialEq for SyncPoint {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.outcome, &other.outcome) && self.position == other.position
+    }
+}
+
+/// The right to decide a sync point on the host. One that is dropped undecided fails its sync point, which takes
+/// a lock, so the child of a fork must forget it instead.
+pub(crate) struct Promise(SyncPoint);
+
+impl Promise {
+    pub fn new(signal: HostSignal) -> Self {
+        let producer = Producer::Host(Box::new(Resolution {
+            made: Progress::new(0),
+            signal,
+            time: OnceLock::new(),
+        }));
+        Self(SyncPoint::new(
+            Arc::new(Outcome {
+                producer,
+                failure: OnceLock::new(),
+                profile: None,
+            }),
+            1,
+        ))
+    }
+
+    pub fn point(&self) -> &SyncPoint {
+        &self.0
+    }
+
+    pub fn resolve(self, result: Result<()>) -> SyncPoint {
+        self.settle(result);
+        self.0.clone()
+    }
+
+    fn settle(&self, result: Result<()>) {
+        if let Err(error) = result {
+            self.0.fail(error);
+        }
+        if let Producer::Host(resolution) = &self.0.outcome.producer {
+            resolution.time.get_or_init(Instant::now);
+            resolution.made.set(1).wake();
+        }
+    }
+}
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        if !self.0.has_passed() {
+            let cause = "a bug in async-ze: the task that it waited for panicked";
+            self.settle(Err(Error::new(ErrorKind::Panicked, cause)));
+        }
+    }
+}
