@@ -120,11 +120,7 @@ impl CommandBuffer {
             return Self::new(refusing("of another recording"));
         }
         Self::new(
-            match recording
-                .command(index)
-                .as_launch()
-                .filter(|_| step.is_launch)
-            {
+            match KeptLaunch::of(&**recording.command(index)).filter(|_| step.is_launch) {
                 Some(old) => recording.with(index, Arc::new(change(old))),
                 None => refusing("not a launch"),
             },

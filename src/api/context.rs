@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Device;
 use crate::device::{ContextInner, DeviceInner, PlatformInner};
 use crate::error::{Error, Result};
+use crate::queue::InternalQueues;
 use crate::rt;
 use crate::ze;
 
@@ -75,7 +76,8 @@ impl Context {
     pub(super) fn open(platform: &'static PlatformInner, context: ze::Context) -> Result<Self> {
         let context = ContextInner::new(platform, context);
         let open = |member: &Arc<ze::Device>| {
-            DeviceInner::open(&context, member.clone()).map(|device| Device { inner: device })
+            DeviceInner::open(&context, member.clone(), InternalQueues::open)
+                .map(|device| Device { inner: device })
         };
         Ok(Self {
             devices: context.ze.devices.iter().map(open).collect::<Result<_>>()?,

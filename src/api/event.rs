@@ -118,9 +118,9 @@ impl Event {
     }
 
     #[inline]
-    pub(super) fn receiving(Enqueued { point, work }: Enqueued) -> Self {
+    pub(super) fn receiving(enqueued: Enqueued) -> Self {
         Self {
-            wait: point.awaited(Some(work)),
+            wait: enqueued.point.awaited(Some(enqueued.duration_keys)),
         }
     }
 }

@@ -7,6 +7,7 @@ use level_zero_sys::ze_device_handle_t;
 use super::Device;
 use crate::device::{ContextInner, DeviceInner, PlatformInner};
 use crate::error::Result;
+use crate::queue::InternalQueues;
 use crate::rt;
 use crate::sync::Mutex;
 use crate::ze;
@@ -61,6 +62,7 @@ impl Physical {
                 DeviceInner::open(
                     &ContextInner::new(self.platform, context),
                     self.device.clone(),
+                    InternalQueues::open,
                 )
             })
             .map_err(|error| error.during(format_args!("opening {}", self.device.info.name())))?;

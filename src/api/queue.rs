@@ -10,15 +10,14 @@ use super::{
     Args, Buffer, BufferRect, CommandBuffer, Device, Event, ImageRegion, Kernel, QueueOptions,
     Submission,
 };
-use crate::command::{self, Argument, BoundKernel, Grid, Launch, Op, Reported};
+use crate::command::{self, Argument, BoundKernel, Grid, KeptLaunch, Launch};
 use crate::device::DeviceInner;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::info::QueueGroup;
 use crate::memory::{Allocation, Backing, HostBytes, ReadResult, Region, UserRef};
-use crate::queue::{After, Enqueued, OpenQueue, QueueInner, Work};
+use crate::queue::{AfterEvents, Barrier, Command, Enqueued, Part, QueueInner};
 use crate::replay::Replay;
 use crate::rt;
-use crate::sched::hazards::Access;
 use crate::sched::sync_point::SyncPoint;
 use crate::sync::Mutex;
 use crate::ze::{self, Memory};
@@ -42,11 +41,11 @@ use crate::ze::{self, Memory};
 pub struct Queue {
     shared: Arc<Shared>,
     /// What the commands of this handle also depend on.
-    after: After,
+    after: AfterEvents,
 }
 
 struct Shared {
-    queue: OpenQueue,
+    inner: QueueInner,
     device: Arc<DeviceInner>,
 }
 
@@ -115,7 +114,7 @@ impl Queue {
 
     /// Downloads a buffer in place of what `vec` holds, and in its allocation if that is enough.
     pub fn read_into<T: Pod>(&self, from: &Buffer<T>, vec: Vec<T>) -> Submission<Vec<T>> {
-        self.download(from.region.clone(), vec, None)
+        self.download(self.order(), from.region.clone(), vec)
     }
 
     /// Downloads a rectangle, as its rows without gaps.
@@ -141,10 +140,13 @@ impl Queue {
 
     /// Runs a command buffer, as one command. It may still be running, here or on another queue.
     pub fn replay(&self, command_buffer: &CommandBuffer) -> Submission<()> {
-        Submission::plain(self.submit(Replay {
+        let replay = Replay {
             recording: Cow::Borrowed(&command_buffer.recording),
             device: self.device_inner().id,
-        }))
+            has_engines: self.inner().list().config.replays,
+        };
+        let keep = |replay: Replay<'_>| Box::new(replay.into_owned()) as _;
+        Submission::plain((self.inner()).enqueue(self.device_inner(), self.order(), replay, keep))
     }
 
     /// Runs a closure on a thread of the runtime's, after the commands before it and ahead of those
@@ -156,10 +158,10 @@ impl Queue {
     ) -> Submission<T> {
         let result = Arc::new(Mutex::new(None));
         let slot = result.clone();
-        let receipt = self.submit(command::Host(rt::UserData::new(move || {
+        let receipt = self.submit(command::Host::new(move || {
             let value = closure();
             *slot.lock() = Some(value);
-        })));
+        }));
         Submission::yielding(receipt, move || {
             Ok(result
                 .lock()
@@ -171,14 +173,13 @@ impl Queue {
     /// Waits for all that has been enqueued, and reports the first failure among it that no await
     /// has returned. Each failure is reported once, together with those that it caused.
     pub fn finish(&self) -> Submission<()> {
-        if let Err(error) = rt::check_process() {
-            return Submission::plain(Enqueued::failed(error));
-        }
         if !self.after.is_empty() {
-            self.push(command::Barrier).detach();
+            self.push(Barrier).detach();
         }
-        let (receipt, report) = self.shared.queue.tail();
-        Submission::yielding(receipt, report)
+        match self.inner().tail() {
+            Ok((enqueued, report)) => Submission::yielding(enqueued, report),
+            Err(error) => Submission::plain(Enqueued::failed(error)),
+        }
     }
 
     /// A handle to the same queue whose commands also wait for `event`, and fail if that does.
@@ -186,7 +187,7 @@ impl Queue {
     pub fn after(&self, event: &Event) -> Self {
         Self {
             shared: self.shared.clone(),
-            after: self.after.and(event.point(), self.queue()),
+            after: self.after.and(event.point(), self.inner()),
         }
     }
 
@@ -197,10 +198,10 @@ impl Queue {
     /// [bound on data](QueueOptions::backlog_bytes). That is the memory of dropped buffers and
     /// images that its unfinished commands still use.
     pub fn ready(&self) -> impl Future<Output = ()> + Send + use<> {
-        let queue = Arc::clone(&self.shared.queue);
+        let queue = self.inner().submitter.clone();
         async move {
             // A `host` closure would wait for ever for the commands behind it.
-            if !command::is_held_up_by_this_thread(&queue.timeline) {
+            if !command::is_held_up_by_this_thread(&queue.list.timeline) {
                 _ = rt::unless_exiting(queue.ready()).await;
             }
         }
@@ -219,7 +220,7 @@ impl Queue {
         Buffer::allocate(
             self.device_inner().clone(),
             (Memory::Device, len, 1),
-            Some(self.queue().timeline.clone()),
+            Some(self.inner().list().timeline.clone()),
         )
     }
 
@@ -254,18 +255,18 @@ impl Queue {
         ordinal: u32,
         list: impl FnOnce() -> ze::List,
     ) -> Result<Self> {
-        let queue = QueueInner::open(&device.context, list, options.for_queue(device, ordinal)?)?;
+        let inner = QueueInner::open(&device.context, options.for_queue(device, ordinal)?, list)?;
         Ok(Self {
             shared: Arc::new(Shared {
-                queue,
+                inner,
                 device: device.clone(),
             }),
-            after: After::default(),
+            after: AfterEvents::default(),
         })
     }
 
-    pub(super) fn queue(&self) -> &Arc<QueueInner> {
-        &self.shared.queue
+    pub(super) fn inner(&self) -> &QueueInner {
+        &self.shared.inner
     }
 
     fn device_inner(&self) -> &Arc<DeviceInner> {
@@ -273,16 +274,27 @@ impl Queue {
     }
 
     fn engines(&self) -> &QueueGroup {
-        &self.queue().options.engines
+        &self.inner().list().config.engines
     }
 
+    /// What a whole command of this handle follows.
     #[inline]
-    fn submit(&self, work: impl Work) -> Enqueued {
-        self.queue().submit(self.device_inner(), &self.after, work)
+    fn order(&self) -> (&[SyncPoint], Part) {
+        (&self.after, Part::Whole)
     }
 
-    pub(super) fn push(&self, op: impl Op + 'static) -> Submission<()> {
-        Submission::plain(self.submit(Reported::reported(op)))
+    fn submit_as(&self, order: (&[SyncPoint], Part), command: impl Command + 'static) -> Enqueued {
+        (self.inner()).enqueue(self.device_inner(), order, command, |command| {
+            Box::new(command)
+        })
+    }
+
+    fn submit(&self, command: impl Command + 'static) -> Enqueued {
+        self.submit_as(self.order(), command)
+    }
+
+    pub(super) fn push(&self, command: impl Command + 'static) -> Submission<()> {
+        Submission::plain(self.submit(command))
     }
 
     fn launch_with(
@@ -291,63 +303,45 @@ impl Queue {
         grid: &Grid,
         arguments: &[Argument<'_>],
     ) -> Submission<()> {
-        Submission::plain(self.submit(Launch {
+        let launch = Launch {
             kernel,
             grid,
             arguments,
-        }))
+        };
+        let keep = |launch| Box::new(KeptLaunch::from(launch)) as _;
+        Submission::plain((self.inner()).enqueue(self.device_inner(), self.order(), launch, keep))
     }
 
-    /// `gathered` is the command that fills `region` for this download alone, if there is one.
     fn download<T: Pod>(
         &self,
+        order: (&[SyncPoint], Part),
         region: Region,
         vec: Vec<T>,
-        gathered: Option<&SyncPoint>,
     ) -> Submission<Vec<T>> {
-        let (receipt, host) = match ReadResult::new(region.len(), vec) {
-            Ok(host) => {
-                let download = command::Download {
-                    region,
-                    host: host.clone(),
-                    // A backlog that has admitted the first part takes the second too.
-                    is_bounded: gathered.is_none_or(|point| point.timeline().is_none()),
-                };
-                let after = gathered.map_or(&*self.after, std::slice::from_ref);
-                (
-                    self.queue().submit(self.device_inner(), after, download),
-                    Ok(host),
-                )
-            }
-            Err(error) => (self.refuse_read(&region, &error), Err(error)),
+        let host = ReadResult::new(region.len(), vec);
+        let enqueued = match host.clone() {
+            Ok(host) => self.submit_as(order, command::Download { region, host }),
+            Err(error) => self.submit(command::RefusedRead { region, error }),
         };
         // SAFETY: a submission makes its output once.
-        Submission::yielding(receipt, move || unsafe { host?.take() })
+        Submission::yielding(enqueued, move || unsafe { host?.take() })
     }
 
-    /// Downloads the `bytes` that `gather`'s command puts into scratch memory.
-    fn download_through<T: Pod, O: Op + 'static>(
+    /// Downloads the `bytes` that the command of `gather` puts into scratch memory.
+    fn download_through<T: Pod, C: Command + 'static>(
         &self,
         bytes: usize,
-        gather: impl FnOnce(Region) -> O,
+        gather: impl FnOnce(Region) -> C,
     ) -> Submission<Vec<T>> {
-        let scratch =
-            Allocation::zeroed(self.device_inner(), bytes, Backing::Memory(Memory::Device)).whole();
+        let backing = Backing::Memory(Memory::Device);
+        let scratch = Allocation::zeroed(self.device_inner(), bytes, backing).whole();
         let _user_ref = UserRef::new(&scratch.allocation);
-        let gathered = self.submit(Reported::unreported(gather(scratch.clone())));
-        // The mark on the scratch would not do, since another thread might dismiss it in between.
-        self.download(scratch, Vec::new(), Some(&gathered.point))
-    }
-
-    fn refuse_read(&self, region: &Region, error: &Error) -> Enqueued {
-        let refuse = |()| {
-            let name = self.queue().name(
-                &format_args!("read of {} bytes", region.len()),
-                region.used(Access::Read).as_slice(),
-            );
-            self.queue().refuse_as(&[], &name, error, true)
-        };
-        rt::check_process().map_or_else(Enqueued::failed, refuse)
+        let gathered = self
+            .submit_as((&self.after, Part::First), gather(scratch.clone()))
+            .point;
+        let part = gathered.timeline().map_or(Part::Whole, |_| Part::Second);
+        // The poison on the scratch would not do, since another thread might dismiss it in between.
+        self.download((&[gathered], part), scratch, Vec::new())
     }
 }
 

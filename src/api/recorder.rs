@@ -9,11 +9,12 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{Args, Buffer, BufferRect, CommandBuffer, Device, ImageRegion, Kernel};
-use crate::command::{self, Command, Grid, KeptLaunch, Op};
+use crate::command::{self, Grid, KeptLaunch};
 use crate::device::DeviceInner;
 use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::memory::{Allocation, HostBytes};
+use crate::queue::{Barrier, Command};
 use crate::replay::{After, Placed, Recording, enlist};
 use crate::rt::unique_id;
 
@@ -43,7 +44,7 @@ pub struct Recorder {
     /// Where the next step goes, and what it is to follow.
     next: Placed,
     steps: Vec<Placed>,
-    commands: Vec<Command>,
+    commands: Vec<Arc<dyn Command>>,
     error: Option<Error>,
     label: Option<Arc<str>>,
 }
@@ -109,7 +110,7 @@ impl Recorder {
                 .map_err(|error| error.during(format_args!("step {first}, a replay"))),
         );
         if inner.steps.is_empty() {
-            return self.push(command::Barrier);
+            return self.push(Barrier);
         }
         let devices: Vec<_> = inner
             .devices
@@ -191,7 +192,7 @@ impl Recorder {
         self.error = self.error.take().or(result.err());
     }
 
-    pub(super) fn push(&mut self, op: impl Op + 'static) -> Step {
+    pub(super) fn push(&mut self, op: impl Command + 'static) -> Step {
         let index = self.steps.len();
         self.check(Recording::check_step(index, &op));
         self.steps.push(Placed {

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::check_lengths;
 use super::rows::{MOST_MARKED, Rows};
-use super::{Op, check_lengths};
 use crate::device::DeviceInner;
 use crate::encode::Encoder;
 use crate::error::{Error, Result};
 use crate::memory::{Region, Use, Uses};
+use crate::queue::Command;
 use crate::sched::hazards::Access;
 use crate::ze::{Memory, Surface};
 
@@ -50,13 +51,10 @@ impl fmt::Display for Copy {
     }
 }
 
-impl Op for Copy {
-    fn uses(&self) -> Uses<'_> {
-        self.from
-            .used(Access::Read)
-            .into_iter()
-            .chain(self.to.used(Access::Write))
-            .collect()
+impl Command for Copy {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        uses.extend(self.from.used(Access::Read));
+        uses.extend(self.to.used(Access::Write));
     }
 
     fn role_of(&self, used: &Use<'_>) -> Option<String> {
@@ -76,7 +74,7 @@ impl Op for Copy {
         }
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.to.len() == 0 {
             return Ok(());
         }
@@ -164,9 +162,9 @@ impl CopyRect {
     }
 }
 
-impl Op for CopyRect {
-    fn uses(&self) -> Uses<'_> {
-        self.uses_within(MOST_ORDERED)
+impl Command for CopyRect {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        uses.append(&mut self.uses_within(MOST_ORDERED));
     }
 
     fn exact_uses(&self) -> Uses<'_> {
@@ -198,7 +196,7 @@ impl Op for CopyRect {
         }
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.to.bytes() == 0 {
             return Ok(());
         }

@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Op;
 use crate::device::DeviceInner;
 use crate::encode::Encoder;
 use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::memory::{Allocation, HostBytes, Region, Uses};
+use crate::queue::Command;
 use crate::sched::hazards::Access;
 
 /// The longest pattern that is left to an engine. A recording can be moved to another device, and
@@ -87,15 +87,12 @@ impl fmt::Display for Fill {
     }
 }
 
-impl Op for Fill {
-    fn uses(&self) -> Uses<'_> {
-        let seed = match &self.pattern {
-            Pattern::Native(_) => None,
-            Pattern::Seed(seed) => seed.used(Access::Read),
-        };
-        seed.into_iter()
-            .chain(self.to.used(Access::Write))
-            .collect()
+impl Command for Fill {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        if let Pattern::Seed(seed) = &self.pattern {
+            uses.extend(seed.used(Access::Read));
+        }
+        uses.extend(self.to.used(Access::Write));
     }
 
     fn size(&self) -> u64 {
@@ -120,7 +117,7 @@ impl Op for Fill {
         matches!(self.pattern, Pattern::Native(_))
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         let (to, len) = (self.to.address(encoder.device), self.to.len());
         match &self.pattern {
             _ if len == 0 => Ok(()),

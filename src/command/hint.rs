@@ -1,13 +1,13 @@
-//! Commands that change no bytes: prefetch, advice, and a bare point of order.
+//! Commands that change no bytes: a prefetch, and advice.
 
 use std::fmt;
 
 use level_zero_sys::*;
 
-use super::Op;
 use crate::encode::Encoder;
 use crate::error::{Error, Result};
 use crate::memory::{Region, Uses};
+use crate::queue::Command;
 use crate::sched::hazards::Access;
 use crate::ze::Memory;
 
@@ -57,9 +57,9 @@ impl fmt::Display for Hint {
     }
 }
 
-impl Op for Hint {
-    fn uses(&self) -> Uses<'_> {
-        self.region.used(Access::Read).into_iter().collect()
+impl Command for Hint {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        uses.extend(self.region.used(Access::Read));
     }
 
     fn size(&self) -> u64 {
@@ -75,7 +75,7 @@ impl Op for Hint {
         }
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         let (device, len) = (encoder.device, self.region.len());
         if len == 0 || self.region.allocation.memory_on(device) != Memory::Shared {
             return Ok(());
@@ -88,28 +88,5 @@ impl Op for Hint {
                 None => list.prefetch(address, len),
             }
         })
-    }
-}
-
-/// Only waits and signals.
-pub(crate) struct Barrier;
-
-impl fmt::Display for Barrier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("barrier")
-    }
-}
-
-impl Op for Barrier {
-    fn uses(&self) -> Uses<'_> {
-        Uses::new()
-    }
-
-    fn size(&self) -> u64 {
-        0
-    }
-
-    fn encode(&self, _: &mut Encoder<'_>) -> Result<()> {
-        Ok(())
     }
 }

@@ -5,11 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::device::DeviceInner;
 use crate::error::{Result, catch_panic};
 use crate::memory::Uses;
-use crate::queue::{BoxFuture, Cost, Deferred, SubmitGuard, Work};
-use crate::rt;
+use crate::queue::{Command, SubmitGuard};
+use crate::rt::{self, BoxFuture};
 use crate::sched::timeline::Timeline;
+use crate::sync::Mutex;
 
 thread_local! {
     /// The address of the timeline whose closure this thread is running, or zero.
@@ -21,7 +23,14 @@ pub(crate) fn is_held_up_by_this_thread(queue: &Arc<Timeline>) -> bool {
     HELD_UP.get() == Arc::as_ptr(queue).addr()
 }
 
-pub(crate) struct Host<F: Send + 'static>(pub rt::UserData<F>);
+/// The lock lets the feeder take the closure out.
+pub(crate) struct Host<F: Send + 'static>(Mutex<rt::UserData<F>>);
+
+impl<F: Send> Host<F> {
+    pub fn new(closure: F) -> Self {
+        Self(Mutex::new(rt::UserData::new(closure)))
+    }
+}
 
 impl<F: Send> fmt::Display for Host<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -29,25 +38,20 @@ impl<F: Send> fmt::Display for Host<F> {
     }
 }
 
-impl<F: FnOnce() + Send> Work for Host<F> {
-    fn uses(&self) -> Uses<'_> {
-        Uses::new()
+impl<F: FnOnce() + Send> Command for Host<F> {
+    fn add_uses<'a>(&'a self, _: &mut Uses<'a>) {}
+
+    fn is_quick(&self, _: &DeviceInner) -> bool {
+        false
     }
 
-    fn cost(&self) -> Cost {
-        Cost::of(0)
-    }
-
-    fn defer(self) -> Box<dyn Deferred> {
-        Box::new(self)
-    }
-}
-
-impl<F: FnOnce() + Send> Deferred for Host<F> {
-    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
+    unsafe fn submit<'a>(&'a self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             guard.settle().await?;
-            let (closure, queue) = (self.0.take(), Arc::as_ptr(&guard.queue.timeline).addr());
+            let (closure, queue) = (
+                self.0.lock().take(),
+                Arc::as_ptr(&guard.list.timeline).addr(),
+            );
             let submitted = Instant::now();
             let task = rt::USER.spawn(async move {
                 HELD_UP.set(queue);

@@ -8,13 +8,14 @@ use level_zero_sys::ze_image_handle_t;
 
 use super::copy::{keep_on_device, source};
 use super::rows::{MOST_MARKED, Rows};
-use super::{Fill, Op, check_lengths};
+use super::{Fill, check_lengths};
 use crate::device::DeviceInner;
 use crate::encode::Encoder;
 use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::memory::{Allocation, Backing, Region, Use, Uses};
 use crate::pixels::ImageDesc;
+use crate::queue::Command;
 use crate::sched::hazards::Access;
 use crate::ze::{Memory, Rect};
 
@@ -87,13 +88,10 @@ impl fmt::Display for CopyImage {
     }
 }
 
-impl Op for CopyImage {
-    fn uses(&self) -> Uses<'_> {
-        self.from
-            .used(false)
-            .into_iter()
-            .chain(self.to.used(true))
-            .collect()
+impl Command for CopyImage {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        uses.extend(self.from.used(false));
+        uses.extend(self.to.used(true));
     }
 
     fn exact_uses(&self) -> Uses<'_> {
@@ -138,7 +136,7 @@ impl Op for CopyImage {
             .and_then(|()| self.to.check_on(device))
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.to.bytes() == 0 {
             return Ok(());
         }
@@ -172,18 +170,15 @@ impl fmt::Display for TransferImage {
     }
 }
 
-impl Op for TransferImage {
-    fn uses(&self) -> Uses<'_> {
+impl Command for TransferImage {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
         let to_image = self.direction == Direction::ToImage;
-        let linear = self.linear.used(if to_image {
+        uses.extend(self.linear.used(if to_image {
             Access::Read
         } else {
             Access::Write
-        });
-        linear
-            .into_iter()
-            .chain(self.pixels.used(to_image))
-            .collect()
+        }));
+        uses.extend(self.pixels.used(to_image));
     }
 
     fn exact_uses(&self) -> Uses<'_> {
@@ -215,7 +210,7 @@ impl Op for TransferImage {
         self.pixels.check_on(device)
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.linear.len() == 0 {
             return Ok(());
         }
@@ -259,13 +254,10 @@ impl fmt::Display for FillImage {
     }
 }
 
-impl Op for FillImage {
-    fn uses(&self) -> Uses<'_> {
-        self.fill
-            .uses()
-            .into_iter()
-            .chain(self.to.used(true))
-            .collect()
+impl Command for FillImage {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        self.fill.add_uses(uses);
+        uses.extend(self.to.used(true));
     }
 
     fn exact_uses(&self) -> Uses<'_> {
@@ -292,7 +284,7 @@ impl Op for FillImage {
         self.fill.is_quick(device)
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.to.bytes() == 0 {
             return Ok(());
         }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use level_zero_sys::ze_command_list_handle_t;
 
-use super::Op;
 use crate::device::DeviceInner;
 use crate::encode::Encoder;
 use crate::error::{Result, catch_panic};
 use crate::memory::{Region, Use, Uses};
+use crate::queue::Command;
 use crate::rt;
 use crate::sched::hazards::Access;
 use crate::ze::Address;
@@ -45,12 +45,9 @@ impl fmt::Display for Native {
     }
 }
 
-impl Op for Native {
-    fn uses(&self) -> Uses<'_> {
-        self.regions
-            .iter()
-            .filter_map(|(region, access)| region.used(*access))
-            .collect()
+impl Command for Native {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        uses.extend((self.regions.iter()).filter_map(|(region, access)| region.used(*access)));
     }
 
     fn role_of(&self, used: &Use<'_>) -> Option<String> {
@@ -72,7 +69,7 @@ impl Op for Native {
         false
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         let device = encoder.device;
         let addresses: Vec<_> = self
             .regions

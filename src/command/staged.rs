@@ -15,9 +15,10 @@ use async_task::Task;
 use super::check_lengths;
 use crate::device::{DeviceInner, PooledBlock};
 use crate::encode::Encoder;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{CHUNK, HostBytes, ReadResult, Region, Uses};
-use crate::queue::{BoxFuture, Cost, Deferred, QueueInner, SubmitGuard, Work, duration_key};
+use crate::queue::{Command, Cost, SubmitGuard};
+use crate::rt::BoxFuture;
 use crate::sched::hazards::Access;
 use crate::sched::sync_point::SyncPoint;
 use crate::sched::timeline::MOST_PER_HOOK;
@@ -37,7 +38,7 @@ fn pieces(len: usize) -> impl Iterator<Item = Range<usize>> {
 fn cost(direction: Access, len: usize) -> Cost {
     Cost {
         positions: len.div_ceil(CHUNK).max(1) as u64,
-        ..Cost::of(duration_key((direction, len)))
+        ..Cost::of((direction, len))
     }
 }
 
@@ -59,7 +60,7 @@ fn append_copy(encoder: &mut Encoder<'_>, from: Address, to: Address, len: usize
     encoder.transfer(|list, order| unsafe { list.copy(from, to, len, order) })
 }
 
-/// Implements [`Work`] for a transfer, whose `send_small` submits it whole with a cached chunk.
+/// Implements [`Command`] for a transfer, whose `send_small` submits it whole with a cached chunk.
 macro_rules! transfer {
     ($type:ident, $name:literal, $access:expr) => {
         impl fmt::Display for $type {
@@ -68,9 +69,9 @@ macro_rules! transfer {
             }
         }
 
-        impl Work for $type {
-            fn uses(&self) -> Uses<'_> {
-                self.region.used($access).into_iter().collect()
+        impl Command for $type {
+            fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+                uses.extend(self.region.used($access));
             }
 
             fn cost(&self) -> Cost {
@@ -78,16 +79,15 @@ macro_rules! transfer {
                 let host_bytes = if $access.writes() { self.host.len() } else { 0 };
                 Cost {
                     host_bytes,
-                    is_bounded: self.is_bounded(),
                     ..cost($access, self.host.len())
                 }
             }
 
-            fn check(&self, _: &QueueInner, _: &Arc<DeviceInner>) -> Result<()> {
+            fn check(&self) -> Result<()> {
                 check_lengths("data", self.host.len(), self.region.len())
             }
 
-            fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
+            unsafe fn try_submit(&self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
                 self.allocate()?;
                 match (self.host.len(), small_chunk(guard.device, self.host.len())) {
                     (0, _) => guard.append(|_| Ok(())).map(|()| true),
@@ -96,13 +96,10 @@ macro_rules! transfer {
                 }
             }
 
-            fn defer(self) -> Box<dyn Deferred> {
-                Box::new(self)
-            }
-        }
-
-        impl Deferred for $type {
-            fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
+            unsafe fn submit<'a>(
+                &'a self,
+                guard: &'a mut SubmitGuard<'_>,
+            ) -> BoxFuture<'a, Result<()>> {
                 Box::pin(async move {
                     self.allocate()?;
                     guard.room().await?;
@@ -133,10 +130,6 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    fn is_bounded(&self) -> bool {
-        true
-    }
-
     /// The user's data is all the host memory that it needs.
     fn allocate(&self) -> Result<()> {
         Ok(())
@@ -179,8 +172,8 @@ impl Upload {
             if let (true, Some((_, position))) = (filling.is_empty(), waiting.peek()) {
                 guard.passed(position.saturating_sub(DEPTH)).await?;
             }
-            guard.queue.timeline.retire_in_turn();
-            let passed = guard.queue.timeline.passed();
+            guard.list.timeline.retire_in_turn();
+            let passed = guard.list.timeline.passed();
             while let Some((piece, _)) =
                 waiting.next_if(|(_, position)| *position <= passed + DEPTH)
             {
@@ -211,15 +204,9 @@ impl Upload {
 pub(crate) struct Download {
     pub region: Region,
     pub host: Arc<ReadResult>,
-    /// See [`Cost::is_bounded`].
-    pub is_bounded: bool,
 }
 
 impl Download {
-    fn is_bounded(&self) -> bool {
-        self.is_bounded
-    }
-
     /// If this runs out of memory, the feeder has the allocators give theirs back and tries again.
     fn allocate(&self) -> Result<()> {
         self.host.allocate()
@@ -244,14 +231,14 @@ impl Download {
         );
         let empty = self.emptying(0..len, chunk);
         guard.append(|encoder| {
-            encoder.in_flight.on_retire(|_| empty());
-            encoder.in_flight.copied = len;
+            encoder.in_flight().on_retire(|_| empty());
+            encoder.in_flight().copied = len;
             append_copy(encoder, from, to, len)
         })
     }
 
     async fn send_large(&self, guard: &mut SubmitGuard<'_>) -> Result<()> {
-        let stage = Arc::new(guard.queue.timeline.begin_stage(guard.point().position()));
+        let stage = Arc::new(guard.list.timeline.begin_stage(guard.point().position()));
         let mut emptying = Emptying::default();
         for piece in pieces(self.host.len()) {
             guard.passed(guard.position().saturating_sub(DEPTH)).await?;
@@ -270,16 +257,16 @@ impl Download {
                 self.region.address(guard.device).plus(piece.start),
                 chunk.address(),
             );
-            let moved = SyncPoint::at(&guard.queue.timeline, guard.position());
+            let moved = SyncPoint::at(&guard.list.timeline, guard.position());
             // The device may have the copy even if this fails, so the chunk waits in either case.
             let appended = guard.append(|encoder| append_copy(encoder, from, to, piece.len()));
             let empty = ManuallyDrop::new(self.emptying(piece, chunk));
-            let (queue, stage) = (guard.queue.clone(), stage.clone());
+            let (health, stage) = (guard.list.timeline.health().clone(), stage.clone());
             emptying
                 .0
                 .push_back(guard.device.platform().spawn(async move {
                     moved.passed().await;
-                    queue.failpoint("emptying");
+                    health.failpoints.pass("emptying");
                     if moved.has_passed() {
                         ManuallyDrop::into_inner(empty)()
                     }
@@ -298,5 +285,27 @@ struct Emptying(VecDeque<Task<()>>);
 impl Drop for Emptying {
     fn drop(&mut self) {
         self.0.drain(..).for_each(Task::detach);
+    }
+}
+
+/// A read for whose result no `Vec` can be made. Its check refuses it.
+pub(crate) struct RefusedRead {
+    pub region: Region,
+    pub error: Error,
+}
+
+impl fmt::Display for RefusedRead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "read of {} bytes", self.region.len())
+    }
+}
+
+impl Command for RefusedRead {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        uses.extend(self.region.used(Access::Read));
+    }
+
+    fn check(&self) -> Result<()> {
+        Err(self.error.clone())
     }
 }

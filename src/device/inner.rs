@@ -1,5 +1,6 @@
 //! The inside of a device handle: one device within one context.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -9,13 +10,28 @@ use super::platform::{OnPool, PlatformInner};
 use super::residents::Residents;
 use crate::error::{Error, Result};
 use crate::info::{DeviceInfo, QueueGroup};
-use crate::queue::{OpenQueue, QueueConfig, QueueInner};
-use crate::rt;
+use crate::rt::{self, BoxFuture};
 use crate::sync::Mutex;
-use crate::ze::{self, ListKind};
+use crate::ze::{self, ListKind, Order};
 
 /// The most lists that a device keeps for later recordings.
 const SPARE_LISTS: usize = 16;
+
+/// One copy or fill on a raw list.
+pub(crate) type RawAppend = Box<dyn Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + Sync>;
+
+/// What zeroes and moves a device's data. It is a queue, and so comes from a higher layer.
+pub(crate) trait Mover: Any + Send + Sync {
+    /// Runs `append`, and waits until the device is past it or lost. It never waits for user code.
+    fn run<'a>(
+        &'a self,
+        device: &'a Arc<DeviceInner>,
+        append: RawAppend,
+    ) -> BoxFuture<'a, Result<()>>;
+}
+
+/// Makes the mover of a device in a context, on the engines of an ordinal.
+pub(crate) type OpenMover = fn(&ContextInner, &Arc<ze::Device>, u32) -> Result<Box<dyn Mover>>;
 
 /// A device within a context.
 pub(crate) struct DeviceInner {
@@ -25,29 +41,18 @@ pub(crate) struct DeviceInner {
     pub allocator: Arc<Allocator>,
     /// The ordinal of the engines that run kernels (C19).
     pub compute: u32,
-    /// Zeroes and moves data. It never waits for user code.
-    pub internal: OpenQueue,
+    pub mover: Box<dyn Mover>,
+    pub open_mover: OpenMover,
     spare_lists: OnPool<Mutex<Vec<(ListKind, ze::List)>>>,
-    spare_queues: Mutex<Vec<OpenQueue>>,
     pub residents: Residents,
 }
 
-fn open_queue(
-    context: &ContextInner,
-    device: &Arc<ze::Device>,
-    ordinal: u32,
-    profiling: bool,
-) -> Result<OpenQueue> {
-    let list = ze::List::immediate(&context.ze, device, (ordinal, 0), Default::default())?;
-    QueueInner::open(
-        context,
-        || list,
-        QueueConfig::internal(device, ordinal, profiling),
-    )
-}
-
 impl DeviceInner {
-    pub fn open(context: &Arc<ContextInner>, device: Arc<ze::Device>) -> Result<Arc<Self>> {
+    pub fn open(
+        context: &Arc<ContextInner>,
+        device: Arc<ze::Device>,
+        open_mover: OpenMover,
+    ) -> Result<Arc<Self>> {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let compute = device
             .info
@@ -58,8 +63,8 @@ impl DeviceInner {
             compute.ok_or_else(|| Error::unsupported("the device runs no kernels"))? as u32;
         Ok(Arc::new(Self {
             id: NEXT.fetch_add(1, Relaxed),
-            internal: open_queue(context, &device, compute, false)?,
-            spare_queues: Mutex::default(),
+            mover: open_mover(context, &device, compute)?,
+            open_mover,
             residents: Default::default(),
             allocator: Allocator::new(context, &device),
             spare_lists: OnPool::new(context.platform, Mutex::default()),
@@ -105,20 +110,6 @@ impl DeviceInner {
     /// The engines that run kernels and closed lists.
     pub fn compute_engines(&self) -> &QueueGroup {
         &self.info().queue_groups[self.compute as usize]
-    }
-
-    /// An idle queue of the runtime's own. Only for the pool.
-    pub fn lend_queue(&self, profiling: bool) -> Result<OpenQueue> {
-        let fits = |queue: &mut OpenQueue| queue.options.profiling || !profiling;
-        let spare = self.spare_queues.lock().extract_if(.., fits).next();
-        spare.map_or_else(
-            || open_queue(&self.context, &self.ze, self.compute, profiling),
-            Ok,
-        )
-    }
-
-    pub fn return_queue(&self, queue: OpenQueue) {
-        self.spare_queues.lock().push(queue);
     }
 
     /// An empty regular list on the compute ordinal.

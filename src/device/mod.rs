@@ -12,7 +12,7 @@ mod residents;
 pub(crate) use allocator::{LEAST_ALIGNMENT, PooledBlock};
 pub(crate) use context::ContextInner;
 pub(crate) use foreign::watch_foreign;
-pub(crate) use inner::DeviceInner;
+pub(crate) use inner::{DeviceInner, Mover, RawAppend};
 pub(crate) use per_device::PerDevice;
 pub(crate) use platform::{OnPool, PlatformInner};
 pub(crate) use residents::{GoneDevice, Resident, WeakDevice};

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use super::allocator::Allocator;
 use super::context::ContextInner;
-use super::inner::DeviceInner;
+use super::inner::{DeviceInner, OpenMover};
 use super::platform::PlatformInner;
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -59,6 +59,7 @@ impl DeviceInner {
                 context: self.context.clone(),
                 ze: self.ze.clone(),
                 allocator: Arc::downgrade(&self.allocator),
+                open_mover: self.open_mover,
                 successor: OnceLock::new(),
             })
         });
@@ -90,6 +91,7 @@ pub(crate) struct WeakDevice {
     pub context: Arc<ContextInner>,
     ze: Arc<ze::Device>,
     allocator: Weak<Allocator>,
+    open_mover: OpenMover,
     successor: OnceLock<Arc<DeviceInner>>,
 }
 
@@ -100,7 +102,7 @@ impl WeakDevice {
         if let Some(device) = (self.device.upgrade()).or_else(|| self.successor.get().cloned()) {
             return Ok(device);
         }
-        let opened = DeviceInner::open(&self.context, self.ze.clone())
+        let opened = DeviceInner::open(&self.context, self.ze.clone(), self.open_mover)
             .inspect_err(|error| self.context.health.notice(error))?;
         Ok(self.successor.get_or_init(|| opened).clone())
     }

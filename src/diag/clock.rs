@@ -1,9 +1,13 @@
 //! Turning a device's timestamps into the host's time (C12).
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::info::TimerInfo;
+use crate::log::log;
+use crate::sched::sync_point::SyncPoint;
+use crate::sched::timeline::InFlight;
 use crate::ze;
 
 /// Reads both clocks, and returns what places a pair of recent timestamps on the host's. Nothing is
@@ -23,6 +27,39 @@ pub(crate) fn place_in_time(
             .map_or(earliest, |start| start.max(earliest));
         [start, start + duration]
     })
+}
+
+/// Notes that the command of `point` is being submitted, and has its timestamps read when it is
+/// retired (C11: a reset clears an event's timestamps). `last` is the queue's previous command.
+#[cold]
+pub(crate) fn time_command(
+    point: &SyncPoint,
+    last: &mut Option<SyncPoint>,
+    device: &Arc<ze::Device>,
+    in_flight: &mut InFlight,
+) {
+    let (point, device) = (point.clone(), device.clone());
+    let Some(profile) = point.profile() else {
+        return;
+    };
+    let submitted = *profile.lock().submitted.get_or_insert_with(Instant::now);
+    let previous = last.replace(point.clone()).filter(|last| *last != point);
+    in_flight.on_retire(move |event| {
+        let Some(profile) = point.profile() else {
+            return;
+        };
+        let before = previous.and_then(|previous| previous.profile()?.lock().span());
+        if let Some([_, end]) = before {
+            profile.lock().previous_end = Some(end);
+        }
+        let earliest = profile.lock().earliest_start(submitted);
+        match (place_in_time(&device, earliest), event.timestamps()) {
+            (Ok(place), Ok(stamps)) => profile.lock().extend(place(stamps)),
+            (Err(error), _) | (_, Err(error)) => {
+                log!(warn, "a command's timing is unknown: {error}")
+            }
+        }
+    });
 }
 
 /// How long ago the command ended when the device's clock read `now`, and how long it ran.

@@ -7,9 +7,9 @@ mod trace;
 
 pub use snapshot::{QueueSnapshot, Snapshot, WaitsFor};
 
-pub(crate) use clock::place_in_time;
+pub(crate) use clock::{place_in_time, time_command};
 pub(crate) use registry::{
-    CACHED_BYTES, Counted, Head, IMAGE_BYTES, MAPPED_BYTES, MODULES, RECORDED_BYTES, cause,
-    queue_of, queues, register_queue, take_snapshot, unregister_queue,
+    CACHED_BYTES, Counted, IMAGE_BYTES, MAPPED_BYTES, MODULES, QueueStatus, RECORDED_BYTES, cause,
+    queue_of, queues, take_snapshot,
 };
-pub(crate) use trace::{Record, Trace, Track};
+pub(crate) use trace::{Record, Trace};

@@ -1,18 +1,20 @@
 //! The process's queues and holdings, for a snapshot or a trace to look at.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Weak};
 
 use super::snapshot::{QueueSnapshot, Snapshot, WaitsFor};
-use crate::queue::QueueInner;
-use crate::rt;
+use super::trace::{Trace, Track};
+use crate::rt::{self, unique_id};
+use crate::sched::hazards::Dependency;
 use crate::sched::sync_point::SyncPoint;
+use crate::sched::timeline::Timeline;
 use crate::sync::Mutex;
 use crate::ze;
 
 /// By the address of the timeline.
-static QUEUES: LazyLock<Mutex<BTreeMap<usize, Weak<QueueInner>>>> = LazyLock::new(Mutex::default);
+static QUEUES: LazyLock<Mutex<BTreeMap<usize, Weak<QueueStatus>>>> = LazyLock::new(Mutex::default);
 
 pub(crate) static CACHED_BYTES: AtomicUsize = AtomicUsize::new(0);
 pub(crate) static MAPPED_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -36,24 +38,97 @@ impl Drop for Counted {
     }
 }
 
-/// The command that a feeder has, while something that it follows has not passed.
-pub(crate) struct Head {
-    pub command: String,
-    pub dependencies: Vec<SyncPoint>,
+/// What a snapshot and the trace know of one queue.
+pub(crate) struct QueueStatus {
+    pub timeline: Arc<Timeline>,
+    pub track: Track,
+    pub trace: Option<&'static Trace>,
+    pub label: Option<Arc<str>>,
+    device: Arc<ze::Device>,
+    is_internal: bool,
+    pub backlog_commands: AtomicUsize,
+    pub backlog_bytes: AtomicUsize,
+    /// The name of the feeder's command, and what it has to follow outside its queue.
+    held: Mutex<Option<(String, Vec<SyncPoint>)>>,
 }
 
-pub(crate) fn register_queue(queue: &Arc<QueueInner>) {
-    QUEUES
-        .lock()
-        .insert(Arc::as_ptr(&queue.timeline).addr(), Arc::downgrade(queue));
+/// Keeps a command in its queue's status until this is dropped.
+pub(crate) struct Held<'a>(&'a QueueStatus);
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        *self.0.held.lock() = None;
+    }
 }
 
-pub(crate) fn unregister_queue(queue: &QueueInner) {
-    QUEUES.lock().remove(&Arc::as_ptr(&queue.timeline).addr());
+impl QueueStatus {
+    pub fn register(
+        timeline: &Arc<Timeline>,
+        device: &Arc<ze::Device>,
+        label: Option<Arc<str>>,
+        is_internal: bool,
+    ) -> Arc<Self> {
+        let track = Track {
+            device: device.id,
+            queue: unique_id(),
+        };
+        let trace = Trace::get().ok().flatten();
+        if let Some(trace) = trace {
+            let unlabelled = match is_internal {
+                true => "the runtime's own".into(),
+                false => format!("queue {}", track.queue),
+            };
+            trace.introduce(
+                track,
+                device.info.name(),
+                label.as_deref().unwrap_or(&unlabelled),
+            );
+        }
+        let status = Arc::new(Self {
+            timeline: timeline.clone(),
+            track,
+            trace,
+            label,
+            device: device.clone(),
+            is_internal,
+            backlog_commands: AtomicUsize::new(0),
+            backlog_bytes: AtomicUsize::new(0),
+            held: Mutex::default(),
+        });
+        (QUEUES.lock()).insert(Arc::as_ptr(timeline).addr(), Arc::downgrade(&status));
+        status
+    }
+
+    pub fn unregister(&self) {
+        QUEUES.lock().remove(&Arc::as_ptr(&self.timeline).addr());
+    }
+
+    /// The commands in the backlog, and the bytes of their data.
+    pub fn backlog(&self) -> (usize, usize) {
+        (
+            self.backlog_commands.load(SeqCst),
+            self.backlog_bytes.load(SeqCst),
+        )
+    }
+
+    /// Shows the feeder's command in snapshots, if it waits for anything outside its queue.
+    pub fn hold(
+        &self,
+        dependencies: &[Dependency],
+        name: impl FnOnce() -> String,
+    ) -> Option<Held<'_>> {
+        let points = dependencies.iter().map(|dependency| &dependency.point);
+        let pending = points.filter(|point| !point.is_on(&self.timeline) && !point.has_passed());
+        let pending: Vec<_> = pending.cloned().collect();
+        (!pending.is_empty()).then(|| {
+            *self.held.lock() = Some((name(), pending));
+            Held(self)
+        })
+    }
 }
 
 /// The queue that a sync point is on, while that is open.
-pub(crate) fn queue_of(point: &SyncPoint) -> Option<Arc<QueueInner>> {
+pub(crate) fn queue_of(point: &SyncPoint) -> Option<Arc<QueueStatus>> {
     let key = Arc::as_ptr(point.timeline()?).addr();
     QUEUES.lock().get(&key)?.upgrade()
 }
@@ -65,13 +140,13 @@ pub(crate) fn cause(point: &SyncPoint) -> WaitsFor {
         // A queue closes only once its device is past it.
         None => queue_of(point).map_or(WaitsFor::Device, |queue| WaitsFor::Queue {
             id: queue.track.queue,
-            label: queue.options.label.as_deref().map(String::from),
+            label: queue.label.as_deref().map(String::from),
         }),
     }
 }
 
 /// All that are open, the runtime's own too.
-pub(crate) fn queues() -> Vec<Arc<QueueInner>> {
+pub(crate) fn queues() -> Vec<Arc<QueueStatus>> {
     QUEUES.lock().values().filter_map(Weak::upgrade).collect()
 }
 
@@ -81,7 +156,7 @@ pub(crate) fn take_snapshot() -> Snapshot {
     } else {
         queues()
     };
-    queues.retain(|queue| !queue.options.is_internal);
+    queues.retain(|queue| !queue.is_internal);
     queues.sort_unstable_by_key(|queue| queue.track.queue);
     Snapshot {
         queues: queues.iter().map(|queue| describe(queue)).collect(),
@@ -95,17 +170,17 @@ pub(crate) fn take_snapshot() -> Snapshot {
     }
 }
 
-fn describe(queue: &QueueInner) -> QueueSnapshot {
+fn describe(queue: &QueueStatus) -> QueueSnapshot {
     queue.timeline.retire();
     let passed = queue.timeline.passed();
     let (in_flight, (backlog, backlog_bytes)) = (
         queue.timeline.submitted().saturating_sub(passed),
-        queue.load.get(),
+        queue.backlog(),
     );
-    let head = queue.head.lock().as_ref().and_then(|head| {
+    let head = queue.held.lock().as_ref().and_then(|(command, points)| {
         Some((
-            head.command.clone(),
-            head.dependencies
+            command.clone(),
+            points
                 .iter()
                 .find(|dependency| !dependency.has_passed())?
                 .clone(),
@@ -118,8 +193,8 @@ fn describe(queue: &QueueInner) -> QueueSnapshot {
     };
     QueueSnapshot {
         id: queue.track.queue,
-        label: queue.options.label.as_deref().map(String::from),
-        device: queue.options.device.info.name().to_owned(),
+        label: queue.label.as_deref().map(String::from),
+        device: queue.device.info.name().to_owned(),
         in_flight,
         backlog,
         backlog_bytes,

@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 use super::snapshot::WaitsFor;
 use crate::error::{Error, Result};
 use crate::log::log;
-use crate::queue::QueueInner;
 use crate::rt::{self, unique_id};
 use crate::sched::sync_point::SyncPoint;
 use crate::settings::{self, Settings};
@@ -104,17 +103,11 @@ impl Trace {
         TRACE.as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
-    pub fn introduce(&self, queue: &QueueInner) {
-        let (track, options) = (queue.track, &queue.options);
-        let unlabelled = if options.is_internal {
-            "the runtime's own".into()
-        } else {
-            format!("queue {}", track.queue)
-        };
-        let name = options.label.as_deref().unwrap_or(&unlabelled);
+    /// Names a queue's track.
+    pub fn introduce(&self, track: Track, device: &str, queue: &str) {
         self.write([
-            named("process_name", track, options.device.info.name()),
-            named("thread_name", track, name),
+            named("process_name", track, device),
+            named("thread_name", track, queue),
         ]);
     }
 

@@ -1,5 +1,6 @@
 //! What a command appends itself through, to an immediate list or a recorded one alike.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use level_zero_sys::ze_event_handle_t;
@@ -8,50 +9,135 @@ use super::kernel_cache::KernelCache;
 use super::ring::CROWDED;
 use crate::device::DeviceInner;
 use crate::error::Result;
+use crate::info::QueueGroup;
+use crate::sched::hazards::Dependency;
 use crate::sched::timeline::{InFlight, Timeline};
 use crate::ze::{self, Order};
 
-/// Encodes one command: its first append waits, and its last signals.
+/// A command list, immediate or recorded, with all that encoding keeps between its commands.
+pub(crate) struct ListWriter {
+    pub list: ze::List,
+    pub kernels: KernelCache,
+    /// What must be kept until the device is past the commands.
+    in_flight: InFlight,
+    /// The events that the next append waits for.
+    waits: Vec<ze_event_handle_t>,
+    in_order: bool,
+    /// Whether a copy or fill must leave its event to a barrier (C45: the event of a small transfer
+    /// may be signalled early).
+    miscounts_transfers: bool,
+}
+
+impl ListWriter {
+    /// For the immediate list of the queue that has `timeline`.
+    pub fn immediate(
+        list: ze::List,
+        timeline: &Arc<Timeline>,
+        device: &ze::Device,
+        engines: &QueueGroup,
+    ) -> Self {
+        Self {
+            kernels: KernelCache::of_queue(timeline),
+            miscounts_transfers: (device.intel).is_some_and(|gpu| gpu.miscounts_transfers(engines)),
+            ..Self::recorded(list, device.keeps_order)
+        }
+    }
+
+    /// For a regular list, which keeps what its commands hold until this is dropped.
+    pub fn recorded(list: ze::List, in_order: bool) -> Self {
+        Self {
+            list,
+            kernels: KernelCache::of_recording(),
+            in_flight: InFlight::default(),
+            waits: Vec::new(),
+            in_order,
+            miscounts_transfers: false,
+        }
+    }
+
+    /// Starts a command. `previous` is the queue of an immediate list, and the position before the
+    /// command's.
+    ///
+    /// # Safety
+    ///
+    /// The list is of `device`. The events that the encoder is given, and what it keeps in flight,
+    /// stay alive until the device is past every run of the command.
+    #[inline(always)]
+    pub unsafe fn encoder<'a>(
+        &'a mut self,
+        device: &'a Arc<DeviceInner>,
+        previous: Option<(&'a Timeline, u64)>,
+    ) -> Encoder<'a> {
+        self.waits.clear();
+        Encoder {
+            device,
+            writer: self,
+            signal: Default::default(),
+            signal_after: Default::default(),
+            previous,
+            appends: 0,
+        }
+    }
+
+    /// What the commands since the last call have to keep, if anything.
+    #[inline]
+    pub fn take_in_flight(&mut self) -> Option<InFlight> {
+        self.in_flight.take()
+    }
+}
+
+/// Encodes one command. Its first append waits, and its last signals.
 pub(crate) struct Encoder<'a> {
     pub device: &'a Arc<DeviceInner>,
-    pub list: &'a mut ze::List,
-    pub kernels: &'a mut KernelCache,
-    /// What must be kept until the device is past the command. A recorded list keeps it for good.
-    pub in_flight: &'a mut InFlight,
-    pub in_order: bool,
-    /// Emptied by the first append.
-    pub waits: &'a mut Vec<ze_event_handle_t>,
-    /// Null for none, and once it has been appended.
-    pub signal: ze_event_handle_t,
-    /// What a barrier signals after the rest of the command, or null.
-    pub signal_after: ze_event_handle_t,
-    /// Whether a copy or fill must leave its event to a barrier (C45).
-    pub miscounts_transfers: bool,
-    /// The queue of an immediate list, and the position before this command's.
-    pub previous: Option<(&'a Timeline, u64)>,
-    /// How many appends of the command the driver has taken.
-    pub appends: u32,
+    writer: &'a mut ListWriter,
+    /// The event that the last append signals. It is null for none, and once that is made.
+    signal: ze_event_handle_t,
+    /// The event that a barrier signals after the rest of the command, or null.
+    signal_after: ze_event_handle_t,
+    previous: Option<(&'a Timeline, u64)>,
+    appends: u32,
 }
 
 impl Encoder<'_> {
+    /// How many appends of the command the driver has taken.
+    #[inline]
+    pub fn appends(&self) -> u32 {
+        self.appends
+    }
+
+    /// What is kept until the device is past the command.
+    #[inline]
+    pub fn in_flight(&mut self) -> &mut InFlight {
+        &mut self.writer.in_flight
+    }
+
+    /// What the command's last append takes. [`appended`](Self::appended) must follow its success.
+    #[inline(always)]
+    pub fn last_append(&mut self) -> (&mut ze::List, &mut KernelCache, Order<'_>) {
+        let (writer, signal) = (&mut *self.writer, self.signal);
+        let waits = &writer.waits;
+        (
+            &mut writer.list,
+            &mut writer.kernels,
+            Order { waits, signal },
+        )
+    }
+
+    #[inline(always)]
+    pub fn appended(&mut self) {
+        self.appends += 1;
+        self.writer.waits.clear();
+        self.signal = ze_event_handle_t::default();
+    }
+
     /// Makes the command's last append.
     #[inline(always)]
     pub fn append(
         &mut self,
-        append: impl FnOnce(&mut ze::List, &mut KernelCache, Order<'_>) -> Result<()>,
+        append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
     ) -> Result<()> {
-        append(
-            self.list,
-            self.kernels,
-            Order {
-                waits: self.waits,
-                signal: self.signal,
-            },
-        )?;
-        self.appends += 1;
-        self.waits.clear();
-        self.signal = ze_event_handle_t::default();
-        Ok(())
+        let (list, _, order) = self.last_append();
+        append(list, order).map(|()| self.appended())
     }
 
     /// Makes the command's last append, which is a copy or a fill.
@@ -60,10 +146,10 @@ impl Encoder<'_> {
         &mut self,
         append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
     ) -> Result<()> {
-        if self.miscounts_transfers && self.signal_after.is_null() {
+        if self.writer.miscounts_transfers && self.signal_after.is_null() {
             self.signal_after = std::mem::take(&mut self.signal);
         }
-        self.append(|list, _, order| append(list, order))
+        self.append(append)
     }
 
     /// Makes an append that the command's next one follows.
@@ -72,33 +158,33 @@ impl Encoder<'_> {
         append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
     ) -> Result<()> {
         append(
-            self.list,
+            &mut self.writer.list,
             Order {
-                waits: self.waits,
+                waits: &self.writer.waits,
                 ..Order::default()
             },
         )?;
         self.appends += 1;
-        self.waits.clear();
+        self.writer.waits.clear();
         self.fence()
     }
 
     /// Makes an append that takes no events, between barriers that do.
     pub fn bare(&mut self, append: impl FnOnce(&mut ze::List) -> Result<()>) -> Result<()> {
-        if !self.waits.is_empty() {
+        if !self.writer.waits.is_empty() {
             // SAFETY: whoever made this encoder keeps the events.
             self.prepend(|list, order| unsafe { list.barrier(order) })?;
         }
         // Nothing tells how many appends a library makes, so it is taken to fill the ring.
         self.appends += CROWDED;
-        append(self.list)
+        append(&mut self.writer.list)
     }
 
     /// Puts all that has been appended before all that will be.
     pub fn fence(&mut self) -> Result<()> {
-        if !self.in_order {
+        if !self.writer.in_order {
             // SAFETY: it names nothing.
-            unsafe { self.list.barrier(Order::default()) }?;
+            unsafe { self.writer.list.barrier(Order::default()) }?;
             self.appends += 1;
         }
         Ok(())
@@ -113,22 +199,40 @@ impl Encoder<'_> {
     }
 
     /// Also waits for a submitted position of a queue of this context, if that is still pending.
-    pub fn wait_for(&mut self, timeline: &Timeline, position: u64) {
+    fn wait_for(&mut self, timeline: &Timeline, position: u64) {
         if let Some(pin) = timeline.pin(position) {
-            self.waits.push(pin.event().raw());
-            self.in_flight.pins.push(pin);
+            self.writer.waits.push(pin.event().raw());
+            self.writer.in_flight.pins.push(pin);
         }
+    }
+
+    /// Also waits for the newest of these dependencies on each queue but `own`.
+    #[inline(never)]
+    pub fn wait_for_each(&mut self, dependencies: &mut [Dependency], own: &Arc<Timeline>) {
+        let queue = |dependency: &Dependency| dependency.point.timeline().map(Arc::as_ptr);
+        dependencies.sort_unstable_by_key(|each| (queue(each), Reverse(each.point.position())));
+        for on_one_queue in dependencies.chunk_by(|a, b| queue(a) == queue(b)) {
+            let newest = &on_one_queue[0].point;
+            if let Some(other) = newest.timeline().filter(|other| !Arc::ptr_eq(other, own)) {
+                self.wait_for(other, newest.position());
+            }
+        }
+    }
+
+    /// Also waits for an event that an earlier command of the same list signals.
+    pub fn wait_for_event(&mut self, event: &ze::Event) {
+        self.writer.waits.push(event.raw());
     }
 
     /// Keeps `value` until the device is past the command.
     pub fn keep(&mut self, value: impl Send + Sync + 'static) {
-        self.in_flight.on_retire(|_| drop(value));
+        self.writer.in_flight.on_retire(|_| drop(value));
     }
 
     /// Ends the command. One that had nothing to append still waits and signals.
     #[inline]
     pub fn finish(&mut self) -> Result<()> {
-        if !(self.signal.is_null() && self.waits.is_empty()) {
+        if !(self.signal.is_null() && self.writer.waits.is_empty()) {
             self.append_barrier()?;
         }
         if !self.signal_after.is_null() {
@@ -141,7 +245,7 @@ impl Encoder<'_> {
     #[cold]
     fn append_barrier(&mut self) -> Result<()> {
         // SAFETY: whoever made this encoder keeps the events.
-        self.append(|list, _, order| unsafe { list.barrier(order) })
+        self.append(|list, order| unsafe { list.barrier(order) })
     }
 
     /// Has the command signal `event`, after its timer if it has one.
@@ -153,12 +257,16 @@ impl Encoder<'_> {
         }
     }
 
-    /// Brings the list's counter up to date, which another's copy or fill may have left behind
-    /// (C45). A barrier without an event would be skipped, so the command's own event is reset.
-    #[cold]
-    pub fn recount(&mut self) -> Result<()> {
+    /// Brings the list's counter up to date, if the list `is_shared` with other code.
+    #[inline(always)]
+    pub fn recount(&mut self, is_shared: bool) -> Result<()> {
+        if !(self.writer.miscounts_transfers && is_shared) {
+            return Ok(());
+        }
+        // Another's copy or fill may have left the list's counter behind (C45). A barrier without an
+        // event would be skipped, so the counter is moved by a reset of the command's own event.
         // SAFETY: whoever made this encoder keeps the event, and nothing waits for it yet.
-        unsafe { self.list.reset_event(self.signal) }?;
+        unsafe { self.writer.list.reset_event(self.signal) }?;
         self.appends += 1;
         Ok(())
     }

@@ -3,6 +3,7 @@
 //! Arguments, group size and offset are state in the driver (C34, C36). With a handle of its own, a
 //! list needs no lock and sets only what has changed.
 
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, Weak};
 
 use level_zero_sys::ze_kernel_indirect_access_flags_t;
@@ -155,33 +156,27 @@ impl KernelCache {
         }
     }
 
-    /// Works with this list's handle for `function`.
+    /// This list's handle for `function`, with what is set in it.
     #[inline(always)]
-    pub fn with<R>(
-        &mut self,
-        function: &Arc<Function>,
-        binding: &DeviceKernel,
-        access: impl FnOnce(&mut KernelState) -> Result<R>,
-    ) -> Result<R> {
-        access(match self.states.get_mut(&function.id) {
-            Some(state) => state,
-            None => self.add(function, binding)?,
-        })
-    }
-
-    #[cold]
-    fn add(
+    pub fn state(
         &mut self,
         function: &Arc<Function>,
         binding: &DeviceKernel,
     ) -> Result<&mut KernelState> {
         if self.states.len() == self.states.capacity() {
-            self.states
-                .retain(|_, state| state.function.strong_count() > 0);
-            self.states.reserve(self.states.len() + 1);
+            self.forget_dropped();
         }
-        let state = self.owner.create(function, binding)?;
-        Ok(self.states.entry(function.id).or_insert(state))
+        Ok(match self.states.entry(function.id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(vacant) => vacant.insert(self.owner.create(function, binding)?),
+        })
+    }
+
+    #[cold]
+    fn forget_dropped(&mut self) {
+        self.states
+            .retain(|_, state| state.function.strong_count() > 0);
+        self.states.reserve(self.states.len() + 1);
     }
 }
 

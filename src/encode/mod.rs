@@ -4,6 +4,6 @@ mod encoder;
 mod kernel_cache;
 mod ring;
 
-pub(crate) use encoder::Encoder;
+pub(crate) use encoder::{Encoder, ListWriter};
 pub(crate) use kernel_cache::{GridKey, KernelCache, KernelState, Setting};
 pub(crate) use ring::Ring;

@@ -3,19 +3,16 @@
 //! A transfer is a task that waits for the bytes to be final and only then uses the devices' internal
 //! queues, so those never wait for user code.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::allocation::{Allocation, Backing};
-use super::uses::{Labels, Uses};
+use super::uses::Labels;
 use crate::device::{DeviceInner, PooledBlock};
 use crate::diag::Trace;
-use crate::encode::Encoder;
 use crate::error::{ErrorKind, Result};
 use crate::panics::contain_async;
-use crate::queue::{BoxFuture, Cost, Deferred, SubmitGuard, Work};
 use crate::rt;
 use crate::sched::hazards::{Access, Inspection, MigrationRequest, Place, Places};
 use crate::sched::sync_point::SyncPoint;
@@ -173,7 +170,7 @@ async fn bring(
     );
     let start = Instant::now();
     let moved = async {
-        allocation.home.internal.failpoint("transfer");
+        allocation.home.context.health.failpoints.pass("transfer");
         match to {
             Place::HostCopy => {
                 (device
@@ -380,7 +377,7 @@ async fn stage_piece(from: &End, to: &End, offset: usize, len: usize) -> Result<
         let on_host = match from {
             End::Host(address) => address.plus(offset),
             End::Device(device, address) => {
-                device.internal.failpoint("stripe");
+                device.context.health.failpoints.pass("stripe");
                 let chunk = pinned(device).await?;
                 transfer(device, address.plus(offset), chunk).await?;
                 chunk
@@ -414,50 +411,7 @@ async fn stage_piece(from: &End, to: &End, offset: usize, len: usize) -> Result<
 /// Runs one append on a device's internal queue, and waits until the device is past it or lost.
 async fn run(
     device: &Arc<DeviceInner>,
-    append: impl Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + 'static,
+    append: impl Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {
-    device.internal.run(device, Internal(append)).await
-}
-
-/// An append whose order and memory its submitter looks after.
-struct Internal<F>(F);
-
-impl<F: Fn(&mut ze::List, Order<'_>) -> Result<()>> Internal<F> {
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
-        encoder.after_previous();
-        encoder.transfer(&self.0)
-    }
-}
-
-impl<F> fmt::Display for Internal<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("copy")
-    }
-}
-
-impl<F: Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + 'static> Work for Internal<F> {
-    fn uses(&self) -> Uses<'_> {
-        Uses::new()
-    }
-
-    fn cost(&self) -> Cost {
-        Cost::of(0)
-    }
-
-    fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
-        guard.append(|encoder| self.encode(encoder)).map(|()| true)
-    }
-
-    fn defer(self) -> Box<dyn Deferred> {
-        Box::new(self)
-    }
-}
-
-impl<F: Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + 'static> Deferred for Internal<F> {
-    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            guard.room().await?;
-            guard.append(|encoder| self.encode(encoder))
-        })
-    }
+    device.mover.run(device, Box::new(append)).await
 }

@@ -4,7 +4,6 @@
 //! neither the handle nor its commands grow, the older ones are replaced by a sync point for them all.
 
 use std::ops::Deref;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -18,11 +17,11 @@ const MOST: usize = 12;
 const NEWEST: usize = 4;
 
 #[derive(Clone, Default)]
-pub(crate) struct After(SmallVec<[SyncPoint; 1]>);
+pub(crate) struct AfterEvents(SmallVec<[SyncPoint; 1]>);
 
-impl After {
+impl AfterEvents {
     /// These and `point`, for commands on `queue`.
-    pub fn and(&self, point: &SyncPoint, queue: &Arc<QueueInner>) -> Self {
+    pub fn and(&self, point: &SyncPoint, queue: &QueueInner) -> Self {
         let is_implied = |old: &SyncPoint| {
             old.is_spent() || old.is_submitted() && old.failure().is_none() && precedes(old, point)
         };
@@ -48,7 +47,7 @@ impl After {
     }
 }
 
-impl Deref for After {
+impl Deref for AfterEvents {
     type Target = [SyncPoint];
 
     #[inline]
@@ -71,7 +70,7 @@ fn join(
     queue: &QueueInner,
 ) -> SyncPoint {
     let is_ordered = |point: &SyncPoint| {
-        point.is_on(&queue.timeline) || newer.iter().any(|later| precedes(point, later))
+        point.is_on(&queue.list().timeline) || newer.iter().any(|later| precedes(point, later))
     };
     // Where the order is kept anyway, it is enough to know whether a command has failed.
     let waits: Vec<_> = (older.iter())
@@ -94,6 +93,6 @@ fn join(
         }
         promise.resolve(result);
     };
-    queue.platform.spawn(resolve).detach();
+    queue.submitter.platform.spawn(resolve).detach();
     joined
 }

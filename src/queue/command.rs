@@ -1,99 +1,181 @@
-//! What a queue needs to know of anything that is enqueued on it.
+//! What a queue or a recording needs to know of a command.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::hash::{BuildHasher, Hash};
-use std::pin::Pin;
 use std::sync::Arc;
 
 use super::guard::SubmitGuard;
-use super::inner::QueueInner;
 use crate::device::DeviceInner;
+use crate::encode::Encoder;
 use crate::error::Result;
+use crate::info::QueueGroup;
 use crate::memory::{Use, Uses};
+use crate::program::Function;
+use crate::rt::BoxFuture;
 
-pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+/// Anything that can be enqueued. It displays as its name.
+///
+/// A command for the device implements [`encode`](Self::encode), and then works in recordings too.
+/// One with stages on the host implements [`submit`](Self::submit) and
+/// [`try_submit`](Self::try_submit) instead.
+pub(crate) trait Command: Display + Send + Sync {
+    /// Adds the bytes by which the command is ordered. They may be more than it touches.
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>);
 
-/// How much of a queue a command takes up.
-#[derive(Clone, Copy)]
-pub(crate) struct Cost {
-    /// Equal for work that is likely to take equally long.
-    pub duration_key: u32,
-    /// How many appends with an event it makes at most.
-    pub positions: u64,
-    /// The user's data that it owns until it is submitted.
-    pub host_bytes: usize,
-    /// Whether a full backlog refuses it. Not so for the second part of what a user enqueued as one.
-    pub is_bounded: bool,
-}
-
-impl Cost {
-    #[inline]
-    pub fn of(duration_key: u32) -> Self {
-        Self {
-            duration_key,
-            positions: 1,
-            host_bytes: 0,
-            is_bounded: true,
-        }
+    fn uses(&self) -> Uses<'_> {
+        let mut uses = Uses::new();
+        self.add_uses(&mut uses);
+        uses
     }
-}
 
-#[inline]
-pub(crate) fn duration_key(work: impl Hash) -> u32 {
-    rustc_hash::FxBuildHasher.hash_one(work) as u32
-}
-
-/// A command at its enqueue, which may still borrow its arguments. It displays as its name.
-pub(crate) trait Work: Display {
-    /// The bytes by which it is ordered. They may be more than it touches.
-    fn uses(&self) -> Uses<'_>;
-
-    /// The bytes that it really touches, which lie within those. A failure passes from and to these.
+    /// The bytes that the command really touches. A failure passes from and to only these.
     fn exact_uses(&self) -> Uses<'_> {
         self.uses()
     }
 
-    /// How an error names the argument behind one of its exact uses, if it has several.
+    /// How an error names the argument behind one of the exact uses, if the command has several.
     fn role_of(&self, _used: &Use<'_>) -> Option<String> {
         None
     }
 
-    /// The same, for work that can save moving them.
-    #[inline]
-    fn with_uses<R>(&self, then: impl FnOnce(&[Use<'_>]) -> R) -> R
-    where
-        Self: Sized,
-    {
-        then(&self.uses())
+    /// The command's work-items or bytes.
+    fn size(&self) -> u64 {
+        0
     }
 
-    fn cost(&self) -> Cost;
-
-    /// Whether `finish` reports its failure. Not so for a part whose failure the next part inherits.
-    fn is_reported(&self) -> bool {
-        true
+    fn cost(&self) -> Cost {
+        let uses = self.uses();
+        Cost {
+            host_bytes: (uses.iter().map(|used| used.allocation.initial_bytes())).sum(),
+            ..Cost::of((std::any::type_name::<Self>(), self.size()))
+        }
     }
 
-    /// Whether its arguments are right for this queue. No lock is held.
-    fn check(&self, _queue: &QueueInner, _device: &Arc<DeviceInner>) -> Result<()> {
+    /// Checks that the arguments agree with each other. This may run a user's predicate.
+    fn check(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Submits it without waiting for anything, or returns `false` having done nothing. It heads
-    /// its queue, its needs are met, what it uses is resident, and there is room for one position.
-    fn attempt(&mut self, _turn: &mut SubmitGuard<'_>) -> Result<bool> {
-        Ok(false)
+    /// Checks that these engines can run the command, as far as is known before it is prepared.
+    fn check_on(&self, _device: &Arc<DeviceInner>, _engines: &QueueGroup) -> Result<()> {
+        Ok(())
     }
 
-    /// Makes it own all that it uses.
-    fn defer(self) -> Box<dyn Deferred>
-    where
-        Self: Sized;
+    /// The kernel that the command launches.
+    fn function(&self) -> Option<&Arc<Function>> {
+        None
+    }
+
+    /// Whether the command is prepared for `device`, and takes so few appends that an enqueue may
+    /// make them.
+    fn is_quick(&self, _device: &DeviceInner) -> bool {
+        true
+    }
+
+    /// Makes the handles that the command needs on `device`, whose program is built. This may block.
+    fn make_handles(&self, _device: &DeviceInner) -> Result<()> {
+        Ok(())
+    }
+
+    /// Appends the command to a list. By default it only waits and signals.
+    ///
+    /// # Safety
+    ///
+    /// The command has passed its checks and is [prepared](prepare) for the encoder's device. All
+    /// that it uses is resident there, and is ordered and kept alive for every run of the list.
+    unsafe fn encode(&self, _encoder: &mut Encoder<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Submits the command without waiting for anything, or returns `false` having done nothing.
+    /// The queue has room for one position.
+    ///
+    /// # Safety
+    ///
+    /// As for [`submit`](Self::submit).
+    #[inline(always)]
+    unsafe fn try_submit(&self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
+        if !self.is_quick(guard.device) {
+            return Ok(false);
+        }
+        // SAFETY: a quick command is prepared, and the rest is the caller's promise.
+        guard.append(|encoder| unsafe { self.encode(encoder) })?;
+        Ok(true)
+    }
+
+    /// Submits the command from the feeder. The positions that it leaves unused are skipped.
+    ///
+    /// # Safety
+    ///
+    /// The command has passed its checks, and was admitted with the guard's ticket. Its dependencies
+    /// are met, and all that it uses is resident.
+    unsafe fn submit<'a>(&'a self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            prepare(self, guard.device, &guard.list.config.engines).await?;
+            guard.room().await?;
+            // SAFETY: the command has just been prepared, and the rest is the caller's promise.
+            guard.append(|encoder| unsafe { self.encode(encoder) })
+        })
+    }
+
+    /// The command itself, if an update of a recording can change it.
+    fn as_any(&self) -> Option<&dyn Any> {
+        None
+    }
 }
 
-/// A command in the backlog.
-pub(crate) trait Deferred: Work + Send {
-    /// Submits it, on the pool. It heads its queue, its needs are met and what it uses is resident.
-    /// The positions that it leaves unused are skipped.
-    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>>;
+/// Makes all that `command` needs on `device` but its memory, and repeats the check that depends on
+/// that. Only for the pool.
+pub(crate) async fn prepare(
+    command: &(impl Command + ?Sized),
+    device: &Arc<DeviceInner>,
+    engines: &QueueGroup,
+) -> Result<()> {
+    let built = match command.function() {
+        Some(function) if function.binding(device).is_none() => {
+            function.program.built(device).await.map(drop)
+        }
+        _ => Ok(()),
+    };
+    built
+        .and_then(|()| command.make_handles(device))
+        .inspect_err(|error| device.context.health.notice(error))?;
+    command.check_on(device, engines)
+}
+
+/// How much of a queue a command takes up.
+#[derive(Clone, Copy)]
+pub(crate) struct Cost {
+    /// Equal for commands that are likely to take equally long.
+    pub duration_key: u32,
+    /// The most appends with an event that the command makes.
+    pub positions: u64,
+    /// The size of the user's data that the command owns until it is submitted.
+    pub host_bytes: usize,
+}
+
+impl Cost {
+    /// The cost of one append, which takes about as long as others with an equal `work`.
+    #[inline]
+    pub fn of(work: impl Hash) -> Self {
+        Self {
+            duration_key: rustc_hash::FxBuildHasher.hash_one(work) as u32,
+            positions: 1,
+            host_bytes: 0,
+        }
+    }
+}
+
+/// A command that only waits and signals.
+pub(crate) struct Barrier;
+
+impl Display for Barrier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("barrier")
+    }
+}
+
+impl Command for Barrier {
+    fn add_uses<'a>(&'a self, _: &mut Uses<'a>) {}
 }

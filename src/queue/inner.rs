@@ -1,263 +1,373 @@
-//! A queue as the runtime holds it.
+//! The inside of a queue, and the enqueue: check, admit (rule 1), and then attempt or defer.
+//!
+//! A warm enqueue takes one lock and allocates nothing. A driver's launch evicts this code from the
+//! processor's caches, so that path is inlined into one straight run.
 
-use std::fmt::Display;
-use std::ops::Deref;
-use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::Poll;
 
-use level_zero_sys::{ze_command_list_handle_t, ze_event_handle_t};
-
-use super::enqueue::QueueState;
-use super::feeder::Job;
-use super::load::{Bounds, Load};
-use super::unseen::UnseenFailures;
-use crate::device::{ContextInner, PlatformInner};
-use crate::diag::{Head, Trace, Track, register_queue, unregister_queue};
-use crate::encode::{KernelCache, Ring};
+use super::command::{Barrier, Command, Cost};
+use super::config::QueueConfig;
+use super::job::Admission;
+use super::list::ImmediateList;
+use super::submitter::Submitter;
+use crate::device::{ContextInner, DeviceInner};
+use crate::diag::{Record, Trace, WaitsFor, cause, queue_of};
+use crate::epoch::Epoch;
 use crate::error::{Error, Result};
-use crate::info::QueueGroup;
-use crate::memory::{Labels, Use};
-use crate::rt::{self, unique_id};
-use crate::sched::backlog::Backlog;
-use crate::sched::event_pool::EventAllocator;
-use crate::sched::hazards::Hazards;
-use crate::sched::lease::{Holder, LeaseTable};
-use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
-use crate::sched::ticket::TicketCell;
-use crate::sched::timeline::{InFlight, Timeline};
-use crate::sync::Mutex;
+use crate::memory::{Labels, Migrations, Use, Uses, leak};
+use crate::panics::contain;
+use crate::rt;
+use crate::sched::hazards::{Dependency, Displaced, Hazards, Inspection, Touch};
+use crate::sched::lease::{Holder, LeaseTable, lock};
+use crate::sched::queue_state::QueueState;
+use crate::sched::sync_point::{HostSignal, Outcome, Promise, SyncPoint};
 use crate::ze;
 
-pub(crate) struct QueueConfig {
-    pub device: Arc<ze::Device>,
-    pub engines: QueueGroup,
-    /// Whether closed lists, which are on the compute ordinal, can be appended to it (C17).
-    pub replays: bool,
-    pub profiling: bool,
-    pub bounds: Bounds,
-    pub label: Option<Arc<str>>,
-    pub is_internal: bool,
+/// The right to enqueue on a queue. Once this is dropped, the queue drains and is closed.
+pub(crate) struct QueueInner {
+    pub submitter: Arc<Submitter>,
+    /// The queue's one lock.
+    table: Holder<Hazards, QueueState>,
 }
 
-impl QueueConfig {
-    /// For a queue of the runtime's own, whose users bound it.
-    pub fn internal(device: &Arc<ze::Device>, ordinal: u32, profiling: bool) -> Self {
-        let bounds = Bounds {
-            commands: usize::MAX,
-            bytes: usize::MAX,
-        };
-        let engines = device.info.queue_groups[ordinal as usize];
+/// What an enqueue returns.
+pub(crate) struct Enqueued {
+    pub point: SyncPoint,
+    /// The wrapping sum of the duration keys of the queue's commands up to this one.
+    pub duration_keys: u32,
+}
+
+impl Enqueued {
+    /// For a command that no queue knows of.
+    #[cold]
+    pub fn failed(error: Error) -> Self {
+        Promise::new(HostSignal::Runtime).resolve(Err(error)).into()
+    }
+}
+
+impl From<SyncPoint> for Enqueued {
+    fn from(point: SyncPoint) -> Self {
         Self {
-            device: device.clone(),
-            engines,
-            replays: true,
-            profiling,
-            bounds,
-            label: None,
-            is_internal: true,
+            point,
+            duration_keys: 0,
         }
     }
 }
 
-/// What only the holder of the turn may touch.
-pub(crate) struct ListState {
-    pub list: ze::List,
-    pub kernels: KernelCache,
-    pub events: EventAllocator,
-    /// For the append that is under way, and empty otherwise.
-    pub in_flight: InFlight,
-    pub waits: Vec<ze_event_handle_t>,
-    /// What an append holds that failed after the driver had taken part of it.
-    pub unfinished: Option<InFlight>,
-    /// On a profiling queue, the command of the last append.
-    pub last_timed: Option<SyncPoint>,
+/// Which part a command is of what a user has enqueued as one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    Whole,
+    /// `finish` does not report its failure, since the second part inherits that.
+    First,
+    /// A backlog that has taken the first part takes this one too.
+    Second,
 }
 
-pub(crate) struct QueueInner {
-    pub timeline: Arc<Timeline>,
-    pub options: QueueConfig,
-    raw_list: ze_command_list_handle_t,
-    /// Whether other code has the list too, and so may append to it between this queue's commands.
-    is_shared: AtomicBool,
-    /// Whether a copy or fill must leave its event to a barrier (C45).
-    pub miscounts_transfers: bool,
-    pub ring: Option<Arc<Ring>>,
-    pub platform: &'static PlatformInner,
-    pub table: Holder<Hazards, QueueState>,
-    /// `None` once the queue is closed.
-    pub list_state: TicketCell<Option<ListState>>,
-    pub backlog: Backlog<Job>,
-    pub load: Load,
-    pub failures: UnseenFailures,
-    pub track: Track,
-    pub trace: Option<&'static Trace>,
-    pub head: Mutex<Option<Head>>,
+/// What an enqueue has from the moment that it draws its ticket, which no panic may lose.
+struct Admitted {
+    admission: Admission,
+    duration_keys: u32,
+    record: Option<Box<Record>>,
 }
 
 impl QueueInner {
     /// `list` is called once nothing can fail any more.
     pub fn open(
         context: &ContextInner,
+        mut config: QueueConfig,
         list: impl FnOnce() -> ze::List,
-        mut options: QueueConfig,
-    ) -> Result<OpenQueue> {
-        let trace = Trace::get()?;
-        options.profiling |= trace.is_some();
-        let events = EventAllocator::new();
-        let (timeline, tickets) =
-            Timeline::new(events.events(), context.health.clone(), rt::reactor()?)?;
-        let list = list();
-        let queue = Arc::new(Self {
-            track: Track {
-                device: options.device.id,
-                queue: unique_id(),
-            },
-            trace,
-            head: Mutex::default(),
-            raw_list: list.raw(),
-            is_shared: AtomicBool::new(false),
-            miscounts_transfers: (options.device.intel)
-                .is_some_and(|gpu| gpu.miscounts_transfers(&options.engines)),
-            ring: Ring::of(&options.device, &options.engines),
-            platform: context.platform,
-            table: LeaseTable::new(QueueState::new(&timeline, tickets)),
-            list_state: TicketCell::new(
-                timeline.clone(),
-                Some(ListState {
-                    list,
-                    kernels: KernelCache::of_queue(&timeline),
-                    events,
-                    in_flight: InFlight::default(),
-                    waits: Vec::new(),
-                    unfinished: None,
-                    last_timed: None,
-                }),
-            ),
-            backlog: Backlog::new(),
-            load: Load::new(options.bounds),
-            failures: UnseenFailures::default(),
-            options,
-            timeline,
-        });
-        register_queue(&queue);
-        trace.iter().for_each(|trace| trace.introduce(&queue));
-        Ok(OpenQueue(queue))
+    ) -> Result<Self> {
+        config.profiling |= Trace::get()?.is_some();
+        let (list, tickets) = ImmediateList::new(context.health.clone(), config, list)?;
+        Ok(Self {
+            table: LeaseTable::new(QueueState::new(&list.timeline, tickets)),
+            submitter: Submitter::new(context.platform, list),
+        })
     }
 
-    /// Notes that other code has the list, and returns its handle.
-    pub fn share_list(&self) -> ze_command_list_handle_t {
-        self.is_shared.store(true, Relaxed);
-        self.raw_list
-    }
-
-    /// Whether other code may have left the list's counter behind with a copy or fill (C45).
     #[inline]
-    pub fn may_be_miscounted(&self) -> bool {
-        self.miscounts_transfers && self.is_shared.load(Relaxed)
+    pub fn list(&self) -> &ImmediateList {
+        &self.submitter.list
     }
 
-    /// How errors name a command of this queue.
-    #[cold]
-    pub fn name(&self, command: &dyn Display, uses: &[Use<'_>]) -> String {
-        let queue = self
-            .options
-            .label
-            .as_ref()
-            .map(|label| format!(" on queue {label:?}"));
-        format!("{command}{}{}", Labels(uses), queue.unwrap_or_default())
-    }
-
-    /// Loses the context because of a panic of the runtime's own, and returns the error of that loss.
-    #[cold]
-    pub fn lose(&self, panic: &Error) -> Error {
-        self.timeline.lose(panic);
-        let loss = self.timeline.health().check();
-        loss.err().unwrap_or_else(|| panic.clone())
-    }
-
-    #[inline(always)]
-    pub fn failpoint(&self, name: &'static str) {
-        self.timeline.health().failpoints.pass(name);
-    }
-
-    /// Waits until the backlog is at most half full and there is little scratch memory, or until
-    /// the context is lost.
-    pub async fn ready(&self) {
-        let timeline = &self.timeline;
-        let eased = async {
-            loop {
-                self.load.light().await;
-                let excess = (timeline.scratch).excess(timeline.passed(), self.load.most_scratch());
-                match excess.filter(|_| !timeline.is_lost()) {
-                    Some(position) => SyncPoint::at(timeline, position).awaited(None).await,
-                    None => return,
-                }
-            }
-        };
-        either(eased, self.lost()).await;
-    }
-
-    /// Resolves only if the context is lost, as does any wait for a position that is never submitted.
-    async fn lost(&self) {
-        SyncPoint::at(&self.timeline, u64::MAX).complete().await;
-    }
-
-    /// Waits for the last command, and then releases the list and the events.
-    async fn close(self: Arc<Self>) {
-        let mut ticket = self.table.lock().state.tickets.issue(1);
-        let end = ticket.next();
-        SyncPoint::at(&self.timeline, end - 1).passed().await;
-        unregister_queue(&self);
-        let Some(list_state) = self.list_state.with(&mut ticket, Option::take) else {
-            return;
-        };
-        if self.timeline.is_lost() {
-            return std::mem::forget(list_state);
+    /// Enqueues `command`, to run on the queue's `device` after the sync points of `after`. If it
+    /// has to wait, `keep` makes it own all that it uses.
+    #[inline]
+    pub fn enqueue<C: Command>(
+        &self,
+        device: &Arc<DeviceInner>,
+        (after, part): (&[SyncPoint], Part),
+        command: C,
+        keep: impl FnOnce(C) -> Box<dyn Command>,
+    ) -> Enqueued {
+        if let Err(error) = rt::check_process() {
+            return Enqueued::failed(error);
         }
-        // Another queue may still wait for one of the events, and resets it afterwards. Intel's
-        // driver then writes to the list that signalled it, so the list stays until then (C46).
-        let (platform, list, unpinned) = (
-            self.platform,
-            list_state.list,
-            Promise::new(HostSignal::Runtime),
+        let mut admitted = None;
+        let tried = contain(|| self.try_submit(device, (after, part), &command, &mut admitted));
+        let is_submitted = match tried {
+            Ok(Ok(is_submitted)) => is_submitted,
+            Ok(Err(error)) => return self.refuse(&command, part, &error),
+            Err(panic) => return self.survive(&panic, device, &command, admitted),
+        };
+        let Admitted {
+            admission,
+            duration_keys,
+            record,
+        } = admitted.expect("a command that is not refused is admitted");
+        let point = if is_submitted {
+            self.submitter.resume(device);
+            admission.point
+        } else {
+            self.defer(device, admission, || keep(command))
+        };
+        if let Some((mut record, trace)) = record.zip(self.submitter.status.trace) {
+            record.held.take_if(|_| is_submitted);
+            trace.add(*record);
+        }
+        Enqueued {
+            point,
+            duration_keys,
+        }
+    }
+
+    /// Admits `command` unless it is refused, and returns whether it could be submitted at once.
+    #[inline(always)]
+    fn try_submit(
+        &self,
+        device: &Arc<DeviceInner>,
+        order: (&[SyncPoint], Part),
+        command: &impl Command,
+        admitted: &mut Option<Admitted>,
+    ) -> Result<bool> {
+        let list = self.list();
+        command.check()?;
+        command.check_on(device, &list.config.engines)?;
+        list.timeline.health().check()?;
+        list.failpoint("check");
+        let mut uses = Uses::new();
+        command.add_uses(&mut uses);
+        let (admitted, is_ready) = self.admit(device, order, (&uses, command.cost()), admitted)?;
+        if self.submitter.status.trace.is_some() {
+            admitted.record = Some(self.record(&admitted.admission, command));
+        }
+        // SAFETY: the command is checked and admitted, and `is_ready` stands for the rest.
+        let is_submitted = is_ready
+            && unsafe {
+                self.submitter
+                    .attempt(device, &mut admitted.admission, command)
+            };
+        list.failpoint("attempt");
+        Ok(is_submitted)
+    }
+
+    /// Rule 1: gives a command its place in the queue and in the hazards, as `admitted`. Also returns
+    /// whether it has the turn, with its dependencies met and all its memory at hand and undamaged.
+    #[inline(always)]
+    fn admit<'a>(
+        &self,
+        device: &Arc<DeviceInner>,
+        (after, part): (&[SyncPoint], Part),
+        (uses, cost): (&[Use<'_>], Cost),
+        admitted: &'a mut Option<Admitted>,
+    ) -> Result<(&'a mut Admitted, bool)> {
+        let (list, timeline) = (self.list(), &self.list().timeline);
+        // These are declared before the lock is taken, so that they start after it is released.
+        let (mut found, mut migrations) = (Inspection::default(), Migrations::default());
+        let mut table = lock(
+            &self.table,
+            uses.iter().map(|used| &used.allocation.hazards),
         );
-        let released = unpinned.point().passed();
-        list_state.events.close(move |events| {
-            platform.spawn(async { drop((list, events)) }).detach();
-            unpinned.resolve(Ok(()));
+        let has_turn = timeline.submitted() == table.state.tickets.issued();
+        if !has_turn && part != Part::Second {
+            self.submitter.load.check(cost.host_bytes)?;
+        }
+
+        let mut is_ready = has_turn;
+        for used in uses {
+            let (allocation, device) = (used.allocation, used.device.unwrap_or(device));
+            let touch = Touch {
+                access: used.access,
+                place: allocation.place(device),
+                queue: Some(timeline),
+            };
+            is_ready &= allocation.is_at_hand(device);
+            let verdict = (table.get(&allocation.hazards)).inspect(&used.range, &touch, &mut found);
+            if !found.migrations.is_empty() {
+                migrations.add(&mut found, allocation, device);
+            }
+            verdict?;
+        }
+        for point in after {
+            found.follow(point, true, Some(timeline));
+        }
+        is_ready &= found.dependencies.iter().all(
+            |Dependency {
+                 point,
+                 propagates_failure,
+             }| {
+                list.has_reached(point) && !(*propagates_failure && point.failure().is_some())
+            },
+        );
+
+        let state = &mut table.state;
+        let outcome = match list.config.profiling {
+            true => Outcome::on(timeline, true),
+            false => state.share_outcome(timeline, has_turn),
+        };
+        state.duration_keys = state.duration_keys.wrapping_add(cost.duration_key);
+        let ticket = state.tickets.issue(cost.positions);
+        let admitted = admitted.insert(Admitted {
+            admission: Admission {
+                point: SyncPoint::new(outcome, ticket.last()),
+                ticket,
+                epoch: Epoch::now(),
+                dependencies: found.dependencies,
+                displaced: Vec::new(),
+                is_reported: part != Part::First,
+            },
+            duration_keys: state.duration_keys,
+            record: None,
         });
-        self.timeline.close();
-        // This task lasts as long, so that `raw::released` waits. A lost context leaks its pins.
-        either(released, self.lost()).await;
+        list.failpoint("ticket");
+
+        let Admission {
+            point, displaced, ..
+        } = &mut admitted.admission;
+        for used in uses {
+            let allocation = used.allocation;
+            // The earlier users are submitted, and so have left whatever damage they are going to.
+            is_ready &= !allocation.is_damaged();
+            let touch = (used.access, allocation.place(used.device.unwrap_or(device)));
+            let displace = |range, old| {
+                displaced.push(Displaced {
+                    allocation: allocation.id,
+                    range,
+                    old,
+                })
+            };
+            (table.get(&allocation.hazards)).record(&used.range, touch, point, displace);
+        }
+        Ok((admitted, is_ready))
+    }
+
+    /// Puts the checked command that `keep` returns into the backlog, and returns its sync point.
+    fn defer(
+        &self,
+        device: &Arc<DeviceInner>,
+        mut admission: Admission,
+        keep: impl FnOnce() -> Box<dyn Command>,
+    ) -> SyncPoint {
+        let kept = contain(|| {
+            self.list().failpoint("defer");
+            keep()
+        });
+        // Other commands may follow this one, so something has to pass its turn on.
+        let command = kept.unwrap_or_else(|panic| {
+            self.list().lose(&panic);
+            admission.displaced.clear();
+            Box::new(Barrier)
+        });
+        let point = admission.point.clone();
+        // SAFETY: the command is the one that was checked and admitted, or else it uses nothing.
+        unsafe { self.submitter.defer(device, admission, command) };
+        point
+    }
+
+    /// Fails a command that gets no position.
+    #[cold]
+    fn refuse(&self, command: &dyn Command, part: Part, error: &Error) -> Enqueued {
+        let mut table = self.table.lock();
+        table.state.refusals += 1;
+        let serial = (part != Part::First).then(|| table.state.serial());
+        drop(table);
+        self.submitter
+            .failures
+            .refuse(command, error, serial)
+            .into()
+    }
+
+    /// Ends an enqueue that has panicked, by losing the context.
+    #[cold]
+    fn survive(
+        &self,
+        panic: &Error,
+        device: &Arc<DeviceInner>,
+        command: &dyn Command,
+        admitted: Option<Admitted>,
+    ) -> Enqueued {
+        let loss = self.list().lose(panic);
+        let Some(Admitted { mut admission, .. }) = admitted else {
+            return self.refuse(command, Part::Whole, &loss);
+        };
+        if admission.ticket.is_used_up() {
+            self.submitter.resume(device);
+            return admission.point.into();
+        }
+        // The hazards may not name the command yet, so its bytes are poisoned as by a refusal.
+        _ = contain(|| {
+            leak(&command.uses());
+            self.refuse(command, Part::Whole, &loss)
+        });
+        admission.displaced.clear();
+        self.defer(device, admission, || Box::new(Barrier)).into()
+    }
+
+    /// The command for the trace, with the reason that it would have for going to the backlog.
+    #[cold]
+    fn record(&self, admission: &Admission, command: &dyn Command) -> Box<Record> {
+        let (list, timeline) = (self.list(), &self.list().timeline);
+        let points = admission.dependencies.iter().map(|each| &each.point);
+        let elsewhere = points.filter(|point| !point.is_on(timeline));
+        let held = match elsewhere.clone().find(|point| !list.has_reached(point)) {
+            Some(point) => cause(point),
+            None if !admission.ticket.is_up(timeline) => WaitsFor::Backlog,
+            None if !timeline.has_room(admission.ticket.next()) => WaitsFor::Device,
+            None => WaitsFor::Host,
+        };
+        let with_track =
+            |point: &SyncPoint| (point.clone(), queue_of(point).map(|queue| queue.track));
+        Box::new(Record {
+            track: self.submitter.status.track,
+            name: format!("{command}{}", Labels(&command.uses())),
+            point: admission.point.clone(),
+            dependencies: elsewhere.map(with_track).collect(),
+            held: Some(held),
+        })
+    }
+
+    /// Stands for all that has been enqueued. The closure reports the first unseen failure among it.
+    pub fn tail(&self) -> Result<(Enqueued, impl FnOnce() -> Result<()> + Send + Sync + use<>)> {
+        rt::check_process()?;
+        let table = self.table.lock();
+        let (duration_keys, serial) = (table.state.duration_keys, table.state.serial());
+        drop(table);
+        let (submitter, point) = (
+            self.submitter.clone(),
+            SyncPoint::at(&self.list().timeline, serial.position),
+        );
+        let report = move || {
+            submitter.failures.unseen.report(serial)?;
+            submitter.list.timeline.health().check()
+        };
+        Ok((
+            Enqueued {
+                point,
+                duration_keys,
+            },
+            report,
+        ))
     }
 }
 
-/// Waits for one of two futures. The second is not polled if the first is ready.
-async fn either(first: impl Future<Output = ()>, second: impl Future<Output = ()>) {
-    let (mut first, mut second) = (pin!(first), pin!(second));
-    std::future::poll_fn(|context| match first.as_mut().poll(context) {
-        Poll::Pending => second.as_mut().poll(context),
-        ready => ready,
-    })
-    .await;
-}
-
-/// The right to enqueue on a queue. Once it is dropped, the queue drains and releases its handles.
-pub(crate) struct OpenQueue(Arc<QueueInner>);
-
-impl Deref for OpenQueue {
-    type Target = Arc<QueueInner>;
-
-    #[inline]
-    fn deref(&self) -> &Arc<QueueInner> {
-        &self.0
-    }
-}
-
-impl Drop for OpenQueue {
+impl Drop for QueueInner {
     fn drop(&mut self) {
-        self.0.platform.spawn(self.0.clone().close()).detach();
+        let (submitter, table) = (self.submitter.clone(), self.table.clone());
+        let close = async move {
+            let ticket = table.lock().state.tickets.issue(1);
+            submitter.close(ticket).await;
+        };
+        self.submitter.platform.spawn(close).detach();
     }
 }

@@ -1,47 +1,33 @@
 //! How much a backlog holds, and the back-pressure that follows from it.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
+use super::config::Bounds;
+use crate::diag::QueueStatus;
 use crate::error::{Error, ErrorKind, Result};
 use crate::rt::Notify;
 
-/// The most that a backlog holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Bounds {
-    pub commands: usize,
-    pub bytes: usize,
-}
-
-impl Default for Bounds {
-    fn default() -> Self {
-        Self {
-            commands: 1 << 20,
-            bytes: 1 << 30,
-        }
-    }
-}
-
 pub(crate) struct Load {
     bounds: Bounds,
-    commands: AtomicUsize,
-    bytes: AtomicUsize,
+    /// It has the two counts, so that a snapshot can read them.
+    status: Arc<QueueStatus>,
     eased: Notify,
 }
 
 impl Load {
-    pub fn new(bounds: Bounds) -> Self {
+    pub fn new(bounds: Bounds, status: Arc<QueueStatus>) -> Self {
         Self {
             bounds,
-            commands: AtomicUsize::new(0),
-            bytes: AtomicUsize::new(0),
+            status,
             eased: Default::default(),
         }
     }
 
-    /// Whether one more command may come in. A backlog under its bounds takes one of any size, and
-    /// so does a light one, whatever the bounds are.
+    /// Fails if the backlog can take no more. While it is under its bounds it takes a command of any
+    /// size. An empty one does so even if a bound is zero.
     pub fn check(&self, bytes: usize) -> Result<()> {
-        let (commands, held) = (self.commands.load(SeqCst), self.bytes.load(SeqCst));
+        let (commands, held) = self.status.backlog();
         let Bounds {
             commands: most_commands,
             bytes: most_bytes,
@@ -58,27 +44,22 @@ impl Load {
         ))
     }
 
-    /// The commands and the bytes.
-    pub fn get(&self) -> (usize, usize) {
-        (self.commands.load(SeqCst), self.bytes.load(SeqCst))
-    }
-
     pub fn add(&self, bytes: usize) {
-        self.commands.fetch_add(1, SeqCst);
-        self.bytes.fetch_add(bytes, SeqCst);
+        self.status.backlog_commands.fetch_add(1, SeqCst);
+        self.status.backlog_bytes.fetch_add(bytes, SeqCst);
     }
 
     pub fn remove(&self, bytes: usize) {
-        self.commands.fetch_sub(1, SeqCst);
-        self.bytes.fetch_sub(bytes, SeqCst);
+        self.status.backlog_commands.fetch_sub(1, SeqCst);
+        self.status.backlog_bytes.fetch_sub(bytes, SeqCst);
         if self.is_light() {
             self.eased.notify_waiters();
         }
     }
 
     fn is_light(&self) -> bool {
-        self.commands.load(SeqCst) <= self.bounds.commands / 2
-            && self.bytes.load(SeqCst) <= self.bounds.bytes / 2
+        let (commands, bytes) = self.status.backlog();
+        commands <= self.bounds.commands / 2 && bytes <= self.bounds.bytes / 2
     }
 
     /// Waits until the backlog is at most half full.

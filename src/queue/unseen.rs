@@ -7,20 +7,12 @@ use rustc_hash::FxHashSet;
 
 use crate::error::Result;
 use crate::log::log;
+use crate::sched::queue_state::Serial;
 use crate::sched::sync_point::Failure;
 use crate::sync::Mutex;
 
 /// The first failure of this many causes is sure to be kept. Later ones may only be logged.
 const CAUSES: usize = 1024;
-
-/// Orders a queue's enqueues, those that were refused too.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Serial {
-    /// The last position that was handed out by then.
-    pub position: u64,
-    /// How many were refused by then; zero for the command that has the position.
-    pub refusals: u64,
-}
 
 #[derive(Default)]
 pub(crate) struct UnseenFailures(Mutex<BTreeMap<Serial, Arc<Failure>>>);

@@ -17,13 +17,13 @@ use smallvec::SmallVec;
 use super::in_step;
 use super::script::{Held, Script};
 use super::segment::{Entry, Segment};
-use crate::command::{Command, LaunchSettings};
+use crate::command::{KeptLaunch, LaunchSettings};
 use crate::device::{DeviceInner, PooledBlock};
-use crate::encode::{Encoder, KernelCache};
+use crate::encode::{Encoder, ListWriter};
 use crate::error::{Error, Result};
 use crate::info::Feature;
 use crate::log::log;
-use crate::sched::timeline::InFlight;
+use crate::queue::Command;
 use crate::ze::{self, ListKind, Memory, Order, Visibility};
 
 /// How many bytes a join fills. It is a fill because a barrier would hold up all later commands.
@@ -33,8 +33,7 @@ const JOIN_BYTES: usize = 4;
 pub(crate) struct ClosedList {
     device: Arc<DeviceInner>,
     kind: ListKind,
-    pub list: ManuallyDrop<ze::List>,
-    kernels: KernelCache,
+    pub writer: ManuallyDrop<ListWriter>,
     /// For each entry, its event if it has one. A timed list has them all, with timestamps.
     pub events: Arc<[Option<ze::Event>]>,
     pub timed: bool,
@@ -42,9 +41,7 @@ pub(crate) struct ClosedList {
     launches: Vec<Option<(u64, LaunchSettings)>>,
     pub(super) held: Held,
     /// The commands that it keeps alive: those that no update can replace.
-    pub(super) commands: Vec<Command>,
-    /// What else its commands need for as long as they can run.
-    in_flight: InFlight,
+    pub(super) commands: Vec<Arc<dyn Command>>,
     /// The memory that its joins fill, if it has any.
     scratch: Option<PooledBlock>,
     /// Whether a change failed part of the way (C39).
@@ -133,13 +130,11 @@ impl ClosedList {
                 .into_iter()
                 .map(|signals| signals.then(|| events.pop()).flatten())
                 .collect(),
-            list: ManuallyDrop::new(device.take_list(kind)?),
-            kernels: KernelCache::of_recording(),
+            writer: ManuallyDrop::new(ListWriter::recorded(device.take_list(kind)?, kind.in_order)),
             timed,
             launches: Vec::with_capacity(segment.steps.len()),
             held: Held::new(steps, script),
             commands: Vec::new(),
-            in_flight: InFlight::default(),
             scratch,
             is_spoilt: false,
         };
@@ -160,7 +155,7 @@ impl ClosedList {
             closed.barrier()?;
             closed.reset_events()?;
         }
-        closed.list.close()?;
+        closed.writer.list.close()?;
         Ok(closed)
     }
 
@@ -169,18 +164,23 @@ impl ClosedList {
         self.events
             .iter()
             .flatten()
-            .try_for_each(|event| unsafe { self.list.reset_event(event.raw()) })
+            .try_for_each(|event| unsafe { self.writer.list.reset_event(event.raw()) })
     }
 
     fn barrier(&mut self) -> Result<()> {
         // SAFETY: it names nothing.
-        unsafe { self.list.barrier(Order::default()) }
+        unsafe { self.writer.list.barrier(Order::default()) }
     }
 
-    fn append_step(&mut self, index: usize, waits: &[usize], command: &Command) -> Result<()> {
-        let changeable = match command.as_launch() {
+    fn append_step(
+        &mut self,
+        index: usize,
+        waits: &[usize],
+        command: &Arc<dyn Command>,
+    ) -> Result<()> {
+        let changeable = match KeptLaunch::of(&**command) {
             Some(launch) if self.kind.mutable && !launch.is_empty() => {
-                let id = self.list.next_command_id(changeable(&self.device))?;
+                let id = self.writer.list.next_command_id(changeable(&self.device))?;
                 Some((id, LaunchSettings::of(launch)))
             }
             Some(_) => None,
@@ -190,7 +190,8 @@ impl ClosedList {
             }
         };
         self.launches.push(changeable);
-        self.append(index, waits, |encoder| command.encode(encoder))
+        // SAFETY: the step is prepared, and each replay of the list orders and keeps what it uses.
+        self.append(index, waits, |encoder| unsafe { command.encode(encoder) })
     }
 
     fn append_join(&mut self, index: usize, waits: &[usize]) -> Result<()> {
@@ -213,20 +214,17 @@ impl ClosedList {
         waits: &[usize],
         encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
     ) -> Result<()> {
-        let event = |index: &usize| self.events[*index].as_ref().map(ze::Event::raw);
-        let mut encoder = Encoder {
-            device: &self.device,
-            list: &mut self.list,
-            kernels: &mut self.kernels,
-            in_flight: &mut self.in_flight,
-            in_order: self.kind.in_order,
-            waits: &mut waits.iter().filter_map(event).collect(),
-            signal: event(&index).unwrap_or_default(),
-            signal_after: Default::default(),
-            miscounts_transfers: false,
-            previous: None,
-            appends: 0,
-        };
+        // SAFETY: the list is the device's, and the events and the writer live as long as it does.
+        let mut encoder = unsafe { self.writer.encoder(&self.device, None) };
+        for awaited in waits
+            .iter()
+            .filter_map(|index| self.events[*index].as_ref())
+        {
+            encoder.wait_for_event(awaited);
+        }
+        if let Some(event) = &self.events[index] {
+            encoder.signal(event);
+        }
         encode(&mut encoder)?;
         encoder.finish()
     }
@@ -246,13 +244,13 @@ impl ClosedList {
         for step in changed {
             let index = segment.steps.partition_point(|other| other < step);
             let (Some((id, old)), Some(new)) =
-                (&self.launches[index], script.get(*step).as_launch())
+                (&self.launches[index], KeptLaunch::of(&**script.get(*step)))
             else {
                 return Ok(false);
             };
             match old.mutations(
                 new,
-                (&self.device, &mut self.kernels),
+                (&self.device, &mut self.writer.kernels),
                 changeable(&self.device),
             )? {
                 Some(mutations) => {
@@ -266,8 +264,8 @@ impl ClosedList {
             // SAFETY: the list is idle, the ids are its own, and the changes were allowed for them.
             let changed = changes
                 .iter()
-                .try_for_each(|(id, mutation)| unsafe { self.list.mutate(*id, mutation) });
-            if let Err(error) = changed.and_then(|()| self.list.close()) {
+                .try_for_each(|(id, mutation)| unsafe { self.writer.list.mutate(*id, mutation) });
+            if let Err(error) = changed.and_then(|()| self.writer.list.close()) {
                 log!(debug, "a list is recorded again: {error}");
                 self.is_spoilt = true;
                 return Ok(false);
@@ -287,8 +285,8 @@ impl Drop for ClosedList {
     fn drop(&mut self) {
         // SAFETY: the list is idle and not used again. It is emptied before what it keeps is dropped.
         unsafe {
-            self.device
-                .give_list(self.kind, ManuallyDrop::take(&mut self.list))
+            let writer = ManuallyDrop::take(&mut self.writer);
+            self.device.give_list(self.kind, writer.list)
         }
     }
 }

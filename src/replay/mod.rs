@@ -23,10 +23,10 @@ pub(crate) use run::Replay;
 
 use self::plan::{LazyPlan, Plan};
 use self::script::Script;
-use crate::command::{Command, Op};
 use crate::device::DeviceInner;
 use crate::error::{Error, Result};
 use crate::memory::Labels;
+use crate::queue::Command;
 
 /// The most devices of one recording.
 const MOST_DEVICES: usize = 32;
@@ -60,7 +60,7 @@ pub(crate) struct Recording {
     stray_update: Option<Error>,
 }
 
-fn in_step(index: usize, op: &dyn Op) -> impl Fn(Error) -> Error {
+fn in_step(index: usize, op: &dyn Command) -> impl Fn(Error) -> Error {
     move |error| error.during(format_args!("step {index}, {op}{}", Labels(&op.uses())))
 }
 
@@ -70,7 +70,7 @@ impl Recording {
         (id, label): (u64, Option<Arc<str>>),
         devices: Vec<Arc<DeviceInner>>,
         steps: Vec<Placed>,
-        commands: Vec<Command>,
+        commands: Vec<Arc<dyn Command>>,
     ) -> Result<Self> {
         if devices.len() > MOST_DEVICES {
             return Err(Error::invalid(format_args!(
@@ -112,11 +112,11 @@ impl Recording {
     }
 
     /// Checks the arguments of a command that is being recorded as step `index`.
-    pub fn check_step(index: usize, op: &dyn Op) -> Result<()> {
+    pub fn check_step(index: usize, op: &dyn Command) -> Result<()> {
         op.check().map_err(in_step(index, op))
     }
 
-    pub fn command(&self, index: usize) -> &Command {
+    pub fn command(&self, index: usize) -> &Arc<dyn Command> {
         self.script.get(index)
     }
 
@@ -127,7 +127,7 @@ impl Recording {
     }
 
     /// The version in which step `index` is `command`.
-    pub fn with(&self, index: usize, command: Command) -> Self {
+    pub fn with(&self, index: usize, command: Arc<dyn Command>) -> Self {
         let device = &self.devices[self.steps[index].device_index];
         let verdict = command
             .check()

@@ -12,10 +12,10 @@ use rustc_hash::FxHashMap;
 use super::Placed;
 use super::inference::{Inference, Vertex};
 use super::script::Script;
-use crate::command::prepare;
 use crate::device::DeviceInner;
 use crate::info::{DeviceInfo, DeviceKind};
 use crate::memory::Use;
+use crate::queue::prepare;
 use crate::sched::hazards::Place;
 
 /// The model's constants, in nanoseconds.

@@ -14,10 +14,9 @@ pub(super) use super::footprint::Span;
 use super::inference::{Inference, Touched, Vertex};
 use super::script::Script;
 use super::segment::{Entry, Segment};
-use crate::command::Op;
 use crate::device::DeviceInner;
 use crate::memory::{Allocation, Use, Uses};
-use crate::queue::duration_key;
+use crate::queue::{Command, Cost};
 use crate::sched::hazards::Access;
 use crate::sync::Mutex;
 
@@ -116,13 +115,13 @@ impl Plan {
             segments: nodes.iter().map(segment).collect(),
             nodes,
             duration_key: script.iter().fold(0, |sum, command| {
-                duration_key((sum, command.cost().duration_key))
+                Cost::of((sum, command.cost().duration_key)).duration_key
             }),
         }
     }
 
     /// Whether replacing one command by the other leaves a plan as it is.
-    pub fn is_indifferent(old: &dyn Op, new: &dyn Op) -> bool {
+    pub fn is_indifferent(old: &dyn Command, new: &dyn Command) -> bool {
         let key = |used: Use<'_>| (used.allocation.id, used.range, used.access);
         prints(old) == prints(new)
             && old
@@ -155,9 +154,8 @@ impl Plan {
     }
 }
 
-fn prints(op: &dyn Op) -> bool {
-    op.as_launch()
-        .is_some_and(|launch| launch.kernel.function.prints)
+fn prints(op: &dyn Command) -> bool {
+    op.function().is_some_and(|function| function.prints)
 }
 
 enum Item {

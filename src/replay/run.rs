@@ -15,8 +15,10 @@ use super::script::Script;
 use super::segment::Segment;
 use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind, Result};
+use crate::info::QueueGroup;
 use crate::memory::{Use, Uses, leak, relocate};
-use crate::queue::{BoxFuture, Cost, Deferred, QueueInner, SubmitGuard, Work};
+use crate::queue::{Command, Cost, InternalQueues, SubmitGuard};
+use crate::rt::BoxFuture;
 use crate::sched::hazards::Place;
 use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
 
@@ -24,9 +26,18 @@ pub(crate) struct Replay<'a> {
     pub recording: Cow<'a, Arc<Recording>>,
     /// The id of the queue's device.
     pub device: u32,
+    /// Whether the queue is on the engines that recordings are made for.
+    pub has_engines: bool,
 }
 
 impl Replay<'_> {
+    pub fn into_owned(self) -> Replay<'static> {
+        Replay {
+            recording: Cow::Owned(self.recording.into_owned()),
+            ..self
+        }
+    }
+
     /// The segment that is all of the recording, if it is for the queue's own device.
     fn local_segment(&self) -> Option<&Arc<Segment>> {
         match &self.recording.plan().nodes[..] {
@@ -56,16 +67,10 @@ impl fmt::Display for Replay<'_> {
     }
 }
 
-impl Work for Replay<'_> {
-    fn uses(&self) -> Uses<'_> {
-        self.recording.plan().uses()
-    }
-
+impl Command for Replay<'_> {
     #[inline(always)]
-    fn with_uses<R>(&self, then: impl FnOnce(&[Use<'_>]) -> R) -> R {
-        let mut uses = Uses::new();
-        self.recording.plan().add_uses(&mut uses);
-        then(&uses)
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        self.recording.plan().add_uses(uses);
     }
 
     fn exact_uses(&self) -> Uses<'_> {
@@ -88,18 +93,19 @@ impl Work for Replay<'_> {
             .map_or(1, |segment| segment.positions());
         Cost {
             positions,
-            ..Cost::of(self.recording.plan().duration_key)
+            duration_key: self.recording.plan().duration_key,
+            host_bytes: 0,
         }
     }
 
-    fn check(&self, queue: &QueueInner, device: &Arc<DeviceInner>) -> Result<()> {
+    fn check_on(&self, device: &Arc<DeviceInner>, _: &QueueGroup) -> Result<()> {
         if !self.recording.devices.iter().any(|own| own.id == device.id) {
             let name = device.info().name();
             return Err(Error::invalid(format_args!(
                 "it was not recorded for this queue's device, {name}; `remap` it first"
             )));
         }
-        if !queue.options.replays {
+        if !self.has_engines {
             return Err(Error::unsupported(
                 "the queue is not on the compute engines that recordings are made for",
             ));
@@ -107,7 +113,7 @@ impl Work for Replay<'_> {
         self.recording.check()
     }
 
-    fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
+    unsafe fn try_submit(&self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
         let Some(segment) = self.local_segment() else {
             return Ok(false);
         };
@@ -115,16 +121,7 @@ impl Work for Replay<'_> {
         segment.try_replay(&self.recording.script, guard, timed.as_ref())
     }
 
-    fn defer(self) -> Box<dyn Deferred> {
-        Box::new(Replay {
-            recording: Cow::Owned(self.recording.into_owned()),
-            device: self.device,
-        })
-    }
-}
-
-impl Deferred for Replay<'static> {
-    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
+    unsafe fn submit<'a>(&'a self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let timed = timed(guard, &self.recording);
             if let Some(segment) = self.local_segment() {
@@ -214,36 +211,31 @@ async fn run_task(task: &Task, script: &Script, timed: Option<SyncPoint>) -> Res
             .await
         }
         Task::Segment(segment) => {
-            let part = Part {
+            let part = SegmentRun {
                 segment: segment.clone(),
                 script: script.clone(),
                 timed,
             };
-            let queue = segment.device.lend_queue(part.timed.is_some())?;
-            let result = queue.run(&segment.device, part).await;
-            segment.device.return_queue(queue);
-            result
+            InternalQueues::run_alone(&segment.device, part.timed.is_some(), part).await
         }
     }
 }
 
 /// One segment of a replay that has already taken its place in the hazards.
-struct Part {
+struct SegmentRun {
     segment: Arc<Segment>,
     script: Script,
     timed: Option<SyncPoint>,
 }
 
-impl fmt::Display for Part {
+impl fmt::Display for SegmentRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "its part on {}", self.segment.device.info().name())
     }
 }
 
-impl Work for Part {
-    fn uses(&self) -> Uses<'_> {
-        Uses::new()
-    }
+impl Command for SegmentRun {
+    fn add_uses<'a>(&'a self, _: &mut Uses<'a>) {}
 
     fn cost(&self) -> Cost {
         Cost {
@@ -252,18 +244,12 @@ impl Work for Part {
         }
     }
 
-    fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
+    unsafe fn try_submit(&self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
         self.segment
             .try_replay(&self.script, guard, self.timed.as_ref())
     }
 
-    fn defer(self) -> Box<dyn Deferred> {
-        Box::new(self)
-    }
-}
-
-impl Deferred for Part {
-    fn run<'a>(&'a mut self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
+    unsafe fn submit<'a>(&'a self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(
             self.segment
                 .replay(&self.script, guard, self.timed.as_ref()),

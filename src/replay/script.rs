@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::command::Command;
 use crate::error::Error;
+use crate::queue::Command;
 use crate::rt::unique_id;
 
 /// The most parts of a tree.
@@ -34,7 +34,7 @@ struct Tree {
 
 #[derive(Clone)]
 enum Content {
-    Step(Command),
+    Step(Arc<dyn Command>),
     Parts(Arc<[Tree]>),
 }
 
@@ -86,7 +86,7 @@ impl Tree {
 }
 
 impl Script {
-    pub fn new(commands: Vec<Command>) -> Self {
+    pub fn new(commands: Vec<Arc<dyn Command>>) -> Self {
         let (len, mut width) = (commands.len(), PARTS);
         let mut trees: Vec<_> = (commands.into_iter())
             .map(|command| Tree::recorded(Content::Step(command)))
@@ -101,7 +101,7 @@ impl Script {
         Self { len, width, root }
     }
 
-    pub fn get(&self, step: usize) -> &Command {
+    pub fn get(&self, step: usize) -> &Arc<dyn Command> {
         let (mut tree, mut shift) = (&self.root, self.width.ilog2());
         loop {
             match &tree.content {
@@ -114,12 +114,12 @@ impl Script {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Command> {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<dyn Command>> {
         (0..self.len).map(|step| self.get(step))
     }
 
     /// The version in which `step` is `command`, which was refused if there is a `refusal`.
-    pub fn with(&self, step: usize, command: Command, refusal: Option<Error>) -> Self {
+    pub fn with(&self, step: usize, command: Arc<dyn Command>, refusal: Option<Error>) -> Self {
         let leaf = Tree {
             version: unique_id(),
             refusal,
@@ -190,12 +190,12 @@ impl Held {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::command::Barrier;
+    use crate::queue::Barrier;
 
     #[test]
     fn versions_agree_with_plain_lists_of_commands() {
         let mut random = fastrand::Rng::with_seed(5);
-        let command = || -> Command { Arc::new(Barrier) };
+        let command = || -> Arc<dyn Command> { Arc::new(Barrier) };
         for len in [1, 7, 8, 9, 64, 65, 600] {
             let commands: Vec<_> = (0..len).map(|_| command()).collect();
             let mut versions = vec![(Script::new(commands.clone()), commands)];

@@ -10,13 +10,12 @@ use std::time::Instant;
 use super::closed::ClosedList;
 use super::in_step;
 use super::script::Script;
-use crate::command::prepare;
 use crate::device::DeviceInner;
 use crate::diag::place_in_time;
 use crate::error::Result;
 use crate::info::Feature;
 use crate::log::log;
-use crate::queue::SubmitGuard;
+use crate::queue::{SubmitGuard, prepare};
 use crate::sched::list_pool::ListPool;
 use crate::sched::sync_point::SyncPoint;
 use crate::ze;
@@ -173,7 +172,7 @@ impl Segment {
         self.submit(closed, guard, timed)?;
         if self.prints {
             guard.passed(guard.position() - 1).await?;
-            guard.with_list(ze::List::flush_output)?;
+            guard.flush_output()?;
         }
         Ok(())
     }
@@ -216,13 +215,13 @@ impl Segment {
             if let Some(timed) = timed {
                 let (timer, events) = (self.timer(timed), closed.events.clone());
                 let steps: Vec<_> = self.entries.iter().map(|entry| entry.step).collect();
-                encoder.in_flight.on_retire(move |_| {
+                encoder.in_flight().on_retire(move |_| {
                     let entries = steps.into_iter().zip(events.iter().flatten());
                     timer(&mut entries.filter_map(|(step, event)| Some((step?, event))))
                 });
             }
             // SAFETY: the list is closed and idle, and is put back with this run until that has passed.
-            encoder.append(|list, _, order| unsafe { list.replay(&closed.list, order) })
+            encoder.append(|list, order| unsafe { list.replay(&closed.writer.list, order) })
         });
         // The device may have the list even after a failure, whose position passes like any other.
         self.lists.put(closed, Some(run));
@@ -243,10 +242,11 @@ impl Segment {
             let appended = guard.append(|encoder| {
                 if let Some(timer) = timer {
                     encoder
-                        .in_flight
+                        .in_flight()
                         .on_retire(move |event| timer(&mut std::iter::once((step, event))));
                 }
-                command.encode(encoder)
+                // SAFETY: the steps have just been prepared, and the replay orders and keeps what they use.
+                unsafe { command.encode(encoder) }
             });
             appended.map_err(in_step(step, command))?;
         }

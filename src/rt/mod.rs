@@ -16,6 +16,7 @@ mod wait_group;
 pub(crate) use block_on::block_on;
 pub(crate) use id::unique_id;
 pub(crate) use notify::Notify;
+pub(crate) use pool::BoxFuture;
 pub(crate) use process::{EXIT_GRACE, check_process, is_forked, stop_at_exit, unless_exiting};
 pub(crate) use threads::{RUNTIME, TASKS, USER, reactor, reactor_turns};
 pub(crate) use user_data::{UserData, discard};

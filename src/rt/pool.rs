@@ -12,6 +12,8 @@ use crate::log::log;
 use crate::sched::reactor::Source;
 use crate::sync::{Nanos, NoUserCode};
 
+pub(crate) type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
 /// An idle worker ends after this long.
 const LINGER: Duration = Duration::from_millis(500);
 /// How long the reactor waits between attempts to start a thread that the system has refused.

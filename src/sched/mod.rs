@@ -15,6 +15,7 @@ pub(crate) mod poison;
 pub(crate) mod policy;
 pub(crate) mod profile;
 pub(crate) mod progress;
+pub(crate) mod queue_state;
 pub(crate) mod ranges;
 pub(crate) mod reactor;
 pub(crate) mod scratch;

@@ -86,7 +86,7 @@ pub(crate) struct TicketCell<T> {
     value: UnsafeCell<T>,
 }
 
-// SAFETY: `with` lends the value to one thread at a time, as a mutex would.
+// SAFETY: `get` lends the value to one thread at a time, as a mutex would.
 unsafe impl<T: Send> Sync for TicketCell<T> {}
 
 impl<T> TicketCell<T> {
@@ -97,12 +97,13 @@ impl<T> TicketCell<T> {
         }
     }
 
+    /// The value, for as long as a ticket whose turn it is stays borrowed.
     #[inline(always)]
-    pub fn with<R>(&self, ticket: &mut Ticket, access: impl FnOnce(&mut T) -> R) -> R {
+    pub fn get<'a>(&'a self, ticket: &'a mut Ticket) -> &'a mut T {
         assert!(ticket.is_up(&self.timeline), "the list is used out of turn");
         // SAFETY: each position is on one ticket, and only that ticket can submit it. This one is
         // next and is borrowed exclusively, so the turn stays with it throughout. `is_up` acquired
         // what the previous holder released by submitting.
-        self.value.with_mut(|value| access(unsafe { &mut *value }))
+        unsafe { &mut *self.value.with_mut(|value| value) }
     }
 }

@@ -15,7 +15,6 @@ mod executors;
 mod failures;
 mod images;
 mod interop;
-mod layout;
 mod logging;
 mod lowering;
 mod marks;

@@ -77,15 +77,12 @@ impl Queue {
         append: impl FnOnce(Signal),
     ) -> SyncPoint {
         let position = ticket.next();
-        let slot = self.list_state.with(&mut ticket, |allocator| {
-            let allocator = allocator.as_mut().unwrap();
-            let slot = allocator.take(Event::pool).unwrap();
-            let signal = allocator.events().event(slot).signal();
-            assert!(!signal.is_set(), "an event is reused without a reset");
-            append(signal);
-            allocator.events().occupy(slot, position);
-            slot
-        });
+        let allocator = self.list_state.get(&mut ticket).as_mut().unwrap();
+        let slot = allocator.take(Event::pool).unwrap();
+        let signal = allocator.events().event(slot).signal();
+        assert!(!signal.is_set(), "an event is reused without a reset");
+        append(signal);
+        allocator.events().occupy(slot, position);
         self.timeline.publish(&mut ticket, slot, in_flight.take());
         SyncPoint::at(&self.timeline, position)
     }

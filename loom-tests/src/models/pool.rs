@@ -97,7 +97,7 @@ model! {
             queue.timeline.retire();
             loom::thread::yield_now();
         }
-        drop(queue.list_state.with(&mut queue.ticket(), Option::take));
+        drop(queue.list_state.get(&mut queue.ticket()).take());
         queue.timeline.close();
         stranger.join().unwrap();
         assert!(queue.timeline.is_closed());

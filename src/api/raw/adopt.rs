@@ -130,7 +130,7 @@ pub unsafe fn adopt_queue(
         let queue = Queue::open(device, &options, ordinal, || {
             ze::List::of_immediate(context.adopt(list, ownership), &device.ze)
         })?;
-        queue.queue().share_list();
+        queue.inner().list().share();
         Ok::<_, Error>(queue)
     };
     adopt().map_err(|error| error.during("adopting a list"))

@@ -63,7 +63,7 @@ pub fn context(device: &Device) -> ze_context_handle_t {
 /// A queue's immediate list. Append to it only while the queue has nothing to submit, as after its
 /// `finish`; a [`Command`](super::Command) needs no such care.
 pub fn list(queue: &Queue) -> ze_command_list_handle_t {
-    queue.queue().share_list()
+    queue.inner().list().share()
 }
 
 /// A module on its own device: one handle, or one for each object that was linked dynamically.
@@ -170,7 +170,7 @@ pub fn closed_list(
     platform.run(async move {
         let closed = recording.export().await?;
         Ok(Lent {
-            handle: closed.list.raw(),
+            handle: closed.writer.list.raw(),
             _loan: Box::new(OnPool::new(platform, closed)),
         })
     })

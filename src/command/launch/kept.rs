@@ -1,20 +1,22 @@
 //! A launch that owns its arguments, for a backlog or a recording. Either can hold a million, so it
 //! is packed.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::{Argument, BoundKernel, Launch, Passed, SamplerCore};
+use crate::command::Grid;
 use crate::command::grid::PackedGrid;
-use crate::command::{Grid, Op};
 use crate::device::DeviceInner;
 use crate::encode::Encoder;
 use crate::error::Result;
 use crate::info::QueueGroup;
 use crate::memory::{Backing, Region, Use, Uses};
-use crate::queue::Cost;
+use crate::program::Function;
+use crate::queue::{Command, Cost};
 
 /// The longest value that fits into an [`Other`].
 const SHORT: usize = 14;
@@ -93,6 +95,11 @@ impl KeptLaunch {
         }
     }
 
+    /// The launch that `command` is, if it is one.
+    pub fn of(command: &dyn Command) -> Option<&Self> {
+        command.as_any()?.downcast_ref()
+    }
+
     pub fn grid(&self) -> Grid {
         self.grid.unpack()
     }
@@ -120,12 +127,9 @@ impl fmt::Display for KeptLaunch {
     }
 }
 
-impl Op for KeptLaunch {
-    fn uses(&self) -> Uses<'_> {
-        let mut uses = Uses::new();
-        self.kernel
-            .add_uses(&self.grid(), self.arguments(), &mut uses);
-        uses
+impl Command for KeptLaunch {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        self.kernel.add_uses(&self.grid(), self.arguments(), uses);
     }
 
     fn exact_uses(&self) -> Uses<'_> {
@@ -145,7 +149,7 @@ impl Op for KeptLaunch {
     }
 
     fn check(&self) -> Result<()> {
-        self.lend(|launch| launch.check_arguments())
+        self.lend(|launch| launch.check())
     }
 
     fn check_on(&self, device: &Arc<DeviceInner>, engines: &QueueGroup) -> Result<()> {
@@ -156,7 +160,11 @@ impl Op for KeptLaunch {
         self.lend(|launch| launch.is_quick(device))
     }
 
-    fn prepare(&self, device: &DeviceInner) -> Result<()> {
+    fn function(&self) -> Option<&Arc<Function>> {
+        Some(&self.kernel.function)
+    }
+
+    fn make_handles(&self, device: &DeviceInner) -> Result<()> {
         let function = &self.kernel.function;
         if function.binding(device).is_none() {
             function.bind(device)?;
@@ -171,11 +179,12 @@ impl Op for KeptLaunch {
         Ok(())
     }
 
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
-        self.lend(|launch| launch.encode(encoder))
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.lend(|launch| unsafe { launch.encode(encoder) })
     }
 
-    fn as_launch(&self) -> Option<&KeptLaunch> {
+    fn as_any(&self) -> Option<&dyn Any> {
         Some(self)
     }
 }

@@ -17,15 +17,15 @@ pub(crate) use settings::LaunchSettings;
 pub(crate) use view::Check;
 pub use view::LaunchView;
 
+use super::Grid;
 use super::grid::Shape;
-use super::{Grid, Reported};
 use crate::device::DeviceInner;
 use crate::encode::{Encoder, KernelState};
 use crate::error::{Error, Result};
 use crate::info::{Feature, KernelInfo, QueueGroup};
 use crate::memory::{Region, Use, Uses};
 use crate::program::{DeviceKernel, Function};
-use crate::queue::{Cost, Deferred, QueueInner, SubmitGuard, Work, duration_key};
+use crate::queue::{Command, Cost};
 use crate::sched::hazards::Access;
 use crate::ze::Memory;
 
@@ -155,7 +155,7 @@ impl BoundKernel {
 
     #[inline]
     fn cost(&self, grid: &Grid) -> Cost {
-        Cost::of(duration_key((self.function.id, grid.items())))
+        Cost::of((self.function.id, grid.items()))
     }
 }
 
@@ -173,7 +173,6 @@ pub(crate) struct Launch<'a> {
     pub arguments: &'a [Argument<'a>],
 }
 
-/// The parts of [`Op`](super::Op) that a [`KeptLaunch`] has in common with this.
 impl<'a> Launch<'a> {
     /// The arguments, if a sampler or local memory may be among them.
     #[inline]
@@ -202,8 +201,36 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
+    /// Sets the group and offset, and returns the number of groups.
+    #[inline(never)]
+    fn set_shape(&self, device: &DeviceInner, state: &mut KernelState) -> Result<[u32; 3]> {
+        let Shape {
+            group,
+            groups,
+            offset,
+        } = self.kernel.shape(self.grid, device, state)?;
+        state.set_shape(self.grid.key(), group, offset, groups)?;
+        Ok(groups)
+    }
+}
+
+impl Command for Launch<'_> {
     #[inline(always)]
-    fn check_arguments(&self) -> Result<()> {
+    fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
+        (self.kernel).add_uses(self.grid, self.arguments.iter().copied(), uses);
+    }
+
+    fn exact_uses(&self) -> Uses<'_> {
+        (self.kernel).exact_uses(self.grid, self.arguments.iter().copied())
+    }
+
+    #[inline]
+    fn cost(&self) -> Cost {
+        self.kernel.cost(self.grid)
+    }
+
+    #[inline(always)]
+    fn check(&self) -> Result<()> {
         if self.grid.is_empty() {
             return Ok(());
         }
@@ -264,7 +291,7 @@ impl<'a> Launch<'a> {
     }
 
     #[inline(always)]
-    fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.grid.is_empty() {
             return Ok(());
         }
@@ -272,88 +299,32 @@ impl<'a> Launch<'a> {
         let binding = self.kernel.binding(device);
         // Another queue may have bound the kernel here just after this launch was checked.
         self.check_local(&binding.info, device)?;
-        encoder.in_flight.prints |= function.prints;
+        encoder.in_flight().prints |= function.prints;
         for sampler in self.extras().iter().filter_map(Argument::sampler) {
             encoder.keep(sampler.handle(device));
         }
-        encoder.append(|list, kernels, order| {
-            kernels.with(function, binding, |state| {
-                for (index, argument) in self.arguments.iter().enumerate() {
-                    state.set_argument(index, argument.setting(), || argument.value(device))?;
-                }
-                let groups = match state.groups_for(&self.grid.key()) {
-                    Some(groups) => groups,
-                    None => self.set_shape(device, state)?,
-                };
-                state.set_indirect_access(self.kernel.indirect_access())?;
-                let _searching = function.prints.then(|| state.handle.search_table());
-                // SAFETY: the arguments match the signature and outlive the launch, and whoever
-                // bound the kernel vouched that it stays inside them on any grid that it admits.
-                unsafe { list.launch(&state.handle, groups, order) }
-            })
-        })
-    }
-
-    /// Sets the group and offset, and returns the number of groups.
-    #[inline(never)]
-    fn set_shape(&self, device: &DeviceInner, state: &mut KernelState) -> Result<[u32; 3]> {
-        let Shape {
-            group,
-            groups,
-            offset,
-        } = self.kernel.shape(self.grid, device, state)?;
-        state.set_shape(self.grid.key(), group, offset, groups)?;
-        Ok(groups)
+        let (list, kernels, order) = encoder.last_append();
+        let state = kernels.state(function, binding)?;
+        for (index, argument) in self.arguments.iter().enumerate() {
+            state.set_argument(index, argument.setting(), || argument.value(device))?;
+        }
+        let groups = match state.groups_for(&self.grid.key()) {
+            Some(groups) => groups,
+            None => self.set_shape(device, state)?,
+        };
+        state.set_indirect_access(self.kernel.indirect_access())?;
+        let searching = function.prints.then(|| state.handle.search_table());
+        // SAFETY: the arguments match the signature and outlive the launch, and whoever bound the
+        // kernel vouched that it stays inside them on any grid that it admits.
+        unsafe { list.launch(&state.handle, groups, order) }?;
+        drop(searching);
+        encoder.appended();
+        Ok(())
     }
 }
 
 impl fmt::Display for Launch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.kernel.fmt(f)
-    }
-}
-
-impl Work for Launch<'_> {
-    #[inline]
-    fn uses(&self) -> Uses<'_> {
-        let mut uses = Uses::new();
-        self.kernel
-            .add_uses(self.grid, self.arguments.iter().copied(), &mut uses);
-        uses
-    }
-
-    fn exact_uses(&self) -> Uses<'_> {
-        (self.kernel).exact_uses(self.grid, self.arguments.iter().copied())
-    }
-
-    #[inline(always)]
-    fn with_uses<R>(&self, then: impl FnOnce(&[Use<'_>]) -> R) -> R {
-        let mut uses = Uses::new();
-        self.kernel
-            .add_uses(self.grid, self.arguments.iter().copied(), &mut uses);
-        then(&uses)
-    }
-
-    #[inline]
-    fn cost(&self) -> Cost {
-        self.kernel.cost(self.grid)
-    }
-
-    #[inline(always)]
-    fn check(&self, queue: &QueueInner, device: &Arc<DeviceInner>) -> Result<()> {
-        self.check_arguments()?;
-        self.check_on(device, &queue.options.engines)
-    }
-
-    #[inline(always)]
-    fn attempt(&mut self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
-        if !self.is_quick(guard.device) {
-            return Ok(false);
-        }
-        guard.append(|encoder| self.encode(encoder)).map(|()| true)
-    }
-
-    fn defer(self) -> Box<dyn Deferred> {
-        Reported::reported(KeptLaunch::from(self)).defer()
     }
 }

@@ -85,10 +85,9 @@ impl LaunchSettings {
         }
         let grids = [launch.grid(), self.grid.unpack()];
         if grids[0] != grids[1] {
-            let (new, old) = kernels.with(function, launch.kernel.binding(device), |state| {
-                let [new, old] = grids.map(|grid| launch.kernel.shape(&grid, device, state));
-                Ok((new?, old?))
-            })?;
+            let state = kernels.state(function, launch.kernel.binding(device))?;
+            let [new, old] = grids.map(|grid| launch.kernel.shape(&grid, device, state));
+            let (new, old) = (new?, old?);
             for (differs, mutation, flag) in [
                 (
                     new.group != old.group,

@@ -1,6 +1,4 @@
 use super::*;
-use crate::queue::After;
-use crate::sched::hazards::Access;
 use crate::sched::hazards::Access::{Read, Update, Write};
 
 /// A memory, its bytes and what is done with them.

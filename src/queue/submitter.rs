@@ -1,0 +1,285 @@
+//! Submitting a queue's commands in order, at once or through the backlog (rules 2 and 4 to 7).
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::future::select;
+
+use super::command::{Barrier, Command};
+use super::failure::{Failures, tidy};
+use super::guard::SubmitGuard;
+use super::job::{Admission, Job};
+use super::list::{ImmediateList, ListState};
+use super::load::Load;
+use super::residency::{count_temporaries, note_device_use, ready_memory};
+use crate::device::{DeviceInner, PlatformInner};
+use crate::diag::QueueStatus;
+use crate::error::{Error, Result};
+use crate::memory::{Labels, Overwritten, leak};
+use crate::panics::{contain, contain_async};
+use crate::sched::backlog::Backlog;
+use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
+use crate::sched::ticket::Ticket;
+use crate::sched::wait::Wait;
+
+/// The part of a queue that outlives its handle, until the last command has passed.
+pub(crate) struct Submitter {
+    pub list: ImmediateList,
+    pub(super) status: Arc<QueueStatus>,
+    pub(super) failures: Failures,
+    pub(super) load: Load,
+    pub(super) platform: &'static PlatformInner,
+    backlog: Backlog<Job<Box<dyn Command>>>,
+}
+
+impl Submitter {
+    pub(super) fn new(platform: &'static PlatformInner, list: ImmediateList) -> Arc<Self> {
+        let config = &list.config;
+        let label = config.label.clone();
+        let status =
+            QueueStatus::register(&list.timeline, &config.device, label, config.is_internal);
+        Arc::new(Self {
+            failures: Failures::new(status.clone()),
+            load: Load::new(config.bounds, status.clone()),
+            backlog: Backlog::new(),
+            list,
+            status,
+            platform,
+        })
+    }
+
+    #[inline(always)]
+    fn guard<'a>(
+        &'a self,
+        device: &'a Arc<DeviceInner>,
+        admission: &'a mut Admission,
+        may_block: bool,
+    ) -> SubmitGuard<'a> {
+        SubmitGuard {
+            list: &self.list,
+            device,
+            admission,
+            may_block,
+            has_started: false,
+        }
+    }
+
+    /// Rule 2: submits a command from its enqueue if that takes no waiting, and returns whether so.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Command::submit`], and the command has the turn.
+    #[inline(always)]
+    pub(super) unsafe fn attempt(
+        &self,
+        device: &Arc<DeviceInner>,
+        admission: &mut Admission,
+        command: &impl Command,
+    ) -> bool {
+        let mut guard = self.guard(device, admission, false);
+        guard.is_clear()
+            // SAFETY: the caller's promise.
+            && unsafe { command.try_submit(&mut guard) }.unwrap_or_else(|error| {
+                // The feeder can wait for memory to be given back.
+                if !guard.may_retry(&error) {
+                    self.failures.fail(&mut guard, &error, command);
+                }
+                false
+            })
+    }
+
+    /// Rule 5: starts a feeder if the backlog has waited for the position that was just published.
+    #[inline]
+    pub(super) fn resume(self: &Arc<Self>, device: &Arc<DeviceInner>) {
+        if self.backlog.resume(&self.list.timeline) {
+            self.start_feeder(device);
+        }
+    }
+
+    /// Rule 4: puts a command into the backlog.
+    ///
+    /// # Safety
+    ///
+    /// The command has passed its checks, and `admission` is its own.
+    #[inline(never)]
+    pub(super) unsafe fn defer(
+        self: &Arc<Self>,
+        device: &Arc<DeviceInner>,
+        admission: Admission,
+        command: Box<dyn Command>,
+    ) {
+        let host_bytes = command.cost().host_bytes;
+        self.load.add(host_bytes);
+        if host_bytes > 0 {
+            count_temporaries(command.uses(), &admission.point);
+        }
+        if (self.backlog).push(Job::pack(admission, command), &self.list.timeline) {
+            self.start_feeder(device);
+        }
+    }
+
+    /// The device is passed in and never stored, because a device owns its internal queues.
+    #[cold]
+    fn start_feeder(self: &Arc<Self>, device: &Arc<DeviceInner>) {
+        (self.platform.spawn(self.clone().feed(device.clone()))).detach();
+    }
+
+    /// Rule 5: submits the backlog in order, until the next position is not in it.
+    async fn feed(self: Arc<Self>, device: Arc<DeviceInner>) {
+        while let Some(job) = self.backlog.pop(&self.list.timeline) {
+            let (mut admission, command) = job.unpack();
+            let host_bytes = command.cost().host_bytes;
+            let mut guard = self.guard(&device, &mut admission, true);
+            let mut overwritten = Overwritten::default();
+            let taken = contain_async(self.take_turn(&mut guard, &*command, &mut overwritten));
+            if let Err(panic) = taken.await {
+                let loss = self.list.lose(&panic);
+                (self.give_up_turn(&mut guard, &*command, overwritten, &loss)).await;
+            }
+            self.load.remove(host_bytes);
+            // The drop hands the memory of dropped buffers back to their allocators.
+            if let Err(panic) = contain(|| drop(command)) {
+                self.list.lose(&panic);
+            }
+        }
+    }
+
+    /// Submits or fails the command, and passes the turn on.
+    async fn take_turn(
+        &self,
+        guard: &mut SubmitGuard<'_>,
+        command: &dyn Command,
+        overwritten: &mut Overwritten,
+    ) {
+        self.list.failpoint("feed");
+        let name = || format!("{command}{}", Labels(&command.uses()));
+        let _held = self.status.hold(&guard.admission.dependencies, name);
+        if guard.point().failure().is_none()
+            && let Err(error) = self.submit(guard, command, overwritten).await
+        {
+            std::mem::take(overwritten).restore();
+            self.failures.fail(guard, &error, command);
+        }
+        self.list.failpoint("conclude");
+        conclude(guard, command).await;
+        tidy(command.uses().iter());
+    }
+
+    /// Submits the command, unless it inherits a failure. A failure of its own is returned.
+    async fn submit(
+        &self,
+        guard: &mut SubmitGuard<'_>,
+        command: &dyn Command,
+        overwritten: &mut Overwritten,
+    ) -> Result<()> {
+        guard.meet_dependencies().await;
+        self.list.timeline.health().check()?;
+        if self.failures.inherit(guard, command) {
+            return Ok(());
+        }
+        leak_after_loss(guard, command);
+        ready_memory(guard, command, overwritten).await?;
+        self.list.failpoint("perform");
+        let mut reclaim = guard.device.allocator.reclaim();
+        loop {
+            // SAFETY: `defer` was promised a checked command, and the rest has just been seen to.
+            let mut result = unsafe { command.submit(guard) }.await;
+            let may_retry = result.as_ref().is_err_and(|error| guard.may_retry(error));
+            if !(may_retry && reclaim.retries(&mut result).await) {
+                return result.map(|()| note_device_use(guard, command));
+            }
+        }
+    }
+
+    /// Passes the turn on after a panic, which has led to `loss`. Commands of other contexts may
+    /// follow this one, so it still waits for all that it follows.
+    #[cold]
+    async fn give_up_turn(
+        &self,
+        guard: &mut SubmitGuard<'_>,
+        command: &dyn Command,
+        overwritten: Overwritten,
+        loss: &Error,
+    ) {
+        _ = contain(|| leak(&command.uses()));
+        if guard.admission.ticket.is_used_up() {
+            return;
+        }
+        guard.meet_dependencies().await;
+        if guard.point().failure().is_none() {
+            _ = contain(|| {
+                overwritten.restore();
+                self.failures.fail(guard, loss, command);
+            });
+        }
+        conclude(guard, &Barrier).await;
+    }
+
+    /// Waits until the backlog is at most half full and there is little scratch memory, or until
+    /// the context is lost.
+    pub async fn ready(&self) {
+        let timeline = &self.list.timeline;
+        let eased = async {
+            loop {
+                self.load.light().await;
+                let excess = (timeline.scratch).excess(timeline.passed(), self.load.most_scratch());
+                match excess.filter(|_| !timeline.is_lost()) {
+                    Some(position) => SyncPoint::at(timeline, position).awaited(None).await,
+                    None => return,
+                }
+            }
+        };
+        select(pin!(eased), self.lost()).await;
+    }
+
+    /// Resolves only if the context is lost, as does any wait for a position that never comes.
+    fn lost(&self) -> Wait {
+        SyncPoint::at(&self.list.timeline, u64::MAX).complete()
+    }
+
+    /// Rule 7: waits for the turn of the queue's last ticket, and releases the list and the events.
+    pub(super) async fn close(&self, mut ticket: Ticket) {
+        let timeline = &self.list.timeline;
+        SyncPoint::at(timeline, ticket.next() - 1).passed().await;
+        self.status.unregister();
+        let state = self.list.take_state(&mut ticket);
+        if timeline.is_lost() {
+            return std::mem::forget(state);
+        }
+        let Some(ListState { writer, events, .. }) = state else {
+            return;
+        };
+        // Another queue may still wait for one of the events, and resets it afterwards. So the list
+        // stays until then (C46: a reset writes to the list that signalled the event).
+        let (platform, list, unused) = (
+            self.platform,
+            writer.list,
+            Promise::new(HostSignal::Runtime),
+        );
+        let released = unused.point().passed();
+        events.close(move |events| {
+            platform.spawn(async { drop((list, events)) }).detach();
+            unused.resolve(Ok(()));
+        });
+        timeline.close();
+        // `raw::released` waits for this task. A lost context never lets go of its events.
+        select(released, self.lost()).await;
+    }
+}
+
+/// Rule 6: uses up the command's ticket, once it has done or failed to do its part.
+async fn conclude(guard: &mut SubmitGuard<'_>, command: &dyn Command) {
+    guard.seal_unfinished();
+    if !guard.admission.ticket.is_used_up() {
+        guard.drain().await;
+        leak_after_loss(guard, command);
+        guard.list.timeline.skip(&mut guard.admission.ticket);
+    }
+}
+
+/// Leaks the command's memory if it stands for a dependency that a lost device may never end.
+fn leak_after_loss(guard: &SubmitGuard<'_>, command: &dyn Command) {
+    if (guard.admission.dependencies.iter()).any(|dependency| dependency.point.is_lost()) {
+        leak(&command.uses());
+    }
+}
