@@ -97,9 +97,10 @@ impl Module {
         let function = (program
             .check_kernel(home, *unit, name)
             .and_then(|()| c_name(name)))
-        .map(|name| Function::new(program.clone(), *unit, name, prints, variables));
-        let kernel =
-            function.and_then(|function| Kernel::bind(home, function, signature.as_ref(), touched));
+        .map(|name| Function::new(program.clone(), *unit, name, prints));
+        let kernel = function.and_then(|function| {
+            Kernel::bind(home, function, signature.as_ref(), variables, touched)
+        });
         kernel.map_err(|error| error.during(format_args!("kernel {name:?}")))
     }
 

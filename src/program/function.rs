@@ -7,7 +7,6 @@ use super::build::Program;
 use crate::device::{DeviceInner, GoneDevice, OnPool, PerDevice, PlatformInner, Resident};
 use crate::error::Result;
 use crate::info::KernelInfo;
-use crate::memory::Region;
 use crate::rt::unique_id;
 use crate::sched::sync_point::SyncPoint;
 use crate::sched::timeline::Timeline;
@@ -22,8 +21,6 @@ pub(crate) struct Function {
     /// The index of the program's unit that defines it.
     unit: usize,
     pub prints: bool,
-    /// The program's writable variables, any of which it may touch.
-    pub variables: Vec<Region>,
     bindings: PerDevice<DeviceKernel>,
 }
 
@@ -39,20 +36,13 @@ pub(crate) struct DeviceKernel {
 }
 
 impl Function {
-    pub fn new(
-        program: Arc<Program>,
-        unit: usize,
-        name: CString,
-        prints: bool,
-        variables: Vec<Region>,
-    ) -> Self {
+    pub fn new(program: Arc<Program>, unit: usize, name: CString, prints: bool) -> Self {
         Self {
             id: unique_id(),
             name,
             program,
             unit,
             prints,
-            variables,
             bindings: PerDevice::default(),
         }
     }

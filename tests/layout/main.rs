@@ -18,6 +18,16 @@ struct Layout {
     wholes: &'static [&'static str],
 }
 
+const RUNTIME: Layout = Layout {
+    folder: "src",
+    layers: &[
+        "epoch", "error", "panics", "sync", "log", "settings", "info", "pixels", "ze", "sched",
+        "rt", "diag", "device", "program", "memory", "encode", "queue", "command", "replay", "api",
+        "testing",
+    ],
+    wholes: &[],
+};
+
 const DRIVER: Layout = Layout {
     folder: "crates/driver/src",
     layers: &[
@@ -104,6 +114,13 @@ impl Layout {
         }
         faults
     }
+}
+
+#[test]
+#[ignore = "the runtime still has circles"]
+fn the_runtime_keeps_its_layout() {
+    let faults = RUNTIME.faults(&RUNTIME.read());
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]

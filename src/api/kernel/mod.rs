@@ -112,6 +112,7 @@ impl<A: Args> Kernel<A> {
         home: &Arc<DeviceInner>,
         function: Function,
         declared: Option<&async_ze_spirv::Kernel>,
+        variables: Arc<[Region]>,
         touched: Arc<[(Option<String>, Region)]>,
     ) -> Result<Self> {
         home.check()?;
@@ -125,6 +126,7 @@ impl<A: Args> Kernel<A> {
             function: Arc::new(function),
             slots,
             parameters: signature::parameters(&expected, declared),
+            variables,
             touched,
             has_extras: expected.iter().any(signature::Expected::is_extra),
             checks: Vec::new(),

@@ -35,7 +35,9 @@ pub(crate) struct BoundKernel {
     pub function: Arc<Function>,
     pub slots: Arc<[Slot]>,
     pub parameters: Arc<[Parameter]>,
-    /// Those of the function's variables that its code can touch, each with its name if it has one.
+    /// The writable variables of the kernel's module. Each launch is ordered as if it updated them all.
+    pub variables: Arc<[Region]>,
+    /// The variables that the kernel's code can touch, each with its name if it has one.
     pub touched: Arc<[(Option<String>, Region)]>,
     /// Whether it takes a sampler or local memory, which most launches needn't look for.
     pub has_extras: bool,
@@ -83,7 +85,7 @@ impl BoundKernel {
             return;
         }
         self.add_argument_uses(arguments, uses);
-        if !(self.reaches.is_empty() && self.function.variables.is_empty()) {
+        if !(self.reaches.is_empty() && self.variables.is_empty()) {
             self.add_indirect_uses(uses);
         }
     }
@@ -106,7 +108,7 @@ impl BoundKernel {
 
     #[cold]
     fn add_indirect_uses<'a>(&'a self, uses: &mut Uses<'a>) {
-        let (reaches, variables) = (self.reaches.iter(), self.function.variables.iter());
+        let (reaches, variables) = (self.reaches.iter(), self.variables.iter());
         uses.extend(reaches.filter_map(|(region, access)| region.used(*access)));
         uses.extend(variables.filter_map(|region| region.used(Access::Update)));
     }
