@@ -16,7 +16,8 @@ use crate::ze::{Memory, Surface};
 /// A rectangle of more rows than this is ordered as if it touched the bytes between them too.
 const MOST_ORDERED: usize = 64;
 
-/// Keeps the driver from doing a copy that involves host-visible memory on this thread (C24).
+/// Makes sure that the device does a copy that involves host-visible memory (C24: Intel's driver may
+/// block, and then do a small one on the calling thread).
 pub(super) fn keep_on_device(encoder: &mut Encoder<'_>, regions: &[&Region]) {
     if regions
         .iter()
@@ -91,7 +92,7 @@ impl Command for Copy {
 /// Rows and slices within an allocation.
 #[derive(Clone)]
 pub(crate) struct Pitched {
-    /// From its first byte to its last.
+    /// The bytes from the first row's start to the last row's end.
     pub span: Region,
     /// The bytes of a row, the rows of a slice, and the slices.
     pub extent: [u32; 3],
@@ -152,7 +153,7 @@ impl fmt::Display for CopyRect {
 }
 
 impl CopyRect {
-    /// Its uses, row by row if a side has at most `most_rows`.
+    /// The copy's uses, row by row if a side has at most `most_rows`.
     fn uses_within(&self, most_rows: usize) -> Uses<'_> {
         let mut uses = Uses::new();
         for (side, access) in [(&self.from, Access::Read), (&self.to, Access::Write)] {

@@ -1,7 +1,7 @@
 //! Fills with a pattern of any size.
 //!
-//! Engines take only short, aligned patterns whose size is a power of two (C26). Any other is
-//! copied in once and then doubled until the region is full.
+//! An engine takes only some patterns (C26: short and aligned, and a power of two in size). Any other
+//! is copied in once, and then doubled until the region is full.
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ const LONGEST_NATIVE: usize = 16;
 
 enum Pattern {
     Native(SmallVec<[u8; LONGEST_NATIVE]>),
-    /// An allocation that holds it once.
+    /// An allocation that holds the pattern once.
     Seed(Region),
 }
 
@@ -56,8 +56,12 @@ impl Fill {
         Self { to, pattern }
     }
 
-    /// Appends it as the first part of a command.
-    pub(super) fn prepend(&self, encoder: &mut Encoder<'_>) -> Result<()> {
+    /// Appends the fill as the first part of a command.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Command::encode`].
+    pub(super) unsafe fn prepend(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         let (to, len) = (self.to.address(encoder.device), self.to.len());
         // SAFETY: the region and the seed are resident, and each copy is within them and apart.
         unsafe {
@@ -125,7 +129,8 @@ impl Command for Fill {
                 // SAFETY: the region is resident, and aligned to the pattern, which divides it.
                 encoder.transfer(|list, order| unsafe { list.fill(to, pattern, len, order) })
             }
-            Pattern::Seed(_) => self.prepend(encoder),
+            // SAFETY: the caller's promise.
+            Pattern::Seed(_) => unsafe { self.prepend(encoder) },
         }
     }
 }

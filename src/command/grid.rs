@@ -69,11 +69,11 @@ impl From<[usize; 3]> for Grid {
     }
 }
 
-/// A grid that is kept. The usual one takes a quarter of the room.
+/// A grid as a kept launch stores it. A usual grid takes a quarter of the room of a [`Grid`].
 pub(super) enum PackedGrid {
     Usual {
         size: [u32; 3],
-        /// Zeros for none.
+        /// All zeros if no group is set.
         group: [u16; 3],
         dimensions: u8,
     },
@@ -186,7 +186,8 @@ impl Grid {
         self.size[0] == 0 || self.size[1] == 0 || self.size[2] == 0
     }
 
-    /// Equal for grids of one kernel that have the same shape. No valid group is all `usize::MAX`.
+    /// A key that is equal for grids of the same size, group and offset. `usize::MAX` stands for no
+    /// group, since no valid one is that large.
     #[inline]
     pub(super) fn key(&self) -> GridKey {
         [
@@ -204,7 +205,8 @@ impl Grid {
             .map(|group| group.map(|size| size as usize)))
     }
 
-    /// Whether a kernel can be launched on this grid, which is not empty (C35).
+    /// Checks that a kernel can be launched on this grid, which is not empty (C35: a launch is a
+    /// 32-bit count of whole groups that fit the kernel).
     #[inline]
     pub(super) fn check(&self, kernel: &KernelInfo, device: &ComputeInfo) -> Result<()> {
         match self.fixed_group(kernel) {
@@ -213,7 +215,7 @@ impl Grid {
         }
     }
 
-    /// `suggest` picks a group for a size, where none is fixed.
+    /// The grid as the driver takes it. If no group is fixed, `suggest` picks one for a size.
     #[inline]
     pub(super) fn shape(
         &self,
@@ -233,7 +235,7 @@ impl Grid {
         &self,
         suggest: impl FnOnce([u32; 3]) -> Result<[u32; 3]>,
     ) -> Result<[usize; 3]> {
-        // The driver takes 32 bits, so a larger size is stood in for by a divisor of it.
+        // The driver takes 32 bits, so it is asked about a divisor of a larger size.
         let stand_in = |size: usize| {
             (1..=1024)
                 .rev()

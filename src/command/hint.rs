@@ -40,7 +40,8 @@ impl Advice {
     }
 }
 
-/// Advice, or without any a prefetch. It counts as a read, which itself brings the bytes over.
+/// Advice, or a prefetch if there is no advice. It counts as a read, and being one is what brings
+/// the bytes to the device.
 pub(crate) struct Hint {
     pub region: Region,
     pub advice: Option<Advice>,

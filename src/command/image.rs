@@ -1,5 +1,5 @@
 //! Commands on images. An image is one unit to the hazards, so writing a part counts as updating it.
-//! A failure marks only the pixels concerned, as if the image had them in rows without padding.
+//! A failure poisons only the pixels concerned, as if the image had them in rows without padding.
 
 use std::fmt;
 use std::sync::Arc;
@@ -288,7 +288,8 @@ impl Command for FillImage {
         if self.to.bytes() == 0 {
             return Ok(());
         }
-        self.fill.prepend(encoder)?;
+        // SAFETY: the caller's promise, and this command's uses include the fill's.
+        unsafe { self.fill.prepend(encoder) }?;
         let (from, to) = (
             self.fill.to.address(encoder.device),
             self.to.on(encoder.device),

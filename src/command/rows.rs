@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::memory::{Region, Use, Uses};
 use crate::sched::hazards::Access;
 
-/// A failure marks up to this many rows one by one. Of more, it marks the bytes between them too.
+/// A failure poisons up to this many rows one by one. With more, it poisons the bytes between them too.
 pub(super) const MOST_MARKED: usize = 1 << 20;
 
 /// Equally long rows within an allocation.

@@ -1,8 +1,8 @@
 //! Reads and writes, which pass between ordinary host memory and a device through pinned chunks.
 //!
 //! Each chunk takes one position of the queue. The host's copies of several chunks run on the pool
-//! while the device moves others. A small transfer is copied by whoever is at hand: the enqueue for
-//! a write, and whoever retires it for a read.
+//! while the device moves others. A small write is copied by its enqueue, and a small read by the
+//! thread that retires it.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -53,10 +53,18 @@ fn small_chunk(device: &DeviceInner, len: usize) -> Option<PooledBlock> {
         .flatten()
 }
 
-fn append_copy(encoder: &mut Encoder<'_>, from: Address, to: Address, len: usize) -> Result<()> {
+/// # Safety
+///
+/// One end is `len` bytes of the command's region, and the other a chunk that is as long and is kept
+/// until the device is past the copy.
+unsafe fn append_copy(
+    encoder: &mut Encoder<'_>,
+    from: Address,
+    to: Address,
+    len: usize,
+) -> Result<()> {
     encoder.after_previous();
-    // SAFETY: one end is a piece of a resident region, and the other a chunk that is at least as
-    // long and is kept until the device is past this.
+    // SAFETY: the caller's promise.
     encoder.transfer(|list, order| unsafe { list.copy(from, to, len, order) })
 }
 
@@ -130,13 +138,16 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    /// The user's data is all the host memory that it needs.
+    /// A write needs no host memory beside the user's data.
     fn allocate(&self) -> Result<()> {
         Ok(())
     }
 
-    fn fill(host: &HostBytes, piece: &Range<usize>, chunk: &PooledBlock) {
-        // SAFETY: the piece is within the data, which nobody writes, and the chunk is ours and as long.
+    /// # Safety
+    ///
+    /// The piece is within the data, and the chunk is idle and at least as long.
+    unsafe fn fill(host: &HostBytes, piece: &Range<usize>, chunk: &PooledBlock) {
+        // SAFETY: the caller's promise, and nobody writes the data.
         unsafe {
             chunk
                 .address()
@@ -156,12 +167,14 @@ impl Upload {
         );
         guard.append(|encoder| {
             encoder.keep(chunk);
-            append_copy(encoder, from, to, piece.len())
+            // SAFETY: the piece is within the region, and the chunk that was taken for it is kept.
+            unsafe { append_copy(encoder, from, to, piece.len()) }
         })
     }
 
     fn send_small(&self, guard: &mut SubmitGuard<'_>, chunk: PooledBlock) -> Result<()> {
-        Self::fill(&self.host, &(0..self.host.len()), &chunk);
+        // SAFETY: the chunk was taken for all of the data.
+        unsafe { Self::fill(&self.host, &(0..self.host.len()), &chunk) };
         self.send(guard, 0..self.host.len(), chunk)
     }
 
@@ -186,7 +199,8 @@ impl Upload {
                     let chunk = allocator
                         .take(Memory::Host, chunk_size(part.len()), 1)
                         .await?;
-                    Self::fill(&host, &part, &chunk);
+                    // SAFETY: the chunk has just been taken for this piece of the data.
+                    unsafe { Self::fill(&host, &part, &chunk) };
                     Ok(chunk)
                 };
                 filling.push_back((piece, guard.device.platform().spawn(fill)));
@@ -212,7 +226,7 @@ impl Download {
         self.host.allocate()
     }
 
-    /// What empties a chunk that the device has filled with `piece`.
+    /// Returns what empties a chunk that the device has filled with `piece`.
     fn emptying(
         &self,
         piece: Range<usize>,
@@ -233,7 +247,8 @@ impl Download {
         guard.append(|encoder| {
             encoder.in_flight().on_retire(|_| empty());
             encoder.in_flight().copied = len;
-            append_copy(encoder, from, to, len)
+            // SAFETY: the chunk was taken for the whole region, and the hook keeps it.
+            unsafe { append_copy(encoder, from, to, len) }
         })
     }
 
@@ -258,8 +273,10 @@ impl Download {
                 chunk.address(),
             );
             let moved = SyncPoint::at(&guard.list.timeline, guard.position());
-            // The device may have the copy even if this fails, so the chunk waits in either case.
-            let appended = guard.append(|encoder| append_copy(encoder, from, to, piece.len()));
+            // SAFETY: the piece is within the region. The task below keeps the chunk even if this
+            // fails, since the device may then have the copy too.
+            let appended =
+                guard.append(|encoder| unsafe { append_copy(encoder, from, to, piece.len()) });
             let empty = ManuallyDrop::new(self.emptying(piece, chunk));
             let (health, stage) = (guard.list.timeline.health().clone(), stage.clone());
             emptying

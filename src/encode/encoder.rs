@@ -1,4 +1,4 @@
-//! What a command appends itself through, to an immediate list or a recorded one alike.
+//! The encoder, through which a command appends itself to an immediate or a recorded list.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -152,7 +152,7 @@ impl Encoder<'_> {
         self.append(append)
     }
 
-    /// Makes an append that the command's next one follows.
+    /// Makes an append that is not the command's last. The next one runs after it.
     pub fn prepend(
         &mut self,
         append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
@@ -175,23 +175,23 @@ impl Encoder<'_> {
             // SAFETY: whoever made this encoder keeps the events.
             self.prepend(|list, order| unsafe { list.barrier(order) })?;
         }
-        // Nothing tells how many appends a library makes, so it is taken to fill the ring.
+        // A library may make any number of appends, so it is assumed to fill the engine's ring.
         self.appends += CROWDED;
         append(&mut self.writer.list)
     }
 
-    /// Puts all that has been appended before all that will be.
+    /// Makes later appends run after all earlier ones.
     pub fn fence(&mut self) -> Result<()> {
         if !self.writer.in_order {
-            // SAFETY: it names nothing.
+            // SAFETY: the barrier names no event and no memory.
             unsafe { self.writer.list.barrier(Order::default()) }?;
             self.appends += 1;
         }
         Ok(())
     }
 
-    /// Also waits for the queue's previous command, if that is still pending. This keeps Intel's
-    /// driver from doing a small copy on this thread after blocking for that command (C24).
+    /// Also waits for the queue's previous command, if that is still pending. This keeps a copy
+    /// on the device (C24: Intel's driver may block for that command, and then copy on this thread).
     pub fn after_previous(&mut self) {
         if let Some((timeline, position)) = self.previous.take() {
             self.wait_for(timeline, position);
@@ -263,8 +263,9 @@ impl Encoder<'_> {
         if !(self.writer.miscounts_transfers && is_shared) {
             return Ok(());
         }
-        // Another's copy or fill may have left the list's counter behind (C45). A barrier without an
-        // event would be skipped, so the counter is moved by a reset of the command's own event.
+        // Another's copy or fill may have left the list's counter behind (C45: a small transfer
+        // shares its value with the next launch). A barrier without an event would be skipped, so
+        // the counter is moved by a reset of the command's own event.
         // SAFETY: whoever made this encoder keeps the event, and nothing waits for it yet.
         unsafe { self.writer.list.reset_event(self.signal) }?;
         self.appends += 1;

@@ -1,7 +1,7 @@
 //! One list's kernel handles, and what is set in each.
 //!
-//! Arguments, group size and offset are state in the driver (C34, C36). With a handle of its own, a
-//! list needs no lock and sets only what has changed.
+//! Each list has its own handle for a kernel (C34 and C36: arguments, group size and offset are state
+//! in the handle). So it needs no lock, and sets only what has changed.
 
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Weak};
@@ -14,12 +14,12 @@ use crate::program::{DeviceKernel, Function};
 use crate::sched::timeline::Timeline;
 use crate::ze::{self, KernelHandle, Value};
 
-/// Tells apart the values of one parameter, which are all of one variant.
+/// An argument, in a form that shows whether it has changed. One parameter always has the same variant.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Setting<'a> {
     /// A number, or an object's id and an offset into it. Addresses won't do, since they are reused.
     Key([u64; 2]),
-    /// Never empty.
+    /// The bytes of a value, which are never empty.
     Bytes(&'a [u8]),
 }
 
@@ -46,7 +46,8 @@ pub(crate) struct KernelState {
     suggestion: ([u32; 3], [u32; 3]),
 }
 
-/// Makes `current` be `wanted` by `set`. After a failure nothing is known of it (C35).
+/// Calls `set` unless `current` is `wanted` already. After a failure the setting counts as unknown
+/// (C35: Intel's driver accepts a refused size the second time).
 #[inline]
 fn update<T: PartialEq + Copy>(
     current: &mut Option<T>,
@@ -91,7 +92,7 @@ impl KernelState {
     #[inline]
     pub fn groups_for(&self, grid: &GridKey) -> Option<[u32; 3]> {
         let (set, groups) = self.grid.as_ref()?;
-        // Unlike `==`, this calls nothing.
+        // `==` would call `memcmp`, which costs more than this.
         let pairs = set.as_flattened().iter().zip(grid.as_flattened());
         (pairs.fold(0, |differences, (a, b)| differences | (a ^ b)) == 0).then_some(*groups)
     }
@@ -148,7 +149,7 @@ impl KernelCache {
         }
     }
 
-    /// The cache of a closed list, which must be dropped after that is reset.
+    /// The cache of a closed list. It must be dropped only after the list is reset.
     pub fn of_recording() -> Self {
         Self {
             owner: HandleOwner::Recording(Vec::new()),

@@ -1,4 +1,4 @@
-//! The appends that are pending on engines with a short ring (C48).
+//! The appends that are pending on engines with a short ring (C48: an append to a full ring blocks).
 //!
 //! Linux's `i915` driver gives a render or copy engine a ring that holds a few dozen submissions,
 //! and blocks the thread that finds it full. All queues of an engine share that ring, in every
@@ -58,7 +58,7 @@ impl Ring {
         // Retiring calls the driver, so the lock is not held meanwhile.
         for timeline in self.timelines() {
             if timeline.retire_in_turn().copied > 0 {
-                // An enqueue copies only so much.
+                // One enqueue may copy only a bounded amount of finished reads.
                 break;
             }
         }

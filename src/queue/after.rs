@@ -20,7 +20,7 @@ const NEWEST: usize = 4;
 pub(crate) struct AfterEvents(SmallVec<[SyncPoint; 1]>);
 
 impl AfterEvents {
-    /// These and `point`, for commands on `queue`.
+    /// These sync points and `point`, for a handle of `queue`.
     pub fn and(&self, point: &SyncPoint, queue: &QueueInner) -> Self {
         let is_implied = |old: &SyncPoint| {
             old.is_spent() || old.is_submitted() && old.failure().is_none() && precedes(old, point)

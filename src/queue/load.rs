@@ -10,7 +10,7 @@ use crate::rt::Notify;
 
 pub(crate) struct Load {
     bounds: Bounds,
-    /// It has the two counts, so that a snapshot can read them.
+    /// The status holds the two counts, so that a snapshot can read them.
     status: Arc<QueueStatus>,
     eased: Notify,
 }

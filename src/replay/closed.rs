@@ -1,22 +1,22 @@
 //! One closed list of a segment: recording it, and changing it in place.
 //!
-//! A chain is an in-order list without events. Branches are ordered by inner events, which the list
-//! resets itself, so that a replay costs the host nothing per step (C18): at its end, or at its
-//! start if their timestamps are to be read afterwards.
+//! A chain is an in-order list without events. Branches are ordered by inner events, which have to
+//! be reset between runs (C18: inner events keep their state). The list resets them itself, so that
+//! a replay costs the host nothing for each step. It does so at its end, or at its start if their
+//! timestamps are to be read afterwards.
 //!
 //! A list keeps none of its launches' buffers alive. The hazards name each of its runs, as they do a
 //! launch on a queue, and a list that names a dropped buffer is changed before it runs again.
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use level_zero_sys::*;
 use smallvec::SmallVec;
 
-use super::in_step;
-use super::script::{Held, Script};
-use super::segment::{Entry, Segment};
+use super::script::{HeldVersion, Script};
+use super::step::in_step;
 use crate::command::{KeptLaunch, LaunchSettings};
 use crate::device::{DeviceInner, PooledBlock};
 use crate::encode::{Encoder, ListWriter};
@@ -29,7 +29,35 @@ use crate::ze::{self, ListKind, Memory, Order, Visibility};
 /// How many bytes a join fills. It is a fill because a barrier would hold up all later commands.
 const JOIN_BYTES: usize = 4;
 
-/// It is dropped only on the pool, and only while idle.
+/// A command of a closed list.
+#[derive(PartialEq)]
+pub(super) struct ListEntry {
+    /// `None` for a join, which does nothing and stands for all that it waits for.
+    pub step: Option<usize>,
+    /// The earlier entries that it waits for, in order.
+    pub waits: Vec<usize>,
+}
+
+/// What all closed lists of one segment have in common.
+pub(super) struct ListLayout {
+    pub entries: Vec<ListEntry>,
+    /// The recording's steps among the entries, in order.
+    pub steps: Vec<usize>,
+    /// Set once a mutable list has refused one of the kernels, so that plain lists are recorded.
+    refuses_mutable: AtomicBool,
+}
+
+impl ListLayout {
+    pub fn new(entries: Vec<ListEntry>) -> Self {
+        Self {
+            steps: entries.iter().filter_map(|entry| entry.step).collect(),
+            entries,
+            refuses_mutable: AtomicBool::new(false),
+        }
+    }
+}
+
+/// A closed list. It is dropped only on the pool, and only while it is idle.
 pub(crate) struct ClosedList {
     device: Arc<DeviceInner>,
     kind: ListKind,
@@ -39,12 +67,12 @@ pub(crate) struct ClosedList {
     pub timed: bool,
     /// For each step, its name in the list and what is set in it, if it is a launch that can change.
     launches: Vec<Option<(u64, LaunchSettings)>>,
-    pub(super) held: Held,
-    /// The commands that it keeps alive: those that no update can replace.
+    pub(super) held: HeldVersion,
+    /// The commands that no update can replace, which the list keeps alive.
     pub(super) commands: Vec<Arc<dyn Command>>,
-    /// The memory that its joins fill, if it has any.
+    /// The memory that the joins fill, if there are any.
     scratch: Option<PooledBlock>,
-    /// Whether a change failed part of the way (C39).
+    /// Whether a change has failed, after which the list is of no use (C39: it may be partly changed).
     pub is_spoilt: bool,
 }
 
@@ -62,33 +90,38 @@ fn changeable(device: &DeviceInner) -> ze_mutable_command_exp_flags_t {
 }
 
 /// Whether a mutable list has refused a kernel that needs implicit arguments, as one with calls that
-/// are not inlined does. A plain list takes it (C39).
+/// are not inlined does. A plain list takes such a kernel (C39: only mutable lists refuse it).
 fn is_refused_as_mutable(error: &Error) -> bool {
     error.driver_code() == Some(ZE_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE.0)
 }
 
 impl ClosedList {
     /// Records the segment's steps of `script`, which are prepared. This may take long.
-    pub(super) async fn record(segment: &Segment, script: &Script, timed: bool) -> Result<Self> {
-        if changeable(&segment.device) != 0 && !segment.refuses_mutable.load(Relaxed) {
-            match Self::record_as(segment, script, timed, true).await {
+    pub(super) async fn record(
+        device: &Arc<DeviceInner>,
+        layout: &ListLayout,
+        script: &Script,
+        timed: bool,
+    ) -> Result<Self> {
+        if changeable(device) != 0 && !layout.refuses_mutable.load(Relaxed) {
+            match Self::record_as(device, layout, script, timed, true).await {
                 Err(error) if is_refused_as_mutable(&error) => {
-                    segment.refuses_mutable.store(true, Relaxed);
+                    layout.refuses_mutable.store(true, Relaxed);
                 }
                 result => return result,
             }
         }
-        Self::record_as(segment, script, timed, false).await
+        Self::record_as(device, layout, script, timed, false).await
     }
 
     async fn record_as(
-        segment: &Segment,
+        device: &Arc<DeviceInner>,
+        layout: &ListLayout,
         script: &Script,
         timed: bool,
         mutable: bool,
     ) -> Result<Self> {
-        let device = &segment.device;
-        let entries = &segment.entries;
+        let entries = &layout.entries;
         let is_chain = (entries.iter().enumerate().skip(1))
             .all(|(index, entry)| entry.waits.last() == Some(&(index - 1)));
         let kind = ListKind {
@@ -100,7 +133,7 @@ impl ClosedList {
             (entries.iter().flat_map(|entry| &entry.waits))
                 .for_each(|awaited| signals[*awaited] = true);
         }
-        let scratch = match entries.len() - segment.steps.len() {
+        let scratch = match entries.len() - layout.steps.len() {
             0 => None,
             joins => Some(
                 device
@@ -109,7 +142,7 @@ impl ClosedList {
                     .await?,
             ),
         };
-        let steps = (segment.steps.first().zip(segment.steps.last()))
+        let steps = (layout.steps.first().zip(layout.steps.last()))
             .map_or(0..0, |(first, last)| *first..last + 1);
         let mut events = match signals.iter().filter(|signals| **signals).count() as u32 {
             0 => Vec::new(),
@@ -132,8 +165,8 @@ impl ClosedList {
                 .collect(),
             writer: ManuallyDrop::new(ListWriter::recorded(device.take_list(kind)?, kind.in_order)),
             timed,
-            launches: Vec::with_capacity(segment.steps.len()),
-            held: Held::new(steps, script),
+            launches: Vec::with_capacity(layout.steps.len()),
+            held: HeldVersion::new(steps, script),
             commands: Vec::new(),
             scratch,
             is_spoilt: false,
@@ -142,7 +175,7 @@ impl ClosedList {
             closed.reset_events()?;
             closed.barrier()?;
         }
-        for (index, Entry { step, waits }) in entries.iter().enumerate() {
+        for (index, ListEntry { step, waits }) in entries.iter().enumerate() {
             let waits = if kind.in_order { &[][..] } else { waits };
             match *step {
                 Some(step) => closed
@@ -229,11 +262,12 @@ impl ClosedList {
         encoder.finish()
     }
 
-    /// Makes an idle list hold `script`, if the device allows that (C38). `changed` has all of the
+    /// Makes an idle list hold `script`, if the device allows that (C38: its flags say what can
+    /// change). `changed` has all of the
     /// segment's steps that differ, and they are prepared.
     pub(super) fn update(
         &mut self,
-        segment: &Segment,
+        layout: &ListLayout,
         script: &Script,
         changed: &[usize],
     ) -> Result<bool> {
@@ -242,7 +276,7 @@ impl ClosedList {
         }
         let (mut changes, mut launches) = (Vec::new(), SmallVec::<[_; 4]>::new());
         for step in changed {
-            let index = segment.steps.partition_point(|other| other < step);
+            let index = layout.steps.partition_point(|other| other < step);
             let (Some((id, old)), Some(new)) =
                 (&self.launches[index], KeptLaunch::of(&**script.get(*step)))
             else {

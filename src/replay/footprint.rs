@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::step::enlist;
 use crate::device::DeviceInner;
 use crate::memory::Allocation;
 use crate::sched::hazards::Access;
@@ -19,16 +20,16 @@ pub(super) struct Span {
     pub device: Arc<DeviceInner>,
 }
 
-/// The numbers and bits index `keepers`.
+/// The numbers in `writers`, and the bits in `read_on_entry`, are indices into `keepers`.
 pub(super) struct Footprint {
     allocation: Arc<Allocation>,
     /// The devices whose replicas are used.
     keepers: Vec<Arc<DeviceInner>>,
     /// For each keeper, whether it has the newest value of a byte.
     has: Vec<RangeMap<bool>>,
-    /// Who has written a byte last.
+    /// The device that wrote each byte last.
     writers: RangeMap<Option<usize>>,
-    /// Who has read a byte as it was before the replay.
+    /// The devices that read each byte as it was before the replay.
     read_on_entry: RangeMap<u64>,
 }
 
@@ -44,7 +45,7 @@ impl Footprint {
     }
 
     fn keeper(&mut self, device: &Arc<DeviceInner>) -> usize {
-        let keeper = super::enlist(&mut self.keepers, self.allocation.keeper(device));
+        let keeper = enlist(&mut self.keepers, self.allocation.keeper(device));
         (self.has).resize_with(self.keepers.len(), || {
             RangeMap::new(self.allocation.len, false)
         });

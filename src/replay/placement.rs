@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Placed;
 use super::inference::{Inference, Vertex};
 use super::script::Script;
+use super::step::Placed;
 use crate::device::DeviceInner;
 use crate::info::{DeviceInfo, DeviceKind};
 use crate::memory::Use;
@@ -22,22 +22,22 @@ use crate::sched::hazards::Place;
 const STEP: f64 = 3_000.0;
 const MEETING: f64 = 30_000.0;
 const MOVE_PER_BYTE: f64 = 0.1;
-/// The cycles that a queue spends on a work-item or a byte.
+/// The cycles that a SIMD lane spends on a work-item or a byte.
 const CYCLES: f64 = 20.0;
 /// What it costs at most to start away from the data, as a share of the step's own time.
 const AWAY: f64 = 0.5;
 
-/// The cycles that all of a device's queues have in a nanosecond. A processor's count for a quarter,
-/// since kernels keep fewer of them busy.
-fn speed(device_index: &DeviceInfo) -> f64 {
-    let compute = &device_index.compute;
-    let queues = f64::from(compute.units) * f64::from(compute.simd_width);
-    let share = if device_index.kind == DeviceKind::Cpu {
+/// The cycles that all of a device's SIMD lanes have in a nanosecond. A processor's lanes count for a
+/// quarter, since kernels keep fewer of them busy.
+fn speed(info: &DeviceInfo) -> f64 {
+    let compute = &info.compute;
+    let lanes = f64::from(compute.units) * f64::from(compute.simd_width);
+    let share = if info.kind == DeviceKind::Cpu {
         0.25
     } else {
         1.0
     };
-    (share * queues * f64::from(compute.clock_mhz) / 1e3).max(1.0)
+    (share * lanes * f64::from(compute.clock_mhz) / 1e3).max(1.0)
 }
 
 /// The index among `devices` for each step.

@@ -8,32 +8,32 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::Placed;
-use super::footprint::Footprint;
-pub(super) use super::footprint::Span;
+use super::closed::ListEntry;
+use super::footprint::{Footprint, Span};
 use super::inference::{Inference, Touched, Vertex};
 use super::script::Script;
-use super::segment::{Entry, Segment};
+use super::segment::Segment;
+use super::step::Placed;
 use crate::device::DeviceInner;
 use crate::memory::{Allocation, Use, Uses};
 use crate::queue::{Command, Cost};
 use crate::sched::hazards::Access;
 use crate::sync::Mutex;
 
-pub(super) enum Task {
+pub(super) enum Action {
     Segment(Arc<Segment>),
     /// Brings the span from the given device.
     Move(Span, Arc<DeviceInner>),
 }
 
 pub(super) struct Node {
-    pub task: Task,
-    /// Earlier nodes.
+    pub action: Action,
+    /// The earlier nodes that this one waits for.
     pub after: Vec<usize>,
 }
 
 pub(super) struct Plan {
-    /// What must be where before a replay, and then what it leaves where.
+    /// The bytes that a replay reads and writes, each on the device that does so.
     footprint: Vec<(Span, Access)>,
     pub nodes: Vec<Node>,
     pub duration_key: u32,
@@ -47,12 +47,12 @@ type Segments = Arc<[Option<Arc<Segment>>]>;
 #[derive(Default)]
 pub(super) struct LazyPlan {
     plan: OnceLock<Plan>,
-    /// Until then, the segments of the last version that was planned.
+    /// Until the plan is made, the segments of the last version that was planned.
     inherited: Mutex<Segments>,
 }
 
 impl LazyPlan {
-    /// One for a version whose steps touch other bytes.
+    /// A lazy plan for a version whose steps touch other bytes.
     pub fn successor(&self) -> Self {
         let inherited = self.inherited.lock().clone();
         Self {
@@ -87,8 +87,8 @@ impl Plan {
     ) -> Self {
         let (footprint, items, vertices) = analyse(devices, steps, script);
         let node = |(index, Draft { kind, after }): (usize, Draft)| {
-            let task = match kind {
-                Kind::Move(span, from) => Task::Move(span, from),
+            let action = match kind {
+                Kind::Move(span, from) => Action::Move(span, from),
                 Kind::Segment {
                     device_index,
                     entries,
@@ -96,19 +96,19 @@ impl Plan {
                     let mut steps = entries.iter().filter_map(|entry| entry.step);
                     let prints = steps.any(|step| prints(&**script.get(step)));
                     let segment = Segment::new(devices[device_index].clone(), entries, prints);
-                    Task::Segment(match previous.get(index) {
+                    Action::Segment(match previous.get(index) {
                         Some(Some(old)) if old.is_like(&segment) => old.clone(),
                         _ => Arc::new(segment),
                     })
                 }
             };
-            Node { task, after }
+            Node { action, after }
         };
         let drafts = Builder::drafts(devices.len(), items, &vertices);
         let nodes: Vec<_> = drafts.into_iter().enumerate().map(node).collect();
-        let segment = |node: &Node| match &node.task {
-            Task::Segment(segment) => Some(segment.clone()),
-            Task::Move(..) => None,
+        let segment = |node: &Node| match &node.action {
+            Action::Segment(segment) => Some(segment.clone()),
+            Action::Move(..) => None,
         };
         Self {
             footprint,
@@ -135,10 +135,13 @@ impl Plan {
         self.segments.iter().flatten()
     }
 
-    pub fn uses(&self) -> Uses<'_> {
-        let mut uses = Uses::new();
-        self.add_uses(&mut uses);
-        uses
+    /// The segment that is the whole plan, if there is such a one.
+    #[inline]
+    pub fn only_segment(&self) -> Option<&Arc<Segment>> {
+        match &*self.segments {
+            [only] => only.as_ref(),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -154,8 +157,8 @@ impl Plan {
     }
 }
 
-fn prints(op: &dyn Command) -> bool {
-    op.function().is_some_and(|function| function.prints)
+fn prints(command: &dyn Command) -> bool {
+    command.function().is_some_and(|function| function.prints)
 }
 
 enum Item {
@@ -216,14 +219,14 @@ fn analyse(
 enum Kind {
     Segment {
         device_index: usize,
-        entries: Vec<Entry>,
+        entries: Vec<ListEntry>,
     },
     Move(Span, Arc<DeviceInner>),
 }
 
 struct Draft {
     kind: Kind,
-    /// Earlier nodes, in order.
+    /// The earlier nodes that this one waits for, in order.
     after: Vec<usize>,
 }
 
@@ -237,7 +240,7 @@ struct Builder {
 }
 
 impl Builder {
-    fn drafts(device_indices: usize, items: Vec<Item>, vertices: &[Vertex]) -> Vec<Draft> {
+    fn drafts(device_count: usize, items: Vec<Item>, vertices: &[Vertex]) -> Vec<Draft> {
         // The device of the first step that waits for each vertex, if need be through others.
         let mut wanted_on = vec![0; vertices.len()];
         for (index, Vertex { item, waits }) in vertices.iter().enumerate().rev() {
@@ -251,7 +254,7 @@ impl Builder {
         }
         let mut builder = Self {
             drafts: Vec::new(),
-            open: vec![None; device_indices],
+            open: vec![None; device_count],
             located: Vec::with_capacity(vertices.len()),
         };
         let mut items = items.into_iter();
@@ -302,7 +305,7 @@ impl Builder {
         self.located.push((node, entries.len()));
         let within = earlier.iter().filter(|(other, _)| *other == node);
         let waits = within.map(|(_, index)| *index).collect();
-        entries.push(Entry { step, waits });
+        entries.push(ListEntry { step, waits });
     }
 
     fn add_node(&mut self, kind: Kind, earlier: &[(usize, usize)]) -> usize {

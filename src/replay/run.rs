@@ -1,4 +1,4 @@
-//! A replay as a queue's work.
+//! A replay as one command of a queue.
 //!
 //! A recording for the queue's own device is appended to the queue. Any other holds the queue while
 //! its nodes run as tasks, on queues that the runtime lends them.
@@ -8,9 +8,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Recording;
 use super::exact::exact_uses;
-use super::plan::{Node, Span, Task};
+use super::footprint::Span;
+use super::plan::Action;
+use super::recording::Recording;
 use super::script::Script;
 use super::segment::Segment;
 use crate::device::DeviceInner;
@@ -40,15 +41,7 @@ impl Replay<'_> {
 
     /// The segment that is all of the recording, if it is for the queue's own device.
     fn local_segment(&self) -> Option<&Arc<Segment>> {
-        match &self.recording.plan().nodes[..] {
-            [
-                Node {
-                    task: Task::Segment(segment),
-                    ..
-                },
-            ] if segment.device.id == self.device => Some(segment),
-            _ => None,
-        }
+        (self.recording.plan().only_segment()).filter(|segment| segment.device.id == self.device)
     }
 }
 
@@ -118,15 +111,16 @@ impl Command for Replay<'_> {
             return Ok(false);
         };
         let timed = timed(guard, &self.recording);
-        segment.try_replay(&self.recording.script, guard, timed.as_ref())
+        // SAFETY: the caller's promise. The replay's uses cover those of its steps.
+        unsafe { segment.try_replay(&self.recording.script, guard, timed.as_ref()) }
     }
 
     unsafe fn submit<'a>(&'a self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let timed = timed(guard, &self.recording);
             if let Some(segment) = self.local_segment() {
-                return segment
-                    .replay(&self.recording.script, guard, timed.as_ref())
+                // SAFETY: as in `try_submit`.
+                return unsafe { segment.replay(&self.recording.script, guard, timed.as_ref()) }
                     .await;
             }
             guard.settle().await?;
@@ -166,8 +160,8 @@ async fn run_nodes(
                 earlier.passed().await;
                 earlier.result()?;
             }
-            run_task(
-                &recording.plan().nodes[index].task,
+            run_action(
+                &recording.plan().nodes[index].action,
                 &recording.script,
                 timed,
             )
@@ -186,14 +180,16 @@ async fn run_nodes(
             .result()
             .is_err_and(|error| error.kind() == ErrorKind::DeviceLost)
     }) {
-        leak(&recording.plan().uses());
+        let mut uses = Uses::new();
+        recording.plan().add_uses(&mut uses);
+        leak(&uses);
     }
     points.iter().try_for_each(SyncPoint::result)
 }
 
-async fn run_task(task: &Task, script: &Script, timed: Option<SyncPoint>) -> Result<()> {
-    match task {
-        Task::Move(
+async fn run_action(action: &Action, script: &Script, timed: Option<SyncPoint>) -> Result<()> {
+    match action {
+        Action::Move(
             Span {
                 allocation,
                 range,
@@ -210,7 +206,7 @@ async fn run_task(task: &Task, script: &Script, timed: Option<SyncPoint>) -> Res
             )
             .await
         }
-        Task::Segment(segment) => {
+        Action::Segment(segment) => {
             let part = SegmentRun {
                 segment: segment.clone(),
                 script: script.clone(),
@@ -245,14 +241,18 @@ impl Command for SegmentRun {
     }
 
     unsafe fn try_submit(&self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
-        self.segment
-            .try_replay(&self.script, guard, self.timed.as_ref())
+        // SAFETY: the replay that this is a part of is admitted, and holds its turn until this ends.
+        unsafe {
+            self.segment
+                .try_replay(&self.script, guard, self.timed.as_ref())
+        }
     }
 
     unsafe fn submit<'a>(&'a self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
-        Box::pin(
+        // SAFETY: as in `try_submit`.
+        Box::pin(unsafe {
             self.segment
-                .replay(&self.script, guard, self.timed.as_ref()),
-        )
+                .replay(&self.script, guard, self.timed.as_ref())
+        })
     }
 }

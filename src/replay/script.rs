@@ -18,14 +18,14 @@ const PARTS: usize = 8;
 #[derive(Clone)]
 pub(super) struct Script {
     len: usize,
-    /// The power of `PARTS` that is the most steps of a tree as high as `root`.
+    /// How many steps `root` has room for, which is a power of `PARTS`.
     width: usize,
     root: Tree,
 }
 
 #[derive(Clone)]
 struct Tree {
-    /// Names the update that made it; 0 for the steps as they were recorded.
+    /// The id of the update that made this tree, or 0 if its steps are as they were recorded.
     version: u64,
     /// The error of the first of its steps whose last update was refused.
     refusal: Option<Error>,
@@ -65,7 +65,8 @@ impl Tree {
         }
     }
 
-    /// Shows `enter` each tree that has some of `steps`, unless it has declined the one above.
+    /// Calls `enter` for each tree that has some of `steps`. If that returns `false`, the tree's parts
+    /// are skipped.
     fn walk(
         &self,
         (first, width): (usize, usize),
@@ -139,14 +140,14 @@ impl Script {
 }
 
 /// Says which version of some steps a closed list holds, without keeping their commands alive.
-pub(super) struct Held {
+pub(super) struct HeldVersion {
     steps: Range<usize>,
     version: u64,
     /// The version of each tree, by its first step and its width, where that is not 0.
     trees: FxHashMap<(usize, usize), u64>,
 }
 
-impl Held {
+impl HeldVersion {
     pub fn new(steps: Range<usize>, script: &Script) -> Self {
         let mut held = Self {
             steps,
@@ -200,7 +201,7 @@ mod tests {
             let commands: Vec<_> = (0..len).map(|_| command()).collect();
             let mut versions = vec![(Script::new(commands.clone()), commands)];
             let (steps, mut last) = (len / 3..len - len / 5, 0);
-            let mut held = Held::new(steps.clone(), &versions[0].0);
+            let mut held = HeldVersion::new(steps.clone(), &versions[0].0);
             for _ in 0..200 {
                 let (script, mut commands) = versions[random.usize(..versions.len())].clone();
                 let step = random.usize(..len);

@@ -1,15 +1,15 @@
 //! The steps of a recording that run on one device as one closed list, and the few such lists.
 //!
-//! A list is never submitted or changed while a run of it is in flight (C18). A replay takes an idle
-//! one when it heads its queue, has another recorded if there are few, and otherwise waits.
+//! A list is never submitted or changed while a run of it is in flight (C18: submitting a list may
+//! patch it). So a replay takes an idle list when it has the turn. If there is none, it records
+//! another while there are few, and otherwise waits.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use super::closed::ClosedList;
-use super::in_step;
+use super::closed::{ClosedList, ListEntry, ListLayout};
 use super::script::Script;
+use super::step::in_step;
 use crate::device::DeviceInner;
 use crate::diag::place_in_time;
 use crate::error::Result;
@@ -20,53 +20,39 @@ use crate::sched::list_pool::ListPool;
 use crate::sched::sync_point::SyncPoint;
 use crate::ze;
 
-/// A segment has lists for about this many steps, within `LISTS`: short lists end too quickly for
-/// two to keep a device busy.
+/// A segment keeps as many lists as hold about this many steps together, within the range `LISTS`.
+/// Short lists end too quickly for two of them to keep a device busy.
 const STEPS_AHEAD: usize = 2048;
 const LISTS: std::ops::RangeInclusive<usize> = 2..=16;
 /// The most steps that an enqueue changes in a list. More are left to the pool.
 const QUICK_CHANGES: usize = 64;
 
-/// A command of a closed list.
-#[derive(PartialEq)]
-pub(super) struct Entry {
-    /// `None` for a join, which does nothing and stands for all that it waits for.
-    pub step: Option<usize>,
-    /// The earlier entries that it waits for, in order.
-    pub waits: Vec<usize>,
-}
-
 pub(super) struct Segment {
     pub device: Arc<DeviceInner>,
-    pub entries: Vec<Entry>,
-    /// The recording's steps among the entries, in order.
-    pub steps: Vec<usize>,
+    layout: ListLayout,
     prints: bool,
-    /// Without the extension, the commands are appended one by one (C17).
+    /// Whether the device can replay closed lists (C17: that takes an extension or API 1.16).
+    /// Otherwise the steps are appended one by one.
     has_lists: bool,
-    /// Set once a mutable list has refused one of the kernels, so that plain lists are recorded.
-    pub refuses_mutable: AtomicBool,
     lists: ListPool<Box<ClosedList>>,
 }
 
 impl Segment {
-    pub fn new(device: Arc<DeviceInner>, entries: Vec<Entry>, prints: bool) -> Self {
+    pub fn new(device: Arc<DeviceInner>, entries: Vec<ListEntry>, prints: bool) -> Self {
         Self {
             has_lists: device.info().supports(Feature::ListReplay),
             device,
-            steps: entries.iter().filter_map(|entry| entry.step).collect(),
-            entries,
+            layout: ListLayout::new(entries),
             prints,
-            refuses_mutable: AtomicBool::new(false),
             lists: ListPool::new(),
         }
     }
 
-    /// Whether the lists of one can be made to serve the other.
+    /// Whether this segment's lists can be changed to serve `other`.
     pub fn is_like(&self, other: &Self) -> bool {
         self.device.id == other.device.id
             && self.prints == other.prints
-            && self.entries == other.entries
+            && self.layout.entries == other.layout.entries
     }
 
     /// How many of a queue's positions a replay takes.
@@ -74,16 +60,16 @@ impl Segment {
         if self.has_lists {
             1 + u64::from(self.prints)
         } else {
-            self.steps.len().max(1) as u64
+            self.layout.steps.len().max(1) as u64
         }
     }
 
-    /// Does ahead of the first replay what that would have to.
+    /// Prepares the steps and records a list, so that the first replay need not.
     pub async fn prepare(&self, script: &Script) -> Result<()> {
-        self.prepare_steps(script, &self.steps).await?;
+        self.prepare_steps(script, &self.layout.steps).await?;
         if self.has_lists {
             self.lists.put(
-                Box::new(ClosedList::record(self, script, false).await?),
+                Box::new(ClosedList::record(&self.device, &self.layout, script, false).await?),
                 None,
             );
         }
@@ -114,8 +100,13 @@ impl Segment {
         })
     }
 
-    /// Replays from an enqueue, if an idle list needs little or no change. `timed` has the profile.
-    pub fn try_replay(
+    /// Replays from an enqueue, if an idle list needs little or no change. The steps' times go to
+    /// the profile of `timed`.
+    ///
+    /// # Safety
+    ///
+    /// All that the steps use is ordered before the guard's command, and outlives it.
+    pub unsafe fn try_replay(
         &self,
         script: &Script,
         guard: &mut SubmitGuard<'_>,
@@ -140,9 +131,9 @@ impl Segment {
         };
         let mut changed = closed.held.differences(script, QUICK_CHANGES);
         let is_close = changed.len() <= QUICK_CHANGES;
-        changed.retain(|step| self.steps.binary_search(step).is_ok());
+        changed.retain(|step| self.layout.steps.binary_search(step).is_ok());
         match if is_close && changed.iter().all(is_quick) {
-            closed.update(self, script, &changed)
+            closed.update(&self.layout, script, &changed)
         } else {
             Ok(false)
         } {
@@ -154,8 +145,12 @@ impl Segment {
         }
     }
 
-    /// Replays from the pool.
-    pub async fn replay(
+    /// Replays from the feeder.
+    ///
+    /// # Safety
+    ///
+    /// As for [`try_replay`](Self::try_replay).
+    pub async unsafe fn replay(
         &self,
         script: &Script,
         guard: &mut SubmitGuard<'_>,
@@ -179,14 +174,14 @@ impl Segment {
 
     /// An idle list that holds `script`.
     async fn obtain(&self, script: &Script, timed: bool) -> Result<Box<ClosedList>> {
-        let most = (STEPS_AHEAD / self.entries.len()).clamp(*LISTS.start(), *LISTS.end());
+        let most = (STEPS_AHEAD / self.layout.entries.len()).clamp(*LISTS.start(), *LISTS.end());
         loop {
             self.device.context.health.check()?;
             if let Some(mut closed) = self.take_idle(script, timed) {
                 let mut changed = closed.held.differences(script, usize::MAX);
-                changed.retain(|step| self.steps.binary_search(step).is_ok());
+                changed.retain(|step| self.layout.steps.binary_search(step).is_ok());
                 self.prepare_steps(script, &changed).await?;
-                if closed.update(self, script, &changed)? {
+                if closed.update(&self.layout, script, &changed)? {
                     return Ok(closed);
                 }
                 break;
@@ -200,8 +195,8 @@ impl Segment {
     }
 
     pub async fn record(&self, script: &Script, timed: bool) -> Result<ClosedList> {
-        self.prepare_steps(script, &self.steps).await?;
-        ClosedList::record(self, script, timed).await
+        self.prepare_steps(script, &self.layout.steps).await?;
+        ClosedList::record(&self.device, &self.layout, script, timed).await
     }
 
     fn submit(
@@ -214,7 +209,7 @@ impl Segment {
         let result = guard.append(|encoder| {
             if let Some(timed) = timed {
                 let (timer, events) = (self.timer(timed), closed.events.clone());
-                let steps: Vec<_> = self.entries.iter().map(|entry| entry.step).collect();
+                let steps: Vec<_> = self.layout.entries.iter().map(|entry| entry.step).collect();
                 encoder.in_flight().on_retire(move |_| {
                     let entries = steps.into_iter().zip(events.iter().flatten());
                     timer(&mut entries.filter_map(|(step, event)| Some((step?, event))))
@@ -234,8 +229,8 @@ impl Segment {
         guard: &mut SubmitGuard<'_>,
         timed: Option<&SyncPoint>,
     ) -> Result<()> {
-        self.prepare_steps(script, &self.steps).await?;
-        for &step in &self.steps {
+        self.prepare_steps(script, &self.layout.steps).await?;
+        for &step in &self.layout.steps {
             let command = &**script.get(step);
             let timer = timed.map(|timed| self.timer(timed));
             guard.room().await?;
@@ -253,19 +248,18 @@ impl Segment {
         Ok(())
     }
 
-    /// What notes in the profile of `timed` when steps ran, given their signalled events.
+    /// Returns a hook that reads the steps' signalled events, and notes their times in `timed`.
     fn timer(
         &self,
         timed: &SyncPoint,
     ) -> impl FnOnce(&mut dyn Iterator<Item = (usize, &ze::Event)>) + Send + Sync + use<> {
-        let (timed, device_index, submitted) =
-            (timed.clone(), self.device.ze.clone(), Instant::now());
+        let (timed, device, submitted) = (timed.clone(), self.device.ze.clone(), Instant::now());
         move |steps| {
             let Some(profile) = timed.profile() else {
                 return;
             };
             let earliest = profile.lock().earliest_start(submitted);
-            let noted = place_in_time(&device_index, earliest).and_then(|place| {
+            let noted = place_in_time(&device, earliest).and_then(|place| {
                 for (step, event) in steps {
                     let ran = place(event.timestamps()?);
                     profile.lock().steps.insert(step, ran);

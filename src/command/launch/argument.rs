@@ -3,17 +3,15 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use crate::device::{DeviceInner, GoneDevice, OnPool, PerDevice, Resident};
+use super::sampler::SamplerCore;
+use crate::device::DeviceInner;
 use crate::encode::Setting;
 use crate::error::{Error, Result};
-use crate::info::Feature;
 use crate::memory::{Backing, Region};
-use crate::pixels::SamplerOptions;
-use crate::rt::unique_id;
 use crate::sched::hazards::Access;
-use crate::ze::{self, Address, Value};
+use crate::ze::{Address, Value};
 
-/// A kernel addresses more than this only if it was built to (C21).
+/// The largest buffer of an ordinary module (C21: a kernel reaches past 4 GiB only if built to).
 const SMALL_BUFFER: u64 = 4 << 30;
 
 /// What a kernel's parameter asks of its argument beyond the type.
@@ -47,7 +45,7 @@ pub struct Argument<'a>(pub(crate) Passed<'a>);
 pub(crate) enum Passed<'a> {
     Value(&'a [u8]),
     Buffer(&'a Region),
-    /// A number of bytes.
+    /// That many bytes of local memory.
     Local(usize),
     Image(&'a Region),
     Sampler(&'a Arc<SamplerCore>),
@@ -78,7 +76,7 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// Whether it plainly passes [`check`](Self::check).
+    /// Whether the argument plainly passes [`check`](Self::check).
     #[inline]
     pub(super) fn is_ordinary(&self, slot: &Slot) -> bool {
         match self.0 {
@@ -152,51 +150,9 @@ impl<'a> Argument<'a> {
             Passed::Local(bytes) => Value::Local(bytes.max(1)),
             Passed::Sampler(sampler) => Value::Pointer(
                 sampler
-                    .handles
-                    .get(device)
+                    .handle(device)
                     .map_or(Address::default(), |handle| Address(handle.raw.0)),
             ),
         }
-    }
-}
-
-/// A sampler, with a handle on each device that has used it.
-pub(crate) struct SamplerCore {
-    id: u64,
-    pub options: SamplerOptions,
-    handles: PerDevice<Arc<OnPool<ze::Sampler>>>,
-}
-
-impl SamplerCore {
-    pub fn new(options: SamplerOptions) -> Self {
-        Self {
-            id: unique_id(),
-            options,
-            handles: PerDevice::default(),
-        }
-    }
-
-    pub(super) fn is_made(&self, device: &DeviceInner) -> bool {
-        self.handles.get(device).is_some()
-    }
-
-    /// What a launch on `device` has to keep until the device is past it.
-    pub(super) fn handle(&self, device: &DeviceInner) -> Option<Arc<OnPool<ze::Sampler>>> {
-        self.handles.get(device).cloned()
-    }
-
-    pub fn make<'a>(&'a self, device: &'a DeviceInner) -> Result<&'a ze::Sampler> {
-        let handle = self.handles.get_or_make(device, || {
-            device.info().require(Feature::Images)?;
-            let sampler = ze::Sampler::new(&device.context.ze, &device.ze, self.options)?;
-            Ok(Arc::new(OnPool::new(device.platform(), sampler)))
-        })?;
-        Ok(handle)
-    }
-}
-
-impl Resident for SamplerCore {
-    fn evict(self: Arc<Self>, device: GoneDevice) {
-        drop(self.handles.take(device));
     }
 }

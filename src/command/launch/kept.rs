@@ -27,7 +27,7 @@ pub(crate) struct KeptLaunch {
     arguments: Box<[Kept]>,
 }
 
-/// An argument. With only two variants, it is no larger than a region.
+/// An argument that is owned. Having only two variants keeps this as small as a region.
 enum Kept {
     Region(Region),
     Other(Other),

@@ -1,8 +1,9 @@
-//! The launch of a kernel. It borrows its arguments; one that outlives its enqueue is a
-//! [`KeptLaunch`].
+//! The launch of a kernel. A [`Launch`] borrows its arguments. If it has to outlive its enqueue, it
+//! becomes a [`KeptLaunch`], which owns them.
 
 mod argument;
 mod kept;
+mod sampler;
 mod settings;
 mod view;
 
@@ -10,9 +11,10 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use argument::Argument;
-pub(crate) use argument::{Parameter, Passed, SamplerCore, Slot};
+pub(crate) use argument::{Parameter, Passed, Slot};
 pub(crate) use kept::KeptLaunch;
 use level_zero_sys::*;
+pub(crate) use sampler::SamplerCore;
 pub(crate) use settings::LaunchSettings;
 pub(crate) use view::Check;
 pub use view::LaunchView;
@@ -39,10 +41,10 @@ pub(crate) struct BoundKernel {
     pub variables: Arc<[Region]>,
     /// The variables that the kernel's code can touch, each with its name if it has one.
     pub touched: Arc<[(Option<String>, Region)]>,
-    /// Whether it takes a sampler or local memory, which most launches needn't look for.
+    /// Whether the kernel takes a sampler or local memory, which most launches needn't look for.
     pub has_extras: bool,
     pub checks: Vec<Check>,
-    /// What it touches through stored addresses.
+    /// The buffers that the kernel touches through stored addresses.
     pub reaches: Vec<(Region, Access)>,
 }
 
@@ -167,7 +169,7 @@ impl fmt::Display for BoundKernel {
     }
 }
 
-/// `arguments` are of the kinds that the kernel's slots take.
+/// A launch at its enqueue. `arguments` are of the kinds that the kernel's slots take.
 #[derive(Clone, Copy)]
 pub(crate) struct Launch<'a> {
     pub kernel: &'a Arc<BoundKernel>,
@@ -176,6 +178,16 @@ pub(crate) struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
+    #[inline]
+    fn view(&self) -> LaunchView<'_> {
+        LaunchView::new(
+            self.grid,
+            self.arguments,
+            &self.kernel.slots,
+            &self.kernel.parameters,
+        )
+    }
+
     /// The arguments, if a sampler or local memory may be among them.
     #[inline]
     fn extras(&self) -> &[Argument<'a>] {
@@ -188,14 +200,14 @@ impl<'a> Launch<'a> {
 
     #[inline(always)]
     fn check_local(&self, info: &KernelInfo, device: &DeviceInner) -> Result<()> {
-        let device = &device.info().compute;
+        let compute = &device.info().compute;
         let local = self
             .extras()
             .iter()
             .map(Argument::local_bytes)
             .fold(info.local_memory as usize, usize::saturating_add);
-        if local > device.local_memory as usize {
-            let most = device.local_memory;
+        if local > compute.local_memory as usize {
+            let most = compute.local_memory;
             return Err(Error::invalid(format_args!(
                 "it needs {local} bytes of local memory, and a group has {most}"
             )));
@@ -247,7 +259,7 @@ impl Command for Launch<'_> {
         self.kernel
             .checks
             .iter()
-            .try_for_each(|check| LaunchView::judge(*self, check))
+            .try_for_each(|check| self.view().judge(check))
     }
 
     #[inline(always)]

@@ -60,7 +60,8 @@ impl LaunchSettings {
         }
     }
 
-    /// The changes that turn this into `launch`, if those that are `allowed` can. This is not empty.
+    /// The changes that turn these settings into those of `launch`, or `None` if the changes that are
+    /// `allowed` can't do that. The settings must not be those of an empty grid.
     pub fn mutations<'a>(
         &self,
         launch: &'a KeptLaunch,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::{Launch, Parameter, Passed};
+use super::argument::{Argument, Parameter, Passed, Slot};
 use crate::command::Grid;
 use crate::error::{Error, Result, catch_panic};
 use crate::memory::Backing;
@@ -18,37 +18,49 @@ pub(crate) type Check = Arc<dyn Fn(&LaunchView<'_>) -> bool + Send + Sync>;
 ///
 /// Asking for an argument that is not there, or not of that kind, gives zero and refuses the launch.
 pub struct LaunchView<'a> {
-    launch: Launch<'a>,
+    grid: &'a Grid,
+    arguments: &'a [Argument<'a>],
+    slots: &'a [Slot],
+    parameters: &'a [Parameter],
     /// The first argument that was asked for wrongly, and what it was taken to be.
     mistake: Cell<Option<(usize, &'static str)>>,
 }
 
-impl LaunchView<'_> {
+impl<'a> LaunchView<'a> {
+    #[inline]
+    pub(super) fn new(
+        grid: &'a Grid,
+        arguments: &'a [Argument<'a>],
+        slots: &'a [Slot],
+        parameters: &'a [Parameter],
+    ) -> Self {
+        Self {
+            grid,
+            arguments,
+            slots,
+            parameters,
+            mistake: Cell::new(None),
+        }
+    }
+
     /// The grid.
     #[inline]
     pub fn grid(&self) -> Grid {
-        *self.launch.grid
+        *self.grid
     }
 
     /// One past the highest global id of the first dimension.
     #[inline]
     pub fn end(&self) -> usize {
-        self.launch.grid.end()[0]
+        self.grid.end()[0]
     }
 
     /// The number of elements in a buffer or local-memory argument, or of pixels in an image.
     #[inline]
     pub fn len(&self, argument: usize) -> usize {
-        match self
-            .launch
-            .arguments
-            .get(argument)
-            .map(|argument| argument.0)
-        {
-            Some(Passed::Buffer(region)) => {
-                region.len() / self.launch.kernel.slots[argument].stride
-            }
-            Some(Passed::Local(bytes)) => bytes / self.launch.kernel.slots[argument].stride,
+        match self.arguments.get(argument).map(|argument| argument.0) {
+            Some(Passed::Buffer(region)) => region.len() / self.slots[argument].stride,
+            Some(Passed::Local(bytes)) => bytes / self.slots[argument].stride,
             Some(Passed::Image(_)) => self.extent(argument).iter().product(),
             _ => self.mistaken(argument, "a buffer"),
         }
@@ -57,7 +69,6 @@ impl LaunchView<'_> {
     /// The [extent](crate::ImageShape::extent) of an image argument.
     pub fn extent(&self, argument: usize) -> [usize; 3] {
         let region = self
-            .launch
             .arguments
             .get(argument)
             .and_then(|argument| argument.region());
@@ -70,15 +81,8 @@ impl LaunchView<'_> {
     /// The value of an argument that is passed by value, and has the type `T` in the kernel's.
     #[inline]
     pub fn value<T: Pod>(&self, argument: usize) -> T {
-        match self
-            .launch
-            .arguments
-            .get(argument)
-            .map(|argument| argument.0)
-        {
-            Some(Passed::Value(bytes))
-                if self.launch.kernel.slots[argument].value == Some(TypeId::of::<T>()) =>
-            {
+        match self.arguments.get(argument).map(|argument| argument.0) {
+            Some(Passed::Value(bytes)) if self.slots[argument].value == Some(TypeId::of::<T>()) => {
                 bytemuck::pod_read_unaligned(bytes)
             }
             _ => self.mistaken(argument, std::any::type_name::<T>()),
@@ -93,17 +97,13 @@ impl LaunchView<'_> {
     }
 
     #[inline]
-    pub(super) fn judge(launch: Launch<'_>, check: &Check) -> Result<()> {
-        let view = LaunchView {
-            launch,
-            mistake: Cell::new(None),
-        };
-        match (catch_panic(|| check(&view)), view.mistake.get()) {
+    pub(super) fn judge(&self, check: &Check) -> Result<()> {
+        match (catch_panic(|| check(self)), self.mistake.get()) {
             (Ok(true), None) => Ok(()),
             (_, Some((argument, taken_for))) => Err(Error::invalid(format_args!(
                 "`only_if` takes argument {argument} for {taken_for}, which it is not"
             ))),
-            (Ok(false), None) => Err(Error::invalid(format_args!("`only_if` refuses {view:?}"))),
+            (Ok(false), None) => Err(Error::invalid(format_args!("`only_if` refuses {self:?}"))),
             (Err(error), None) => Err(error.during("`only_if`")),
         }
     }
@@ -113,11 +113,7 @@ impl fmt::Debug for LaunchView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let grid = self.grid();
         write!(f, "the grid {:?} from {:?}", grid.size(), grid.start())?;
-        let parameters = self
-            .launch
-            .arguments
-            .iter()
-            .zip(&*self.launch.kernel.parameters);
+        let parameters = self.arguments.iter().zip(&*self.parameters);
         for (index, (argument, Parameter { name, show })) in parameters.enumerate() {
             match (argument.0, name) {
                 (Passed::Sampler(_), _) => Ok(()),

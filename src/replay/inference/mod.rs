@@ -1,23 +1,23 @@
 //! Which earlier steps each step must follow, from the bytes that they touch.
 //!
 //! The result orders exactly the steps that conflict or were told to follow each other, and what
-//! follows from that. Where many follow the same many, they meet in a join, so that the edges do
-//! not grow with the product.
+//! follows from that. Where many steps follow the same many steps, a *join* is put between them. The
+//! edges then grow with the sum of the two numbers, and not with their product.
 
+mod accessors;
 mod graph;
 #[cfg(test)]
 mod tests;
-mod users;
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use self::accessors::Accessors;
 pub(super) use self::graph::Vertex;
 use self::graph::{Graph, Id};
-use self::users::Accessors;
 use super::script::Script;
-use super::{After, Placed};
+use super::step::{After, Placed};
 use crate::sched::hazards::Access;
 
 /// One item's touch of some bytes, which are not empty.
@@ -37,7 +37,7 @@ pub(super) struct Inference<'a> {
     cuts: Vec<Vec<usize>>,
     /// The memory, the bytes and whether they are written. Each item has its reads first.
     touches: Vec<(usize, Range<usize>, bool)>,
-    /// Where its touches end, and for a step what it was told to follow.
+    /// For each item, the end of its touches in `touches`, and for a step its explicit orders.
     items: Vec<(usize, Option<&'a [After]>)>,
 }
 
@@ -72,37 +72,39 @@ impl<'a> Inference<'a> {
     }
 
     pub fn finish(self) -> Vec<Vertex> {
-        let mut users: Vec<_> = self.cuts.into_iter().map(Accessors::new).collect();
-        let (mut graph, mut told, mut first) = (Graph::default(), Told::default(), 0);
+        let mut accessors: Vec<_> = self.cuts.into_iter().map(Accessors::new).collect();
+        let (mut graph, mut explicit, mut first) = (Graph::default(), ExplicitOrder::default(), 0);
         for (end, after) in self.items {
             let touches = &self.touches[std::mem::replace(&mut first, end)..end];
-            let mut waits = Vec::from_iter(after.and_then(|after| told.next(after, &mut graph)));
+            let mut waits =
+                Vec::from_iter(after.and_then(|after| explicit.next(after, &mut graph)));
             for (memory, range, writes) in touches {
-                users[*memory].find((range, *writes), &mut graph, &mut waits);
+                accessors[*memory].find((range, *writes), &mut graph, &mut waits);
             }
             let item = graph.item(waits);
             for (memory, range, writes) in touches {
-                users[*memory].note((range, *writes), item);
+                accessors[*memory].note((range, *writes), item);
             }
-            told.steps.extend(after.map(|_| item));
+            explicit.steps.extend(after.map(|_| item));
         }
-        drop((users, self.touches));
+        drop((accessors, self.touches));
         graph.finish()
     }
 }
 
 /// The order that the steps were told to keep.
 #[derive(Default)]
-struct Told {
+struct ExplicitOrder {
     /// The node of each step so far.
     steps: Vec<Id>,
     /// The joins of the recordings within the recording that have been followed.
     nested: FxHashMap<Range<usize>, Option<Id>>,
-    /// What all steps before some end must follow. Each entry includes those before it.
+    /// The orders in force, each as the first step that it no longer binds and the node to follow.
+    /// Each entry's node also follows those of the entries before it.
     in_force: Vec<(usize, Option<Id>)>,
 }
 
-impl Told {
+impl ExplicitOrder {
     /// What the next step must follow, given the orders that begin with it.
     fn next(&mut self, after: &[After], graph: &mut Graph) -> Option<Id> {
         let step = self.steps.len();

@@ -17,7 +17,7 @@ struct Node {
     readers: SmallVec<[Id; 4]>,
     /// Whether some of its bytes were written after `readers`.
     readers_are_past: bool,
-    /// What follows all writers that are noted at the node or below, unless it is outdated.
+    /// A graph node that follows all writers that are noted here or below, unless it is outdated.
     writers: Option<Id>,
     writers_are_outdated: bool,
     has_notes_below: bool,
