@@ -12,7 +12,7 @@ use crate::QueueOptions;
 use crate::Result;
 use crate::Submission;
 use crate::rt::block_on;
-use crate::sched::sync_point::{HostSignal, Promise};
+use crate::sched::{HostSignal, Promise};
 use crate::testing::{self, Strictness, TestDriver};
 
 /// More than one chunk of `f32`.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use loom::sync::{Condvar, Mutex};
 
-use crate::sched::policy::{LONGEST_SLEEP, SPIN};
+use crate::sched::{LONGEST_SLEEP, SPIN};
 use crate::sync::Nanos;
 
 thread_local! {

@@ -12,7 +12,7 @@ use super::{BufferRect, Device, Mapped, MappedMut};
 use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Allocation, MOST_ALIGNMENT, Region, UserRef, count_of};
-use crate::sched::timeline::Timeline;
+use crate::sched::Timeline;
 use crate::ze::Memory;
 
 /// Elements of type `T` that commands on any device can use.

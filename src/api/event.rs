@@ -10,9 +10,7 @@ use crate::command::is_held_up_by_this_thread;
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue::Enqueued;
 use crate::rt;
-use crate::sched::profile::Profile;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::wait::Wait;
+use crate::sched::{Profile, SyncPoint, Wait};
 
 /// A mark of one command or [`Gate`](crate::Gate), and a future of whether that succeeded.
 ///

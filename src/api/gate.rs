@@ -9,7 +9,7 @@ use pin_project::pin_project;
 use super::Event;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::rt;
-use crate::sched::sync_point::{HostSignal, Promise};
+use crate::sched::{HostSignal, Promise};
 
 /// Holds back the commands that run [`after`](crate::Queue::after) its event, and all that follows
 /// them on their queues. Dropped unopened, it fails them with `Cancelled`.

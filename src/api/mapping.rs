@@ -16,8 +16,9 @@ use crate::epoch::Epoch;
 use crate::error::Result;
 use crate::memory::{Labels, Migrations, Overwritten, Region, repair};
 use crate::rt;
-use crate::sched::hazards::{Access, Dependencies, Dependency, Inspection, Mapping, Place, Touch};
-use crate::sched::sync_point::{HostSignal, Promise};
+use crate::sched::{
+    Access, Dependencies, Dependency, HostSignal, Inspection, Mapping, Place, Promise, Touch,
+};
 use crate::ze::{Address, Memory};
 
 /// Bytes that somebody other than a command is using.

@@ -18,7 +18,7 @@ use crate::memory::{Allocation, Backing, HostBytes, ReadResult, Region, UserRef}
 use crate::queue::{AfterEvents, Barrier, Command, Enqueued, Part, QueueInner};
 use crate::replay::Replay;
 use crate::rt;
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::SyncPoint;
 use crate::sync::Mutex;
 use crate::ze::{self, Memory};
 

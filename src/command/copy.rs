@@ -10,7 +10,7 @@ use crate::encode::Encoder;
 use crate::error::{Error, Result};
 use crate::memory::{Region, Use, Uses};
 use crate::queue::Command;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 use crate::ze::{Memory, Surface};
 
 /// A rectangle of more rows than this is ordered as if it touched the bytes between them too.

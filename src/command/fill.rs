@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::memory::{Allocation, HostBytes, Region, Uses};
 use crate::queue::Command;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 /// The longest pattern that is left to an engine. A recording can be moved to another device, and
 /// the compute engines of all known ones take this.

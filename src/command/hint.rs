@@ -8,7 +8,7 @@ use crate::encode::Encoder;
 use crate::error::{Error, Result};
 use crate::memory::{Region, Uses};
 use crate::queue::Command;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 use crate::ze::Memory;
 
 /// How [shared memory](crate::Memory::Shared) is going to be used. A driver may ignore it.

@@ -10,7 +10,7 @@ use crate::error::{Result, catch_panic};
 use crate::memory::Uses;
 use crate::queue::{Command, SubmitGuard};
 use crate::rt::{self, BoxFuture};
-use crate::sched::timeline::Timeline;
+use crate::sched::Timeline;
 use crate::sync::Mutex;
 
 thread_local! {

@@ -16,7 +16,7 @@ use crate::info::QueueGroup;
 use crate::memory::{Allocation, Backing, Region, Use, Uses};
 use crate::pixels::ImageDesc;
 use crate::queue::Command;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 use crate::ze::{Memory, Rect};
 
 /// A box within an image.

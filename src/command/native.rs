@@ -11,7 +11,7 @@ use crate::error::{Result, catch_panic};
 use crate::memory::{Region, Use, Uses};
 use crate::queue::Command;
 use crate::rt;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 use crate::ze::Address;
 
 type Append = Box<

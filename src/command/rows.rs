@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::memory::{Region, Use, Uses};
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 /// A failure poisons up to this many rows one by one. With more, it poisons the bytes between them too.
 pub(super) const MOST_MARKED: usize = 1 << 20;

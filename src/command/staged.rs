@@ -19,9 +19,7 @@ use crate::error::{Error, Result};
 use crate::memory::{CHUNK, HostBytes, ReadResult, Region, Uses};
 use crate::queue::{Command, Cost, SubmitGuard};
 use crate::rt::BoxFuture;
-use crate::sched::hazards::Access;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::timeline::MOST_PER_HOOK;
+use crate::sched::{Access, MOST_PER_HOOK, SyncPoint};
 use crate::ze::{Address, Memory};
 
 /// Copying this much takes a few microseconds, which is less than handing it to another thread.

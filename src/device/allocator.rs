@@ -16,8 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::info::Feature;
 use crate::panics::contain_async;
 use crate::rt::{self, WaitGroup};
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::timeline::Timeline;
+use crate::sched::{SyncPoint, Timeline};
 use crate::sync::Mutex;
 use crate::ze::{self, Address, Memory};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::platform::{OnPool, PlatformInner};
-use crate::sched::health::Health;
+use crate::sched::Health;
 use crate::ze;
 
 /// A context. Its queues wait for each other on the device, and are lost together.

@@ -9,10 +9,7 @@ use std::sync::Arc;
 use super::context::ContextInner;
 use crate::error::Result;
 use crate::rt;
-use crate::sched::health::Health;
-use crate::sched::policy::WaitPlan;
-use crate::sched::reactor::Source;
-use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
+use crate::sched::{Health, HostSignal, Promise, Source, SyncPoint, WaitPlan};
 use crate::sync::{Mutex, Nanos, now};
 use crate::ze;
 

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use crate::error::Result;
 use crate::info::TimerInfo;
 use crate::log::log;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::timeline::InFlight;
+use crate::sched::{InFlight, SyncPoint};
 use crate::ze;
 
 /// Reads both clocks, and returns what places a pair of recent timestamps on the host's. Nothing is

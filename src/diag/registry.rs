@@ -7,9 +7,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use super::snapshot::{QueueSnapshot, Snapshot, WaitsFor};
 use super::trace::{Trace, Track};
 use crate::rt::{self, unique_id};
-use crate::sched::hazards::Dependency;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::timeline::Timeline;
+use crate::sched::{Dependency, SyncPoint, Timeline};
 use crate::sync::Mutex;
 use crate::ze;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::sched::sync_point::HostSignal;
+use crate::sched::HostSignal;
 use crate::ze::Memory;
 
 /// The runtime's counters at about one moment, for a metrics system or for finding what is stuck.

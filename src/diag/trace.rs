@@ -15,7 +15,7 @@ use super::snapshot::WaitsFor;
 use crate::error::{Error, Result};
 use crate::log::log;
 use crate::rt::{self, unique_id};
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::SyncPoint;
 use crate::settings::{self, Settings};
 use crate::sync::Mutex;
 

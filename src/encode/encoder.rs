@@ -10,8 +10,7 @@ use super::ring::CROWDED;
 use crate::device::DeviceInner;
 use crate::error::Result;
 use crate::info::QueueGroup;
-use crate::sched::hazards::Dependency;
-use crate::sched::timeline::{InFlight, Timeline};
+use crate::sched::{Dependency, InFlight, Timeline};
 use crate::ze::{self, Order};
 
 /// A command list, immediate or recorded, with all that encoding keeps between its commands.

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 use crate::program::{DeviceKernel, Function};
-use crate::sched::timeline::Timeline;
+use crate::sched::Timeline;
 use crate::ze::{self, KernelHandle, Value};
 
 /// An argument, in a form that shows whether it has changed. One parameter always has the same variant.

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::info::QueueGroup;
-use crate::sched::timeline::Timeline;
+use crate::sched::Timeline;
 use crate::sync::Mutex;
 use crate::ze;
 

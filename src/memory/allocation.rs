@@ -19,11 +19,7 @@ use crate::error::Result;
 use crate::pixels::ImageDesc;
 use crate::program::Program;
 use crate::rt::{self, unique_id};
-use crate::sched::hazards::{Hazards, Place};
-use crate::sched::lease::Leased;
-use crate::sched::queue_state::QueueState;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::timeline::Timeline;
+use crate::sched::{Hazards, Leased, Place, QueueState, SyncPoint, Timeline};
 use crate::sync::Mutex;
 use crate::ze::{self, Address, Memory};
 

@@ -12,11 +12,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::allocation::Allocation;
 use crate::epoch::Epoch;
-use crate::sched::causes::Causes;
-use crate::sched::hazards::{Hazards, Place, Places};
-use crate::sched::misplaced::{Correction, Misplaced};
-use crate::sched::poison::{Poison, PoisonMap, Poisons};
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::{
+    Causes, Correction, Hazards, Misplaced, Place, Places, Poison, PoisonMap, Poisons, SyncPoint,
+};
 use crate::sync::Mutex;
 
 #[derive(Default)]

@@ -16,8 +16,7 @@ use crate::device::{GoneDevice, Resident};
 use crate::diag::{Counted, MAPPED_BYTES};
 use crate::error::Result;
 use crate::log::log;
-use crate::sched::hazards::{Hazards, Inspection, Mapping, Place};
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::{Hazards, Inspection, Mapping, Place, SyncPoint};
 use crate::ze::Address;
 
 /// After this many failures to bring bytes home, they stay where they are.

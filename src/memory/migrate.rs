@@ -14,8 +14,7 @@ use crate::diag::Trace;
 use crate::error::{ErrorKind, Result};
 use crate::panics::contain_async;
 use crate::rt;
-use crate::sched::hazards::{Access, Inspection, MigrationRequest, Place, Places};
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::{Access, Inspection, MigrationRequest, Place, Places, SyncPoint};
 use crate::ze::{self, Address, Memory, Order, Rect};
 
 /// Host data passes through pinned memory in pieces of this size.

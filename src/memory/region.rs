@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::allocation::Allocation;
 use super::uses::Use;
 use crate::device::DeviceInner;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 use crate::ze::Address;
 
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::allocation::{Allocation, Backing};
 use crate::rt;
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::SyncPoint;
 
 /// A user's hold on an allocation. Every public handle has one, and no command does.
 #[derive(Clone)]

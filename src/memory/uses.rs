@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::allocation::Allocation;
 use crate::device::DeviceInner;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 /// Bytes that a command touches. The range is not empty.
 #[derive(Clone)]

@@ -8,8 +8,7 @@ use crate::device::{DeviceInner, GoneDevice, OnPool, PerDevice, PlatformInner, R
 use crate::error::Result;
 use crate::info::KernelInfo;
 use crate::rt::unique_id;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::timeline::Timeline;
+use crate::sched::{SyncPoint, Timeline};
 use crate::sync::Mutex;
 use crate::ze;
 

@@ -8,9 +8,7 @@ use std::ops::Deref;
 use smallvec::SmallVec;
 
 use super::inner::QueueInner;
-use crate::sched::causes::Causes;
-use crate::sched::poison::Poison;
-use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
+use crate::sched::{Causes, HostSignal, Poison, Promise, SyncPoint};
 
 /// With more sync points than this, all but the `NEWEST` are joined.
 const MOST: usize = 12;

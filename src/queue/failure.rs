@@ -20,11 +20,7 @@ use crate::diag::{QueueStatus, Record};
 use crate::epoch::Epoch;
 use crate::error::{Error, ErrorKind};
 use crate::memory::{Labels, Use, check_alive};
-use crate::sched::causes::Causes;
-use crate::sched::hazards::Displaced;
-use crate::sched::poison::Poison;
-use crate::sched::queue_state::Serial;
-use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
+use crate::sched::{Causes, Displaced, HostSignal, Poison, Promise, Serial, SyncPoint};
 
 /// What fails the commands of one queue.
 pub(crate) struct Failures {

@@ -10,11 +10,7 @@ use crate::diag::time_command;
 use crate::encode::Encoder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::panics::contain;
-use crate::sched::event_pool::EventId;
-use crate::sched::hazards::Dependency;
-use crate::sched::health::STRIKES;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::timeline::{InFlight, WINDOW};
+use crate::sched::{Dependency, EventId, InFlight, STRIKES, SyncPoint, WINDOW};
 use crate::sync::Mutex;
 use crate::ze;
 

@@ -17,10 +17,11 @@ use crate::error::{Error, Result};
 use crate::memory::{Labels, Migrations, Use, Uses, leak};
 use crate::panics::contain;
 use crate::rt;
-use crate::sched::hazards::{Dependency, Displaced, Hazards, Inspection, Touch};
-use crate::sched::lease::{Holder, LeaseTable, lock};
-use crate::sched::queue_state::QueueState;
-use crate::sched::sync_point::{HostSignal, Outcome, Promise, SyncPoint};
+use crate::sched::lease::lock;
+use crate::sched::{
+    Dependency, Displaced, Hazards, Holder, HostSignal, Inspection, LeaseTable, Outcome, Promise,
+    QueueState, SyncPoint, Touch,
+};
 use crate::ze;
 
 /// The right to enqueue on a queue. Once this is dropped, the queue drains and is closed.

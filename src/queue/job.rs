@@ -4,9 +4,7 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use crate::epoch::Epoch;
-use crate::sched::hazards::{Dependencies, Dependency, Displaced};
-use crate::sched::sync_point::{Outcome, SyncPoint};
-use crate::sched::ticket::Ticket;
+use crate::sched::{Dependencies, Dependency, Displaced, Outcome, SyncPoint, Ticket};
 
 /// What a command has been given by its admission.
 pub(super) struct Admission {

@@ -9,11 +9,9 @@ use super::config::QueueConfig;
 use crate::encode::{ListWriter, Ring};
 use crate::error::{Error, Result};
 use crate::rt;
-use crate::sched::event_pool::EventAllocator;
-use crate::sched::health::Health;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::ticket::{Ticket, TicketCell, TicketCounter};
-use crate::sched::timeline::{InFlight, Timeline};
+use crate::sched::{
+    EventAllocator, Health, InFlight, SyncPoint, Ticket, TicketCell, TicketCounter, Timeline,
+};
 use crate::ze;
 
 /// What only the holder of the turn may touch.

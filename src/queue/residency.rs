@@ -7,7 +7,7 @@ use super::guard::SubmitGuard;
 use crate::device::DeviceInner;
 use crate::error::Result;
 use crate::memory::{Overwritten, Use, Uses, count_as_scratch, repair};
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::SyncPoint;
 
 /// Makes the replicas that the command lacks, brings the misplaced bytes that it reads, and removes
 /// the damage from what it writes.

@@ -17,10 +17,7 @@ use crate::diag::QueueStatus;
 use crate::error::{Error, Result};
 use crate::memory::{Labels, Overwritten, leak};
 use crate::panics::{contain, contain_async};
-use crate::sched::backlog::Backlog;
-use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
-use crate::sched::ticket::Ticket;
-use crate::sched::wait::Wait;
+use crate::sched::{Backlog, HostSignal, Promise, SyncPoint, Ticket, Wait};
 
 /// The part of a queue that outlives its handle, until the last command has passed.
 pub(crate) struct Submitter {

@@ -7,8 +7,7 @@ use rustc_hash::FxHashSet;
 
 use crate::error::Result;
 use crate::log::log;
-use crate::sched::queue_state::Serial;
-use crate::sched::sync_point::Failure;
+use crate::sched::{Failure, Serial};
 use crate::sync::Mutex;
 
 /// The first failure of this many causes is sure to be kept. Later ones may only be logged.

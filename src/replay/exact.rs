@@ -4,8 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::script::Script;
 use crate::memory::{Use, Uses};
-use crate::sched::hazards::Access;
-use crate::sched::ranges::RangeMap;
+use crate::sched::{Access, RangeMap};
 
 /// What the steps read as it was before the replay, and what they write.
 pub(super) fn exact_uses(script: &Script) -> Uses<'_> {

@@ -10,8 +10,7 @@ use std::sync::Arc;
 use super::step::enlist;
 use crate::device::DeviceInner;
 use crate::memory::Allocation;
-use crate::sched::hazards::Access;
-use crate::sched::ranges::RangeMap;
+use crate::sched::{Access, RangeMap};
 
 /// Bytes of an allocation on one device.
 pub(super) struct Span {

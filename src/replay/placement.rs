@@ -16,7 +16,7 @@ use crate::device::DeviceInner;
 use crate::info::{DeviceInfo, DeviceKind};
 use crate::memory::Use;
 use crate::queue::prepare;
-use crate::sched::hazards::Place;
+use crate::sched::Place;
 
 /// The model's constants, in nanoseconds.
 const STEP: f64 = 3_000.0;

@@ -17,7 +17,7 @@ use super::step::Placed;
 use crate::device::DeviceInner;
 use crate::memory::{Allocation, Use, Uses};
 use crate::queue::{Command, Cost};
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 use crate::sync::Mutex;
 
 pub(super) enum Action {

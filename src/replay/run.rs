@@ -20,8 +20,7 @@ use crate::info::QueueGroup;
 use crate::memory::{Use, Uses, leak, relocate};
 use crate::queue::{Command, Cost, InternalQueues, SubmitGuard};
 use crate::rt::BoxFuture;
-use crate::sched::hazards::Place;
-use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
+use crate::sched::{HostSignal, Place, Promise, SyncPoint};
 
 pub(crate) struct Replay<'a> {
     pub recording: Cow<'a, Arc<Recording>>,

@@ -16,8 +16,7 @@ use crate::error::Result;
 use crate::info::Feature;
 use crate::log::log;
 use crate::queue::{SubmitGuard, prepare};
-use crate::sched::list_pool::ListPool;
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::{ListPool, SyncPoint};
 use crate::ze;
 
 /// A segment keeps as many lists as hold about this many steps together, within the range `LISTS`.

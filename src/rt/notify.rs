@@ -3,7 +3,7 @@
 use std::task::Poll;
 
 use super::process::is_forked;
-use crate::sched::progress::{Key, Progress};
+use crate::sched::{Key, Progress};
 
 /// Wakes the tasks that wait for a condition. Unlike an `event_listener::Event` or the end of a
 /// task, it calls wakers under no lock and survives their panics, so they may be users'.

@@ -9,7 +9,7 @@ use async_task::{Runnable, Task};
 use super::process::{is_exiting, is_forked};
 use super::threads::{AT_WORK, REACTOR, RUNTIME};
 use crate::log::log;
-use crate::sched::reactor::Source;
+use crate::sched::Source;
 use crate::sync::{Nanos, NoUserCode};
 
 pub(crate) type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -8,7 +8,7 @@ use super::process::fail_waiters;
 use super::wait_group::WaitGroup;
 use crate::error::{Error, ErrorKind, Result};
 use crate::panics::contain;
-use crate::sched::reactor::Reactor;
+use crate::sched::Reactor;
 use crate::sync::{Mutex, NoUserCode};
 
 pub(crate) static RUNTIME: Pool = Pool::new("async-ze-pool", 256);

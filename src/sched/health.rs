@@ -1,8 +1,7 @@
 //! Whether a context is lost, which is for good and fails all who wait in it (C14).
 
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 
-use super::timeline::Timeline;
 use crate::error::{Error, ErrorKind, Result};
 use crate::panics::Failpoints;
 use crate::sync::{Acquire, AtomicBool, AtomicU64, Mutex, Nanos, Relaxed, Release};
@@ -13,6 +12,11 @@ const PROBE_INTERVAL: Nanos = 250_000_000;
 pub(crate) const STRIKES: u32 = 8;
 
 type Probe = Box<dyn Fn() -> Result<()> + Send + Sync>;
+
+/// Something whose waiters fail when its context is lost.
+pub(super) trait OnLoss: Send + Sync {
+    fn on_loss(&self);
+}
 
 pub(crate) struct Health {
     lost: AtomicBool,
@@ -25,7 +29,7 @@ pub(crate) struct Health {
 #[derive(Default)]
 struct State {
     cause: Option<Error>,
-    timelines: Vec<Weak<Timeline>>,
+    timelines: Vec<Weak<dyn OnLoss>>,
 }
 
 impl Health {
@@ -56,7 +60,7 @@ impl Health {
     }
 
     /// Enrols a timeline, to be lost with the context.
-    pub(super) fn register(&self, timeline: &Arc<Timeline>) -> Result<()> {
+    pub(super) fn register(&self, timeline: Weak<dyn OnLoss>) -> Result<()> {
         let mut state = self.state.lock();
         if let Some(cause) = &state.cause {
             return Err(cause.clone());
@@ -66,7 +70,7 @@ impl Health {
                 .timelines
                 .retain(|timeline| timeline.strong_count() > 0);
         }
-        state.timelines.push(Arc::downgrade(timeline));
+        state.timelines.push(timeline);
         Ok(())
     }
 
@@ -91,7 +95,7 @@ impl Health {
         timelines
             .iter()
             .filter_map(Weak::upgrade)
-            .for_each(|timeline| timeline.abandon());
+            .for_each(|timeline| timeline.on_loss());
     }
 
     /// Checks the status, unless that was done lately. Only the reactor calls this.

@@ -3,23 +3,34 @@
 //! All that this layer knows of Level Zero is an event that can be queried, synchronized and reset,
 //! so `loom-tests` compiles these very files against a fake one.
 
-pub(crate) mod backlog;
-pub(crate) mod causes;
-pub(crate) mod event_pool;
-pub(crate) mod hazards;
-pub(crate) mod health;
-pub(crate) mod lease;
-pub(crate) mod list_pool;
-pub(crate) mod misplaced;
-pub(crate) mod poison;
-pub(crate) mod policy;
-pub(crate) mod profile;
-pub(crate) mod progress;
-pub(crate) mod queue_state;
-pub(crate) mod ranges;
-pub(crate) mod reactor;
-pub(crate) mod scratch;
-pub(crate) mod sync_point;
-pub(crate) mod ticket;
-pub(crate) mod timeline;
-pub(crate) mod wait;
+mod bytes;
+mod health;
+mod order;
+mod reuse;
+mod sync_point;
+mod timeline;
+mod waiting;
+
+pub use bytes::access::Access;
+pub(crate) use bytes::access::{Place, Places, Touch};
+pub(crate) use bytes::causes::Causes;
+pub(crate) use bytes::hazards::{
+    Dependencies, Dependency, Displaced, Hazards, Inspection, Mapping, MigrationRequest,
+};
+pub(crate) use bytes::misplaced::{Correction, Misplaced};
+pub(crate) use bytes::poison::{Poison, PoisonMap, Poisons};
+pub(crate) use bytes::ranges::RangeMap;
+pub(crate) use health::{Health, STRIKES};
+pub(crate) use order::backlog::Backlog;
+pub(crate) use order::lease::{self, Holder, LeaseTable, Leased};
+pub(crate) use order::queue_state::{QueueState, Serial};
+pub(crate) use reuse::event_pool::{EventAllocator, EventId, EventPool, EventRef};
+pub(crate) use reuse::list_pool::ListPool;
+pub(crate) use reuse::scratch::Scratch;
+pub(crate) use sync_point::{Failure, HostSignal, Outcome, Profile, Promise, SyncPoint, Wait};
+pub(crate) use timeline::{
+    InFlight, MOST_PER_HOOK, Ticket, TicketCell, TicketCounter, Timeline, WINDOW,
+};
+pub(crate) use waiting::policy::{DurationKey, History, LONGEST_SLEEP, SPIN, Sample, WaitPlan};
+pub(crate) use waiting::progress::{Key, Progress, Wakeups};
+pub(crate) use waiting::reactor::{Reactor, Source};

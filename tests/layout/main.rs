@@ -25,7 +25,7 @@ const RUNTIME: Layout = Layout {
         "rt", "diag", "device", "program", "memory", "encode", "queue", "command", "replay", "api",
         "testing",
     ],
-    wholes: &[],
+    wholes: &["sched/sync_point/", "sched/timeline/"],
 };
 
 const DRIVER: Layout = Layout {

@@ -5,10 +5,7 @@ use std::sync::Arc;
 use loom::thread::spawn;
 
 use super::Queue;
-use crate::sched::backlog::Backlog;
-use crate::sched::list_pool::ListPool;
-use crate::sched::ticket::Ticket;
-use crate::sched::timeline::InFlight;
+use crate::sched::{Backlog, InFlight, ListPool, Ticket};
 use crate::ze::Signal;
 
 /// An enqueue as `QueueInner::submit` does it. A feeder runs on the thread that would start it.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use loom::thread::spawn;
 
 use super::Queue;
-use crate::sched::hazards::{Access, Hazards, Inspection, Place, Touch};
-use crate::sched::lease::{self, LeaseTable, Leased};
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::{
+    Access, Hazards, Inspection, LeaseTable, Leased, Place, SyncPoint, Touch, lease,
+};
 
 type Buffers = [Leased<Hazards, ()>; 2];
 

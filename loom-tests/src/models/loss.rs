@@ -6,8 +6,7 @@ use loom::thread::{JoinHandle, spawn};
 
 use super::{Queue, Task};
 use crate::error::{Error, ErrorKind};
-use crate::sched::health::Health;
-use crate::sched::sync_point::SyncPoint;
+use crate::sched::{Health, SyncPoint};
 
 fn lose(health: &Arc<Health>) -> JoinHandle<()> {
     let health = health.clone();

@@ -31,12 +31,10 @@ use std::task::{Context, Wake, Waker};
 
 use loom::sync::{Condvar, Mutex};
 
-use crate::sched::event_pool::EventAllocator;
-use crate::sched::health::Health;
-use crate::sched::reactor::Reactor;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::ticket::{Ticket, TicketCell, TicketCounter};
-use crate::sched::timeline::{InFlight, Timeline};
+use crate::sched::{
+    EventAllocator, Health, InFlight, Reactor, SyncPoint, Ticket, TicketCell, TicketCounter,
+    Timeline,
+};
 use crate::ze::{Event, Signal};
 
 /// A queue, put together as `exec::QueueInner` does it.

@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use loom::thread::spawn;
 
 use super::Queue;
-use crate::sched::event_pool::{EventAllocator, EventId};
-use crate::sched::timeline::InFlight;
+use crate::sched::{EventAllocator, EventId, InFlight};
 use crate::ze::Event;
 
 fn take(allocator: &mut EventAllocator, position: u64) -> EventId {

@@ -7,8 +7,7 @@ use loom::sync::atomic::AtomicU64;
 use loom::thread::spawn;
 
 use super::{Queue, Task};
-use crate::sched::reactor::{Reactor, Source};
-use crate::sched::timeline::InFlight;
+use crate::sched::{InFlight, Reactor, Source};
 use crate::sync::Nanos;
 
 /// Runs the reactor beside `work`, and then shuts it down.
@@ -50,7 +49,7 @@ model! {
         let queue = Queue::new();
         queue.run();
         assert!(queue.timeline.tend(0).is_some());
-        crate::shim::skip(crate::sched::policy::LONGEST_SLEEP);
+        crate::shim::skip(crate::sched::LONGEST_SLEEP);
         with_reactor(&queue.reactor, || run_unpolled(&queue));
     }
 }

@@ -6,7 +6,7 @@ use loom::thread::spawn;
 
 use super::{Queue, Task};
 use crate::error::{Error, ErrorKind};
-use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
+use crate::sched::{HostSignal, Promise, SyncPoint};
 
 model! {
     /// Fails without the fence in `Progress::set`, or that in `register`.

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use super::signature::{Element, Expected, Kind};
 use crate::api::{Buffer, Image, Sampler};
 use crate::command::{Argument, Passed};
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 mod sealed {
     pub trait Param {}

@@ -18,7 +18,7 @@ use crate::info::KernelInfo;
 use crate::memory::{Region, UserRef};
 use crate::program::{DeviceKernel, Function};
 use crate::rt::UserData;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 /// A kernel whose arguments are the tuple `A`, made by [`Module::kernel`](crate::Module::kernel).
 ///

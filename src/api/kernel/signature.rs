@@ -12,7 +12,7 @@ use bytemuck::Pod;
 
 use crate::command::{self, Slot};
 use crate::error::{Error, Result};
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 /// What a Rust type says of a parameter.
 #[allow(missing_debug_implementations, reason = "users can't name it")]

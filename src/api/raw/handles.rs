@@ -13,7 +13,7 @@ use crate::device::OnPool;
 use crate::error::Result;
 use crate::memory::Region;
 use crate::rt;
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 /// A handle that may be used for as long as this lives.
 #[must_use]

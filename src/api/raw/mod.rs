@@ -22,5 +22,5 @@ pub use handles::{
 pub use level_zero_sys as sys;
 pub use native::{Append, Command};
 
-pub use crate::sched::hazards::Access;
+pub use crate::sched::Access;
 pub use crate::ze::Ownership;

@@ -9,7 +9,7 @@ use crate::api::{Buffer, Device, Image, Queue, Recorder, Step, Submission};
 use crate::command::Native;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Backing, Region};
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 

@@ -8,7 +8,7 @@ use crate::device::DeviceInner;
 use crate::encode::Setting;
 use crate::error::{Error, Result};
 use crate::memory::{Backing, Region};
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 use crate::ze::{Address, Value};
 
 /// The largest buffer of an ordinary module (C21: a kernel reaches past 4 GiB only if built to).

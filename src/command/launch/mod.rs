@@ -28,7 +28,7 @@ use crate::info::{Feature, KernelInfo, QueueGroup};
 use crate::memory::{Region, Use, Uses};
 use crate::program::{DeviceKernel, Function};
 use crate::queue::{Command, Cost};
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 use crate::ze::Memory;
 
 /// A kernel with what its user has declared about it.

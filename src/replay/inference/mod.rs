@@ -18,7 +18,7 @@ pub(super) use self::graph::Vertex;
 use self::graph::{Graph, Id};
 use super::script::Script;
 use super::step::{After, Placed};
-use crate::sched::hazards::Access;
+use crate::sched::Access;
 
 /// One item's touch of some bytes, which are not empty.
 pub(super) struct Touched {

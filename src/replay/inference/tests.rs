@@ -1,5 +1,5 @@
 use super::*;
-use crate::sched::hazards::Access::{Read, Update, Write};
+use crate::sched::Access::{Read, Update, Write};
 
 /// A memory, its bytes and what is done with them.
 type Touch = (u64, Range<usize>, Access);

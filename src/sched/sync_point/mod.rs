@@ -4,16 +4,19 @@
 //! saves each an allocation. Only an unsubmitted command can fail alone, and the queue starts a new
 //! outcome after a failure and after a few commands that wait, so an outcome's failures are few.
 
+mod profile;
+mod promise;
+mod wait;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use super::causes::Causes;
-use super::poison::Poison;
-use super::profile::Profile;
-use super::progress::Progress;
-use super::timeline::Timeline;
-use crate::error::{Error, ErrorKind, Result};
+pub(crate) use self::profile::Profile;
+pub(crate) use self::promise::Promise;
+pub(crate) use self::wait::Wait;
+use crate::error::{Error, Result};
+use crate::sched::{Causes, Poison, Progress, Timeline};
 use crate::sync::{AcqRel, Acquire, AtomicBool, Mutex};
 
 /// The failure of one command.
@@ -38,7 +41,7 @@ impl Failure {
     }
 }
 
-pub(super) enum Producer {
+enum Producer {
     Queue(Arc<Timeline>),
     Host(Box<Resolution>),
 }
@@ -54,7 +57,7 @@ pub(crate) enum HostSignal {
     Runtime,
 }
 
-pub(super) struct Resolution {
+struct Resolution {
     /// Goes from 0 to 1.
     pub made: Progress,
     signal: HostSignal,
@@ -62,7 +65,7 @@ pub(super) struct Resolution {
 }
 
 pub(crate) struct Outcome {
-    pub(super) producer: Producer,
+    producer: Producer,
     /// The first of a chain. Each is set before its position is submitted.
     failure: OnceLock<Arc<Failure>>,
     profile: Option<Box<Mutex<Profile>>>,
@@ -96,8 +99,8 @@ impl Outcome {
 
 #[derive(Clone)]
 pub(crate) struct SyncPoint {
-    pub(super) outcome: Arc<Outcome>,
-    pub(super) position: u64,
+    outcome: Arc<Outcome>,
+    position: u64,
 }
 
 impl SyncPoint {
@@ -278,55 +281,5 @@ impl SyncPoint {
 impl PartialEq for SyncPoint {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.outcome, &other.outcome) && self.position == other.position
-    }
-}
-
-/// The right to decide a sync point on the host. One that is dropped undecided fails its sync point, which takes
-/// a lock, so the child of a fork must forget it instead.
-pub(crate) struct Promise(SyncPoint);
-
-impl Promise {
-    pub fn new(signal: HostSignal) -> Self {
-        let producer = Producer::Host(Box::new(Resolution {
-            made: Progress::new(0),
-            signal,
-            time: OnceLock::new(),
-        }));
-        Self(SyncPoint::new(
-            Arc::new(Outcome {
-                producer,
-                failure: OnceLock::new(),
-                profile: None,
-            }),
-            1,
-        ))
-    }
-
-    pub fn point(&self) -> &SyncPoint {
-        &self.0
-    }
-
-    pub fn resolve(self, result: Result<()>) -> SyncPoint {
-        self.settle(result);
-        self.0.clone()
-    }
-
-    fn settle(&self, result: Result<()>) {
-        if let Err(error) = result {
-            self.0.fail(error);
-        }
-        if let Producer::Host(resolution) = &self.0.outcome.producer {
-            resolution.time.get_or_init(Instant::now);
-            resolution.made.set(1).wake();
-        }
-    }
-}
-
-impl Drop for Promise {
-    fn drop(&mut self) {
-        if !self.0.has_passed() {
-            let cause = "a bug in async-ze: the task that it waited for panicked";
-            self.settle(Err(Error::new(ErrorKind::Panicked, cause)));
-        }
     }
 }

@@ -7,8 +7,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::hazards::{Place, Places};
-use super::ranges::RangeMap;
+use crate::sched::{Place, Places, RangeMap};
 
 /// How the places of some bytes differ from those that the hazards name. By default they don't.
 #[derive(Clone, Default, PartialEq)]

@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Place, Places};
-use crate::sched::sync_point::{Promise, SyncPoint};
-use crate::sched::timeline::Timeline;
+use crate::sched::{Place, Places, Promise, SyncPoint, Timeline};
 
 /// How many of the latest needs are searched for one that a new need can be merged with.
 const MERGE_WINDOW: usize = 8;

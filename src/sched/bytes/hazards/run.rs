@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Inspection, MigrationRequest, Place, Places, Touch};
-use crate::sched::sync_point::{HostSignal, Promise, SyncPoint};
+use crate::sched::{
+    HostSignal, Inspection, MigrationRequest, Place, Places, Promise, SyncPoint, Touch,
+};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Run {

@@ -6,9 +6,9 @@
 
 use std::sync::Arc;
 
-use super::progress::Wakeups;
 use crate::error::Error;
 use crate::panics::contain;
+use crate::sched::Wakeups;
 use crate::sync::{AtomicBool, AtomicU64, Mutex, Nanos, Parker, Relaxed, SeqCst, fence, now};
 
 const NEVER: Nanos = Nanos::MAX;

@@ -9,10 +9,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Inspection, Place};
-use crate::sched::ranges::RangeMap;
-use crate::sched::sync_point::SyncPoint;
-use crate::sched::timeline::Timeline;
+use crate::sched::{Inspection, Place, RangeMap, SyncPoint, Timeline};
 
 /// The wide reads of one allocation, by queue.
 #[derive(Default)]

@@ -9,8 +9,7 @@
 use std::borrow::Borrow;
 use std::collections::VecDeque;
 
-use super::ticket::Ticket;
-use super::timeline::Timeline;
+use crate::sched::{Ticket, Timeline};
 use crate::sync::{AtomicU64, Mutex, Relaxed, SeqCst, fence};
 
 /// A drained backlog keeps room for this many commands.

@@ -7,10 +7,8 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use super::policy::{DurationKey, SPIN, Sample, WaitPlan};
-use super::progress::{Key, Progress};
-use super::sync_point::{Producer, SyncPoint};
-use super::timeline::Timeline;
+use super::{Producer, SyncPoint};
+use crate::sched::{DurationKey, Key, Progress, SPIN, Sample, Timeline, WaitPlan};
 use crate::sync::{Nanos, Relaxed, now};
 
 /// How far a sync point has to get.

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use super::sync_point::Outcome;
-use super::ticket::TicketCounter;
-use super::timeline::Timeline;
+use crate::sched::{Outcome, TicketCounter, Timeline};
 
 /// The most commands that share an outcome while they wait for their turn. It bounds the search
 /// for one command's failure.

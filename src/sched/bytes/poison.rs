@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::causes::Causes;
 use crate::epoch::Epoch;
+use crate::sched::Causes;
 
 /// The mark of one failed command, which all the bytes that it should have written share.
 pub(crate) struct Poison {

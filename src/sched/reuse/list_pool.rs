@@ -3,7 +3,7 @@
 //! One is either taken, and so has one holder, or on the pool with its last run. It is handed out
 //! again only once that run has passed.
 
-use super::sync_point::SyncPoint;
+use crate::sched::SyncPoint;
 use crate::sync::Mutex;
 
 /// Least recently put first.

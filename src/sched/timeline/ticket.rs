@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::timeline::Timeline;
+use super::Timeline;
 use crate::sync::UnsafeCell;
 
 /// The right to submit a run of positions. Dropping one that is not used up stops its queue.

@@ -1,0 +1,58 @@
+//! Sync points that the host ends.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use super::{HostSignal, Outcome, Producer, Resolution, SyncPoint};
+use crate::error::{Error, ErrorKind, Result};
+use crate::sched::Progress;
+
+/// The right to decide a sync point on the host. One that is dropped undecided fails its sync point, which takes
+/// a lock, so the child of a fork must forget it instead.
+pub(crate) struct Promise(SyncPoint);
+
+impl Promise {
+    pub fn new(signal: HostSignal) -> Self {
+        let producer = Producer::Host(Box::new(Resolution {
+            made: Progress::new(0),
+            signal,
+            time: OnceLock::new(),
+        }));
+        Self(SyncPoint::new(
+            Arc::new(Outcome {
+                producer,
+                failure: OnceLock::new(),
+                profile: None,
+            }),
+            1,
+        ))
+    }
+
+    pub fn point(&self) -> &SyncPoint {
+        &self.0
+    }
+
+    pub fn resolve(self, result: Result<()>) -> SyncPoint {
+        self.settle(result);
+        self.0.clone()
+    }
+
+    fn settle(&self, result: Result<()>) {
+        if let Err(error) = result {
+            self.0.fail(error);
+        }
+        if let Producer::Host(resolution) = &self.0.outcome.producer {
+            resolution.time.get_or_init(Instant::now);
+            resolution.made.set(1).wake();
+        }
+    }
+}
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        if !self.0.has_passed() {
+            let cause = "a bug in async-ze: the task that it waited for panicked";
+            self.settle(Err(Error::new(ErrorKind::Panicked, cause)));
+        }
+    }
+}
