@@ -44,12 +44,14 @@ mod budget;
 mod command;
 mod device;
 mod diag;
+mod discovery;
 mod encode;
 mod epoch;
 mod error;
 mod info;
 mod log;
 mod memory;
+mod module;
 #[cfg(test)]
 mod panic_sweep;
 mod panics;
@@ -69,17 +71,18 @@ pub use bytemuck::{Pod, Zeroable};
 
 pub use api::{
     Args, Buffer, BufferRect, CommandBuffer, Commands, Context, Device, Engine, Event, Gate, Image,
-    ImageRegion, In, InOut, Kernel, Local, Mapped, MappedMut, Module, ModuleOptions, Object, Out,
-    Param, Platform, PlatformKind, Priority, Queue, QueueOptions, Recorder, Sampler, Step,
-    Submission, Timing, raw,
+    ImageRegion, In, InOut, Kernel, Local, Mapped, MappedMut, Module, Out, Param, Platform,
+    Priority, Queue, QueueOptions, Recorder, Sampler, Step, Submission, Timing, raw,
 };
 pub use command::{Advice, Extent, Grid, LaunchView};
 pub use diag::{QueueSnapshot, Snapshot, WaitsFor};
+pub use discovery::PlatformKind;
 pub use error::{Error, ErrorKind, Result};
 pub use info::{
     ComputeInfo, DeviceInfo, DeviceKind, Extension, Feature, FloatInfo, ImageLimits, KernelInfo,
     MemoryInfo, PciAddress, QueueGroup, TimerInfo,
 };
+pub use module::{ModuleOptions, Object};
 pub use pixels::{
     Addressing, ChannelType, Channels, Filter, ImageFormat, ImageShape, SamplerOptions,
 };

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Device;
-use crate::device::{ContextInner, DeviceInner, PlatformInner};
-use crate::error::{Error, Result};
-use crate::queue::InternalQueues;
+use crate::device::PlatformInner;
+use crate::discovery::{check_members, open_context};
+use crate::error::Result;
 use crate::rt;
 use crate::ze;
 
@@ -37,7 +37,7 @@ impl Context {
             .iter()
             .map(|device| device.inner.ze.clone())
             .collect();
-        Self::check_members(&members)?;
+        check_members(&members)?;
         let platform = devices[0].inner.platform();
         let context = ze::Context::new(&platform.driver, members)
             .and_then(|context| Self::open(platform, context));
@@ -49,38 +49,10 @@ impl Context {
         &self.devices
     }
 
-    pub(super) fn check_members(members: &[Arc<ze::Device>]) -> Result<()> {
-        let first = members
-            .first()
-            .ok_or_else(|| Error::invalid("a context needs at least one device"))?;
-        for (index, member) in members.iter().enumerate() {
-            let name = member.info.name();
-            if !std::ptr::eq(member.driver, first.driver) {
-                let other = first.info.name();
-                return Err(Error::invalid(format_args!(
-                    "a context has one platform, and {name} is not of that of {other}"
-                )));
-            }
-            if members[..index]
-                .iter()
-                .any(|earlier| earlier.raw == member.raw)
-            {
-                return Err(Error::invalid(format_args!(
-                    "device {index} of the context, {name}, is named twice"
-                )));
-            }
-        }
-        Ok(())
-    }
-
     pub(super) fn open(platform: &'static PlatformInner, context: ze::Context) -> Result<Self> {
-        let context = ContextInner::new(platform, context);
-        let open = |member: &Arc<ze::Device>| {
-            DeviceInner::open(&context, member.clone(), InternalQueues::open)
-                .map(|device| Device { inner: device })
-        };
+        let devices = open_context(platform, context)?.into_iter();
         Ok(Self {
-            devices: context.ze.devices.iter().map(open).collect::<Result<_>>()?,
+            devices: devices.map(|inner| Device { inner }).collect(),
         })
     }
 }

@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::physical::Physical;
-use super::{
-    Buffer, Image, Module, ModuleOptions, Object, Platform, Queue, QueueOptions, Recorder, Sampler,
-    select,
-};
+use super::{Buffer, Image, Module, Platform, Queue, QueueOptions, Recorder, Sampler};
 use crate::device::DeviceInner;
+use crate::discovery::{Physical, select};
 use crate::error::Result;
 use crate::info::DeviceInfo;
+use crate::module::{ModuleInner, ModuleOptions, Object, copying};
 use crate::pixels::{ImageDesc, ImageFormat, ImageShape, SamplerOptions};
 use crate::rt;
 use crate::settings::{self, Settings};
@@ -37,7 +35,7 @@ impl Device {
     pub fn best() -> Result<Self> {
         match &Settings::get()?.device {
             Some(name) => Self::select(name).map_err(|error| error.during(settings::DEVICE)),
-            None => select::best()?.open(),
+            None => Self::open(select::best()?),
         }
     }
 
@@ -47,7 +45,7 @@ impl Device {
     ///
     /// If a driver fails, or one of the `ASYNC_ZE_*` variables has a wrong value.
     pub fn all() -> Result<Vec<Self>> {
-        select::all()?.into_iter().map(Physical::open).collect()
+        select::all()?.into_iter().map(Self::open).collect()
     }
 
     /// The device called `cpu`, `cuda`, `level_zero` (one of the system's loader) or `gpu`, with an
@@ -57,7 +55,7 @@ impl Device {
     ///
     /// `NoDevice`, with a list of the devices and the reason for each kind that is missing.
     pub fn select(name: &str) -> Result<Self> {
-        select::named(name)?.open()
+        Self::open(select::named(name)?)
     }
 
     /// How many GPUs there are to [`select`](Self::select) as `gpu:index`. This opens none of
@@ -110,7 +108,7 @@ impl Device {
     pub fn sub_devices(&self) -> Result<Vec<Self>> {
         self.inner.check()?;
         // SAFETY: the driver has just listed the handles.
-        let open = |raw| unsafe { Physical::of(self.inner.platform(), raw) }?.open();
+        let open = |raw| Self::open(unsafe { Physical::of(self.inner.platform(), raw) }?);
         (self.inner.ze.sub_devices.iter().copied())
             .map(open)
             .collect()
@@ -258,10 +256,9 @@ impl Device {
         let (device, object) = (self.inner.clone(), Object::reading(spirv, options));
         self.inner.run(async move {
             let objects = [object()?];
-            (device
-                .allocator
-                .making_room(|| Module::link(device.clone(), &objects)))
-            .await
+            let inner =
+                ModuleInner::build(&device, || ModuleInner::link(&device, &objects)).await?;
+            Ok(Module { inner })
         })
     }
 
@@ -286,15 +283,12 @@ impl Device {
     ///
     /// As for [`module`](Self::module); `Build` names an import that no object or several export.
     pub fn link(&self, objects: &[&Object]) -> impl Future<Output = Result<Module>> + Send + use<> {
-        let (device, objects) = (
-            self.inner.clone(),
-            objects.iter().copied().cloned().collect::<Vec<_>>(),
-        );
+        let objects: Vec<_> = objects.iter().copied().cloned().collect();
+        let device = self.inner.clone();
         self.inner.run(async move {
-            (device
-                .allocator
-                .making_room(|| Module::link(device.clone(), &objects)))
-            .await
+            let inner =
+                ModuleInner::build(&device, || ModuleInner::link(&device, &objects)).await?;
+            Ok(Module { inner })
         })
     }
 
@@ -313,17 +307,22 @@ impl Device {
         binary: B,
         options: ModuleOptions,
     ) -> impl Future<Output = Result<Module>> + Send + use<B> {
-        let (device, binary) = (self.inner.clone(), super::object::copying(binary));
+        let (device, binary) = (self.inner.clone(), copying(binary));
         self.inner.run(async move {
             let binary = binary()?;
-            let load = || Module::load(device.clone(), binary.clone(), &options);
-            device.allocator.making_room(load).await
+            let load = || ModuleInner::load(&device, binary.clone(), &options);
+            let inner = ModuleInner::build(&device, load).await?;
+            Ok(Module { inner })
         })
     }
 
     /// Starts recording a command buffer.
     pub fn record(&self) -> Recorder {
         Recorder::new(&self.inner)
+    }
+
+    pub(super) fn open(physical: &Physical) -> Result<Self> {
+        physical.open().map(|inner| Self { inner })
     }
 }
 

@@ -6,7 +6,6 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use super::Step;
-use crate::command::is_held_up_by_this_thread;
 use crate::error::{Error, ErrorKind, Result};
 use crate::queue::Enqueued;
 use crate::rt;
@@ -95,19 +94,6 @@ impl Event {
         self.wait.point()
     }
 
-    /// Waits for it whether it fails or not, unless that wait could never end.
-    #[inline]
-    pub(super) fn poll_complete(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        rt::check_process()?;
-        let point = self.point();
-        if !point.is_submitted() && point.timeline().is_some_and(is_held_up_by_this_thread) {
-            let cause =
-                "a `host` closure can't wait for itself or for a later command of its queue";
-            return Poll::Ready(Err(Error::new(ErrorKind::Busy, cause)));
-        }
-        Pin::new(&mut self.wait).poll(cx).map(Ok)
-    }
-
     #[inline]
     pub(super) fn of(point: SyncPoint) -> Self {
         Self {
@@ -136,7 +122,7 @@ impl Future for Event {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        ready!(self.poll_complete(cx))?;
+        ready!(rt::poll_for_user(&mut self.wait, cx))?;
         Poll::Ready(self.point().observe())
     }
 }

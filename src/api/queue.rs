@@ -201,7 +201,7 @@ impl Queue {
         let queue = self.inner().submitter.clone();
         async move {
             // A `host` closure would wait for ever for the commands behind it.
-            if !command::is_held_up_by_this_thread(&queue.list.timeline) {
+            if !rt::is_held_up_by_this_thread(&queue.list.timeline) {
                 _ = rt::unless_exiting(queue.ready()).await;
             }
         }

@@ -4,12 +4,14 @@ mod clock;
 mod registry;
 mod snapshot;
 mod trace;
+mod waits_for;
 
-pub use snapshot::{QueueSnapshot, Snapshot, WaitsFor};
+pub use snapshot::{QueueSnapshot, Snapshot};
+pub use waits_for::WaitsFor;
 
 pub(crate) use clock::{place_in_time, time_command};
 pub(crate) use registry::{
     CACHED_BYTES, Counted, IMAGE_BYTES, MAPPED_BYTES, MODULES, QueueStatus, RECORDED_BYTES, cause,
-    queue_of, queues, take_snapshot,
+    queue_of, queues,
 };
 pub(crate) use trace::{Record, Trace};

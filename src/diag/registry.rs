@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Weak};
 
-use super::snapshot::{QueueSnapshot, Snapshot, WaitsFor};
 use super::trace::{Trace, Track};
-use crate::rt::{self, unique_id};
+use super::waits_for::WaitsFor;
+use crate::rt::unique_id;
 use crate::sched::{Dependency, SyncPoint, Timeline};
 use crate::sync::Mutex;
 use crate::ze;
@@ -42,12 +42,12 @@ pub(crate) struct QueueStatus {
     pub track: Track,
     pub trace: Option<&'static Trace>,
     pub label: Option<Arc<str>>,
-    device: Arc<ze::Device>,
-    is_internal: bool,
+    pub device: Arc<ze::Device>,
+    pub is_internal: bool,
     pub backlog_commands: AtomicUsize,
     pub backlog_bytes: AtomicUsize,
     /// The name of the feeder's command, and what it has to follow outside its queue.
-    held: Mutex<Option<(String, Vec<SyncPoint>)>>,
+    pub held: Mutex<Option<(String, Vec<SyncPoint>)>>,
 }
 
 /// Keeps a command in its queue's status until this is dropped.
@@ -146,58 +146,4 @@ pub(crate) fn cause(point: &SyncPoint) -> WaitsFor {
 /// All that are open, the runtime's own too.
 pub(crate) fn queues() -> Vec<Arc<QueueStatus>> {
     QUEUES.lock().values().filter_map(Weak::upgrade).collect()
-}
-
-pub(crate) fn take_snapshot() -> Snapshot {
-    let mut queues: Vec<_> = if rt::is_forked() {
-        Vec::new()
-    } else {
-        queues()
-    };
-    queues.retain(|queue| !queue.is_internal);
-    queues.sort_unstable_by_key(|queue| queue.track.queue);
-    Snapshot {
-        queues: queues.iter().map(|queue| describe(queue)).collect(),
-        memory: ze::allocated_bytes(),
-        cached_bytes: CACHED_BYTES.load(Relaxed),
-        image_bytes: IMAGE_BYTES.load(Relaxed),
-        mapped_bytes: MAPPED_BYTES.load(Relaxed),
-        recorded_bytes: RECORDED_BYTES.load(Relaxed),
-        modules: MODULES.load(Relaxed),
-        reactor_wakeups: rt::reactor_turns(),
-    }
-}
-
-fn describe(queue: &QueueStatus) -> QueueSnapshot {
-    queue.timeline.retire();
-    let passed = queue.timeline.passed();
-    let (in_flight, (backlog, backlog_bytes)) = (
-        queue.timeline.submitted().saturating_sub(passed),
-        queue.backlog(),
-    );
-    let head = queue.held.lock().as_ref().and_then(|(command, points)| {
-        Some((
-            command.clone(),
-            points
-                .iter()
-                .find(|dependency| !dependency.has_passed())?
-                .clone(),
-        ))
-    });
-    let (held, waits_for) = match head {
-        Some((command, dependency)) => (Some(command), Some(cause(&dependency))),
-        None if in_flight > 0 => (None, Some(WaitsFor::Device)),
-        None => (None, (backlog > 0).then_some(WaitsFor::Host)),
-    };
-    QueueSnapshot {
-        id: queue.track.queue,
-        label: queue.label.as_deref().map(String::from),
-        device: queue.device.info.name().to_owned(),
-        in_flight,
-        backlog,
-        backlog_bytes,
-        events: queue.timeline.events(),
-        held,
-        waits_for,
-    }
 }

@@ -1,9 +1,14 @@
 //! Plain descriptions of what the runtime is doing.
 
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::sched::HostSignal;
-use crate::ze::Memory;
+use super::registry::{
+    CACHED_BYTES, IMAGE_BYTES, MAPPED_BYTES, MODULES, QueueStatus, RECORDED_BYTES, cause, queues,
+};
+use super::waits_for::WaitsFor;
+use crate::rt;
+use crate::ze::{self, Memory};
 
 /// The runtime's counters at about one moment, for a metrics system or for finding what is stuck.
 ///
@@ -21,18 +26,39 @@ use crate::ze::Memory;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Snapshot {
-    pub(crate) queues: Vec<QueueSnapshot>,
+    queues: Vec<QueueSnapshot>,
     /// By [`Memory`].
-    pub(crate) memory: [usize; 3],
-    pub(crate) cached_bytes: usize,
-    pub(crate) image_bytes: usize,
-    pub(crate) mapped_bytes: usize,
-    pub(crate) recorded_bytes: usize,
-    pub(crate) modules: usize,
-    pub(crate) reactor_wakeups: u64,
+    memory: [usize; 3],
+    cached_bytes: usize,
+    image_bytes: usize,
+    mapped_bytes: usize,
+    recorded_bytes: usize,
+    modules: usize,
+    reactor_wakeups: u64,
 }
 
 impl Snapshot {
+    /// Reads the counters of the whole process. It waits for nothing.
+    pub fn take() -> Self {
+        let mut queues: Vec<_> = if rt::is_forked() {
+            Vec::new()
+        } else {
+            queues()
+        };
+        queues.retain(|queue| !queue.is_internal);
+        queues.sort_unstable_by_key(|queue| queue.track.queue);
+        Self {
+            queues: queues.iter().map(|queue| describe(queue)).collect(),
+            memory: ze::allocated_bytes(),
+            cached_bytes: CACHED_BYTES.load(Relaxed),
+            image_bytes: IMAGE_BYTES.load(Relaxed),
+            mapped_bytes: MAPPED_BYTES.load(Relaxed),
+            recorded_bytes: RECORDED_BYTES.load(Relaxed),
+            modules: MODULES.load(Relaxed),
+            reactor_wakeups: rt::reactor_turns(),
+        }
+    }
+
     /// Every queue of the process that is open or still has work, oldest first.
     pub fn queues(&self) -> &[QueueSnapshot] {
         &self.queues
@@ -76,18 +102,52 @@ impl Snapshot {
     }
 }
 
+fn describe(queue: &QueueStatus) -> QueueSnapshot {
+    queue.timeline.retire();
+    let passed = queue.timeline.passed();
+    let (in_flight, (backlog, backlog_bytes)) = (
+        queue.timeline.submitted().saturating_sub(passed),
+        queue.backlog(),
+    );
+    let head = queue.held.lock().as_ref().and_then(|(command, points)| {
+        Some((
+            command.clone(),
+            points
+                .iter()
+                .find(|dependency| !dependency.has_passed())?
+                .clone(),
+        ))
+    });
+    let (held, waits_for) = match head {
+        Some((command, dependency)) => (Some(command), Some(cause(&dependency))),
+        None if in_flight > 0 => (None, Some(WaitsFor::Device)),
+        None => (None, (backlog > 0).then_some(WaitsFor::Host)),
+    };
+    QueueSnapshot {
+        id: queue.track.queue,
+        label: queue.label.as_deref().map(String::from),
+        device: queue.device.info.name().to_owned(),
+        in_flight,
+        backlog,
+        backlog_bytes,
+        events: queue.timeline.events(),
+        held,
+        waits_for,
+    }
+}
+
 /// One queue in a [`Snapshot`].
 #[derive(Clone, Debug)]
 pub struct QueueSnapshot {
-    pub(crate) id: u64,
-    pub(crate) label: Option<String>,
-    pub(crate) device: String,
-    pub(crate) in_flight: u64,
-    pub(crate) backlog: usize,
-    pub(crate) backlog_bytes: usize,
-    pub(crate) events: usize,
-    pub(crate) held: Option<String>,
-    pub(crate) waits_for: Option<WaitsFor>,
+    id: u64,
+    label: Option<String>,
+    device: String,
+    in_flight: u64,
+    backlog: usize,
+    backlog_bytes: usize,
+    events: usize,
+    held: Option<String>,
+    waits_for: Option<WaitsFor>,
 }
 
 impl QueueSnapshot {
@@ -134,60 +194,6 @@ impl QueueSnapshot {
     /// The first command of the backlog, as errors name it, if it waits for something elsewhere.
     pub fn held_command(&self) -> Option<&str> {
         self.held.as_deref()
-    }
-}
-
-/// What a command waits for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum WaitsFor {
-    /// Its device, to end earlier commands.
-    Device,
-    /// The commands before it in its queue's backlog.
-    Backlog,
-    /// A [`Gate`](crate::Gate).
-    Gate,
-    /// An [adopted](crate::raw::adopt_event) event.
-    ForeignEvent,
-    /// Its bytes, which are being zeroed or brought from another device.
-    Transfer,
-    /// A command of another queue.
-    #[non_exhaustive]
-    Queue {
-        /// As [`QueueSnapshot::id`].
-        id: u64,
-        /// As [`QueueSnapshot::label`].
-        label: Option<String>,
-    },
-    /// A closure, a build, an allocation or a staging copy.
-    Host,
-}
-
-impl From<HostSignal> for WaitsFor {
-    fn from(signal: HostSignal) -> Self {
-        match signal {
-            HostSignal::Gate => Self::Gate,
-            HostSignal::ForeignEvent => Self::ForeignEvent,
-            HostSignal::Migration => Self::Transfer,
-            HostSignal::Mapping | HostSignal::Runtime => Self::Host,
-        }
-    }
-}
-
-impl fmt::Display for WaitsFor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Device => "the device",
-            Self::Backlog => "earlier commands",
-            Self::Gate => "a gate",
-            Self::ForeignEvent => "a foreign event",
-            Self::Transfer => "a transfer",
-            Self::Queue {
-                label: Some(label), ..
-            } => return write!(f, "queue {label:?}"),
-            Self::Queue { id, .. } => return write!(f, "queue {id}"),
-            Self::Host => "work on the host",
-        })
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::snapshot::WaitsFor;
+use super::waits_for::WaitsFor;
 use crate::error::{Error, Result};
 use crate::log::log;
 use crate::rt::{self, unique_id};

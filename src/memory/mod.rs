@@ -3,6 +3,7 @@
 mod allocation;
 mod damage;
 mod eviction;
+mod host_access;
 mod host_bytes;
 mod migrate;
 mod read_result;
@@ -12,6 +13,7 @@ mod uses;
 
 pub(crate) use allocation::{Allocation, Backing, MOST_ALIGNMENT};
 pub(crate) use damage::Overwritten;
+pub(crate) use host_access::HostAccess;
 pub(crate) use host_bytes::{HostBytes, count_of};
 pub(crate) use migrate::{CHUNK, Migrations, check_alive, relocate, repair};
 pub(crate) use read_result::ReadResult;

@@ -5,5 +5,6 @@ mod build;
 mod fitting;
 mod function;
 
+pub(crate) use attempts::room_to_build;
 pub(crate) use build::Program;
 pub(crate) use function::{DeviceKernel, Function};

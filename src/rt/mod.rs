@@ -5,6 +5,7 @@
 //! yet to do. Keeping them apart is what stops a blocked closure from starving a queue.
 
 mod block_on;
+mod host_closure;
 mod id;
 mod notify;
 mod pool;
@@ -14,6 +15,7 @@ mod user_data;
 mod wait_group;
 
 pub(crate) use block_on::block_on;
+pub(crate) use host_closure::{is_held_up_by_this_thread, poll_for_user, run_host_closure};
 pub(crate) use id::unique_id;
 pub(crate) use notify::Notify;
 pub(crate) use pool::BoxFuture;

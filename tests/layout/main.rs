@@ -21,11 +21,32 @@ struct Layout {
 const RUNTIME: Layout = Layout {
     folder: "src",
     layers: &[
-        "epoch", "error", "panics", "sync", "log", "settings", "info", "pixels", "ze", "sched",
-        "rt", "diag", "device", "program", "memory", "encode", "queue", "command", "replay", "api",
+        "epoch",
+        "error",
+        "panics",
+        "sync",
+        "log",
+        "settings",
+        "info",
+        "pixels",
+        "ze",
+        "sched",
+        "rt",
+        "diag",
+        "device",
+        "program",
+        "memory",
+        "encode",
+        "queue",
+        "discovery",
+        "command",
+        "module",
+        "replay",
+        "api",
         "testing",
     ],
-    wholes: &["sched/sync_point/", "sched/timeline/"],
+    // The public types have to name each other, as `device.queue()` and `queue.device()` do.
+    wholes: &["api/", "sched/sync_point/", "sched/timeline/"],
 };
 
 const DRIVER: Layout = Layout {

@@ -1,10 +1,13 @@
 //! Building a module for further devices: what a slow or failed build costs everybody else.
 
+use async_ze::ModuleOptions;
 use async_ze::raw::sys::{
     ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
     ZE_RESULT_ERROR_UNKNOWN,
 };
 use async_ze::testing::Function::zeModuleCreate;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 
 use crate::common::*;
 
@@ -40,6 +43,40 @@ fn more_queues_than_the_pool_has_threads_wait_for_one_build_and_starve_nobody() 
     drop(paused);
     (launches.into_iter()).for_each(|launch| launch.wait().unwrap());
     assert_eq!(abroad.calls(zeModuleCreate), 1);
+}
+
+#[test]
+fn more_modules_at_once_than_the_pool_has_threads_starve_nobody() {
+    let (home, abroad) = (Rig::new(), Rig::new());
+    let (bench, device) = (home.bench(), abroad.devices().remove(0));
+    let object = wait(device.compile(spirv!("basic"), ModuleOptions::new())).unwrap();
+    let binary = wait(
+        wait(device.module(spirv!("basic")))
+            .unwrap()
+            .native_binary(),
+    )
+    .unwrap();
+    let ways: [&dyn Fn() -> LocalBoxFuture<'static, _>; 3] = [
+        &|| device.module(spirv!("basic")).boxed_local(),
+        &|| device.link(&[&object]).boxed_local(),
+        // SAFETY: the driver has just made the binary.
+        &|| {
+            unsafe { device.module_from_native(binary.clone(), ModuleOptions::new()) }.boxed_local()
+        },
+    ];
+    for build in ways {
+        let paused: Vec<_> = (0..300)
+            .map(|_| abroad.pause_next(zeModuleCreate))
+            .collect();
+        let mut modules: Vec<_> = (0..300).map(|_| build()).collect();
+        paused[0].wait();
+        let data = vec![7_u8; 4 << 20];
+        assert!(bench.read(&bench.holding(&data)) == data);
+        modules.truncate(1);
+        drop(paused);
+        wait(modules.remove(0)).unwrap();
+        abroad.clear_faults();
+    }
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::signature::{Element, Expected, Kind};
 use crate::api::{Buffer, Image, Sampler};
 use crate::command::{Argument, Passed};
+use crate::module::{Element, Expected, Kind};
 use crate::sched::Access;
 
 mod sealed {

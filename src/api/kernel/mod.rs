@@ -1,7 +1,6 @@
 //! Kernels, bound to the types of their arguments.
 
 mod args;
-mod signature;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -15,8 +14,8 @@ use crate::command::{BoundKernel, Grid, LaunchView};
 use crate::device::DeviceInner;
 use crate::error::Result;
 use crate::info::KernelInfo;
-use crate::memory::{Region, UserRef};
-use crate::program::{DeviceKernel, Function};
+use crate::memory::UserRef;
+use crate::program::DeviceKernel;
 use crate::rt::UserData;
 use crate::sched::Access;
 
@@ -108,36 +107,13 @@ impl<A: Args> Kernel<A> {
             .expect("a kernel is bound on its own device")
     }
 
-    pub(super) fn bind(
-        home: &Arc<DeviceInner>,
-        function: Function,
-        declared: Option<&async_ze_spirv::Kernel>,
-        variables: Arc<[Region]>,
-        touched: Arc<[(Option<String>, Region)]>,
-    ) -> Result<Self> {
-        home.check()?;
-        let expected = A::expected();
-        let slots = signature::slots(&expected, declared)?;
-        let binding = function
-            .bind(home)
-            .inspect_err(|error| home.context.health.notice(error))?;
-        signature::check_count(&expected, binding.info.parameters as usize)?;
-        let bound = BoundKernel {
-            function: Arc::new(function),
-            slots,
-            parameters: signature::parameters(&expected, declared),
-            variables,
-            touched,
-            has_extras: expected.iter().any(signature::Expected::is_extra),
-            checks: Vec::new(),
-            reaches: Vec::new(),
-        };
-        Ok(Self {
+    pub(super) fn new(bound: BoundKernel, home: &Arc<DeviceInner>) -> Self {
+        Self {
             bound: Arc::new(bound),
             home: home.clone(),
             owners: Vec::new(),
             arguments: PhantomData,
-        })
+        }
     }
 }
 

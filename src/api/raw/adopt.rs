@@ -6,13 +6,14 @@ use bytemuck::Pod;
 use level_zero_sys::*;
 
 use crate::api::buffer::bytes_of;
-use crate::api::physical::Physical;
 use crate::api::{
     Args, Buffer, Context, Device, Event, Image, Kernel, Module, Platform, Queue, QueueOptions,
 };
 use crate::device::watch_foreign;
+use crate::discovery::{Physical, check_members, platform_of};
 use crate::error::{Error, Result};
 use crate::memory::{Allocation, count_of};
+use crate::module::ModuleInner;
 use crate::pixels::{ImageDesc, ImageFormat, ImageShape};
 use crate::program::Program;
 use crate::rt;
@@ -47,7 +48,7 @@ pub fn released(platform: &Platform) -> impl Future<Output = ()> + Send + use<> 
 pub unsafe fn adopt_platform(api: &'static Api, driver: ze_driver_handle_t) -> Result<Platform> {
     check_handle(driver.0, "driver")?;
     // SAFETY: the caller's promise.
-    unsafe { Platform::of(api, driver) }
+    unsafe { platform_of(api, driver) }.map(|inner| Platform { inner })
 }
 
 /// A device or sub-device, in the runtime's own context for it. Devices are never destroyed, so
@@ -63,7 +64,7 @@ pub unsafe fn adopt_platform(api: &'static Api, driver: ze_driver_handle_t) -> R
 pub unsafe fn adopt_device(platform: &Platform, device: ze_device_handle_t) -> Result<Device> {
     check_handle(device.0, "device")?;
     // SAFETY: the caller's promise.
-    unsafe { Physical::of(platform.inner, device) }?.open()
+    Device::open(unsafe { Physical::of(platform.inner, device) }?)
 }
 
 /// A context, with a [`Device`] in it for each of `devices`.
@@ -88,7 +89,7 @@ pub unsafe fn adopt_context(
         unsafe { Physical::of(platform.inner, *device) }.map(|physical| physical.device.clone())
     };
     let members = devices.iter().map(member).collect::<Result<Vec<_>>>()?;
-    Context::check_members(&members)?;
+    check_members(&members)?;
     // SAFETY: the caller's promise.
     let adopted = Context::open(platform.inner, unsafe {
         ze::Context::foreign(&platform.inner.driver, context, members)
@@ -255,12 +256,9 @@ pub unsafe fn adopt_module(
     let wrap =
         |ownership| ze::Module::adopted(unsafe { device.context.ze.adopt(module, ownership) });
     let names = wrap(Ownership::Keep).kernel_names()?;
-    Ok(Module::opaque(
-        device.clone(),
-        Program::adopt(device, wrap(ownership)),
-        names,
-        String::new(),
-    ))
+    let program = Program::adopt(device, wrap(ownership));
+    let inner = ModuleInner::opaque(device, program, names, String::new()).into();
+    Ok(Module { inner })
 }
 
 /// A kernel of `module`. Each queue launches it with a handle of its own, so nothing that was set
@@ -280,12 +278,12 @@ pub unsafe fn adopt_kernel<A: Args>(
     ownership: Ownership,
 ) -> Result<Kernel<A>> {
     check_handle(kernel.0, "kernel")?;
-    let device = &module.shared.home;
+    let device = &module.inner.home;
     // SAFETY: the caller's promise.
     unsafe {
         let bound: Kernel<A> =
             module.kernel(&ze::Kernel::name_of(&device.platform().driver, kernel)?)?;
-        let build = module.shared.program.build(device)?;
+        let build = module.inner.program.build(device)?;
         *bound.binding().probe.lock() =
             ze::Kernel::adopted(build, device.context.ze.adopt(kernel, ownership));
         Ok(bound)

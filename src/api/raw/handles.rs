@@ -5,13 +5,12 @@ use std::fmt;
 use bytemuck::Pod;
 use level_zero_sys::*;
 
-use crate::api::mapping::HostAccess;
 use crate::api::{
     Args, Buffer, CommandBuffer, Device, Event, Image, Kernel, Module, Platform, Queue, Sampler,
 };
 use crate::device::OnPool;
 use crate::error::Result;
-use crate::memory::Region;
+use crate::memory::{HostAccess, Region};
 use crate::rt;
 use crate::sched::Access;
 
@@ -68,7 +67,7 @@ pub fn list(queue: &Queue) -> ze_command_list_handle_t {
 
 /// A module on its own device: one handle, or one for each object that was linked dynamically.
 pub fn modules(module: &Module) -> Vec<ze_module_handle_t> {
-    let build = module.shared.program.build(&module.shared.home);
+    let build = module.inner.program.build(&module.inner.home);
     build
         .expect("a module is built on its own device")
         .handles()

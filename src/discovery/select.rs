@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use super::kind::{PlatformKind, letters};
 use super::physical::Physical;
-use super::platform_kind::{PlatformKind, letters};
+use super::platforms::{engine_of, platforms, present};
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::DeviceKind;
 
@@ -26,8 +27,8 @@ fn parse(name: &str) -> Option<(Class, usize)> {
 
 fn of_kind(kind: PlatformKind) -> Result<Vec<&'static Physical>> {
     let mut devices = Vec::new();
-    for platform in kind.platforms()? {
-        devices.extend(platform.physical_devices()?);
+    for platform in platforms(kind)? {
+        devices.extend(Physical::all_of(platform)?);
     }
     Ok(devices)
 }
@@ -36,29 +37,29 @@ fn of_kind(kind: PlatformKind) -> Result<Vec<&'static Physical>> {
 fn distinct(kinds: &[PlatformKind]) -> Result<Vec<&'static Physical>> {
     let mut devices = Vec::new();
     for &kind in kinds {
-        for platform in kind.present()? {
-            let twin = platform.engine().filter(|engine| *engine != kind);
-            if twin.is_none_or(|engine| engine.platforms().is_err()) {
-                devices.extend(platform.physical_devices()?);
+        for platform in present(kind)? {
+            let twin = engine_of(platform).filter(|engine| *engine != kind);
+            if twin.is_none_or(|engine| platforms(engine).is_err()) {
+                devices.extend(Physical::all_of(platform)?);
             }
         }
     }
     Ok(devices)
 }
 
-pub(super) fn all() -> Result<Vec<&'static Physical>> {
+pub(crate) fn all() -> Result<Vec<&'static Physical>> {
     distinct(PlatformKind::ALL)
 }
 
 /// Discrete ones first.
-pub(super) fn gpus() -> Result<Vec<&'static Physical>> {
+pub(crate) fn gpus() -> Result<Vec<&'static Physical>> {
     let mut gpus = distinct(&[PlatformKind::LevelZero, PlatformKind::Cuda])?;
     gpus.retain(|physical| physical.device.info.kind == DeviceKind::Gpu);
     gpus.sort_by_key(|physical| physical.device.info.is_integrated);
     Ok(gpus)
 }
 
-pub(super) fn best() -> Result<&'static Physical> {
+pub(crate) fn best() -> Result<&'static Physical> {
     match gpus()?.first() {
         Some(gpu) => Ok(gpu),
         None => all()?
@@ -68,14 +69,14 @@ pub(super) fn best() -> Result<&'static Physical> {
     }
 }
 
-pub(super) fn named(name: &str) -> Result<&'static Physical> {
+pub(crate) fn named(name: &str) -> Result<&'static Physical> {
     let Some((class, index)) = parse(name) else {
         return Err(missing(format_args!(
             "there is no device {name:?}: {SPELLING}"
         )));
     };
     let candidates = match class {
-        Class::From(kind) if kind.present()?.is_empty() => Vec::new(),
+        Class::From(kind) if present(kind)?.is_empty() => Vec::new(),
         Class::From(kind) => of_kind(kind)?,
         Class::Gpu => gpus()?,
     };

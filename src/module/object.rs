@@ -119,7 +119,7 @@ pub struct Object {
 }
 
 /// What copies a user's bytes on the pool. Builds for other devices need them later.
-pub(super) fn copying<B: AsRef<[u8]> + Send + 'static>(
+pub(crate) fn copying<B: AsRef<[u8]> + Send + 'static>(
     bytes: B,
 ) -> impl FnOnce() -> Result<Arc<[u8]>> + Send {
     let bytes = UserData::new(bytes);
@@ -128,7 +128,7 @@ pub(super) fn copying<B: AsRef<[u8]> + Send + 'static>(
 
 impl Object {
     /// What reads a user's bytes on the pool.
-    pub(super) fn reading<B: AsRef<[u8]> + Send + 'static>(
+    pub(crate) fn reading<B: AsRef<[u8]> + Send + 'static>(
         bytes: B,
         options: ModuleOptions,
     ) -> impl FnOnce() -> Result<Self> + Send {

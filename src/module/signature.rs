@@ -16,7 +16,7 @@ use crate::sched::Access;
 
 /// What a Rust type says of a parameter.
 #[allow(missing_debug_implementations, reason = "users can't name it")]
-pub struct Expected(pub(super) Kind);
+pub struct Expected(pub(crate) Kind);
 
 impl Expected {
     pub(super) fn is_extra(&self) -> bool {
@@ -25,7 +25,7 @@ impl Expected {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Value(Element),
     Buffer(Element, Access),
     Local(Element),
@@ -34,7 +34,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Element {
+pub(crate) struct Element {
     id: TypeId,
     name: &'static str,
     size: usize,

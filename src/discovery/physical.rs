@@ -4,16 +4,15 @@ use std::sync::{Arc, LazyLock, Weak};
 
 use level_zero_sys::ze_device_handle_t;
 
-use super::Device;
-use crate::device::{ContextInner, DeviceInner, PlatformInner};
+use super::context::open_context;
+use crate::device::{DeviceInner, PlatformInner};
 use crate::error::Result;
-use crate::queue::InternalQueues;
 use crate::rt;
 use crate::sync::Mutex;
 use crate::ze;
 
 /// A device or sub-device of a driver. It lives as long as the process.
-pub(super) struct Physical {
+pub(crate) struct Physical {
     pub platform: &'static PlatformInner,
     pub device: Arc<ze::Device>,
     /// What its `Device` handles share.
@@ -48,25 +47,27 @@ impl Physical {
         Ok(physical)
     }
 
-    /// A handle to it, in a new context unless other handles have one that is not lost.
-    pub fn open(&self) -> Result<Device> {
+    /// The devices that a platform's driver lists.
+    pub fn all_of(platform: &'static PlatformInner) -> Result<Vec<&'static Self>> {
+        rt::check_process()?;
+        // SAFETY: the driver has just listed the handles.
+        let of = |raw| unsafe { Self::of(platform, raw) };
+        platform.driver.devices()?.into_iter().map(of).collect()
+    }
+
+    /// Opens the device. It gets a new context unless other handles have one that is not lost.
+    pub fn open(&self) -> Result<Arc<DeviceInner>> {
         let mut shared = self.opened.lock();
         if let Some(opened) = shared
             .upgrade()
             .filter(|opened| !opened.context.health.is_lost())
         {
-            return Ok(Device { inner: opened });
+            return Ok(opened);
         }
         let opened = ze::Context::new(&self.platform.driver, vec![self.device.clone()])
-            .and_then(|context| {
-                DeviceInner::open(
-                    &ContextInner::new(self.platform, context),
-                    self.device.clone(),
-                    InternalQueues::open,
-                )
-            })
+            .and_then(|context| Ok(open_context(self.platform, context)?.remove(0)))
             .map_err(|error| error.during(format_args!("opening {}", self.device.info.name())))?;
         *shared = Arc::downgrade(&opened);
-        Ok(Device { inner: opened })
+        Ok(opened)
     }
 }

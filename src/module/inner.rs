@@ -1,0 +1,257 @@
+//! The inside of a module: linking it, and binding its kernels.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::fmt;
+use std::sync::Arc;
+
+use async_ze_spirv as spirv;
+use level_zero_sys::ZE_MODULE_FORMAT_NATIVE;
+
+use super::object::{ModuleOptions, Object};
+use super::signature::{self, Expected};
+use crate::command::BoundKernel;
+use crate::device::DeviceInner;
+use crate::error::{Error, ErrorKind, Result};
+use crate::memory::{Allocation, Backing, Region};
+use crate::program::{Function, Program, room_to_build};
+use crate::ze::Memory;
+
+pub(crate) struct ModuleInner {
+    pub home: Arc<DeviceInner>,
+    pub program: Arc<Program>,
+    pub log: String,
+    kernels: Vec<KernelEntry>,
+    variables: Vec<Variable>,
+    /// The variables whose types its own device lacks, each with the error that says so.
+    unsupported_variables: BTreeMap<String, Error>,
+}
+
+/// A writable program-scope variable. One whose address the driver keeps to itself has no name, and
+/// a stand-in that only orders the launches.
+struct Variable {
+    name: Option<String>,
+    region: Region,
+    /// Its index among the variables of its object.
+    index: usize,
+}
+
+struct KernelEntry {
+    name: String,
+    unit: usize,
+    /// `None` in a native binary.
+    signature: Option<spirv::Kernel>,
+}
+
+impl ModuleInner {
+    /// Runs `make`, which is [`link`](Self::link) or [`load`](Self::load), once the device has room
+    /// for another build. Only for the pool.
+    pub async fn build(
+        home: &DeviceInner,
+        make: impl Fn() -> Result<Self> + Send + Sync,
+    ) -> Result<Arc<Self>> {
+        let _room = room_to_build(home).await;
+        home.allocator.making_room(make).await.map(Arc::new)
+    }
+
+    /// Builds objects.
+    pub fn link(home: &Arc<DeviceInner>, objects: &[Object]) -> Result<Self> {
+        check_linkage(objects)?;
+        let units = objects.iter().map(|object| object.unit.clone()).collect();
+        let modules = objects.iter().map(|object| object.parsed.clone()).collect();
+        let program = Program::new(
+            units,
+            modules,
+            objects.iter().all(|object| object.large_buffers),
+        );
+        let log = program.build(home)?.log.clone();
+        let (mut kernels, mut variables) = (Vec::new(), Vec::new());
+        let mut unsupported_variables = BTreeMap::new();
+        for (unit, Object { parsed, .. }) in objects.iter().enumerate() {
+            let entry = |kernel: &spirv::Kernel| KernelEntry {
+                name: kernel.name.clone(),
+                unit,
+                signature: Some(kernel.clone()),
+            };
+            kernels.extend(parsed.kernels().iter().map(entry));
+            let declared = parsed.variables().iter().enumerate();
+            for (index, spirv::Variable { name, .. }) in declared.filter(|(_, each)| !each.constant)
+            {
+                if let Err(error) = program.check_variable(home, unit, name) {
+                    unsupported_variables.insert(name.clone(), error);
+                    continue;
+                }
+                let (name, region) = match Allocation::variable(home, &program, unit, c_name(name)?)
+                {
+                    Err(error) if error.kind() == ErrorKind::InvalidArgument => (
+                        None,
+                        Allocation::zeroed(home, 1, Backing::Memory(Memory::Device)).whole(),
+                    ),
+                    variable => (Some(name.clone()), variable?.whole()),
+                };
+                variables.push(Variable {
+                    name,
+                    region,
+                    index,
+                });
+            }
+        }
+        Ok(Self {
+            home: home.clone(),
+            program,
+            log,
+            kernels,
+            variables,
+            unsupported_variables,
+        })
+    }
+
+    /// Loads a native binary.
+    pub fn load(
+        home: &Arc<DeviceInner>,
+        binary: Arc<[u8]>,
+        options: &ModuleOptions,
+    ) -> Result<Self> {
+        if binary.is_empty() {
+            return Err(Error::new(ErrorKind::Build, "the native binary is empty"));
+        }
+        let unit = options.unit(binary, ZE_MODULE_FORMAT_NATIVE, None)?;
+        let program = Program::new(vec![unit], Vec::new(), options.large_buffers);
+        let build = program.build(home)?;
+        let (names, log) = (build.kernel_names()?, build.log.clone());
+        Ok(Self::opaque(home, program, names, log))
+    }
+
+    /// A module of which only the kernels' names are known.
+    pub fn opaque(
+        home: &Arc<DeviceInner>,
+        program: Arc<Program>,
+        names: Vec<String>,
+        log: String,
+    ) -> Self {
+        let kernels = names
+            .into_iter()
+            .map(|name| KernelEntry {
+                name,
+                unit: 0,
+                signature: None,
+            })
+            .collect();
+        Self {
+            home: home.clone(),
+            program,
+            log,
+            kernels,
+            variables: Vec::new(),
+            unsupported_variables: BTreeMap::new(),
+        }
+    }
+
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.kernels.iter().map(|entry| entry.name.as_str())
+    }
+
+    /// Binds a kernel on the module's own device, if it takes the `expected` arguments.
+    pub fn bind(&self, name: &str, expected: &[Expected]) -> Result<BoundKernel> {
+        let Some(entry) = self.kernels.iter().find(|entry| entry.name == name) else {
+            let known: Vec<_> = self.kernel_names().collect();
+            return Err(Error::invalid(format_args!(
+                "the module has no kernel {name:?}; it has {known:?}"
+            )));
+        };
+        let bound = self.bind_entry(entry, expected);
+        bound.map_err(|error| error.during(format_args!("kernel {name:?}")))
+    }
+
+    fn bind_entry(&self, entry: &KernelEntry, expected: &[Expected]) -> Result<BoundKernel> {
+        let (home, program, declared) = (&self.home, &self.program, entry.signature.as_ref());
+        // This check comes first, because no types of arguments help a kernel that the device cannot run.
+        program.check_kernel(home, entry.unit, &entry.name)?;
+        home.check()?;
+        let slots = signature::slots(expected, declared)?;
+        // A kernel that may call into another unit or a native binary may print, and touch any variable.
+        let known = declared.filter(|_| !program.is_linked());
+        let prints = known.is_none_or(|kernel| kernel.prints);
+        let is_touched =
+            |each: &&Variable| known.is_none_or(|kernel| kernel.variables.contains(&each.index));
+        let function = Function::new(program.clone(), entry.unit, c_name(&entry.name)?, prints);
+        let binding = function
+            .bind(home)
+            .inspect_err(|error| home.context.health.notice(error))?;
+        signature::check_count(expected, binding.info.parameters as usize)?;
+        Ok(BoundKernel {
+            function: Arc::new(function),
+            slots,
+            parameters: signature::parameters(expected, declared),
+            variables: self
+                .variables
+                .iter()
+                .map(|each| each.region.clone())
+                .collect(),
+            touched: (self.variables.iter().filter(is_touched))
+                .map(|each| (each.name.clone(), each.region.clone()))
+                .collect(),
+            has_extras: expected.iter().any(Expected::is_extra),
+            checks: Vec::new(),
+            reaches: Vec::new(),
+        })
+    }
+
+    /// The bytes of a writable variable.
+    pub fn variable(&self, name: &str) -> Result<Region> {
+        if let Some(error) = self.unsupported_variables.get(name) {
+            return Err(error.during(format_args!("variable {name:?}")));
+        }
+        let is_wanted = |each: &&Variable| each.name.as_deref() == Some(name);
+        let Some(variable) = self.variables.iter().find(is_wanted) else {
+            let known: Vec<_> = self.variables.iter().flat_map(|each| &each.name).collect();
+            return Err(Error::invalid(format_args!(
+                "the module has no writable variable {name:?}; it has {known:?}"
+            )));
+        };
+        Ok(variable.region.clone())
+    }
+}
+
+fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| Error::invalid("the name contains a zero byte"))
+}
+
+/// Whether each import is exported exactly once, and no kernel is defined twice (C31).
+fn check_linkage(objects: &[Object]) -> Result<()> {
+    if objects.is_empty() {
+        return Err(Error::invalid("there are no objects to link"));
+    }
+    let failure =
+        |problem: fmt::Arguments<'_>| Err(Error::new(ErrorKind::Build, problem).during("linking"));
+    let (mut exporters, mut kernels) = (BTreeMap::<&str, usize>::new(), BTreeMap::new());
+    for (index, Object { parsed, .. }) in objects.iter().enumerate() {
+        parsed
+            .exports()
+            .iter()
+            .for_each(|name| *exporters.entry(name).or_default() += 1);
+        for spirv::Kernel { name, .. } in parsed.kernels() {
+            if let Some(first) = kernels.insert(name, index) {
+                return failure(format_args!(
+                    "objects {first} and {index} both have the kernel {name:?}"
+                ));
+            }
+        }
+    }
+    for name in objects.iter().flat_map(|object| object.parsed.imports()) {
+        match exporters.get(name.as_str()) {
+            Some(1) => {}
+            Some(count) => {
+                return failure(format_args!(
+                    "{name:?} is imported, and {count} objects export it"
+                ));
+            }
+            None => {
+                return failure(format_args!(
+                    "{name:?} is imported, and no object exports it"
+                ));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,12 @@
+//! From SPIR-V to bound kernels: reading objects, linking them, and checking kernels' signatures.
+
+mod inner;
+mod object;
+mod signature;
+
+pub use object::{ModuleOptions, Object};
+pub use signature::Expected;
+
+pub(crate) use inner::ModuleInner;
+pub(crate) use object::copying;
+pub(crate) use signature::{Element, Kind};
