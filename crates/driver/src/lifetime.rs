@@ -12,7 +12,6 @@ const EXITING: u8 = 2;
 static STATE: AtomicU8 = AtomicU8::new(RUNNING);
 
 /// Fails once the driver has ended.
-#[inline]
 pub fn check() -> Result {
     match STATE.load(Relaxed) {
         RUNNING => Ok(()),

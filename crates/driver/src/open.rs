@@ -7,8 +7,7 @@ use level_zero_sys::ze_api_version_t;
 
 use crate::engine::{DryRun, Engine, EngineKind, OpenError};
 use crate::model::driver::Driver;
-use crate::model::instance::profile::DriverProfile;
-use crate::model::instance::{Instance, Strictness};
+use crate::model::instance::{DriverProfile, Instance, Strictness};
 use crate::model::{Result, error};
 use crate::{lifetime, settings};
 

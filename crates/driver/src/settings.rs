@@ -2,8 +2,7 @@
 //! and an empty variable is an unset one.
 
 use crate::engine::{EngineKind, OpenError};
-use crate::model::instance::Strictness;
-use crate::model::instance::profile::Personality;
+use crate::model::instance::{Personality, Strictness};
 
 type Setting<T> = Result<Option<T>, OpenError>;
 

@@ -27,18 +27,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::api::Object;
 pub use crate::model::Rule;
-use crate::model::context::Context;
-use crate::model::context::loss::lose;
+use crate::model::context::{Context, lose};
 use crate::model::driver::Driver;
-use crate::model::instance::Instance;
-pub use crate::model::instance::Strictness;
-use crate::model::instance::controls::Hold;
-use crate::model::instance::controls::Loss;
-use crate::model::instance::controls::{CallLog, Controls, Fault, Pause, Trigger};
-pub use crate::model::instance::controls::{Function, Violation};
-pub use crate::model::instance::kind::Kind;
-use crate::model::instance::profile::DriverProfile;
-pub use crate::model::instance::profile::{Extension, Personality};
+use crate::model::instance::controls::{CallLog, Controls, Fault, Hold, Loss, Pause, Trigger};
+use crate::model::instance::{DriverProfile, Instance};
+pub use crate::model::instance::{Extension, Function, Kind, Personality, Strictness, Violation};
 use crate::{EngineKind, OpenError, open};
 
 /// Makes the process-wide drivers that are opened from now on abort at a broken rule.
@@ -384,11 +377,8 @@ impl Drop for TestDriver {
         self.clear_faults();
         (0..self.0.devices.len()).for_each(|device| self.release(device));
         self.0.memory.shrink_quarantine(0);
-        let violations: Vec<_> = self
-            .take_violations()
-            .iter()
-            .map(Violation::to_string)
-            .collect();
+        let violations = self.take_violations();
+        let violations: Vec<_> = violations.iter().map(Violation::to_string).collect();
         if !std::thread::panicking() {
             assert!(violations.is_empty(), "{}", violations.join("\n"));
         }

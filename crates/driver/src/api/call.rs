@@ -8,10 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use level_zero_sys::{ZE_RESULT_NOT_READY, ZE_RESULT_SUCCESS, ze_result_t};
 
 use super::version;
-use crate::model::context::loss::lose;
-use crate::model::instance::controls::Loss;
-use crate::model::instance::controls::{Fault, Function, Violation};
-use crate::model::instance::{Instance, Strictness};
+use crate::model::context::lose;
+use crate::model::instance::{Fault, Function, Instance, Loss, Strictness, Violation};
 use crate::model::{Error, Result, code, error};
 use crate::{lifetime, open};
 
@@ -72,14 +70,12 @@ pub fn enter(
 }
 
 impl ApiCall {
-    #[inline]
     pub fn strict(&self) -> bool {
         self.instance.is_some_and(Instance::strict)
     }
 
     /// In a test driver, counts the call and injects its fault, and refuses a function that the
     /// profile hides.
-    #[inline]
     pub fn admit(&self) -> Result {
         match self.instance {
             Some(instance) if instance.controls.is_some() => self.admit_in_test(instance),
@@ -95,11 +91,8 @@ impl ApiCall {
                 if code == code::DEVICE_LOST {
                     lose(instance, None, Loss::Loud);
                 }
-                return Err(Error::new(
-                    code,
-                    None,
-                    format_args!("a test made this call fail"),
-                ));
+                let text = format_args!("a test made this call fail");
+                return Err(Error::new(code, None, text));
             }
             Some(Fault::Hang) => lose(instance, None, Loss::Silent),
             Some(Fault::Pause(pause)) => pause.enter(),

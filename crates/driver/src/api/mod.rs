@@ -17,7 +17,7 @@ use level_zero_sys::*;
 use self::arguments::{Argument, handle};
 use self::call::Success;
 pub use self::handle::Object;
-use crate::model::instance::controls::Function;
+use crate::model::instance::Function;
 
 /// The bodies of all entry points. The one that looks up an entry point by name is defined here,
 /// because it needs the table.

@@ -4,7 +4,7 @@
 use level_zero_sys::{ZE_MAKE_VERSION, ze_api_version_t};
 
 use crate::model::instance::controls::Function::{self, *};
-use crate::model::instance::profile::{DriverProfile, Extension};
+use crate::model::instance::{DriverProfile, Extension};
 use crate::model::{Result, require};
 
 /// Checks that a driver with this profile has the function.

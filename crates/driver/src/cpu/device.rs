@@ -51,11 +51,8 @@ impl Processor {
             "Features",
             "isa",
         ];
-        format!(
-            "{} {:?}",
-            std::env::consts::ARCH,
-            names.map(|name| self.fact(name))
-        )
+        let facts = names.map(|name| self.fact(name));
+        format!("{} {facts:?}", std::env::consts::ARCH)
     }
 
     pub fn info(&self) -> DeviceInfo {

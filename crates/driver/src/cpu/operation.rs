@@ -165,11 +165,8 @@ unsafe fn run_transfer(transfer: &Transfer, pool: &'static ThreadPool) {
     match *transfer {
         Transfer::Copy { to, from, len } if to.0.abs_diff(from.0) < len => copy(to, from, len),
         Transfer::Copy { to, from, len } => spread(pool, len, 1, |bytes| {
-            copy(
-                to.offset(bytes.start),
-                from.offset(bytes.start),
-                bytes.len(),
-            );
+            let at = bytes.start;
+            copy(to.offset(at), from.offset(at), bytes.len());
         }),
         Transfer::CopyRegion { to, from, extent } => {
             let [width, rows, slices] = extent;
@@ -197,11 +194,8 @@ unsafe fn run_transfer(transfer: &Transfer, pool: &'static ThreadPool) {
                     };
                 }
                 for at in bytes.clone().step_by(tile.len()) {
-                    copy(
-                        to.offset(at),
-                        tile.as_ptr().into(),
-                        tile.len().min(bytes.end - at),
-                    );
+                    let len = tile.len().min(bytes.end - at);
+                    copy(to.offset(at), tile.as_ptr().into(), len);
                 }
             });
         }

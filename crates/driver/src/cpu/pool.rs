@@ -144,9 +144,8 @@ impl ThreadPool {
     pub fn schedule_helpers(&'static self, task: &Arc<dyn Task>, most: usize) {
         let mut state = self.state.lock();
         let free = self.cores.saturating_sub(state.busy + state.ready.len());
-        state
-            .ready
-            .extend(std::iter::repeat_n(task, most.min(free)).cloned());
+        let helpers = std::iter::repeat_n(task, most.min(free));
+        state.ready.extend(helpers.cloned());
         self.assign_threads(&mut state);
     }
 

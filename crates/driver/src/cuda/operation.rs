@@ -130,15 +130,9 @@ pub(super) fn pointer_kind(address: Address) -> Result<PointerKind> {
     ];
     let mut answers = [from_mut(&mut kind).cast(), from_mut(&mut managed).cast()];
     let (questions, answers) = (questions.as_mut_ptr(), answers.as_mut_ptr());
+    let address = address.0 as u64;
     // SAFETY: each answer is at most a `u32`. An unknown address leaves zeros.
-    unsafe {
-        call!(cuPointerGetAttributes(
-            2,
-            questions,
-            answers,
-            address.0 as u64
-        ))
-    }?;
+    unsafe { call!(cuPointerGetAttributes(2, questions, answers, address)) }?;
     Ok(match kind {
         _ if managed != 0 => PointerKind::Managed,
         0 => PointerKind::Pageable,

@@ -44,15 +44,9 @@ impl CudaStream {
             numAttrs: 0,
         };
         let mut parameters = kernel.parameters();
+        let (function, parameters) = (kernel.function, parameters.as_mut_ptr());
         // SAFETY: the caller's promise. CUDA copies the parameters.
-        unsafe {
-            call!(cuLaunchKernelEx(
-                &config,
-                kernel.function,
-                parameters.as_mut_ptr(),
-                null_mut()
-            ))
-        }
+        unsafe { call!(cuLaunchKernelEx(&config, function, parameters, null_mut())) }
     }
 }
 

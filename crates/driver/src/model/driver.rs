@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use super::Result;
 use super::device::Device;
-use super::instance::Instance;
-use super::instance::kind::Kind;
-use super::instance::object::Header;
+use super::instance::{Header, Instance, Kind};
 use super::memory::AddressSpace;
-use super::stream::ring::CopyRing;
+use super::stream::CopyRing;
 
 #[repr(C)]
 pub struct Driver {

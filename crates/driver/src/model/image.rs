@@ -8,10 +8,8 @@ use level_zero_sys::*;
 
 use super::context::{Context, ContextRef};
 use super::device::Device;
-use super::instance::Instance;
-use super::instance::kind::Kind;
-use super::instance::object::Header;
-use super::memory::charged::ChargedMemory;
+use super::instance::{Header, Instance, Kind};
+use super::memory::ChargedMemory;
 use super::usage::Usage;
 use super::{Result, error, require};
 use crate::engine::{MemoryKind, Pitched};
@@ -198,14 +196,12 @@ impl Image {
         let [width, height, depth] = size.map(|n| n as usize);
         let ((row_pitch, slice_pitch), pixel) = (self.pitches(), self.format.pixel_size);
         let start = (self.storage.address()).offset(x * pixel + y * row_pitch + z * slice_pitch);
-        Ok((
-            Pitched {
-                start,
-                row_pitch,
-                slice_pitch,
-            },
-            [width * pixel, height, depth],
-        ))
+        let memory = Pitched {
+            start,
+            row_pitch,
+            slice_pitch,
+        };
+        Ok((memory, [width * pixel, height, depth]))
     }
 
     pub fn as_argument(&self, parameter: ParameterKind) -> Result<translate::Image> {

@@ -8,16 +8,13 @@ use level_zero_sys::*;
 
 use super::context::Context;
 use super::device::Device;
-use super::instance::kind::Kind;
-use super::instance::object::{ChildCount, Header};
-use super::list::List;
-use super::stream::signal::Signal;
-use super::submit::Submitter;
-use super::submit::command::QueueTarget;
+use super::instance::{ChildCount, Header, Kind};
+use super::list::{List, check_lists, execute};
+use super::stream::Signal;
+use super::submit::{QueueTarget, Submitter};
 use super::usage::{Usage, UsedObjects};
 use super::{Result, require};
 use crate::engine::Timestamps;
-use crate::model::list::execute::{check_lists, execute};
 
 #[repr(C)]
 pub struct Queue {

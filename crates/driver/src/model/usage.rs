@@ -10,8 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::instance::Instance;
-use super::instance::kind::Kind;
+use super::instance::{Instance, Kind};
 use super::{Error, Result, Rule, code};
 use crate::engine::EngineEvent;
 
@@ -96,12 +95,10 @@ impl Usage {
         })))
     }
 
-    #[inline]
     pub fn is_tracked(&self) -> bool {
         self.0.is_some()
     }
 
-    #[inline]
     pub fn is_busy(&self) -> bool {
         self.is_tracked() && self.while_idle(|| ()).is_none()
     }
@@ -149,14 +146,12 @@ impl UsageRecord {
 pub struct UsedObjects(Vec<Arc<UsageRecord>>);
 
 impl UsedObjects {
-    #[inline]
     pub fn add(&mut self, usage: &Usage) {
         if let Some(record) = &usage.0 {
             self.0.push(record.clone());
         }
     }
 
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -170,7 +165,6 @@ impl UsedObjects {
         self.0.dedup_by_key(|record| Arc::as_ptr(record));
     }
 
-    #[inline]
     pub fn check_alive(&self) -> Result {
         match self.0.iter().find(|record| record.destroyed.load(Relaxed)) {
             Some(record) => {

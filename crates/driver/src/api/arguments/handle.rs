@@ -22,12 +22,9 @@ use crate::model::device::Device;
 use crate::model::driver::Driver;
 use crate::model::event::{Event, EventPool};
 use crate::model::image::{Image, Sampler};
-use crate::model::instance::Instance;
-use crate::model::instance::kind::Kind;
-use crate::model::instance::object::Header;
+use crate::model::instance::{Header, Instance, Kind};
 use crate::model::list::List;
-use crate::model::program::kernel::Kernel;
-use crate::model::program::module::{BuildLog, Module};
+use crate::model::program::{BuildLog, Kernel, Module};
 use crate::model::queue::{Fence, Queue};
 use crate::model::{Result, require};
 
@@ -98,7 +95,6 @@ pub fn publish<T: Object>(object: Arc<T>, out: Out<T::Handle>) -> Result {
 /// # Safety
 ///
 /// The pointer is null or a handle of this driver.
-#[inline]
 pub unsafe fn instance(handle: *mut c_void) -> Option<&'static Instance> {
     // SAFETY: every handle points at a header.
     let header = unsafe { handle.cast::<Header>().as_ref() }?;
@@ -137,7 +133,6 @@ impl<T: Object> Live<T> {
 impl<T> Deref for Live<T> {
     type Target = Arc<T>;
 
-    #[inline]
     fn deref(&self) -> &Arc<T> {
         &self.0
     }
@@ -255,7 +250,6 @@ impl<T: Object> Destroying<T> {
 }
 
 impl<T: Object, const CLAIM: u64> Drop for Claimed<T, CLAIM> {
-    #[inline]
     fn drop(&mut self) {
         if self.counted {
             self.header().claims.fetch_sub(CLAIM, Release);
@@ -266,7 +260,6 @@ impl<T: Object, const CLAIM: u64> Drop for Claimed<T, CLAIM> {
 impl<T: Object, const CLAIM: u64> Deref for Claimed<T, CLAIM> {
     type Target = Arc<T>;
 
-    #[inline]
     fn deref(&self) -> &Arc<T> {
         &self.object
     }
@@ -319,7 +312,6 @@ impl<T: Object> Argument<*mut T::Handle> for Handles<T> {
 impl<T> Deref for Handles<T> {
     type Target = [Arc<T>];
 
-    #[inline]
     fn deref(&self) -> &[Arc<T>] {
         // SAFETY: a `Live<T>` has the layout of an `Arc<T>`.
         unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len()) }

@@ -83,13 +83,8 @@ impl Items<c_char> {
     /// Writes text that always ends in a zero, cut short if need be.
     pub fn set_text<N: TryFrom<usize>>(self, room: Capacity<N>, text: &str) -> Result {
         let kept = self.room.checked_sub(1).unwrap_or(text.len());
-        self.set(
-            room,
-            text.bytes()
-                .take(kept)
-                .chain([0])
-                .map(|byte| byte as c_char),
-        )
+        let bytes = text.bytes().take(kept).chain([0]);
+        self.set(room, bytes.map(|byte| byte as c_char))
     }
 }
 

@@ -28,7 +28,6 @@ pub trait Argument<Raw>: Sized {
 macro_rules! plain {
     ($($type:ty: |$raw:ident: $from:ty| $value:expr,)*) => {$(
         impl Argument<$from> for $type {
-            #[inline]
             unsafe fn new($raw: $from, _: &'static str, _: &ApiCall) -> Result<Self> {
                 Ok($value)
             }
@@ -54,20 +53,17 @@ pub fn group_count(count: &ze_group_count_t) -> [u32; 3] {
 }
 
 impl<T> Argument<*const T> for Address {
-    #[inline]
     unsafe fn new(raw: *const T, _: &'static str, _: &ApiCall) -> Result<Self> {
         Ok(raw.into())
     }
 }
 
 impl<T> Argument<*mut T> for Address {
-    #[inline]
     unsafe fn new(raw: *mut T, _: &'static str, _: &ApiCall) -> Result<Self> {
         Ok(raw.into())
     }
 }
 
-#[inline]
 pub fn non_null<T>(raw: *const T, name: &str) -> Result<NonNull<T>> {
     NonNull::new(raw.cast_mut()).ok_or_else(|| error!(C44: INVALID_NULL_POINTER, "{name} is null"))
 }
@@ -80,7 +76,6 @@ pub fn check_flags(flags: u32, last: u32) -> Result {
 
 /// A value to read.
 impl<T> Argument<*const T> for &T {
-    #[inline]
     unsafe fn new(raw: *const T, name: &'static str, _: &ApiCall) -> Result<Self> {
         // SAFETY: the caller's promise.
         Ok(unsafe { non_null(raw, name)?.as_ref() })
@@ -88,7 +83,6 @@ impl<T> Argument<*const T> for &T {
 }
 
 impl<T> Argument<*const T> for Option<&T> {
-    #[inline]
     unsafe fn new(raw: *const T, _: &'static str, _: &ApiCall) -> Result<Self> {
         // SAFETY: the caller's promise.
         Ok(unsafe { raw.as_ref() })
@@ -120,14 +114,12 @@ impl Text {
 pub struct Out<T>(NonNull<T>);
 
 impl<T> Argument<*mut T> for Out<T> {
-    #[inline]
     unsafe fn new(raw: *mut T, name: &'static str, _: &ApiCall) -> Result<Self> {
         non_null(raw, name).map(Self)
     }
 }
 
 impl<T> Argument<*mut T> for Option<Out<T>> {
-    #[inline]
     unsafe fn new(raw: *mut T, _: &'static str, _: &ApiCall) -> Result<Self> {
         Ok(NonNull::new(raw).map(Out))
     }
@@ -135,7 +127,6 @@ impl<T> Argument<*mut T> for Option<Out<T>> {
 
 impl<T> Out<T> {
     /// Writes the result. This always returns `Ok`, so that a function can end with it.
-    #[inline]
     pub fn set(self, value: T) -> Result {
         // SAFETY: the caller of `Argument::new` promised a place for a `T`.
         unsafe { self.0.write(value) };
@@ -147,7 +138,6 @@ impl<T> Out<T> {
 pub struct Count;
 
 impl Argument<u32> for Count {
-    #[inline]
     unsafe fn new(raw: u32, _: &'static str, call: &ApiCall) -> Result<Self> {
         call.count.set(raw as usize);
         Ok(Self)
@@ -158,7 +148,6 @@ impl Argument<u32> for Count {
 pub struct Array<'a, T>(&'a [T]);
 
 impl<T> Argument<*const T> for Array<'_, T> {
-    #[inline]
     unsafe fn new(raw: *const T, name: &'static str, call: &ApiCall) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { slice(raw, call.count.get(), name) }.map(Self)

@@ -60,7 +60,6 @@ tagged! {
 pub struct Chain<'a>(*const ze_base_desc_t, PhantomData<&'a ()>);
 
 impl Argument<*const c_void> for Chain<'_> {
-    #[inline]
     unsafe fn new(raw: *const c_void, _: &'static str, _: &ApiCall) -> Result<Self> {
         Ok(Self(raw.cast(), PhantomData))
     }
@@ -73,11 +72,8 @@ impl<'a> Chain<'a> {
     }
 
     fn rest(self) -> Self {
-        Self(
-            self.head()
-                .map_or(std::ptr::null(), |head| head.pNext.cast()),
-            PhantomData,
-        )
+        let next = self.head().unwrap_or_default().pNext;
+        Self(next.cast(), PhantomData)
     }
 
     /// Each link of the chain, as the chain that starts there.

@@ -5,9 +5,9 @@ use super::prelude::*;
 use crate::api::arguments::handle::Launched;
 use crate::api::arguments::{group_count, non_null};
 use crate::model::image::Image;
-use crate::model::list::transfer::{CopyDirection, RegionDesc};
-use crate::model::program::kernel::Kernel;
-use crate::model::submit::command::{CommandOrder, Events};
+use crate::model::list::{CopyDirection, RegionDesc};
+use crate::model::program::Kernel;
+use crate::model::submit::{CommandOrder, Events};
 
 /// Declares appends whose last arguments are an event to signal and events to wait for, as most
 /// are. The name between the parameters and the body is bound to those [`Events`].
@@ -61,7 +61,6 @@ fn check_parameters(parameters: Chain<'_>, groups: [u32; 3]) -> Result {
 /// # Safety
 ///
 /// The launch is [valid](crate::engine#safety).
-#[inline]
 unsafe fn launch(list: &List, kernel: &Kernel, groups: [u32; 3], events: Events<'_>) -> Result {
     let mut state = kernel.state.lock();
     state.launch.shape.group_count = groups;

@@ -5,8 +5,8 @@ use async_ze_spirv::translate::SUB_GROUP_SIZES;
 use super::prelude::*;
 use crate::engine::DeviceKind;
 use crate::model::device::QueueGroup;
-use crate::model::instance::profile::Personality;
-use crate::model::{context::loss, image, printing, program::binary};
+use crate::model::instance::Personality;
+use crate::model::{context, image, printing, program};
 
 const INTEL: u32 = 0x8086;
 
@@ -160,7 +160,7 @@ pub fn zeDeviceGetModuleProperties(
         fp64flags: flag_if(fp64, IEEE),
         maxArgumentsSize: device.info().max_arguments_size,
         printfBufferSize: printing::BUFFER_SIZE,
-        nativeKernelSupported: ze_native_kernel_uuid_t { id: binary::MAGIC },
+        nativeKernelSupported: ze_native_kernel_uuid_t { id: program::MAGIC },
         ..Default::default()
     })
     .extend(ze_float_atomic_ext_properties_t {
@@ -301,7 +301,7 @@ pub fn zeDeviceCanAccessPeer(
 }
 
 pub fn zeDeviceGetStatus(device: Shared<Device>) -> Result {
-    loss::device_status(&device)
+    context::device_status(&device)
 }
 
 pub fn zeDeviceGetGlobalTimestamps(
@@ -315,11 +315,9 @@ pub fn zeDeviceGetGlobalTimestamps(
 
 pub fn zeDeviceSynchronize(device: Shared<Device>) -> Result {
     let contexts = Context::all(device.header.instance).members();
-    let mut live = contexts
-        .iter()
-        .filter(|context| !context.health.is_noticed());
+    let mut live = contexts.iter().filter(|it| !it.health.is_noticed());
     live.try_for_each(|context| context.synchronize(Some(&device)))?;
-    loss::device_status(&device)
+    context::device_status(&device)
 }
 
 pub fn zeDevicePciGetPropertiesExt(

@@ -38,14 +38,10 @@ pub fn zeEventPoolCreate(
     check_flags(desc.flags, ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)?;
     require!(desc.flags & TIMED != TIMED; C11: INVALID_ENUMERATION,
         "a pool has kernel timestamps or mapped ones, not both");
-    let counter_based = desc
-        .chain()
-        .find::<ze_event_pool_counter_based_exp_desc_t>();
+    let counter_based: Option<&ze_event_pool_counter_based_exp_desc_t> = desc.chain().find();
     if counter_based.is_some() {
-        require_extension(
-            &context.header.instance.profile,
-            Extension::CounterBasedEventPools,
-        )?;
+        let profile = &context.header.instance.profile;
+        require_extension(profile, Extension::CounterBasedEventPools)?;
     }
     let config = EventConfig {
         host_visible: desc.flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE != 0,
@@ -99,10 +95,8 @@ pub fn zeEventCounterBasedCreate(
         counter: counter(desc.flags),
         devices: Arc::default(),
     };
-    publish(
-        Event::new(&context, config, (desc.signal, desc.wait), None)?,
-        out,
-    )
+    let scopes = (desc.signal, desc.wait);
+    publish(Event::new(&context, config, scopes, None)?, out)
 }
 
 pub fn zeEventDestroy(event: Destroying<Event>) -> Result {

@@ -8,8 +8,7 @@ use crate::api::arguments::{self, slice};
 use crate::api::call;
 use crate::cache::CacheKey;
 use crate::model::image::{Image, Sampler};
-use crate::model::program::kernel::{Kernel, KernelArgument, KernelState};
-use crate::model::program::module::Module;
+use crate::model::program::{Kernel, KernelArgument, KernelState, Module};
 
 /// A cooperative launch has one group, because no engine promises that two run at the same time.
 pub const COOPERATIVE_GROUPS: u32 = 1;
@@ -20,7 +19,6 @@ pub const COOPERATIVE_GROUPS: u32 = 1;
 pub struct RawValue(*const c_void);
 
 impl arguments::Argument<*const c_void> for RawValue {
-    #[inline]
     unsafe fn new(raw: *const c_void, _: &'static str, _: &call::ApiCall) -> Result<Self> {
         Ok(Self(raw))
     }
@@ -41,7 +39,6 @@ impl RawValue {
     /// # Safety
     ///
     /// The value is a `T`.
-    #[inline]
     unsafe fn read<T: Default>(self) -> T {
         match self.0.is_null() {
             true => T::default(),
@@ -67,7 +64,6 @@ impl RawValue {
 pub struct RawValues(*const RawValue);
 
 impl arguments::Argument<*mut *mut c_void> for RawValues {
-    #[inline]
     unsafe fn new(raw: *mut *mut c_void, _: &'static str, _: &call::ApiCall) -> Result<Self> {
         Ok(Self(raw.cast()))
     }
@@ -80,9 +76,8 @@ impl RawValues {
     pub unsafe fn of(&self, kernel: &Kernel) -> Result<impl Iterator<Item = RawValue>> {
         let count = kernel.code.entry().kernel().parameters.len();
         // SAFETY: the caller's promise.
-        Ok(unsafe { slice(self.0, count, "pArguments") }?
-            .iter()
-            .copied())
+        let values = unsafe { slice(self.0, count, "pArguments") }?;
+        Ok(values.iter().copied())
     }
 }
 

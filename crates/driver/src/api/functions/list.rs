@@ -13,10 +13,7 @@ pub fn zeCommandListCreate(
     let profile = &context.header.instance.profile;
     require!(desc.flags & ZE_COMMAND_LIST_FLAG_IN_ORDER == 0 || profile.has_in_order_lists();
         C2: INVALID_ENUMERATION, "in-order lists came with version 1.7");
-    let mutable = desc
-        .chain()
-        .find::<ze_mutable_command_list_exp_desc_t>()
-        .is_some();
+    let mutable = (desc.chain().find::<ze_mutable_command_list_exp_desc_t>()).is_some();
     if mutable {
         require_extension(profile, Extension::MutableCommandList)?;
     }

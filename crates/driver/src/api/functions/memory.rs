@@ -59,13 +59,8 @@ pub fn zeMemAllocShared(
     out: Out<*mut c_void>,
 ) -> Result {
     let place = (MemoryKind::Shared, device.as_deref());
-    allocate(
-        &context,
-        place,
-        (Some(for_device), Some(for_host)),
-        (size, alignment),
-        out,
-    )
+    let descs = (Some(for_device), Some(for_host));
+    allocate(&context, place, descs, (size, alignment), out)
 }
 
 pub fn zeMemAllocDevice(
@@ -102,10 +97,8 @@ pub fn zeMemFreeExt(
     desc: Desc<ze_memory_free_ext_desc_t>,
     start: Address,
 ) -> Result {
-    check_flags(
-        desc.freePolicy,
-        ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE,
-    )?;
+    let last = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE;
+    check_flags(desc.freePolicy, last)?;
     if desc.freePolicy != 0 {
         context.synchronize(None)?;
     }

@@ -7,8 +7,7 @@ use async_ze_spirv as spirv;
 use super::prelude::*;
 use crate::api::arguments::{non_null, slice};
 use crate::model::instance::Instance;
-use crate::model::program::binary::{BuildSpec, SpirvInput};
-use crate::model::program::module::{self, BuildLog, Module};
+use crate::model::program::{BuildLog, BuildSpec, Module, SpirvInput, module};
 
 type Log = Option<Out<ze_module_build_log_handle_t>>;
 
@@ -39,13 +38,9 @@ pub fn zeModuleCreate(
         parts: Vec::new(),
         warnings: String::new(),
     };
-    let module = reader
-        .read(&desc)
-        .and_then(|()| Module::new(&context, &device, reader.spec, reader.parts));
-    publish(
-        finish(context.header.instance, log, reader.warnings, module)?,
-        out,
-    )
+    let read = reader.read(&desc);
+    let module = read.and_then(|()| Module::new(&context, &device, reader.spec, reader.parts));
+    publish(finish(reader.instance, log, reader.warnings, module)?, out)
 }
 
 /// Collects what a module's descriptor points at.
@@ -145,10 +140,7 @@ unsafe fn read_constants(
     // SAFETY: the caller's promise.
     let values = unsafe { slice(constants.pConstantValues, count, "pConstantValues") }?;
     let read = |(&id, &value): (&u32, &*const c_void)| {
-        let declared = module
-            .spec_constants()
-            .iter()
-            .find(|constant| constant.id == id);
+        let declared = module.spec_constants().iter().find(|it| it.id == id);
         let declared = declared.ok_or_else(
             || error!(C30: MODULE_BUILD_FAILURE, "the module has no specialisation constant {id}"),
         )?;
@@ -174,12 +166,8 @@ pub fn zeModuleDestroy(module: Destroying<Module>) -> Result {
 pub fn zeModuleDynamicLink(_: Count, modules: Handles<Module>, log: Log) -> Result {
     let first: &Arc<Module> =
         (modules.first()).ok_or_else(|| error!(C44: INVALID_SIZE, "there is no module"))?;
-    finish(
-        first.header.instance,
-        log,
-        String::new(),
-        module::link(&modules),
-    )
+    let instance = first.header.instance;
+    finish(instance, log, String::new(), module::link(&modules))
 }
 
 pub fn zeModuleBuildLogDestroy(log: Destroying<BuildLog>) -> Result {

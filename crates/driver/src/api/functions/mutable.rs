@@ -4,10 +4,9 @@ use super::kernel::{RawValue, set_argument};
 use super::prelude::*;
 use crate::api::arguments::handle::OptionalHandles;
 use crate::api::arguments::{group_count, non_null};
-use crate::model::list::Mode;
-use crate::model::list::recording::Recording;
-use crate::model::program::kernel::Kernel;
-use crate::model::submit::command::Events;
+use crate::model::list::{Mode, Recording};
+use crate::model::program::Kernel;
+use crate::model::submit::Events;
 
 pub fn zeCommandListIsMutableExp(list: Shared<List>, out: Out<ze_bool_t>) -> Result {
     out.set(matches!(&list.mode, Mode::Regular(_, recording) if recording.lock().mutable).into())
@@ -46,15 +45,9 @@ fn apply(recording: &mut Recording, change: Chain<'_>) -> Result {
             recording.kernel_state(new.commandId, ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS)?;
         require!(!state.code.takes_handle(new.argIndex)?; C38: UNSUPPORTED_FEATURE,
             "an image or sampler argument cannot be changed");
+        let size = Some(new.argSize);
         // SAFETY: the specification asks the same of this value as of `zeKernelSetArgumentValue`'s.
-        unsafe {
-            set_argument(
-                state,
-                new.argIndex,
-                Some(new.argSize),
-                RawValue::of(new.pArgValue),
-            )
-        }
+        unsafe { set_argument(state, new.argIndex, size, RawValue::of(new.pArgValue)) }
     } else if let Some(new) = change.get::<ze_mutable_group_count_exp_desc_t>() {
         // SAFETY: the descriptor points at a count.
         let count = group_count(unsafe { non_null(new.pGroupCount, "pGroupCount")?.as_ref() });

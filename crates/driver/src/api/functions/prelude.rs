@@ -15,6 +15,6 @@ pub use crate::model::context::Context;
 pub use crate::model::device::Device;
 pub use crate::model::driver::Driver;
 pub use crate::model::event::Event;
-pub use crate::model::instance::profile::Extension;
+pub use crate::model::instance::Extension;
 pub use crate::model::list::List;
 pub(crate) use crate::model::{error, require};

@@ -65,10 +65,8 @@ pub fn zeFenceCreate(
     out: Out<ze_fence_handle_t>,
 ) -> Result {
     check_flags(desc.flags, ZE_FENCE_FLAG_SIGNALED)?;
-    publish(
-        Fence::new(&queue, desc.flags == ZE_FENCE_FLAG_SIGNALED),
-        out,
-    )
+    let signalled = desc.flags == ZE_FENCE_FLAG_SIGNALED;
+    publish(Fence::new(&queue, signalled), out)
 }
 
 pub fn zeFenceDestroy(fence: Destroying<Fence>) -> Result {

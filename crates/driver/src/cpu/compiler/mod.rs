@@ -106,10 +106,8 @@ impl Compiler {
         if let Ok(file) = File::open(invocation.folder().join("log")) {
             file.take(LOG_BYTES).read_to_end(&mut log)?;
         }
-        Err(io::Error::other(format!(
-            "{outcome}\n{}",
-            String::from_utf8_lossy(&log)
-        )))
+        let log = String::from_utf8_lossy(&log);
+        Err(io::Error::other(format!("{outcome}\n{log}")))
     }
 }
 
@@ -117,11 +115,8 @@ impl Compiler {
 /// take milliseconds.
 fn identity(path: &Path) -> Option<(PathBuf, u64, std::time::SystemTime)> {
     let metadata = fs::metadata(path).ok()?;
-    Some((
-        fs::canonicalize(path).ok()?,
-        metadata.len(),
-        metadata.modified().ok()?,
-    ))
+    let (size, modified) = (metadata.len(), metadata.modified().ok()?);
+    Some((fs::canonicalize(path).ok()?, size, modified))
 }
 
 #[cfg(all(test, unix))]

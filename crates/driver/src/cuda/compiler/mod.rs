@@ -193,14 +193,8 @@ impl Nvrtc {
         // SAFETY: the strings outlive the calls, and the program is destroyed once, at the end.
         unsafe {
             let name = c"module.cu".as_ptr();
-            self.check((self.create)(
-                &mut program,
-                source.as_ptr(),
-                name,
-                0,
-                null(),
-                null(),
-            ))?;
+            let created = (self.create)(&mut program, source.as_ptr(), name, 0, null(), null());
+            self.check(created)?;
             let compiled = (self.compile)(program, flags.len() as c_int, flags.as_ptr());
             let result = match self.check(compiled) {
                 Ok(()) => self.read(program, output),

@@ -116,15 +116,9 @@ impl Allocator {
         if let Some(pool) = self.pool {
             let bytes = |attribute| {
                 let mut bytes = 0_u64;
+                let place = (&raw mut bytes).cast();
                 // SAFETY: the pool is live, and these attributes have 64 bits.
-                unsafe {
-                    call!(cuMemPoolGetAttribute(
-                        pool.0,
-                        attribute,
-                        (&raw mut bytes).cast()
-                    ))
-                }
-                .map(|()| bytes)
+                unsafe { call!(cuMemPoolGetAttribute(pool.0, attribute, place)) }.map(|()| bytes)
             };
             let reserved = bytes(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
             spare = reserved.saturating_sub(bytes(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?);
@@ -158,11 +152,8 @@ fn pool(context: Context, device: Device) -> Result<Handle<CUmemoryPool>> {
     // SAFETY: the structures outlive the calls, and the threshold is a `u64`.
     unsafe {
         let pool = ask!(cuMemPoolCreate(_, &properties))?;
-        call!(cuMemPoolSetAttribute(
-            pool,
-            threshold,
-            from_mut(&mut kept).cast()
-        ))?;
+        let value = from_mut(&mut kept).cast();
+        call!(cuMemPoolSetAttribute(pool, threshold, value))?;
         peers::register(Handle(pool), device, context);
         Ok(Handle(pool))
     }

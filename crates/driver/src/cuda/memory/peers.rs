@@ -73,15 +73,9 @@ fn pool_of(address: Address) -> Result<Option<Handle<CUmemoryPool>>> {
     let mut pool: CUmemoryPool = null_mut();
     let mut question = CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
     let (mut answer, address) = (from_mut(&mut pool).cast(), address.0 as u64);
+    let (question, answer) = (&raw mut question, &raw mut answer);
     // SAFETY: the answer is a pool's handle. An address in no pool leaves it null.
-    unsafe {
-        call!(cuPointerGetAttributes(
-            1,
-            &mut question,
-            &mut answer,
-            address
-        ))
-    }?;
+    unsafe { call!(cuPointerGetAttributes(1, question, answer, address)) }?;
     Ok((!pool.is_null()).then_some(Handle(pool)))
 }
 

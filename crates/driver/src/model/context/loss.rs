@@ -4,8 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::Context;
 use crate::model::device::Device;
-use crate::model::instance::Instance;
-use crate::model::instance::controls::Loss;
+use crate::model::instance::{Instance, Loss};
 use crate::model::{Result, error};
 
 /// Fails if the device is lost. A device that a test has lost stays lost. If a command failed to

@@ -1,7 +1,7 @@
 //! Contexts. A command's objects all belong to one (C28: contexts do not mix), and a lost device
 //! ends one as a whole (C14: a loss ends the context and all that is in it).
 
-pub mod loss;
+mod loss;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -10,12 +10,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
-use super::device::Device;
-use super::device::health::{Cause, Health};
+pub use self::loss::{device_status, lose};
+use super::device::{Cause, Device, Health};
 use super::driver::Driver;
-use super::instance::Instance;
-use super::instance::kind::Kind;
-use super::instance::object::{ChildCount, Header, WeakList};
+use super::instance::{ChildCount, Header, Instance, Kind, WeakList};
 use super::memory::{AllocationRequest, ContextId};
 use super::printing::Printer;
 use super::stream::CommandStream;
@@ -183,14 +181,12 @@ impl ContextRef {
         self.children.remove();
     }
 
-    #[inline]
     pub fn is(&self, context: &Context) -> bool {
         std::ptr::eq(&*self.0, context)
     }
 
     /// Whether the object may be used in `context`. Only strict mode keeps contexts apart, since
     /// Intel's driver does not, and Intel's own tests mix them.
-    #[inline]
     pub fn serves(&self, context: &Context) -> bool {
         self.is(context) || !self.header.instance.strict()
     }
@@ -199,7 +195,6 @@ impl ContextRef {
 impl Deref for ContextRef {
     type Target = Arc<Context>;
 
-    #[inline]
     fn deref(&self) -> &Arc<Context> {
         &self.0
     }

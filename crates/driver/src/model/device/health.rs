@@ -25,7 +25,6 @@ pub struct Cause {
 }
 
 impl Health {
-    #[inline]
     pub fn is_stopped(&self) -> bool {
         self.stopped.load(SeqCst)
     }
@@ -56,7 +55,6 @@ impl Health {
         }
     }
 
-    #[inline]
     pub fn check(&self) -> Result {
         require!(!self.is_noticed(); DEVICE_LOST,
             "the device is lost: {}", self.cause().map_or("", |cause| &cause.text));

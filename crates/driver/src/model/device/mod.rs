@@ -1,6 +1,6 @@
 //! Devices and sub-devices. Several of them may run on one device of the engine.
 
-pub mod health;
+mod health;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
@@ -8,11 +8,8 @@ use std::sync::{Arc, OnceLock, Weak};
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use super::instance::Instance;
-use super::instance::controls::{Hold, Loss};
-use super::instance::kind::Kind;
-use super::instance::object::Header;
-use super::instance::profile::MAX_PATTERN;
+pub use self::health::{Cause, Health};
+use super::instance::{Header, Hold, Instance, Kind, Loss, MAX_PATTERN};
 use super::{Result, require};
 use crate::engine::{DeviceIndex, DeviceInfo, EngineEvent, Stream, TimeSpan, Timestamps};
 
@@ -97,18 +94,15 @@ impl Device {
         }))
     }
 
-    #[inline]
     pub fn physical(&self) -> DeviceIndex {
         self.family.physical
     }
 
-    #[inline]
     pub fn info(&self) -> &'static DeviceInfo {
         self.family.info
     }
 
     /// Whether both are the same root device or parts of it.
-    #[inline]
     pub fn is_related_to(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.family, &other.family)
     }
@@ -140,7 +134,6 @@ impl Device {
     }
 
     /// Checks the groups of a launch, and says whether there are any.
-    #[inline]
     pub fn check_group_count(&self, count: [u32; 3]) -> Result<bool> {
         let most = self.info().max_group_count;
         require!((0..3).all(|axis| count[axis] <= most[axis]); C35: INVALID_ARGUMENT,
@@ -150,11 +143,8 @@ impl Device {
 
     /// Records a new event at the end of one of this device's streams.
     pub fn record_end(&self, stream: &mut dyn Stream) -> Result<Arc<dyn EngineEvent>> {
-        let end = self
-            .header
-            .instance
-            .engine
-            .event(self.physical(), Timestamps::Off)?;
+        let engine = self.header.instance.engine;
+        let end = engine.event(self.physical(), Timestamps::Off)?;
         stream.record(&*end)?;
         Ok(end)
     }

@@ -1,6 +1,6 @@
 //! Events and their pools. An event is a [`Signal`], with the rules of who may use it.
 
-pub mod strict;
+mod strict;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -11,13 +11,12 @@ use std::time::Duration;
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use self::strict::StrictEvent;
+pub use self::strict::{Signaller, StrictEvent};
 use super::context::{Context, ContextRef};
 use super::device::Device;
-use super::instance::kind::Kind;
-use super::instance::object::Header;
+use super::instance::{Header, Kind};
 use super::printing::Printer;
-use super::stream::signal::{Signal, WakeList};
+use super::stream::{Signal, WakeList};
 use super::usage::Usage;
 use super::{Result, error, require};
 use crate::engine::Timestamps;
@@ -102,6 +101,7 @@ pub struct Event {
     /// The printer of the launch that signals this event (C37: `printf` output appears when the
     /// host waits for the launch's own event).
     printer: Mutex<Option<std::sync::Weak<Printer>>>,
+    /// Whether `printer` is set. Reading this spares most waits and resets the lock.
     prints: AtomicBool,
     pub strict: StrictEvent,
 }
@@ -121,15 +121,14 @@ impl Event {
         slot: Option<(Arc<EventPool>, u32)>,
     ) -> Result<Arc<Self>> {
         let instance = context.header.instance;
+        // A counter-based event is born complete, and may be reused while commands still name it.
+        let signal = Signal::new(config.timing, config.counter != 0);
         let (signal, usage) = match config.counter {
             0 => (
-                EventSignal::Ordinary(Signal::new(config.timing, false)),
+                EventSignal::Ordinary(signal),
                 Usage::new(instance, Kind::Event),
             ),
-            _ => (
-                EventSignal::Counter(Mutex::new(Signal::new(config.timing, true))),
-                Usage::default(),
-            ),
+            _ => (EventSignal::Counter(Mutex::new(signal)), Usage::default()),
         };
         Ok(Arc::new(Self {
             header: Header::new(Kind::Event, instance),
@@ -154,13 +153,11 @@ impl Event {
         Ok(())
     }
 
-    #[inline]
     pub fn is_counter_based(&self) -> bool {
         matches!(self.signal, EventSignal::Counter(_))
     }
 
     /// The signal that a command waits for, if it is appended now.
-    #[inline]
     pub fn current(&self) -> Cow<'_, Arc<Signal>> {
         match &self.signal {
             EventSignal::Ordinary(signal) => Cow::Borrowed(signal),
@@ -170,7 +167,6 @@ impl Event {
 
     /// The signal that a command signals, if it is appended now. A counter-based event gets a new
     /// one.
-    #[inline]
     pub fn next(&self) -> Cow<'_, Arc<Signal>> {
         if let EventSignal::Counter(signal) = &self.signal {
             Signal::renew(&mut signal.lock());
@@ -180,7 +176,6 @@ impl Event {
 
     /// The signal of an ordinary event, for a reset or a host signal. A counter-based event allows
     /// neither.
-    #[inline]
     pub fn ordinary(&self) -> Result<&Arc<Signal>> {
         match &self.signal {
             EventSignal::Ordinary(signal) => Ok(signal),
@@ -215,16 +210,11 @@ impl Event {
         self.prints.store(true, Relaxed);
     }
 
-    #[inline]
     fn take_printer(&self) -> Option<Arc<Printer>> {
-        if !self.prints.load(Relaxed) {
-            return None;
-        }
         self.prints.store(false, Relaxed);
         self.printer.lock().take()?.upgrade()
     }
 
-    #[inline]
     fn check_host_access(&self) -> Result {
         require!(self.config.host_visible || !self.header.instance.strict();
             C6: INVALID_SYNCHRONIZATION_OBJECT, "the event's pool is not host-visible");
@@ -248,7 +238,10 @@ impl Event {
         if signalled && self.header.instance.strict() {
             self.strict.detach()?;
         }
-        if signalled && let Some(printer) = self.take_printer() {
+        if signalled
+            && self.prints.load(Relaxed)
+            && let Some(printer) = self.take_printer()
+        {
             printer.flush();
         }
         Ok(signalled)
@@ -272,7 +265,9 @@ impl Event {
         if self.header.instance.strict() {
             self.strict.host_reset(&self.usage)?;
         }
-        self.take_printer();
+        if self.prints.load(Relaxed) {
+            self.take_printer();
+        }
         signal.reset();
         Ok(())
     }

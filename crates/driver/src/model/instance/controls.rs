@@ -137,7 +137,6 @@ impl Default for CallLog {
 
 impl Controls {
     /// Lets one command start and counts the bytes that it copies, unless its device is held.
-    #[cold]
     pub fn admit(&self, hold: &Mutex<Hold>, bytes_copied: u64) -> bool {
         match &mut *hold.lock() {
             Hold::Open => {}

@@ -1,15 +1,16 @@
 //! The settings of one driver, which every object reaches through its header.
 
 pub mod controls;
-pub mod kind;
-pub mod object;
-pub mod profile;
+mod kind;
+mod object;
+mod profile;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use self::controls::Controls;
-use self::kind::Kind;
-use self::profile::DriverProfile;
+pub use self::controls::{Controls, Fault, Function, Hold, Loss, Violation};
+pub use self::kind::Kind;
+pub use self::object::{ChildCount, Header, WeakList};
+pub use self::profile::{DriverProfile, Extension, MAX_PATTERN, Personality};
 use crate::engine::Engine;
 
 /// What happens when the caller breaks a rule.
@@ -51,7 +52,6 @@ impl Instance {
         }))
     }
 
-    #[inline]
     pub fn strict(&self) -> bool {
         self.strictness != Strictness::Off
     }

@@ -13,9 +13,9 @@ use smallvec::SmallVec;
 use super::List;
 use crate::engine::{Launch, Node, NodeKind, Timestamps};
 use crate::model::event::Event;
-use crate::model::program::kernel::KernelCode;
-use crate::model::stream::action::{Action, GraphReplay};
-use crate::model::submit::command::{CommandOrder, Events};
+use crate::model::program::KernelCode;
+use crate::model::stream::{Action, GraphReplay};
+use crate::model::submit::{CommandOrder, Events};
 use crate::model::usage::{Usage, UsedObjects};
 use crate::model::{Result, require};
 
@@ -77,22 +77,17 @@ impl Executable {
         let nodes = steps.iter().map(|step| builder.add(step));
         let mut nodes = nodes.collect::<Result<Vec<_>>>()?;
         let replay = (builder.is_graph).then(|| builder.replay(list, steps, &mut nodes));
-        let mut executable = Self {
+        let mut uses = UsedObjects::default();
+        steps.iter().for_each(|step| uses.extend(&step.uses));
+        uses.add(usage);
+        uses.deduplicate();
+        let effects = builder.strict.then_some(builder.effects);
+        Ok(Self {
             replay: replay.transpose()?,
-            uses: UsedObjects::default(),
+            uses,
             nodes,
-            effects: if builder.strict {
-                builder.effects
-            } else {
-                Vec::new()
-            },
-        };
-        steps
-            .iter()
-            .for_each(|step| executable.uses.extend(&step.uses));
-        executable.uses.add(usage);
-        executable.uses.deduplicate();
-        Ok(executable)
+            effects: effects.unwrap_or_default(),
+        })
     }
 
     /// Collects the objects that the steps use again, after an update. They can have changed only
@@ -108,10 +103,7 @@ impl Executable {
     }
 
     pub fn update(&self, step: usize, launch: &Launch) -> Result {
-        let graph = self
-            .replay
-            .as_ref()
-            .and_then(|replay| replay.graph.as_ref());
+        let graph = self.replay.as_ref().and_then(|it| it.graph.as_ref());
         if let (Some(graph), Some(node)) = (graph, self.nodes[step]) {
             graph.lock().update(node, launch)?;
         }
@@ -280,9 +272,8 @@ impl GraphBuilder {
         }
         let signals = |wanted: fn(&EventEffect) -> bool| -> Vec<_> {
             let effects = self.effects.iter().filter(|effect| wanted(effect));
-            effects
-                .map(|effect| effect.event.current().into_owned())
-                .collect()
+            let signals = effects.map(|effect| effect.event.current().into_owned());
+            signals.collect()
         };
         let signalled = signals(|effect| effect.signalled);
         let graph = (!nodes.is_empty()).then(|| engine.graph(device, &nodes));

@@ -5,11 +5,8 @@ use std::sync::Arc;
 
 use super::List;
 use crate::model::event::Event;
-use crate::model::stream::action::Action;
-use crate::model::stream::packet::{Packet, Role};
-use crate::model::stream::signal::Signal;
-use crate::model::submit::command::QueueTarget;
-use crate::model::submit::{Submitter, Waits};
+use crate::model::stream::{Action, Packet, Role, Signal};
+use crate::model::submit::{QueueTarget, Submitter, Waits};
 use crate::model::usage::UsedObjects;
 use crate::model::{Result, require};
 
@@ -20,13 +17,13 @@ pub fn check_lists(target: &QueueTarget, lists: &[Arc<List>]) -> Result {
     for (at, list) in lists.iter().enumerate() {
         let own = &list.target;
         require!(own.context.serves(&target.context); C17: INVALID_ARGUMENT,
-                "list {at} belongs to another context");
+            "list {at} belongs to another context");
         require!(own.device.is_related_to(&target.device); C17: INVALID_ARGUMENT,
-                "list {at} belongs to another device");
+            "list {at} belongs to another device");
         require!(own.group == target.group; C17: INVALID_COMMAND_LIST_TYPE,
-                "list {at} was made for the {:?} group, not {:?}", own.group, target.group);
+            "list {at} was made for the {:?} group, not {:?}", own.group, target.group);
         require!(!(strict && lists[..at].iter().any(|other| Arc::ptr_eq(other, list)));
-                C18: HANDLE_OBJECT_IN_USE, "list {at} is named twice");
+            C18: HANDLE_OBJECT_IN_USE, "list {at} is named twice");
         list.recording()?.check_runnable()?;
     }
     Ok(())

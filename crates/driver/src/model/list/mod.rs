@@ -1,10 +1,10 @@
 //! Command lists: the checks that all commands share, and the choice to run or to record.
 
 mod executable;
-pub mod execute;
-pub mod recording;
+mod execute;
+mod recording;
 mod strict;
-pub mod transfer;
+mod transfer;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,17 +13,17 @@ use std::time::Duration;
 use level_zero_sys::*;
 use parking_lot::{Mutex, MutexGuard};
 
-use self::recording::Recording;
+pub use self::execute::{check_lists, execute};
+pub use self::recording::Recording;
 use self::strict::StrictList;
+pub use self::transfer::{CopyDirection, RegionDesc};
 use super::context::Context;
 use super::device::{Device, QueueGroup};
 use super::event::Event;
-use super::instance::kind::Kind;
-use super::instance::object::Header;
-use super::program::kernel::KernelState;
-use super::stream::action::{Action, Blocking, LaunchRef};
-use super::submit::Submitter;
-use super::submit::command::{Command, CommandOrder, Events, QueueTarget};
+use super::instance::{Header, Kind};
+use super::program::KernelState;
+use super::stream::{Action, Blocking, LaunchRef};
+use super::submit::{Command, CommandOrder, Events, QueueTarget, Submitter};
 use super::usage::UsedObjects;
 use super::{Result, error, require};
 use crate::engine::Address;
@@ -108,7 +108,6 @@ impl List {
         strict::check_events(self, events, uses)
     }
 
-    #[inline]
     fn check_signal(&self, event: Option<&Arc<Event>>) -> Result {
         require!(self.in_order || !event.is_some_and(|event| event.is_counter_based());
             C9: INVALID_ARGUMENT, "only an in-order list can signal a counter-based event");
@@ -153,11 +152,11 @@ impl List {
         let submitter = self.submitter()?;
         let mut uses = UsedObjects::default();
         self.check_events(events, &mut uses)?;
-        execute::check_lists(&self.target, lists)?;
+        check_lists(&self.target, lists)?;
         strict::check_run(self, None, events.signal)?;
         let signal = events.signal.map(|event| event.next());
         // SAFETY: the caller's promise.
-        unsafe { execute::execute(submitter, lists, events.waits, signal, uses) }
+        unsafe { execute(submitter, lists, events.waits, signal, uses) }
     }
 
     /// Blocks until this immediate list is idle (`true`) or the timeout ends.
@@ -175,10 +174,8 @@ impl List {
     }
 
     pub fn append_reset(&self, event: &Arc<Event>) -> Result {
-        let mut command = Command::new(
-            Action::Reset(event.ordinary()?.clone()),
-            UsedObjects::default(),
-        );
+        let action = Action::Reset(event.ordinary()?.clone());
+        let mut command = Command::new(action, UsedObjects::default());
         command.resets = Some(event);
         self.check_events(Events::signalling(Some(event)), &mut command.uses)?;
         // SAFETY: the command touches no memory.
@@ -203,11 +200,9 @@ impl List {
             true => Action::Launch(LaunchRef::Borrowed(&kernel.launch)),
             false => Action::Nothing,
         };
-        let kernel = Some(kernel);
-        Ok(Command {
-            kernel,
-            ..Command::new(action, uses)
-        })
+        let mut command = Command::new(action, uses);
+        command.kernel = Some(kernel);
+        Ok(command)
     }
 
     /// # Safety
@@ -221,14 +216,9 @@ impl List {
     ) -> Result {
         let mut uses = self.check_kernel(kernel)?;
         self.access(groups, size_of::<ze_group_count_t>(), &mut uses)?;
+        let action = Action::Blocking(Arc::new(Blocking::Indirect(kernel.launch.clone(), groups)));
         // SAFETY: the caller's promise.
-        unsafe {
-            self.append_blocking(
-                Blocking::Indirect(kernel.launch.clone(), groups),
-                uses,
-                events,
-            )
-        }
+        unsafe { self.append(Command::new(action, uses), events) }
     }
 
     /// # Safety
@@ -237,8 +227,9 @@ impl List {
     pub unsafe fn append_timestamp(&self, to: Address, events: Events<'_>) -> Result {
         let mut uses = UsedObjects::default();
         self.access(to, size_of::<u64>(), &mut uses)?;
+        let action = Action::Blocking(Arc::new(Blocking::Timestamp(to)));
         // SAFETY: the caller's promise.
-        unsafe { self.append_blocking(Blocking::Timestamp(to), uses, events) }
+        unsafe { self.append(Command::new(action, uses), events) }
     }
 
     /// # Safety
@@ -254,41 +245,19 @@ impl List {
             event.require_timed()?;
             uses.add(&event.usage);
             self.access(to, size_of::<ze_kernel_timestamp_result_t>(), &mut uses)?;
-            Ok((event.clone(), to))
+            Ok((event.current().into_owned(), to))
         });
         let results = results.collect::<Result<Vec<_>>>()?;
-        let signals = results
-            .iter()
-            .map(|(event, to)| (event.current().into_owned(), *to));
+        let action = Action::Blocking(Arc::new(Blocking::KernelTimestamps(results)));
         // SAFETY: the caller's promise.
-        unsafe { self.append_blocking(Blocking::KernelTimestamps(signals.collect()), uses, events) }
-    }
-
-    /// # Safety
-    ///
-    /// The command is [valid](crate::engine#safety).
-    unsafe fn append_blocking(
-        &self,
-        blocking: Blocking,
-        uses: UsedObjects,
-        events: Events<'_>,
-    ) -> Result {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.append(
-                Command::new(Action::Blocking(Arc::new(blocking)), uses),
-                events,
-            )
-        }
+        unsafe { self.append(Command::new(action, uses), events) }
     }
 
     /// In strict mode, checks that this list may touch the bytes, and notes that it uses them.
     pub fn access(&self, address: Address, len: usize, uses: &mut UsedObjects) -> Result {
         require!(address.0 != 0; C44: INVALID_NULL_POINTER, "an address is null");
-        let QueueTarget {
-            context, device, ..
-        } = &self.target;
         if self.header.instance.strict() {
+            let (context, device) = (&self.target.context, &*self.target.device);
             (context.driver.memory).access((context.id, device), address, len, uses)?;
         }
         Ok(())

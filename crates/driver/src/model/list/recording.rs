@@ -9,12 +9,10 @@ use level_zero_sys::*;
 use super::List;
 use super::executable::{Executable, Step};
 use crate::model::event::Event;
-use crate::model::instance::Instance;
-use crate::model::instance::kind::Kind;
-use crate::model::program::kernel::{KernelCode, KernelState};
-use crate::model::stream::action::Action;
-use crate::model::submit::Submitter;
-use crate::model::submit::command::{Command, Events};
+use crate::model::instance::{Instance, Kind};
+use crate::model::program::{KernelCode, KernelState};
+use crate::model::stream::Action;
+use crate::model::submit::{Command, Events, Submitter};
 use crate::model::usage::Usage;
 use crate::model::{Result, error, require};
 
@@ -132,10 +130,8 @@ impl Recording {
         let mut command = list.launch(kernel)?;
         let step = &mut self.steps[*at];
         list.check_events(step.events(), &mut command.uses)?;
-        let same_kind = matches!(
-            (&step.action, &command.action),
-            (Action::Launch(_), Action::Launch(_))
-        );
+        let is_launch = |action: &Action<'_>| matches!(action, Action::Launch(_));
+        let same_kind = is_launch(&step.action) && is_launch(&command.action);
         step.action = command.action.to_static();
         step.uses = command.uses;
         step.code = Some(kernel.code.clone());

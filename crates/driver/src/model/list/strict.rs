@@ -10,13 +10,10 @@ use level_zero_sys::*;
 use super::{List, Mode};
 use crate::engine::{Address, MemoryKind, Timestamps};
 use crate::model::device::QueueGroup;
-use crate::model::event::Event;
-use crate::model::event::strict::Signaller;
-use crate::model::instance::Instance;
-use crate::model::instance::profile::Personality;
-use crate::model::stream::action::Action;
-use crate::model::stream::signal::Signal;
-use crate::model::submit::command::{Command, CommandOrder, Events};
+use crate::model::event::{Event, Signaller};
+use crate::model::instance::{Instance, Personality};
+use crate::model::stream::{Action, Signal};
+use crate::model::submit::{Command, CommandOrder, Events};
 use crate::model::usage::UsedObjects;
 use crate::model::{Result, require};
 

@@ -2,14 +2,13 @@
 
 use level_zero_sys::*;
 
-use super::List;
-use super::strict;
+use super::{List, strict};
 use crate::engine::{Address, Pattern, Pitched, Transfer};
 use crate::model::context::Context;
 use crate::model::image::Image;
-use crate::model::instance::profile::MAX_PATTERN;
-use crate::model::stream::action::Action;
-use crate::model::submit::command::{Command, CommandOrder, Events};
+use crate::model::instance::MAX_PATTERN;
+use crate::model::stream::Action;
+use crate::model::submit::{Command, CommandOrder, Events};
 use crate::model::usage::UsedObjects;
 use crate::model::{Result, require};
 
@@ -222,9 +221,8 @@ impl List {
         (image, region): ImageRegion<'_>,
         uses: &mut UsedObjects,
     ) -> Result<(Pitched, [usize; 3])> {
-        image
-            .owner
-            .check(&self.target.context, &self.target.device)?;
+        let target = &self.target;
+        image.owner.check(&target.context, &target.device)?;
         uses.add(&image.owner.usage);
         image.region(region)
     }
@@ -307,11 +305,8 @@ impl RegionDesc<'_> {
     fn pitched(&self) -> Result<Pitched> {
         let bounds = self.bounds;
         let row_pitch = self.row_pitch as usize;
-        let slice_pitch = if bounds.depth == 0 {
-            0
-        } else {
-            self.slice_pitch as usize
-        };
+        let is_flat = bounds.depth == 0;
+        let slice_pitch = if is_flat { 0 } else { self.slice_pitch } as usize;
         require!(self.base.0 != 0; C44: INVALID_NULL_POINTER, "an address is null");
         require!(row_pitch > 0 || slice_pitch == 0; C27: INVALID_ARGUMENT,
             "there is a slice pitch without a row pitch");

@@ -2,7 +2,7 @@
 //!
 //! Outside strict mode no command looks anything up here.
 
-pub mod charged;
+mod charged;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -10,10 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Mutex, RwLock};
 
-use self::charged::ChargedMemory;
+pub use self::charged::ChargedMemory;
 use super::device::Device;
-use super::instance::Instance;
-use super::instance::kind::Kind;
+use super::instance::{Instance, Kind};
 use super::usage::{Usage, UsedObjects};
 use super::{Result, error, require};
 use crate::engine::{Address, MemoryKind};
@@ -139,12 +138,8 @@ impl AddressSpace {
 
     pub fn free(&self, instance: &Instance, context: ContextId, address: Address) -> Result {
         let block = self.find(address).filter(|block| block.start == address);
-        let Some(
-            block @ Block {
-                storage: Some(storage),
-                ..
-            },
-        ) = block.as_deref()
+        let Some((block, storage)) =
+            (block.as_ref()).and_then(|it| Some((it, it.storage.as_ref()?)))
         else {
             return Err(error!(C22: INVALID_ARGUMENT,
                 "{:#x} is not the start of a live allocation", address.0));

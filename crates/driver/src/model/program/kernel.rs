@@ -12,8 +12,7 @@ use super::module::{LinkedProgram, Module};
 use crate::engine::{Address, ArgumentBlock, Launch, MemoryKind};
 use crate::model::device::Device;
 use crate::model::image::{Image, Sampler};
-use crate::model::instance::kind::Kind;
-use crate::model::instance::object::Header;
+use crate::model::instance::{Header, Kind};
 use crate::model::printing::Printer;
 use crate::model::usage::{Usage, UsedObjects};
 use crate::model::{Result, error, require};
@@ -91,12 +90,10 @@ impl Kernel {
 }
 
 impl KernelCode {
-    #[inline]
     pub fn entry(&self) -> &Entry {
         &self.linked.program.entries()[self.index]
     }
 
-    #[inline]
     pub fn parameter(&self, index: u32) -> Result<(ParameterKind, Slot)> {
         let (entry, at) = (self.entry(), index as usize);
         let parameters = &entry.kernel().parameters;
@@ -107,10 +104,8 @@ impl KernelCode {
 
     pub fn takes_handle(&self, index: u32) -> Result<bool> {
         let (kind, _) = self.parameter(index)?;
-        Ok(matches!(
-            kind,
-            ParameterKind::Image(_) | ParameterKind::Sampler
-        ))
+        use ParameterKind::{Image, Sampler};
+        Ok(matches!(kind, Image(_) | Sampler))
     }
 
     /// The largest group, up to the device's preference, that divides the grid.

@@ -1,5 +1,9 @@
 //! Modules, their native binaries and their kernels.
 
-pub mod binary;
-pub mod kernel;
+mod binary;
+mod kernel;
 pub mod module;
+
+pub use self::binary::{BuildSpec, MAGIC, SpirvInput};
+pub use self::kernel::{Kernel, KernelArgument, KernelCode, KernelState};
+pub use self::module::{BuildLog, Module};

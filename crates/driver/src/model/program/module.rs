@@ -14,10 +14,8 @@ use crate::engine::{Address, BuildOptions, KernelFunction, MemoryKind, Priority,
 use crate::model::context::{Context, ContextRef};
 use crate::model::device::Device;
 use crate::model::driver::Driver;
-use crate::model::instance::Instance;
-use crate::model::instance::kind::Kind;
-use crate::model::instance::object::{ChildCount, Header};
-use crate::model::memory::charged::ChargedMemory;
+use crate::model::instance::{ChildCount, Header, Instance, Kind};
+use crate::model::memory::ChargedMemory;
 use crate::model::usage::Usage;
 use crate::model::{Error, Result, code, error, require};
 
@@ -262,14 +260,13 @@ pub fn link(given: &[Arc<Module>]) -> Result {
         "a module whose variables are already in use cannot be linked to another");
     let all: Vec<_> = (modules.iter().flat_map(|m| inputs(&m.spec, &m.parts))).collect();
     let options = &first.spec.options.build;
-    let linked = LinkedProgram::build(&first.context, &first.device, &all, options).map_err(
-        |mut error| {
-            if error.0.code == code::MODULE_BUILD_FAILURE {
-                error.0.code = code::MODULE_LINK_FAILURE;
-            }
-            error
-        },
-    )?;
+    let linked = LinkedProgram::build(&first.context, &first.device, &all, options);
+    let linked = linked.map_err(|mut error| {
+        if error.0.code == code::MODULE_BUILD_FAILURE {
+            error.0.code = code::MODULE_LINK_FAILURE;
+        }
+        error
+    })?;
     let mut next = 0;
     for module in modules {
         let inputs = next..next + module.parts.len();

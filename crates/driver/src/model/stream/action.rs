@@ -35,7 +35,6 @@ pub enum LaunchRef<'a> {
 impl Deref for LaunchRef<'_> {
     type Target = Launch;
 
-    #[inline]
     fn deref(&self) -> &Launch {
         match self {
             Self::Borrowed(launch) => launch,
@@ -130,7 +129,6 @@ impl Blocking {
     /// # Safety
     ///
     /// The action is [valid](crate::engine#safety).
-    #[cold]
     unsafe fn run(&self, device: &Device, stream: &mut dyn Stream) -> Result {
         device.drain(stream)?;
         let mut write = |to: Address, value: u64| {

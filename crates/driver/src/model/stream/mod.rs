@@ -6,10 +6,10 @@
 //! them to the engine. Every other command goes to the engine at once. So the engine never waits
 //! for the host.
 
-pub mod action;
-pub mod packet;
-pub mod ring;
-pub mod signal;
+mod action;
+mod packet;
+mod ring;
+mod signal;
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -18,13 +18,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use self::action::Action;
-use self::packet::{HeldPacket, Packet, Role};
-use self::signal::{Signal, Waiter, WakeList};
+pub use self::action::{Action, Blocking, GraphReplay, LaunchRef};
+pub use self::packet::{HeldPacket, Packet, Role};
+pub use self::ring::CopyRing;
+pub use self::signal::{Signal, Waiter, WakeList};
 use super::Result;
-use super::device::Device;
-use super::device::health::{Cause, Health};
-use super::instance::kind::Kind;
+use super::device::{Cause, Device, Health};
+use super::instance::Kind;
 use super::usage::{Completion, StreamId, Usage, UsedObjects};
 use crate::engine::{Priority, Stream, Timestamps};
 
@@ -100,7 +100,6 @@ impl CommandStream {
     }
 
     /// Makes the stream and `uses` busy until the command that is being submitted has finished.
-    #[cold]
     fn occupy(&self, uses: &UsedObjects) -> Arc<Completion> {
         let (completion, mut uses) = (Completion::new(self.id), uses.clone());
         uses.add(&self.usage);

@@ -47,7 +47,6 @@ pub struct HeldPacket {
 }
 
 impl HeldPacket {
-    #[cold]
     pub fn new(packet: &Packet<'_>, completion: Option<Arc<Completion>>) -> Self {
         let own = |signal: &Cow<'_, _>| Cow::Owned(Arc::clone(signal));
         Self {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::signal::Signal;
 use crate::model::Result;
-use crate::model::device::health::Health;
+use crate::model::device::Health;
 
 /// A signal for the end of each command that is pending on a device's copy engines.
 #[derive(Default)]

@@ -14,8 +14,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::engine::{DeviceIndex, EngineEvent, Stream, Timestamps};
 use crate::model::Result;
-use crate::model::device::Device;
-use crate::model::device::health::Health;
+use crate::model::device::{Device, Health};
 use crate::model::usage::StreamId;
 
 /// A wait looks for a hang after this long (C13: in Intel's driver, only a single wait of 500 ms
@@ -98,20 +97,16 @@ impl State {
         Ok(matches!(self.phase, Phase::Signalled))
     }
 
-    #[inline]
+    #[inline(always)]
     fn own_event(&mut self, device: &Device, timing: Timestamps) -> Result<&dyn EngineEvent> {
         let physical = device.physical();
         if self.own.as_ref().is_none_or(|(own, _)| *own != physical) {
-            self.make_event(device, timing)?;
+            self.own = Some((
+                physical,
+                device.header.instance.engine.event(physical, timing)?,
+            ));
         }
         Ok(&*self.own.as_ref().expect("it was just made").1)
-    }
-
-    #[cold]
-    fn make_event(&mut self, device: &Device, timing: Timestamps) -> Result {
-        let (engine, physical) = (device.header.instance.engine, device.physical());
-        self.own = Some((physical, engine.event(physical, timing)?));
-        Ok(())
     }
 }
 
@@ -141,7 +136,6 @@ impl Signal {
         }
     }
 
-    #[inline]
     pub fn is_timed(&self) -> bool {
         self.timing == Timestamps::On
     }
@@ -173,7 +167,6 @@ impl Signal {
     }
 
     /// Sets the signal when the stream reaches its present end.
-    #[inline]
     pub fn record(
         &self,
         device: &Arc<Device>,
@@ -190,7 +183,6 @@ impl Signal {
         Ok(())
     }
 
-    #[inline]
     fn enter(&self, state: &mut State, phase: Phase, wakes: &mut WakeList) {
         state.phase = phase;
         if !state.waiters.is_empty() {

@@ -6,8 +6,8 @@ use crate::model::Result;
 use crate::model::context::{Context, ContextRef};
 use crate::model::device::{Device, QueueGroup};
 use crate::model::event::Event;
-use crate::model::program::kernel::KernelState;
-use crate::model::stream::action::Action;
+use crate::model::program::KernelState;
+use crate::model::stream::Action;
 use crate::model::usage::UsedObjects;
 
 /// The events of one command.
@@ -56,7 +56,6 @@ pub struct Command<'a> {
 }
 
 impl<'a> Command<'a> {
-    #[inline]
     pub fn new(action: Action<'a>, uses: UsedObjects) -> Self {
         Self {
             action,

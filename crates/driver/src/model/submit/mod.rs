@@ -1,6 +1,6 @@
 //! What immediate lists and queues share: submitting commands to a stream.
 
-pub mod command;
+mod command;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -9,14 +9,11 @@ use std::time::Duration;
 use level_zero_sys::*;
 use smallvec::SmallVec;
 
-use self::command::{Command, Events, QueueTarget};
+pub use self::command::{Command, CommandOrder, Events, QueueTarget};
 use super::context::Context;
 use super::device::{Device, QueueGroup};
-use super::instance::kind::Kind;
-use super::stream::CommandStream;
-use super::stream::action::Action;
-use super::stream::packet::{Packet, Role};
-use super::stream::signal::Signal;
+use super::instance::Kind;
+use super::stream::{Action, CommandStream, Packet, Role, Signal};
 use super::usage::UsedObjects;
 use super::{Result, error, require};
 use crate::engine::Priority;
@@ -74,9 +71,7 @@ impl Submitter {
     /// The command is [valid](crate::engine#safety).
     #[inline(always)]
     pub unsafe fn run(&self, command: &Command<'_>, events: Events<'_>) -> Result {
-        let printer = command
-            .kernel
-            .and_then(|kernel| kernel.code.printer.as_ref());
+        let printer = command.kernel.and_then(|it| it.code.printer.as_ref());
         if let (Some(printer), Some(event)) = (printer, events.signal) {
             event.print_with(printer);
         }
@@ -113,7 +108,6 @@ impl Submitter {
         unsafe { self.stream.submit(&packet, uses) }
     }
 
-    #[inline]
     pub fn finish_if_synchronous(&self) -> Result {
         if self.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS {
             self.synchronize(None)?;
