@@ -1,7 +1,7 @@
-//! Gathers the sentences of many requests into batches, and gives those to the lanes.
+//! Gathers the sentences of many requests into batches, and gives those to the workers.
 //!
-//! A batch leaves on a free lane once it is full, its oldest sentence has waited long enough, or the
-//! device has nothing else to do. So a lone request never waits, and batches grow with the load.
+//! A batch leaves on a free worker once it is full, its oldest sentence has waited long enough, or
+//! the device has nothing else to do. So a lone request never waits, and batches grow with the load.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::Options;
-use crate::network::Lane;
+use crate::network::Worker;
 use crate::status::Counters;
 
 /// One sentence on its way to the device.
@@ -27,7 +27,7 @@ pub struct Job {
 /// Runs until every sender is dropped and every job is answered, or until the device fails.
 pub async fn run(
     mut jobs: mpsc::UnboundedReceiver<Job>,
-    mut lanes: Vec<Lane>,
+    mut workers: Vec<Worker>,
     options: Options,
     counters: Arc<Counters>,
 ) -> Result<()> {
@@ -48,12 +48,12 @@ pub async fn run(
         tokio::select! {
             // All that has arrived joins a batch before it leaves.
             biased;
-            Some(ended) = running.join_next() => lanes.push(ended??),
+            Some(ended) = running.join_next() => workers.push(ended??),
             Some(job) = jobs.recv(), if !is_full => waiting.push(job),
-            () = due, if deadline.is_some() && !lanes.is_empty() => {
+            () = due, if deadline.is_some() && !workers.is_empty() => {
                 let batch = waiting.take(options.batch_tokens, &counters);
                 if !batch.is_empty() {
-                    running.spawn(answer(lanes.swap_remove(0), batch));
+                    running.spawn(answer(workers.swap_remove(0), batch));
                 }
             }
             else => return Ok(()),
@@ -92,11 +92,11 @@ impl Waiting {
     }
 }
 
-/// Gives the lane back, unless the device has failed.
-async fn answer(mut lane: Lane, batch: Vec<Job>) -> async_ze::Result<Lane> {
+/// Gives the worker back, unless the device has failed.
+async fn answer(mut worker: Worker, batch: Vec<Job>) -> async_ze::Result<Worker> {
     let sentences: Vec<_> = batch.iter().map(|job| &job.ids[..]).collect();
-    let (replies, outcome): (Vec<_>, _) = match lane.embed(&sentences).await {
-        Ok(embeddings) => (embeddings.into_iter().map(Ok).collect(), Ok(lane)),
+    let (replies, outcome): (Vec<_>, _) = match worker.embed(&sentences).await {
+        Ok(embeddings) => (embeddings.into_iter().map(Ok).collect(), Ok(worker)),
         Err(error) => (vec![Err(error.clone()); batch.len()], Err(error)),
     };
     for (job, reply) in batch.into_iter().zip(replies) {

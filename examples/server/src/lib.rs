@@ -1,7 +1,7 @@
 //! Embeds sentences over HTTP.
 //!
 //! A request goes from `http`, which checks and tokenises it, to the `batcher`, which packs the
-//! sentences of many requests for a lane of the `network`. `model` reads the files.
+//! sentences of many requests for a worker of the `network`. `model` reads the files.
 
 mod batcher;
 mod http;

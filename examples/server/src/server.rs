@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use crate::http::{self, Service};
 use crate::model::{Model, Tokenizer};
-use crate::network::{Lane, Network};
+use crate::network::{Network, Worker};
 use crate::status::Counters;
 use crate::{Options, Tuning, batcher};
 
@@ -21,7 +21,7 @@ const LANES: usize = 2;
 /// A model that is ready on its device.
 pub struct Server {
     tokenizer: Tokenizer,
-    lanes: Vec<Lane>,
+    workers: Vec<Worker>,
     options: Options,
 }
 
@@ -34,13 +34,13 @@ impl Server {
     pub async fn new(device: &Device, model: Model, options: Options) -> Result<Self> {
         let tuning = options.kernels.unwrap_or(Tuning::of(device));
         let network = Arc::new(Network::new(device, model.config, model.weights, tuning).await?);
-        let mut lanes = Vec::new();
+        let mut workers = Vec::new();
         for number in 0..LANES {
-            lanes.push(Lane::new(network.clone(), number, &options).await?);
+            workers.push(Worker::new(network.clone(), number, &options).await?);
         }
         Ok(Self {
             tokenizer: model.tokenizer,
-            lanes,
+            workers,
             options,
         })
     }
@@ -54,13 +54,13 @@ impl Server {
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
         let Self {
             tokenizer,
-            lanes,
+            workers,
             options,
         } = self;
         let (capacity, drain) = (options.capacity, Duration::from_secs(options.drain));
         let (jobs, received) = mpsc::unbounded_channel();
         let counters = Arc::new(Counters::default());
-        let batcher = tokio::spawn(batcher::run(received, lanes, options, counters.clone()));
+        let batcher = tokio::spawn(batcher::run(received, workers, options, counters.clone()));
         let batcher_ended = jobs.clone();
         let places = Arc::new(Semaphore::new(capacity));
         let router = http::router(Service {

@@ -2,19 +2,19 @@
 
 mod forward;
 mod kernels;
-mod lane;
 mod tiles;
 mod upload;
+mod worker;
 
 use anyhow::Result;
 use async_ze::{Buffer, Device};
 
 use self::kernels::Kernels;
 pub use self::kernels::Tuning;
-pub use self::lane::Lane;
+pub use self::worker::Worker;
 use crate::model::{Config, Weights};
 
-/// What all lanes share, and only read.
+/// What all workers share, and only read.
 pub struct Network {
     device: Device,
     config: Config,

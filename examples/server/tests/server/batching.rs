@@ -9,7 +9,7 @@ const NEVER: &str = "--batch-wait 3600000";
 fn requests_share_a_batch_that_leaves_when_it_is_full() {
     for limit in ["--batch-sentences 3", "--batch-tokens 12"] {
         let (driver, rig) = Rig::held(&format!("{NEVER} {limit}"));
-        let _first = rig.occupy_a_lane();
+        let _first = rig.occupy_a_worker();
         let sentences = [1, 2, 3].map(|seed| [words(2, seed)]);
         let pending = sentences.each_ref().map(|each| rig.client.embed(each));
         rig.client.wait_for("sentences", 4);
@@ -24,7 +24,7 @@ fn requests_share_a_batch_that_leaves_when_it_is_full() {
 #[test]
 fn a_batch_leaves_at_its_deadline_while_the_device_is_busy() {
     let (driver, rig) = Rig::held("--batch-wait 5");
-    let pending = [rig.occupy_a_lane(), rig.occupy_a_lane()];
+    let pending = [rig.occupy_a_worker(), rig.occupy_a_worker()];
     driver.release(0);
     for pending in pending {
         pending.answer().assert_embeds(&[words(1, 0)]);
@@ -34,7 +34,7 @@ fn a_batch_leaves_at_its_deadline_while_the_device_is_busy() {
 #[test]
 fn a_batch_leaves_before_its_deadline_once_the_device_is_idle() {
     let (driver, rig) = Rig::held(NEVER);
-    let _first = rig.occupy_a_lane();
+    let _first = rig.occupy_a_worker();
     let sentence = [words(2, 1)];
     let second = rig.client.embed(&sentence);
     rig.client.wait_for("held", 2);
@@ -67,7 +67,7 @@ fn a_full_server_answers_503_and_recovers() {
 #[test]
 fn clients_that_hang_up_cost_the_others_nothing() {
     let (driver, rig) = Rig::held("--batch-wait 0");
-    let (on_device, _other_lane) = (rig.occupy_a_lane(), rig.occupy_a_lane());
+    let (on_device, _other_worker) = (rig.occupy_a_worker(), rig.occupy_a_worker());
     let in_queue = rig.client.embed(&[words(3, 1), words(3, 2)]);
     let half_sent = rig.client.start("POST /embed", 100, b"{");
     let sentence = [words(2, 3)];

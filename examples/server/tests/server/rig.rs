@@ -55,7 +55,7 @@ impl Rig {
     }
 
     /// Sends one sentence, and waits until it has left as a batch of its own.
-    pub fn occupy_a_lane(&self) -> Pending {
+    pub fn occupy_a_worker(&self) -> Pending {
         let batches = self.client.counter("batches");
         let pending = self.client.embed(&[tiny::words(1, 0)]);
         self.client.wait_for("batches", batches + 1);

@@ -13,7 +13,8 @@ use super::forward::{Activations, Token};
 use super::kernels::QUERIES;
 use crate::Options;
 
-pub struct Lane {
+/// A queue with its own memory, which runs one batch at a time.
+pub struct Worker {
     network: Arc<Network>,
     queue: Queue,
     memory: Activations,
@@ -21,12 +22,12 @@ pub struct Lane {
     recorded: BTreeMap<usize, CommandBuffer>,
 }
 
-impl Lane {
+impl Worker {
     pub async fn new(network: Arc<Network>, number: usize, options: &Options) -> Result<Self> {
         let most_rows = shape(options.batch_tokens.max(network.config.most_tokens));
         let queue = network
             .device
-            .queue_with(QueueOptions::new().label(&format!("lane {number}")))?;
+            .queue_with(QueueOptions::new().label(&format!("worker {number}")))?;
         let memory = network
             .activations(most_rows, options.batch_sentences)
             .await?;
@@ -38,7 +39,7 @@ impl Lane {
                 recorded.insert(rows, recorder.await?);
             }
         }
-        let mut lane = Self {
+        let mut worker = Self {
             network,
             queue,
             memory,
@@ -46,10 +47,10 @@ impl Lane {
         };
         // A pass over nothing but padding, so that no request pays for a shape's first use.
         for power in shape(1).ilog2()..=most_rows.ilog2() {
-            lane.forward(1 << power);
+            worker.forward(1 << power);
         }
-        lane.queue.finish().await?;
-        Ok(lane)
+        worker.queue.finish().await?;
+        Ok(worker)
     }
 
     /// The embeddings of sentences that are within the options' limits.
