@@ -1,6 +1,8 @@
 //! The one error type, which is cheap to clone because a failure reaches all of its dependents.
 
+use std::any::Any;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::epoch::Epoch;
@@ -9,18 +11,45 @@ use crate::epoch::Epoch;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something failed. The text names the operation, the object and the cause.
+///
+/// A command that fails because of another has the same [`kind`](Self::kind), and the first failure
+/// of the chain is its [`origin`](Self::origin) and its [`source`](std::error::Error::source).
+///
+/// ```
+/// # use async_ze::{Device, ErrorKind};
+/// # futures::executor::block_on(async {
+/// # let device = Device::best()?;
+/// let (queue, buffer) = (device.queue()?, device.alloc::<u32>(2).await?);
+/// queue.write(&buffer, [1, 2, 3]).detach();
+/// let error = queue.read(&buffer).await.unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+/// assert!(error.origin().to_string().starts_with("write"));
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone)]
-pub struct Error(Arc<Details>);
+#[doc(alias("CUresult", "cudaError_t", "exception"))]
+pub struct Error(Arc<Shared>);
 
+struct Shared {
+    details: Details,
+    /// The epochs at which this error was dismissed, oldest first. Only an origin has any.
+    dismissals: Mutex<Vec<Epoch>>,
+}
+
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     text: String,
     code: Option<u32>,
-    /// The first failure of a chain of dependents; never itself a dependent's.
+    step: Option<usize>,
+    build_log: Option<Arc<str>>,
+    /// The first failure of the chain that led to this one. An origin has no origin of its own.
     origin: Option<Error>,
-    /// When this origin was dismissed, oldest first.
-    dismissals: Mutex<Vec<Epoch>>,
+    source: Option<Arc<Source>>,
 }
+
+/// What holds an error that a user's code has returned.
+type Source = dyn AsRef<dyn std::error::Error> + Send + Sync + RefUnwindSafe;
 
 /// The class of an [`Error`], for programs to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,11 +67,11 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The queue's backlog is at its bound.
     QueueFull,
-    /// The bytes are mapped, a timing is not there yet, or a `host` closure waited for its own queue.
+    /// The bytes are mapped, a timing was asked for too early, or a `host` closure waited for its own queue.
     Busy,
     /// A gate was failed, or dropped unopened.
     Cancelled,
-    /// Code given to the runtime panicked.
+    /// Code that was given to the runtime panicked.
     Panicked,
     /// The device hung, faulted or went away.
     DeviceLost,
@@ -58,14 +87,15 @@ impl Error {
 
     #[cold]
     pub(crate) fn with_code(kind: ErrorKind, text: impl fmt::Display, code: Option<u32>) -> Self {
-        let text = text.to_string();
-        Self(Arc::new(Details {
+        Self::of(Details {
             kind,
-            text,
+            text: text.to_string(),
             code,
+            step: None,
+            build_log: None,
             origin: None,
-            dismissals: Mutex::default(),
-        }))
+            source: None,
+        })
     }
 
     #[cold]
@@ -80,12 +110,40 @@ impl Error {
 
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
-        self.0.kind
+        self.0.details.kind
     }
 
     /// The `ze_result_t` behind this error, if a driver call caused it. The text has its name.
     pub fn driver_code(&self) -> Option<u32> {
-        self.0.code
+        self.0.details.code
+    }
+
+    /// The first failure of the chain that led to this error, or this error if it depends on no other.
+    pub fn origin(&self) -> &Self {
+        self.0.details.origin.as_ref().unwrap_or(self)
+    }
+
+    /// The [index](crate::Step::index) of the step that failed, in an error of a recording, an update
+    /// or a replay. A later command that depends on the replay finds it in its [`origin`](Self::origin).
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// let (mut recorder, buffer) = (device.record(), device.alloc::<u32>(2).await?);
+    /// recorder.fill(&buffer, 1);
+    /// let too_long = recorder.write(&buffer, [1, 2, 3]);
+    /// assert_eq!(recorder.await.unwrap_err().step(), Some(too_long.index()));
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    pub fn step(&self) -> Option<usize> {
+        self.0.details.step
+    }
+
+    /// What the driver's compiler or linker wrote, if this error goes back to a failed build and it
+    /// wrote anything. The error's text has the log too.
+    #[doc(alias("nvrtcGetProgramLog", "urProgramGetBuildInfo"))]
+    pub fn build_log(&self) -> Option<&str> {
+        self.0.details.build_log.as_deref()
     }
 
     /// Makes the bytes that this failure has marked usable again, on every buffer and image.
@@ -128,13 +186,37 @@ impl Error {
         dismissals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The same error, saying which operation it stopped.
+    /// The same error, with the operation that it stopped in front of the text.
     #[cold]
     pub(crate) fn during(&self, operation: impl fmt::Display) -> Self {
-        self.reworded(format!("{operation}: {self}"), self.0.origin.clone())
+        self.changed(|new| new.text = format!("{operation}: {self}"))
     }
 
-    /// What this failure means to a dependent. Only the origin is named, so chains stay short.
+    /// The same error, as one of a recording's step if there is one.
+    #[cold]
+    pub(crate) fn at_step(&self, step: Option<usize>) -> Self {
+        self.changed(|new| new.step = step)
+    }
+
+    /// The same error with a compiler's log, which is added to the text unless that has it already.
+    #[cold]
+    pub(crate) fn with_build_log(&self, log: &str) -> Self {
+        self.changed(|new| {
+            new.build_log = (!log.is_empty()).then(|| log.into());
+            if !new.text.contains(log) {
+                new.text = format!("{self}\n{log}");
+            }
+        })
+    }
+
+    /// The same error, keeping the user's error that caused it.
+    #[cold]
+    pub(crate) fn with_source(&self, source: Arc<Source>) -> Self {
+        self.changed(|new| new.source = Some(source))
+    }
+
+    /// The error of a command that depends on this failure. It names only the origin, so that the text
+    /// does not grow with the chain.
     #[cold]
     pub(crate) fn inherited(&self) -> Self {
         self.inherited_by("it")
@@ -144,26 +226,26 @@ impl Error {
     #[cold]
     pub(crate) fn inherited_by(&self, subject: &str) -> Self {
         let origin = self.origin();
-        origin.reworded(
-            format!("{subject} depends on a failed {origin}"),
-            Some(origin.clone()),
-        )
+        origin.changed(|new| {
+            new.text = format!("{subject} depends on a failed {origin}");
+            (new.origin, new.step) = (Some(origin.clone()), None);
+        })
     }
 
-    /// The same text, as a consequence of `cause`.
+    /// The same error, with the origin of `cause` as its origin.
     #[cold]
     pub(crate) fn caused_by(&self, cause: &Self) -> Self {
-        self.reworded(self.0.text.clone(), Some(cause.origin().clone()))
+        self.changed(|new| new.origin = Some(cause.origin().clone()))
     }
 
     /// Whether this is the first failure of its chain.
     pub(crate) fn is_origin(&self) -> bool {
-        self.0.origin.is_none()
+        self.0.details.origin.is_none()
     }
 
-    /// The same cause as another class of error.
+    /// A new origin with the same text and another kind.
     pub(crate) fn as_kind(&self, kind: ErrorKind) -> Self {
-        Self::with_code(kind, self, self.0.code)
+        self.changed(|new| (new.kind, new.origin) = (kind, None))
     }
 
     /// Whether both errors go back to one failure.
@@ -171,43 +253,46 @@ impl Error {
         self.origin_address() == other.origin_address()
     }
 
-    /// Tells that failure from others, for as long as this lives.
+    /// A number that identifies the origin for as long as this error lives.
     pub(crate) fn origin_address(&self) -> usize {
         Arc::as_ptr(&self.origin().0).addr()
     }
 
-    /// The first failure of the chain that led to this one.
-    pub(crate) fn origin(&self) -> &Self {
-        self.0.origin.as_ref().unwrap_or(self)
-    }
-
-    fn reworded(&self, text: String, origin: Option<Self>) -> Self {
-        Self(Arc::new(Details {
-            text,
-            origin,
+    fn of(details: Details) -> Self {
+        Self(Arc::new(Shared {
+            details,
             dismissals: Mutex::default(),
-            ..*self.0
         }))
     }
-}
 
-/// Runs code that a user gave us, turning its panic into an error.
-pub(crate) fn catch_panic<T>(code: impl FnOnce() -> T) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(code)).map_err(|payload| {
+    /// A changed copy. The copy of an origin is a new origin, which is dismissed separately.
+    fn changed(&self, change: impl FnOnce(&mut Details)) -> Self {
+        let mut details = self.0.details.clone();
+        change(&mut details);
+        Self::of(details)
+    }
+
+    /// The error for a panic that was caught.
+    #[cold]
+    pub(crate) fn from_panic(payload: Box<dyn Any + Send>) -> Self {
         let message = (payload.downcast_ref::<String>().map(String::as_str))
             .or(payload.downcast_ref::<&str>().copied())
             .unwrap_or("no message");
-        let error = Error::new(ErrorKind::Panicked, format_args!("panicked: {message}"));
+        let error = Self::new(ErrorKind::Panicked, format_args!("panicked: {message}"));
         // A payload's own `Drop` may panic too.
-        let dropped = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(payload)));
-        std::mem::forget(dropped);
+        std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
         error
-    })
+    }
+}
+
+/// Runs a user's code, and turns its panic into an error.
+pub(crate) fn catch_panic<T>(code: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(code)).map_err(Error::from_panic)
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.text)
+        f.write_str(&self.0.details.text)
     }
 }
 
@@ -217,4 +302,12 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    /// The origin of a dependent's error, or else the error that a raw command's closure returned.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0.details.origin {
+            Some(origin) => Some(origin),
+            None => self.0.details.source.as_deref().map(AsRef::as_ref),
+        }
+    }
+}

@@ -10,7 +10,7 @@ macro_rules! description {
         } $(ref { $($(#[$ref_doc:meta])* $ref_field:ident: $owned:ty => $borrowed:ty,)* })?
     ) => {
         $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
         pub struct $name {
             $(pub(crate) $field: $type,)*
             $($(pub(crate) $ref_field: $owned,)*)?
@@ -264,7 +264,7 @@ description! {
 
 description! {
     /// A place on the PCI bus. It displays as `lspci -D` writes it.
-    #[derive(Copy)]
+    #[derive(Copy, PartialOrd, Ord)]
     PciAddress {
         /// The domain.
         domain: u32,

@@ -19,10 +19,7 @@ pub(crate) fn contain<T>(code: impl FnOnce() -> T) -> Result<T> {
 
 #[cold]
 fn describe(payload: Box<dyn std::any::Any + Send>) -> crate::error::Error {
-    let Err(error) = crate::error::catch_panic::<std::convert::Infallible>(|| {
-        std::panic::resume_unwind(payload)
-    });
-    error.during("a bug in async-ze")
+    crate::error::Error::from_panic(payload).during("a bug in async-ze")
 }
 
 /// Like [`contain`], for every poll of a future.

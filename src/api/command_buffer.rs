@@ -110,21 +110,20 @@ impl CommandBuffer {
     }
 
     fn updated<A>(&self, step: &Step<A>, change: impl FnOnce(&KeptLaunch) -> KeptLaunch) -> Self {
-        let (recording, index) = (&self.recording, step.indices().start);
-        let refusing = |problem| {
-            recording.refusing(Error::invalid(format_args!(
+        let (recording, index) = (&self.recording, step.index());
+        let wrong = |problem| {
+            Error::invalid(format_args!(
                 "an update names step {index}, which is {problem}"
-            )))
+            ))
         };
         if step.recording != recording.id {
-            return Self::new(refusing("of another recording"));
+            return Self::new(recording.refusing(wrong("of another recording")));
         }
-        Self::new(
-            match KeptLaunch::of(&**recording.command(index)).filter(|_| step.is_launch) {
-                Some(old) => recording.with(index, Arc::new(change(old))),
-                None => refusing("not a launch"),
-            },
-        )
+        let old = KeptLaunch::of(&**recording.command(index)).filter(|_| step.is_launch);
+        Self::new(match old {
+            Some(old) => recording.with(index, Arc::new(change(old))),
+            None => recording.refusing(wrong("not a launch").at_step(Some(index))),
+        })
     }
 }
 

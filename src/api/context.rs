@@ -20,7 +20,7 @@ use crate::ze;
 /// assert!(context.devices().iter().all(|other| first.synchronizes_with(other)));
 /// # Ok::<(), async_ze::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Context {
     devices: Arc<[Device]>,
 }

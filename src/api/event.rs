@@ -33,6 +33,22 @@ impl Event {
         rt::block_on(self.clone())
     }
 
+    /// Like [`wait`](Self::wait), but gives up after `timeout` and returns `None`. The command goes on.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let (gate, opened) = async_ze::Gate::new();
+    /// assert!(opened.wait_timeout(Duration::from_millis(1)).is_none());
+    /// gate.open();
+    /// assert!(matches!(opened.wait_timeout(Duration::ZERO), Some(Ok(()))));
+    /// ```
+    #[must_use = "the wait may have timed out, or the command failed"]
+    pub fn wait_timeout(&self, timeout: Duration) -> Option<Result<()>> {
+        // The first poll of a wait may yield without asking the device, so a short wait asks at its end.
+        rt::block_until(self.clone(), Instant::now().checked_add(timeout))
+            .or_else(|| self.is_complete().then(|| self.wait()))
+    }
+
     /// When its command ran.
     ///
     /// # Errors
@@ -149,7 +165,7 @@ impl fmt::Debug for Event {
 }
 
 /// The way of one command, on the host's clock. The four times are in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Timing {
     queued: Instant,
     submitted: Instant,

@@ -1,10 +1,9 @@
 //! Events that the host decides.
 
 use std::fmt;
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::panic::AssertUnwindSafe;
 
-use pin_project::pin_project;
+use futures_util::FutureExt;
 
 use super::Event;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
@@ -61,7 +60,12 @@ impl Gate {
             return self.resolve(Err(error.during("gate")));
         }
         let open = async move {
-            let result = CatchPanic(Some(future)).await;
+            let mut future = Box::pin(future);
+            let polled = AssertUnwindSafe(&mut future).catch_unwind().await;
+            // The future is dropped apart from its poll, because a panic during an unwinding aborts.
+            let result = polled
+                .map_err(Error::from_panic)
+                .and(catch_panic(|| drop(future)));
             self.resolve(result.map_err(|error| error.during("gate, whose future")));
         };
         rt::USER.spawn(open).detach();
@@ -91,27 +95,5 @@ impl Drop for Gate {
 impl fmt::Debug for Gate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Gate")
-    }
-}
-
-/// Polls a user's future and drops it, turning a panic of either into an error.
-#[pin_project]
-struct CatchPanic<F>(#[pin] Option<F>);
-
-impl<F: Future<Output = ()>> Future for CatchPanic<F> {
-    type Output = Result<()>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        let mut future = self.project().0;
-        let polled = catch_panic(|| {
-            future
-                .as_mut()
-                .as_pin_mut()
-                .map_or(Poll::Ready(()), |future| future.poll(cx))
-        });
-        if let Ok(Poll::Pending) = polled {
-            return Poll::Pending;
-        }
-        Poll::Ready(polled.and(catch_panic(|| future.set(None))))
     }
 }

@@ -10,7 +10,7 @@ use crate::info::Feature;
 use crate::queue::{Bounds, QueueConfig};
 
 /// How a device weighs one queue's work against that of others. It is a hint.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Priority {
     /// Behind others.
@@ -41,7 +41,7 @@ pub enum Engine {
 /// let queue = Device::best()?.queue_with(options)?;
 /// # Ok::<(), async_ze::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct QueueOptions {
     priority: Priority,

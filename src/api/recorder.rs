@@ -1,6 +1,7 @@
 //! Recording commands.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::pin::Pin;
@@ -69,20 +70,13 @@ impl Recorder {
         args: A::Values<'_>,
     ) -> Step<A> {
         let grid = grid.into();
-        let Step {
-            recording,
-            first,
-            count,
-            ..
-        } = self.push(A::pass(&args, |arguments| {
+        let launch = A::pass(&args, |arguments| {
             KeptLaunch::new(&kernel.bound, grid, arguments.iter().copied())
-        }));
+        });
+        let first = self.push(launch).first;
         Step {
-            recording,
-            first,
-            count,
             is_launch: true,
-            arguments: PhantomData,
+            ..self.steps_from(first)
         }
     }
 
@@ -104,11 +98,8 @@ impl Recorder {
     /// Records the steps of another command buffer as they are now, on the devices that they have.
     pub fn replay(&mut self, command_buffer: &CommandBuffer) -> Step {
         let (inner, first) = (&command_buffer.recording, self.steps.len());
-        self.check(
-            inner
-                .check()
-                .map_err(|error| error.during(format_args!("step {first}, a replay"))),
-        );
+        let in_step = |error: Error| error.during(format_args!("step {first}, a replay"));
+        self.check(inner.check().map_err(in_step));
         if inner.steps.is_empty() {
             return self.push(Barrier);
         }
@@ -188,8 +179,12 @@ impl Recorder {
         self.device_inner().compute_engines()
     }
 
+    /// Keeps an error of the next step, unless an earlier step has one.
     fn check(&mut self, result: Result<()>) {
-        self.error = self.error.take().or(result.err());
+        let error = result
+            .err()
+            .map(|error| error.at_step(Some(self.steps.len())));
+        self.error = self.error.take().or(error);
     }
 
     pub(super) fn push(&mut self, op: impl Command + 'static) -> Step {
@@ -203,7 +198,7 @@ impl Recorder {
         self.steps_from(index)
     }
 
-    fn steps_from(&self, first: usize) -> Step {
+    fn steps_from<A>(&self, first: usize) -> Step<A> {
         Step {
             recording: self.id,
             first,
@@ -249,6 +244,12 @@ impl fmt::Debug for Recorder {
 }
 
 impl<A> Step<A> {
+    /// The step's number in its recording, from zero, as [`Error::step`] and error texts give it.
+    /// A recorded [`replay`](Recorder::replay) has a number for each of its steps, and this is the first.
+    pub fn index(&self) -> usize {
+        self.first
+    }
+
     pub(super) fn indices(&self) -> Range<usize> {
         self.first..self.first + self.count
     }
@@ -261,6 +262,20 @@ impl<A> Clone for Step<A> {
 }
 
 impl<A> Copy for Step<A> {}
+
+impl<A> PartialEq for Step<A> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.recording, self.first) == (other.recording, other.first)
+    }
+}
+
+impl<A> Eq for Step<A> {}
+
+impl<A> Hash for Step<A> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.recording, self.first).hash(state);
+    }
+}
 
 impl<A> fmt::Debug for Step<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

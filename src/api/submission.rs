@@ -3,8 +3,9 @@
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
-use futures_core::FusedFuture;
+use futures_util::future::FusedFuture;
 
 use super::Event;
 use crate::error::{Error, Result};
@@ -66,6 +67,28 @@ impl<T> Submission<T> {
     /// Those of the command.
     pub fn wait(self) -> Result<T> {
         rt::block_on(self)
+    }
+
+    /// Like [`wait`](Self::wait), but gives up after `timeout` and returns `None`. The command goes
+    /// on, and the submission can be waited for or awaited again.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let queue = async_ze::Device::best()?.queue()?;
+    /// let (gate, opened) = async_ze::Gate::new();
+    /// let mut answer = queue.after(&opened).host(|| 42);
+    /// assert!(answer.wait_timeout(Duration::from_millis(1)).is_none());
+    /// gate.open();
+    /// assert_eq!(answer.wait()?, 42);
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
+    #[must_use = "the wait may have timed out, or the command failed"]
+    pub fn wait_timeout(&mut self, timeout: Duration) -> Option<Result<T>> {
+        match self.event.wait_timeout(timeout)? {
+            // This error is the wait's own, as in a `host` closure, and not the command's result.
+            Err(error) if !self.event.is_complete() => Some(Err(error)),
+            _ => Some(rt::block_on(self)),
+        }
     }
 }
 

@@ -24,7 +24,7 @@ use crate::ze::{self, Memory};
 /// println!("{snapshot}"); // queue "uploads" on …: 0 in flight, 1 in the backlog; host closure waits for a gate
 /// # Ok::<(), async_ze::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
     queues: Vec<QueueSnapshot>,
     /// By [`Memory`].
@@ -137,7 +137,7 @@ fn describe(queue: &QueueStatus) -> QueueSnapshot {
 }
 
 /// One queue in a [`Snapshot`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueueSnapshot {
     id: u64,
     label: Option<String>,

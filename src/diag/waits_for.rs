@@ -5,7 +5,7 @@ use std::fmt;
 use crate::sched::HostSignal;
 
 /// What a command waits for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WaitsFor {
     /// Its device, to end earlier commands.

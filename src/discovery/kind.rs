@@ -1,6 +1,9 @@
 //! The kinds of platform, and their names.
 
 use std::fmt;
+use std::str::FromStr;
+
+use crate::error::{Error, Result};
 
 /// Where a [`Platform`](crate::Platform) comes from. It displays as [`Device::select`](crate::Device::select) spells it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +20,16 @@ pub enum PlatformKind {
 impl fmt::Display for PlatformKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+/// Reads what `Display` writes. Case, spaces, hyphens and underscores don't matter.
+impl FromStr for PlatformKind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let kinds = "`cpu`, `cuda` or `level_zero`";
+        Self::named(name).ok_or_else(|| Error::invalid(format_args!("{name:?} is not {kinds}")))
     }
 }
 

@@ -18,7 +18,7 @@ const LARGE_BUFFERS: &str = "-ze-opt-greater-than-4GB-buffer-required";
 const VARIABLE_ADDRESSES: &str = "-ze-take-global-address";
 
 /// How a module is built.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct ModuleOptions {
     flags: String,

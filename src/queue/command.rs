@@ -39,6 +39,11 @@ pub(crate) trait Command: Display + Send + Sync {
         None
     }
 
+    /// The first step that reads one of the exact uses, if the command is a replay.
+    fn step_of(&self, _used: &Use<'_>) -> Option<usize> {
+        None
+    }
+
     /// The command's work-items or bytes.
     fn size(&self) -> u64 {
         0

@@ -19,7 +19,7 @@ pub(crate) struct QueueConfig {
 }
 
 /// The most that a backlog holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Bounds {
     pub commands: usize,
     pub bytes: usize,

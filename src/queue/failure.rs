@@ -118,7 +118,8 @@ impl Failures {
                 error.get_or_insert_with(|| {
                     let subject = command.role_of(used).unwrap_or_else(|| "it".into());
                     let name = self.name(command, std::slice::from_ref(used));
-                    origin.inherited_by(&subject).during(name)
+                    let inherited = origin.inherited_by(&subject).during(name);
+                    inherited.at_step(command.step_of(used))
                 });
             }
         }

@@ -79,6 +79,11 @@ impl Command for Replay<'_> {
         })
     }
 
+    fn step_of(&self, used: &Use<'_>) -> Option<usize> {
+        let reads = |own: &Use<'_>| own.access.reads() && own.overlaps(used);
+        (self.recording.script.iter()).position(|command| command.exact_uses().iter().any(reads))
+    }
+
     fn cost(&self) -> Cost {
         let positions = self
             .local_segment()

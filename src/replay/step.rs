@@ -29,7 +29,7 @@ pub(crate) struct After {
 /// Returns what adds the step's number and name to an error.
 pub(super) fn in_step(index: usize, command: &dyn Command) -> impl Fn(Error) -> Error {
     move |error| {
-        error.during(format_args!(
+        error.at_step(Some(index)).during(format_args!(
             "step {index}, {command}{}",
             Labels(&command.uses())
         ))

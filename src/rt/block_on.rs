@@ -1,28 +1,30 @@
-//! The blocking behind the methods named `wait`.
+//! The blocking behind the methods named `wait` and `wait_timeout`.
+//!
+//! A wait must work inside another executor's `block_on`, and in an exit handler, when the thread's
+//! locals are gone. The `block_on` of `futures` panics in both places, and that of `futures-lite` in
+//! the second. Neither takes a deadline.
 
-use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, Waker};
+use std::time::Instant;
 
 /// Blocks this thread until `future` resolves.
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
-    struct Unpark(std::thread::Thread);
+    block_until(future, None).expect("there is no deadline")
+}
 
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-
-        fn wake_by_ref(self: &Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    let mut future = std::pin::pin!(future);
-    let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
+/// Blocks this thread until `future` resolves, or returns `None` once `deadline` has passed.
+pub(crate) fn block_until<F: Future>(future: F, deadline: Option<Instant>) -> Option<F::Output> {
+    let (parker, unparker) = parking::pair();
+    let (mut future, waker) = (std::pin::pin!(future), Waker::from(unparker));
     loop {
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(output) => return output,
-            Poll::Pending => std::thread::park(),
+        match (
+            future.as_mut().poll(&mut Context::from_waker(&waker)),
+            deadline,
+        ) {
+            (Poll::Ready(output), _) => return Some(output),
+            (Poll::Pending, None) => parker.park(),
+            (Poll::Pending, Some(deadline)) if Instant::now() >= deadline => return None,
+            (Poll::Pending, Some(deadline)) => _ = parker.park_deadline(deadline),
         }
     }
 }

@@ -14,7 +14,7 @@ mod threads;
 mod user_data;
 mod wait_group;
 
-pub(crate) use block_on::block_on;
+pub(crate) use block_on::{block_on, block_until};
 pub(crate) use host_closure::{is_held_up_by_this_thread, poll_for_user, run_host_closure};
 pub(crate) use id::unique_id;
 pub(crate) use notify::Notify;

@@ -163,11 +163,7 @@ impl Module {
             } else {
                 error.kind()
             };
-            let log = self.log.trim();
-            if error.to_string().contains(log) {
-                return error.as_kind(kind);
-            }
-            Error::with_code(kind, format_args!("{error}\n{log}"), error.driver_code())
+            error.as_kind(kind).with_build_log(self.log.trim())
         })
     }
 

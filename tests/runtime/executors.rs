@@ -7,7 +7,7 @@ use futures::future::{Either, FusedFuture, select};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 
-use crate::common::{Bench, assert_invalid, is_pending, wait};
+use crate::common::{Bench, Rig, assert_invalid, is_pending, wait};
 
 const MOMENT: Duration = Duration::from_millis(2);
 
@@ -118,6 +118,94 @@ fn a_submission_is_fused_and_its_event_is_not_used_up() {
     wait(&event).and(event.wait()).unwrap();
 }
 
+#[test]
+fn a_blocking_wait_works_inside_any_executor() {
+    let queue = Bench::new().queue;
+    let answer = async || queue.host(|| 42).wait().unwrap();
+    let tokio = tokio::runtime::Builder::new_current_thread().build();
+    let answers = [
+        futures::executor::block_on(answer()),
+        smol::block_on(answer()),
+        async_std::task::block_on(answer()),
+        tokio.unwrap().block_on(answer()),
+    ];
+    assert_eq!(answers, [42; 4]);
+}
+
+#[test]
+fn a_wait_that_times_out_leaves_the_submission_and_its_event_usable() {
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let x = bench.holding(&[1_u32]);
+    rig.set_held(true);
+    let mut read = bench.queue.read(&x);
+    for timeout in [Duration::ZERO, MOMENT] {
+        assert!(read.wait_timeout(timeout).is_none());
+        assert!(read.event().wait_timeout(timeout).is_none());
+    }
+    rig.set_held(false);
+    while read.event().wait_timeout(Duration::ZERO).is_none() {}
+    assert_eq!(read.wait_timeout(Duration::ZERO).unwrap().unwrap(), [1]);
+    assert_invalid(read.wait_timeout(MOMENT).unwrap(), &["already"]);
+
+    // As an await does, it lifts the mark of a refused command.
+    let mut refused = bench.queue.write(&x, [1, 2]);
+    assert_invalid(refused.wait_timeout(Duration::MAX).unwrap(), &["lengths"]);
+    assert_eq!(bench.read(&x), [1]);
+}
+
+#[test]
+fn handles_and_options_can_be_keys() {
+    fn distinct<T: Eq + std::hash::Hash>(all: impl IntoIterator<Item = T>) -> usize {
+        std::collections::HashSet::<T>::from_iter(all).len()
+    }
+    let bench = Bench::new();
+    let (queue, device, (_gate, opened)) = (&bench.queue, &bench.device, Gate::new());
+    assert_eq!(
+        distinct([queue.clone(), queue.after(&opened), bench.another_queue()]),
+        2
+    );
+    let (x, mut recorder) = (bench.zeros::<u8>(1), device.record());
+    let first = recorder.fill(&x, 1);
+    assert_eq!(
+        distinct([
+            first,
+            first,
+            recorder.fill(&x, 1),
+            device.record().fill(&x, 1)
+        ]),
+        3
+    );
+    let [one, other] = [(); 2].map(|()| Context::new(&[device]).unwrap());
+    assert_eq!(distinct([one.clone(), one, other]), 2);
+    assert_eq!(
+        distinct([1, 1, 2].map(|most| QueueOptions::new().backlog_bytes(most))),
+        2
+    );
+    assert_eq!(
+        distinct([1, 1, 2].map(|id| ModuleOptions::new().constant(id, 0))),
+        2
+    );
+    assert_eq!(distinct([device.info(), &device.info().clone()]), 1);
+    assert!(Priority::Low < Priority::Normal && Priority::Normal < Priority::High);
+    for kind in PlatformKind::ALL {
+        assert_eq!(kind.to_string().parse::<PlatformKind>().unwrap(), *kind);
+    }
+    assert_invalid("tpu".parse::<PlatformKind>(), &["tpu", "level_zero"]);
+}
+
+#[test]
+fn a_guard_serves_as_a_slice() {
+    let bench = Bench::new();
+    let (x, y) = (bench.zeros::<u32>(2), bench.zeros(2));
+    let mut guard = wait(x.map_mut()).unwrap();
+    AsMut::<[u32]>::as_mut(&mut guard)[1] = 7;
+    assert_eq!(AsRef::<[u32]>::as_ref(&guard), [0, 7]);
+    drop(guard);
+    bench.queue.write(&y, wait(x.map()).unwrap()).detach();
+    assert_eq!(bench.read(&y), [0, 7]);
+}
+
 /// These hold or the file doesn't compile.
 const _: () = {
     const fn handle<T: Clone + Send + Sync + std::fmt::Debug + Unpin + 'static>() {}
@@ -140,6 +228,12 @@ const _: () = {
         Sampler,
         CommandBuffer,
     )>();
+    const fn plain<T: Clone + Eq + std::hash::Hash>() {}
+    const fn comparable<T: Eq>() {}
+    const fn unwind_safe<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    plain::<(Timing, WaitsFor, KernelInfo, PciAddress)>();
+    comparable::<(Snapshot, QueueSnapshot)>();
+    unwind_safe::<Error>();
     handle::<(Kernel<(In<u8>,)>, Step<(In<u8>,)>)>();
     owned::<(
         Submission<Vec<u8>>,

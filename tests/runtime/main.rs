@@ -11,6 +11,7 @@ mod child;
 mod command_buffers;
 mod devices;
 mod endurance;
+mod errors;
 mod executors;
 mod failures;
 mod images;

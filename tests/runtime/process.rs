@@ -162,6 +162,27 @@ fn waits_in_a_later_exit_handler_fail_and_so_do_those_that_it_joins() {
     assert!(printed.is_none_or(|printed| printed.contains("the handler has ended")));
 }
 
+/// The C library destroys the locals of the thread that exits before it runs the handlers.
+#[test]
+fn a_wait_works_in_an_exit_handler_on_a_thread_that_has_waited_before() {
+    static QUEUE: std::sync::OnceLock<Queue> = std::sync::OnceLock::new();
+    extern "C" fn at_exit() {
+        let queue = QUEUE.get().unwrap();
+        let mut timed = queue.host(|| 2);
+        let timed = timed.wait_timeout(std::time::Duration::MAX).unwrap();
+        eprintln!("{:?} {timed:?}", queue.host(|| 1).wait());
+    }
+
+    let printed = in_child(&[], || {
+        let queue = QUEUE.get_or_init(|| device().queue().unwrap());
+        queue.host(|| ()).wait().unwrap();
+        // SAFETY: it uses only a static that is never dropped.
+        unsafe { libc::atexit(at_exit) };
+        std::process::exit(0);
+    });
+    assert!(printed.is_none_or(|printed| printed.contains("Ok(1) Ok(2)")));
+}
+
 /// Stacks are made large, and the address space too small for another.
 #[test]
 #[cfg(target_os = "linux")]

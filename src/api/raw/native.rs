@@ -1,6 +1,8 @@
 //! Commands that append to the raw list themselves.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use level_zero_sys::*;
@@ -9,9 +11,19 @@ use crate::api::{Buffer, Device, Image, Queue, Recorder, Step, Submission};
 use crate::command::Native;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Backing, Region};
+use crate::rt::UserData;
 use crate::sched::Access;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// A user's error inside one of ours. The runtime may drop ours under a lock, where no user code may run.
+struct Kept(AssertUnwindSafe<UserData<Failure>>);
+
+impl AsRef<dyn std::error::Error> for Kept {
+    fn as_ref(&self) -> &(dyn std::error::Error + 'static) {
+        &**self.0.get()
+    }
+}
 
 /// A command of your own, such as a call of oneMKL, which is ordered by what it says it touches.
 ///
@@ -114,7 +126,10 @@ impl Command {
                 buffers: those(false).collect(),
                 images: those(true).map(ze_image_handle_t).collect(),
             })
-            .map_err(|cause| Error::new(ErrorKind::Driver, cause))
+            .map_err(|cause| {
+                Error::new(ErrorKind::Driver, &cause)
+                    .with_source(Arc::new(Kept(AssertUnwindSafe(UserData::new(cause)))))
+            })
         })
     }
 }
