@@ -105,7 +105,7 @@ pub(crate) trait Command: Display + Send + Sync {
             return Ok(false);
         }
         // SAFETY: a quick command is prepared, and the rest is the caller's promise.
-        guard.append(|encoder| unsafe { self.encode(encoder) })?;
+        guard.append_or_unwind(|encoder| unsafe { self.encode(encoder) })?;
         Ok(true)
     }
 

@@ -43,9 +43,21 @@ impl SubmitGuard<'_> {
             && self.list.ring.as_ref().is_none_or(|ring| ring.has_room())
     }
 
+    /// Like [`append_or_unwind`](Self::append_or_unwind), for a caller that owns what the device is
+    /// given, and so must not unwind. A panic loses the context instead.
+    pub fn append(&mut self, encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>) -> Result<()> {
+        contain(|| self.append_or_unwind(encode)).unwrap_or_else(|panic| {
+            self.has_started = true;
+            Err(self.list.lose(&panic))
+        })
+    }
+
     /// Submits the next position with what `encode` appends. The queue must have room for it.
     #[inline(always)]
-    pub fn append(&mut self, encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>) -> Result<()> {
+    pub(super) fn append_or_unwind(
+        &mut self,
+        encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
+    ) -> Result<()> {
         let (list, device, position) = (self.list, self.device, self.position());
         let (timeline, admission) = (&list.timeline, &mut *self.admission);
         // An append that blocks holds locks of the driver that other appends need (C48: a full ring
@@ -72,23 +84,20 @@ impl SubmitGuard<'_> {
                 encoder.in_flight(),
             );
         }
-        // The caller must not unwind, since it may own what the device has been given.
-        let encoded = contain(|| {
-            // A dependency may have been left out because the context is lost, and not passed.
-            timeline.health().check()?;
-            encoder.recount(list.is_shared())?;
-            encode(&mut encoder)?;
-            list.failpoint("append");
-            encoder.finish()
-        });
-        let appends = encoder.appends() + u32::from(encoded.is_err());
+        // A dependency may have been left out because the context is lost, and not passed.
+        let encoded = (timeline.health().check())
+            .and_then(|()| encoder.recount(list.is_shared()))
+            .and_then(|()| encode(&mut encoder))
+            .inspect(|()| list.failpoint("append"))
+            .and_then(|()| encoder.finish());
+        let appends = encoder.appends();
         let resources = state.writer.take_in_flight();
         self.has_started |= appends > 0;
         if let Some(ring) = &list.ring {
             ring.add(timeline, position, appends);
         }
         drop(stalling);
-        if let Err(error) = encoded.unwrap_or_else(|panic| Err(list.lose(&panic))) {
+        if let Err(error) = encoded {
             keep_unfinished(state, id, resources, appends > 0);
             timeline.health().notice(&error);
             return Err(error);

@@ -123,7 +123,9 @@ impl QueueInner {
         } else {
             self.defer(device, admission, || keep(command))
         };
-        if let Some((mut record, trace)) = record.zip(self.submitter.status.trace) {
+        if let Some(mut record) = record
+            && let Some(trace) = self.submitter.status.trace
+        {
             record.held.take_if(|_| is_submitted);
             trace.add(*record);
         }
