@@ -114,7 +114,7 @@ fn sweep(failpoints: &[&'static str]) {
 
 #[test]
 fn a_panic_while_retiring_resolves_every_waiter_and_spoils_no_read() {
-    sweep(&["retire", "landing"]);
+    sweep(&["retire", "retire hook"]);
 }
 
 #[test]
@@ -129,14 +129,14 @@ fn a_panic_in_a_feeder_resolves_every_waiter_and_spoils_no_read() {
 
 #[test]
 fn a_panic_in_a_transfer_resolves_every_waiter_and_spoils_no_read() {
-    sweep(&["transfer", "stripe"]);
+    sweep(&["migration", "stripe"]);
 }
 
 #[test]
 fn a_transfer_that_has_panicked_is_made_again_for_the_next_reader() {
     let rig = Rig::new();
     let (x, far) = (rig.ones(4), rig.far.queue().unwrap());
-    rig.near.failpoints().arm("transfer", 0);
+    rig.near.failpoints().arm("migration", 0);
     assert_eq!(far.read(&x).wait().unwrap_err().kind(), ErrorKind::Panicked);
     assert_eq!(far.read(&x).wait().unwrap(), [1.0; 4]);
 }

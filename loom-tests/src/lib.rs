@@ -18,6 +18,9 @@ mod models;
 #[allow(dead_code)]
 #[path = "../../src/panics.rs"]
 mod panics;
+#[allow(dead_code)]
+#[path = "../../src/process.rs"]
+mod process;
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/sched/mod.rs"]
 mod sched;

@@ -49,16 +49,17 @@ impl Event {
         self
     }
 
-    pub fn query(&self) -> Result<bool> {
+    pub unsafe fn query(&self) -> Result<bool> {
         self.calls.with_mut(|_| Ok(self.signal.is_set()))
     }
 
-    pub fn synchronize(&self) -> Result<()> {
-        assert!(self.query()?, "a pending event is synchronized");
+    pub unsafe fn synchronize(&self) -> Result<()> {
+        // SAFETY: loom reports any overlap.
+        assert!(unsafe { self.query() }?, "a pending event is synchronized");
         Ok(())
     }
 
-    pub fn reset(&self) -> Result<()> {
+    pub unsafe fn reset(&self) -> Result<()> {
         self.calls.with_mut(|_| {
             assert!(
                 self.signal.0.swap(false, Relaxed),

@@ -173,11 +173,9 @@ impl<T: Pod> Buffer<T> {
                 )));
             }
             let request = (memory, bytes_of::<T>(len)?, align.max(align_of::<T>()));
-            Self::over(
-                Allocation::allocate(&device, request, queue.as_ref())
-                    .await?
-                    .whole(),
-            )
+            Self::over(Region::whole(
+                Allocation::allocate(&device, request, queue.as_ref()).await?,
+            ))
         };
         allocate.await.map_err(|error| {
             error.during(format_args!("allocation of {len} `{}`", type_name::<T>()))

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Device;
+
 use crate::device::PlatformInner;
 use crate::discovery::{check_members, open_context};
 use crate::error::Result;
-use crate::rt;
 use crate::ze;
 
 /// Devices of one platform that wait for each other without the host, share
@@ -32,7 +32,6 @@ impl Context {
     ///
     /// `InvalidArgument` if there is no device, one is named twice, or their platforms differ.
     pub fn new(devices: &[&Device]) -> Result<Self> {
-        rt::check_process()?;
         let members: Vec<_> = devices
             .iter()
             .map(|device| device.inner.ze.clone())

@@ -195,7 +195,7 @@ impl Device {
     pub fn trim(&self) -> impl Future<Output = ()> + Send + use<> {
         let allocator = self.inner.allocator.clone();
         let trimmed = self.inner.platform().run(async move {
-            allocator.trim().await;
+            allocator.cache.trim().await;
             Ok(())
         });
         async { _ = trimmed.await }

@@ -20,7 +20,7 @@ macro_rules! device_commands {
 
         /// Uploads to a rectangle from `data`, which has its rows without gaps.
         pub fn write_rect<T: Pod>(&$($exclusive)? self, to: &BufferRect<T>, data: impl AsRef<[T]> + Send + 'static) -> $output {
-            let from = command::Pitched::packed_like(&to.pitched, Allocation::holding(self.device_inner(), HostBytes::holding(data)).whole());
+            let from = command::Pitched::packed_like(&to.pitched, Region::whole(Allocation::holding(self.device_inner(), HostBytes::holding(data))));
             self.push(command::CopyRect { from, to: to.pitched.clone() })
         }
 
@@ -40,7 +40,7 @@ macro_rules! device_commands {
             to: impl Into<ImageRegion>,
             data: impl AsRef<[T]> + Send + 'static,
         ) -> $output {
-            let linear = Allocation::holding(self.device_inner(), HostBytes::holding(data)).whole();
+            let linear = Region::whole(Allocation::holding(self.device_inner(), HostBytes::holding(data)));
             self.push(command::TransferImage { pixels: to.into().pixels, linear, direction: command::Direction::ToImage })
         }
 

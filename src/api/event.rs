@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Step;
 use crate::error::{Error, ErrorKind, Result};
+use crate::process;
 use crate::queue::Enqueued;
 use crate::rt;
 use crate::sched::{Profile, SyncPoint, Wait};
@@ -21,7 +22,7 @@ pub struct Event {
 impl Event {
     /// Whether awaiting it would return at once.
     pub fn is_complete(&self) -> bool {
-        rt::check_process().is_err() || self.point().is_complete()
+        self.point().is_complete()
     }
 
     /// Blocks this thread until it is complete.
@@ -76,7 +77,7 @@ impl Event {
     }
 
     fn timed(&self, ran: impl FnOnce(&Profile) -> Result<Option<[Instant; 2]>>) -> Result<Timing> {
-        rt::check_process()?;
+        process::check()?;
         let (point, is_complete) = (self.point(), self.is_complete());
         point.result()?;
         let untimed = || {
@@ -128,7 +129,7 @@ impl Event {
 impl Clone for Event {
     fn clone(&self) -> Self {
         Self {
-            wait: self.wait.fork(),
+            wait: self.wait.clone(),
         }
     }
 }

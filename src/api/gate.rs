@@ -6,6 +6,7 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 
 use super::Event;
+
 use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::rt;
 use crate::sched::{HostSignal, Promise};
@@ -56,7 +57,7 @@ impl Gate {
     /// tokio context, and if it panics the dependents fail with `Panicked`.
     pub fn open_after(mut self, future: impl Future<Output = ()> + Send + 'static) {
         // The reactor is what tries again if no thread can be started for the future.
-        if let Err(error) = rt::check_process().and_then(|()| rt::reactor()) {
+        if let Err(error) = rt::reactor() {
             return self.resolve(Err(error.during("gate")));
         }
         let open = async move {
@@ -72,11 +73,8 @@ impl Gate {
     }
 
     fn resolve(&mut self, result: Result<()>) {
-        match self.promise.take() {
-            // Waking takes a lock, which a thread that the child lacks may have held.
-            Some(promise) if rt::is_forked() => std::mem::forget(promise),
-            Some(promise) => _ = promise.resolve(result),
-            None => {}
+        if let Some(promise) = self.promise.take() {
+            promise.resolve(result);
         }
     }
 }

@@ -93,7 +93,7 @@ impl Image {
 
     pub(super) fn over(allocation: &Arc<Allocation>, desc: ImageDesc) -> Self {
         Self {
-            region: allocation.whole(),
+            region: Region::whole(allocation.clone()),
             desc,
             user_ref: UserRef::new(allocation),
         }
@@ -103,7 +103,7 @@ impl Image {
         let allocate = async {
             let allocation =
                 Allocation::zeroed(&device, desc.check(device.info())?, Backing::Image(desc));
-            Ok::<_, Error>(Self::over(&allocation.resident().await?, desc))
+            Ok::<_, Error>(Self::over(&allocation.make_resident_at_home().await?, desc))
         };
         allocate
             .await

@@ -202,7 +202,7 @@ impl Queue {
         async move {
             // A `host` closure would wait for ever for the commands behind it.
             if !rt::is_held_up_by_this_thread(&queue.list.timeline) {
-                _ = rt::unless_exiting(queue.ready()).await;
+                _ = rt::unless_stopped(queue.ready()).await;
             }
         }
     }
@@ -242,8 +242,7 @@ impl Queue {
                 &device.ze,
                 place,
                 options.raw_priority(),
-            );
-            let list = list.inspect_err(|error| device.context.health.notice(error))?;
+            )?;
             Self::open(device, &options, place.0, || list)
         };
         create().map_err(|error| error.during("opening a queue"))
@@ -334,7 +333,7 @@ impl Queue {
         gather: impl FnOnce(Region) -> C,
     ) -> Submission<Vec<T>> {
         let backing = Backing::Memory(Memory::Device);
-        let scratch = Allocation::zeroed(self.device_inner(), bytes, backing).whole();
+        let scratch = Region::whole(Allocation::zeroed(self.device_inner(), bytes, backing));
         let _user_ref = UserRef::new(&scratch.allocation);
         let gathered = self
             .submit_as((&self.after, Part::First), gather(scratch.clone()))

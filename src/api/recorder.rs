@@ -14,7 +14,7 @@ use crate::command::{self, Grid, KeptLaunch};
 use crate::device::DeviceInner;
 use crate::error::{Error, Result};
 use crate::info::QueueGroup;
-use crate::memory::{Allocation, HostBytes};
+use crate::memory::{Allocation, HostBytes, Region};
 use crate::queue::{Barrier, Command};
 use crate::replay::{After, Placed, Recording, enlist};
 use crate::rt::unique_id;
@@ -86,7 +86,10 @@ impl Recorder {
         to: &Buffer<T>,
         data: impl AsRef<[T]> + Send + 'static,
     ) -> Step {
-        let from = Allocation::holding(self.device_inner(), HostBytes::holding(data)).whole();
+        let from = Region::whole(Allocation::holding(
+            self.device_inner(),
+            HostBytes::holding(data),
+        ));
         self.push(command::Copy {
             from,
             to: to.region.clone(),

@@ -51,7 +51,10 @@ impl Fill {
         let pattern = if is_native || to.len() == 0 {
             Pattern::Native(pattern.into())
         } else {
-            Pattern::Seed(Allocation::holding(device, HostBytes::holding(pattern.to_vec())).whole())
+            Pattern::Seed(Region::whole(Allocation::holding(
+                device,
+                HostBytes::holding(pattern.to_vec()),
+            )))
         };
         Self { to, pattern }
     }

@@ -238,8 +238,11 @@ pub(crate) struct FillImage {
 
 impl FillImage {
     pub fn new(to: Pixels, pixel: &[u8], device: &Arc<DeviceInner>, engines: &QueueGroup) -> Self {
-        let scratch =
-            Allocation::zeroed(device, to.bytes(), Backing::Memory(Memory::Device)).whole();
+        let scratch = Region::whole(Allocation::zeroed(
+            device,
+            to.bytes(),
+            Backing::Memory(Memory::Device),
+        ));
         Self {
             to,
             fill: Fill::new(scratch, pixel, device, engines),

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::mem::ManuallyDrop;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::memory::{CHUNK, HostBytes, ReadResult, Region, Uses};
 use crate::queue::{Command, Cost, SubmitGuard};
 use crate::rt::BoxFuture;
-use crate::sched::{Access, MOST_PER_HOOK, SyncPoint};
+use crate::sched::{Access, DeviceOwned, MOST_PER_HOOK, SyncPoint};
 use crate::ze::{Address, Memory};
 
 /// Copying this much takes a few microseconds, which is less than handing it to another thread.
@@ -275,15 +275,15 @@ impl Download {
             // fails, since the device may then have the copy too.
             let appended =
                 guard.append(|encoder| unsafe { append_copy(encoder, from, to, piece.len()) });
-            let empty = ManuallyDrop::new(self.emptying(piece, chunk));
+            let empty = DeviceOwned::new(self.emptying(piece, chunk));
             let (health, stage) = (guard.list.timeline.health().clone(), stage.clone());
             emptying
                 .0
                 .push_back(guard.device.platform().spawn(async move {
-                    moved.passed().await;
+                    let proof = SyncPoint::all_passed(&[moved]).await;
                     health.failpoints.pass("emptying");
-                    if moved.has_passed() {
-                        ManuallyDrop::into_inner(empty)()
+                    if let Some(empty) = empty.release(proof) {
+                        empty()
                     }
                     drop(stage);
                 }));

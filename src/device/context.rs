@@ -14,13 +14,16 @@ pub(crate) struct ContextInner {
 }
 
 impl ContextInner {
-    pub fn new(platform: &'static PlatformInner, context: ze::Context) -> Arc<Self> {
+    pub fn new(platform: &'static PlatformInner, mut context: ze::Context) -> Arc<Self> {
         let devices = context.devices.clone();
-        let health = Health::new(move || devices.iter().try_for_each(|device| device.status()));
+        let probe = move || devices.iter().try_for_each(|device| device.status());
+        let health = Arc::new(Health::new(probe));
+        let told = health.clone();
+        context.on_loss(Arc::new(move |cause| told.lose(cause)));
         Arc::new(Self {
             platform,
             ze: OnPool::new(platform, Arc::new(context)),
-            health: Arc::new(health),
+            health,
         })
     }
 }

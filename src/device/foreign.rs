@@ -3,19 +3,18 @@
 //! The reactor polls them, and their dependents wait in the backlog. A device is never asked to
 //! wait for one, since its signal may not have reached the driver (C19), and none is reset (C41).
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::context::ContextInner;
 use crate::error::Result;
 use crate::rt;
-use crate::sched::{Health, HostSignal, Promise, Source, SyncPoint, WaitPlan};
+use crate::sched::{DeviceOwned, Health, HostSignal, Idle, Promise, Source, SyncPoint, WaitPlan};
 use crate::sync::{Mutex, Nanos, now};
 use crate::ze;
 
 struct Foreign {
     /// The event is released only once it is signalled.
-    pending: Mutex<Option<(ManuallyDrop<ze::Event>, Promise)>>,
+    pending: Mutex<Option<(DeviceOwned<ze::Event>, Promise)>>,
     plan: WaitPlan,
     health: Arc<Health>,
 }
@@ -25,19 +24,15 @@ pub(crate) fn watch_foreign(
     context: &ContextInner,
     adopt: impl FnOnce() -> ze::Event,
 ) -> Result<SyncPoint> {
-    let (reactor, promise, start) = (
-        rt::reactor()?,
-        Promise::new(HostSignal::ForeignEvent),
-        now(),
-    );
+    let (reactor, promise) = (rt::reactor()?, Promise::new(HostSignal::ForeignEvent));
     let point = promise.point().clone();
-    let pending = Mutex::new(Some((ManuallyDrop::new(adopt()), promise)));
-    reactor.watch(Arc::new(Foreign {
+    let pending = Mutex::new(Some((DeviceOwned::new(adopt()), promise)));
+    reactor.watch_at_once(Arc::new(Foreign {
         pending,
-        plan: WaitPlan::backing_off(start),
+        plan: WaitPlan::backing_off(now()),
         health: context.health.clone(),
     }));
-    reactor.wake_by(start);
+
     Ok(point)
 }
 
@@ -46,16 +41,18 @@ impl Source for Foreign {
         let (event, promise) = self.pending.lock().take()?;
         self.health.failpoints.pass("foreign event");
         self.health.probe(now);
-        let result = match self.health.check().and_then(|()| event.try_synchronize()) {
+        // SAFETY: only the reactor calls on the event, and whoever gave it up for adoption vouches for
+        // the calls of other code.
+        let poll = |()| unsafe { event.try_synchronize() };
+        let result = match self.health.check().and_then(poll) {
             Ok(false) => {
                 *self.pending.lock() = Some((event, promise));
                 return Some(self.plan.next_look(now));
             }
             signalled => signalled.map(drop),
         };
-        match &result {
-            Ok(()) => drop(ManuallyDrop::into_inner(event)),
-            Err(error) => self.health.notice(error),
+        if result.is_ok() {
+            drop(event.release(Idle::unless_lost(&result)));
         }
         promise.resolve(result.map_err(|error| error.during("wait for a foreign event")));
         None

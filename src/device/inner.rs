@@ -1,16 +1,17 @@
 //! The inside of a device handle: one device within one context.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
 
 use super::allocator::Allocator;
+use super::cache::BlockCache;
 use super::context::ContextInner;
+use super::evictions::{Evict, Evictions};
 use super::platform::{OnPool, PlatformInner};
-use super::residents::Residents;
 use crate::error::{Error, Result};
 use crate::info::{DeviceInfo, QueueGroup};
-use crate::rt::{self, BoxFuture};
+use crate::rt::BoxFuture;
 use crate::sync::Mutex;
 use crate::ze::{self, ListKind, Order};
 
@@ -42,9 +43,9 @@ pub(crate) struct DeviceInner {
     /// The ordinal of the engines that run kernels (C19).
     pub compute: u32,
     pub mover: Box<dyn Mover>,
-    pub open_mover: OpenMover,
+    pub weak: Arc<WeakDevice>,
     spare_lists: OnPool<Mutex<Vec<(ListKind, ze::List)>>>,
-    pub residents: Residents,
+    evictions: Evictions,
 }
 
 impl DeviceInner {
@@ -54,24 +55,41 @@ impl DeviceInner {
         open_mover: OpenMover,
     ) -> Result<Arc<Self>> {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let compute = device
-            .info
-            .queue_groups
-            .iter()
-            .position(|group| group.computes);
-        let compute =
-            compute.ok_or_else(|| Error::unsupported("the device runs no kernels"))? as u32;
-        Ok(Arc::new(Self {
-            id: NEXT.fetch_add(1, Relaxed),
-            mover: open_mover(context, &device, compute)?,
-            open_mover,
-            residents: Default::default(),
-            allocator: Allocator::new(context, &device),
+        let groups = &device.info.queue_groups;
+        let Some(compute) = groups.iter().position(|group| group.computes) else {
+            return Err(Error::unsupported("the device runs no kernels"));
+        };
+        let (id, compute) = (NEXT.fetch_add(1, Relaxed), compute as u32);
+        let mover = open_mover(context, &device, compute)?;
+        let allocator = Allocator::new(context, &device);
+        Ok(Arc::new_cyclic(|this| Self {
+            id,
+            mover,
+            weak: Arc::new(WeakDevice {
+                device: this.clone(),
+                context: context.clone(),
+                ze: device.clone(),
+                cache: Arc::downgrade(&allocator.cache),
+                open_mover,
+                successor: OnceLock::new(),
+            }),
+            evictions: Evictions {
+                device: id,
+                platform: context.platform,
+                cache: allocator.cache.clone(),
+                objects: Mutex::default(),
+            },
+            allocator,
             spare_lists: OnPool::new(context.platform, Mutex::default()),
             context: context.clone(),
             ze: device,
             compute,
         }))
+    }
+
+    /// Has the copy that `object` has on this device evicted when the device is gone.
+    pub fn evict_when_gone(&self, object: &Arc<impl Evict + 'static>) {
+        self.evictions.add(Arc::downgrade(object) as _);
     }
 
     #[inline]
@@ -91,11 +109,10 @@ impl DeviceInner {
 
     /// Fails if nothing can run here any more.
     pub fn check(&self) -> Result<()> {
-        rt::check_process()?;
         self.context.health.check()
     }
 
-    /// Runs driver calls that may take long on the pool, and notices if they find the device lost.
+    /// Runs driver calls that may take long on the pool, unless the context is lost by then.
     pub fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
         work: F,
@@ -103,7 +120,7 @@ impl DeviceInner {
         let health = self.context.health.clone();
         self.platform().run(async move {
             health.check()?;
-            work.await.inspect_err(|error| health.notice(error))
+            work.await
         })
     }
 
@@ -135,5 +152,32 @@ impl DeviceInner {
                 spare.push((kind, list));
             }
         }
+    }
+}
+
+/// What a replica holds of its device. It keeps the context, so the replica's bytes stay within reach.
+pub(crate) struct WeakDevice {
+    device: Weak<DeviceInner>,
+    pub context: Arc<ContextInner>,
+    ze: Arc<ze::Device>,
+    cache: Weak<BlockCache>,
+    open_mover: OpenMover,
+    successor: OnceLock<Arc<DeviceInner>>,
+}
+
+impl WeakDevice {
+    /// Returns the device. Once that is gone, this opens a successor in the same context, which has
+    /// another id and serves only for migrations. Only for the pool.
+    pub fn for_migrations(&self) -> Result<Arc<DeviceInner>> {
+        if let Some(device) = (self.device.upgrade()).or_else(|| self.successor.get().cloned()) {
+            return Ok(device);
+        }
+        let opened = DeviceInner::open(&self.context, self.ze.clone(), self.open_mover)?;
+        Ok(self.successor.get_or_init(|| opened).clone())
+    }
+
+    /// Frees the memory that the device keeps for reuse.
+    pub fn empty_cache(&self) {
+        self.cache.upgrade().inspect(|cache| cache.free_all());
     }
 }

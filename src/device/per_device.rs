@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::evictions::GoneDevice;
 use super::inner::DeviceInner;
-use super::residents::GoneDevice;
 use crate::error::Result;
 use crate::sync::Mutex;
 

@@ -7,7 +7,8 @@ use async_task::Task;
 
 use crate::error::Result;
 use crate::panics::contain_async;
-use crate::rt::{self, Notify, RUNTIME, TASKS, WaitGroup};
+use crate::rt::{self, Member, Notify, RUNTIME, TASKS, WaitGroup};
+use crate::sched::{DeviceOwned, SyncPoint};
 use crate::sync::Mutex;
 use crate::ze;
 
@@ -19,10 +20,10 @@ pub(crate) struct PlatformInner {
 
 impl PlatformInner {
     pub fn new(driver: ze::Driver) -> &'static Self {
-        rt::stop_at_exit();
+        crate::exit::install_handlers();
         Box::leak(Box::new(Self {
             driver,
-            tasks: WaitGroup::new(),
+            tasks: WaitGroup::default(),
         }))
     }
 
@@ -31,18 +32,15 @@ impl PlatformInner {
         &'static self,
         future: impl Future<Output = T> + Send + 'static,
     ) -> Task<T> {
-        struct Counted(&'static PlatformInner);
+        let counted = (Member::of(&self.tasks), Member::of(&*TASKS));
+        RUNTIME.spawn(holding(future, counted))
+    }
 
-        impl Drop for Counted {
-            fn drop(&mut self) {
-                self.0.tasks.remove();
-                TASKS.remove();
-            }
-        }
-
-        TASKS.add();
-        self.tasks.add();
-        RUNTIME.spawn(holding(future, Counted(self)))
+    /// Drops `value` on the pool once the devices are past all `users`, and leaks it if one is lost.
+    pub fn release<T: Send + 'static>(&'static self, value: T, users: Vec<SyncPoint>) {
+        let value = DeviceOwned::new(value);
+        let release = async move { drop(value.release(SyncPoint::all_passed(&users).await)) };
+        self.spawn(release).detach();
     }
 
     /// Starts a task for a user to await.
@@ -53,16 +51,14 @@ impl PlatformInner {
         // The result travels apart from the task, so that one nobody wants is dropped within the task.
         let shared = Arc::new((Mutex::new(None), Notify::default()));
         let theirs = shared.clone();
-        let task = rt::check_process().map(|()| {
-            self.spawn(async move {
-                let output = contain_async(work).await.flatten();
-                *theirs.0.lock() = Some(output);
-                theirs.1.notify_waiters();
-            })
+        let task = self.spawn(async move {
+            let output = contain_async(work).await.flatten();
+            *theirs.0.lock() = Some(output);
+            theirs.1.notify_waiters();
         });
         async move {
-            let (_cancelled_on_drop, (result, ended)) = (task?, &*shared);
-            rt::unless_exiting(ended.until(|| result.lock().is_some())).await?;
+            let (_cancelled_on_drop, (result, ended)) = (task, &*shared);
+            rt::unless_stopped(ended.until(|| result.lock().is_some())).await?;
             result.lock().take().expect("the task has ended")
         }
     }

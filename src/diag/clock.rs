@@ -52,7 +52,9 @@ pub(crate) fn time_command(
             profile.lock().previous_end = Some(end);
         }
         let earliest = profile.lock().earliest_start(submitted);
-        match (place_in_time(&device, earliest), event.timestamps()) {
+        // SAFETY: a retire hook runs between the signal of its event and the reset.
+        let stamps = unsafe { event.timestamps() };
+        match (place_in_time(&device, earliest), stamps) {
             (Ok(place), Ok(stamps)) => profile.lock().extend(place(stamps)),
             (Err(error), _) | (_, Err(error)) => {
                 log!(warn, "a command's timing is unknown: {error}")

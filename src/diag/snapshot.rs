@@ -7,6 +7,7 @@ use super::registry::{
     CACHED_BYTES, IMAGE_BYTES, MAPPED_BYTES, MODULES, QueueStatus, RECORDED_BYTES, cause, queues,
 };
 use super::waits_for::WaitsFor;
+use crate::process;
 use crate::rt;
 use crate::ze::{self, Memory};
 
@@ -40,7 +41,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Reads the counters of the whole process. It waits for nothing.
     pub fn take() -> Self {
-        let mut queues: Vec<_> = if rt::is_forked() {
+        let mut queues: Vec<_> = if process::is_forked() {
             Vec::new()
         } else {
             queues()

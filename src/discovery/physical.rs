@@ -7,7 +7,7 @@ use level_zero_sys::ze_device_handle_t;
 use super::context::open_context;
 use crate::device::{DeviceInner, PlatformInner};
 use crate::error::Result;
-use crate::rt;
+use crate::process;
 use crate::sync::Mutex;
 use crate::ze;
 
@@ -28,7 +28,7 @@ impl Physical {
         raw: ze_device_handle_t,
     ) -> Result<&'static Self> {
         static ALL: LazyLock<Mutex<Vec<&'static Physical>>> = LazyLock::new(Mutex::default);
-        rt::check_process()?;
+        process::check()?;
         let mut all = ALL.lock();
         if let Some(known) = all
             .iter()
@@ -49,7 +49,7 @@ impl Physical {
 
     /// The devices that a platform's driver lists.
     pub fn all_of(platform: &'static PlatformInner) -> Result<Vec<&'static Self>> {
-        rt::check_process()?;
+        process::check()?;
         // SAFETY: the driver has just listed the handles.
         let of = |raw| unsafe { Self::of(platform, raw) };
         platform.driver.devices()?.into_iter().map(of).collect()

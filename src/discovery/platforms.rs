@@ -9,7 +9,7 @@ use super::kind::PlatformKind;
 use crate::device::PlatformInner;
 use crate::error::{Error, ErrorKind, Result};
 use crate::log::log;
-use crate::rt;
+use crate::process;
 use crate::settings::{self, Settings};
 use crate::sync::Mutex;
 use crate::ze;
@@ -26,7 +26,7 @@ pub(crate) unsafe fn platform_of(
     raw: ze_driver_handle_t,
 ) -> Result<&'static PlatformInner> {
     static PLATFORMS: LazyLock<Mutex<Platforms>> = LazyLock::new(Mutex::default);
-    rt::check_process()?;
+    process::check()?;
     let mut platforms = PLATFORMS.lock();
     let known = platforms
         .iter()
@@ -69,7 +69,7 @@ pub(crate) fn kind_of(platform: &PlatformInner) -> PlatformKind {
 pub(crate) fn platforms(kind: PlatformKind) -> Result<&'static [&'static PlatformInner]> {
     static STARTED: [OnceLock<Result<Platforms>>; PlatformKind::ALL.len()] =
         [const { OnceLock::new() }; _];
-    rt::check_process()?;
+    process::check()?;
     Settings::get()?;
     let start = || {
         if kind == PlatformKind::LevelZero {
@@ -82,7 +82,7 @@ pub(crate) fn platforms(kind: PlatformKind) -> Result<&'static [&'static Platfor
     let started = STARTED[kind as usize].get_or_init(start);
     if is_new {
         // A program that finds no platform may end at once, and should have said why by then.
-        crate::log::flush(Instant::now() + rt::EXIT_GRACE);
+        crate::log::flush(Instant::now() + crate::exit::EXIT_GRACE);
     }
     started.as_deref().map_err(Error::clone)
 }
@@ -115,7 +115,7 @@ fn start_loader() -> Result<Platforms> {
             .as_kind(ErrorKind::NoDevice)
             .during("the loader has no driver")
     };
-    let drivers = ze::Table::new(api)?.drivers().map_err(absent)?;
+    let drivers = ze::Driver::handles(&ze::Table::new(api)?).map_err(absent)?;
     // SAFETY: the loader has just listed the handles, and is never unloaded.
     let platforms = drivers
         .into_iter()

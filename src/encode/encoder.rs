@@ -199,9 +199,9 @@ impl Encoder<'_> {
 
     /// Also waits for a submitted position of a queue of this context, if that is still pending.
     fn wait_for(&mut self, timeline: &Timeline, position: u64) {
-        if let Some(pin) = timeline.pin(position) {
-            self.writer.waits.push(pin.event().raw());
-            self.writer.in_flight.pins.push(pin);
+        if let Some(event_ref) = timeline.event_ref(position) {
+            self.writer.waits.push(event_ref.event().raw());
+            self.writer.in_flight.event_refs.push(event_ref);
         }
     }
 

@@ -6,12 +6,12 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::damage::Overwritten;
-use super::migrate::{Migrations, repair};
+use super::allocation::{Migrations, Overwritten, repair};
 use super::region::Region;
 use super::uses::Labels;
 use crate::epoch::Epoch;
 use crate::error::Result;
+use crate::process;
 use crate::rt;
 use crate::sched::{
     Access, Dependencies, Dependency, HostSignal, Inspection, Mapping, Place, Promise, Touch,
@@ -42,10 +42,7 @@ struct Presence(Option<Promise>);
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        match self.0.take() {
-            Some(promise) if !rt::is_forked() => drop(promise.resolve(Ok(()))),
-            promise => std::mem::forget(promise),
-        }
+        self.0.take().map(|promise| promise.resolve(Ok(())));
     }
 }
 
@@ -62,7 +59,7 @@ impl HostAccess {
                 let (mut claim, request) = claimed?;
                 claim.wait(request).await.map(|()| claim)
             };
-            let granted = rt::unless_exiting(granted).await.flatten();
+            let granted = rt::unless_stopped(granted).await.flatten();
             granted.map_err(|error| {
                 error.during(format_args!(
                     "mapping of {} bytes{}",
@@ -88,7 +85,7 @@ impl HostAccess {
     }
 
     fn enter(region: &Region, access: Access, place: Place) -> Result<(Self, Request)> {
-        rt::check_process()?;
+        process::check()?;
         let mut claim = Self {
             region: region.clone(),
             mapping: None,
@@ -125,7 +122,8 @@ impl HostAccess {
                 epoch = Epoch::now();
                 Ok(mapping)
             });
-            Migrations::default().add(&mut found, allocation, &allocation.home);
+            // SAFETY: the allocation's hazards have found the migrations.
+            unsafe { Migrations::default().add(&mut found, allocation, &allocation.home) };
             claim.mapping = Some(entered?);
         }
         // A request never waits for another request, whose future may never be polled. That is safe,
@@ -205,7 +203,9 @@ impl HostAccess {
         );
         let (repaired, platform) = (promise.point().clone(), allocation.home.platform());
         let bring = async move {
-            let result = repair(&allocation, &allocation.home, range, place).await;
+            // SAFETY: the request has waited for the earlier writers, its presence holds back later ones,
+            // and the task is never cancelled.
+            let result = unsafe { repair(&allocation, &allocation.home, range, place) }.await;
             drop(presence);
             promise.resolve(result);
         };
@@ -223,7 +223,7 @@ impl HostAccess {
 
 impl Drop for HostAccess {
     fn drop(&mut self) {
-        if let Some(mapping) = self.mapping.as_ref().filter(|_| !rt::is_forked()) {
+        if let Some(mapping) = &self.mapping {
             self.region.allocation.unmap(mapping, self.place);
         }
     }

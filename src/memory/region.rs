@@ -16,6 +16,11 @@ pub(crate) struct Region {
 }
 
 impl Region {
+    pub fn whole(allocation: Arc<Allocation>) -> Self {
+        let range = 0..allocation.len;
+        Self { allocation, range }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.range.len()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::allocation::{Allocation, Backing};
-use crate::rt;
+
 use crate::sched::SyncPoint;
 
 /// A user's hold on an allocation. Every public handle has one, and no command does.
@@ -24,12 +24,11 @@ impl Drop for Shared {
     fn drop(&mut self) {
         let allocation = &self.0;
         // A variable's memory is its module's.
-        let is_variable = matches!(allocation.backing, Backing::Variable { .. });
-        if allocation.len == 0 || is_variable || rt::is_forked() {
-            return;
+        let is_variable = matches!(allocation.backing, Backing::Variable(..));
+        if let Some(hazards) = allocation.hazards_unless_forked().filter(|_| !is_variable) {
+            let users = hazards.with(|hazards| hazards.users(0..allocation.len));
+            count_as_scratch(allocation, &users);
         }
-        let users = allocation.with_hazards(|hazards| hazards.users(0..allocation.len));
-        count_as_scratch(allocation, &users);
     }
 }
 

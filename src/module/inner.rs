@@ -85,9 +85,9 @@ impl ModuleInner {
                 {
                     Err(error) if error.kind() == ErrorKind::InvalidArgument => (
                         None,
-                        Allocation::zeroed(home, 1, Backing::Memory(Memory::Device)).whole(),
+                        Region::whole(Allocation::zeroed(home, 1, Backing::Memory(Memory::Device))),
                     ),
-                    variable => (Some(name.clone()), variable?.whole()),
+                    variable => (Some(name.clone()), Region::whole(variable?)),
                 };
                 variables.push(Variable {
                     name,
@@ -175,9 +175,7 @@ impl ModuleInner {
         let is_touched =
             |each: &&Variable| known.is_none_or(|kernel| kernel.variables.contains(&each.index));
         let function = Function::new(program.clone(), entry.unit, c_name(&entry.name)?, prints);
-        let binding = function
-            .bind(home)
-            .inspect_err(|error| home.context.health.notice(error))?;
+        let binding = function.bind(home)?;
         signature::check_count(expected, binding.info.parameters as usize)?;
         Ok(BoundKernel {
             function: Arc::new(function),

@@ -8,7 +8,7 @@ use level_zero_sys::ZE_MODULE_FORMAT_IL_SPIRV;
 
 use super::attempts::{Attempts, room_to_build};
 use super::fitting::{Losses, fit};
-use crate::device::{DeviceInner, GoneDevice, OnPool, PerDevice, Resident};
+use crate::device::{DeviceInner, Evict, GoneDevice, OnPool, PerDevice};
 use crate::diag::{Counted, MODULES};
 use crate::error::{Error, Result};
 use crate::ze;
@@ -81,7 +81,7 @@ impl Program {
         device: &'a DeviceInner,
     ) -> Result<&'a Arc<ze::Module>> {
         if self.builds.get(device).is_none() {
-            device.admit(self);
+            device.evict_when_gone(self);
         }
         let slot = self.slot(device);
         if slot.build.get().is_none() {
@@ -152,7 +152,7 @@ impl Program {
     }
 }
 
-impl Resident for Program {
+impl Evict for Program {
     fn evict(self: Arc<Self>, device: GoneDevice) {
         drop(self.builds.take(device));
     }

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use super::build::Program;
-use crate::device::{DeviceInner, GoneDevice, OnPool, PerDevice, PlatformInner, Resident};
+use crate::device::{DeviceInner, Evict, GoneDevice, OnPool, PerDevice, PlatformInner};
 use crate::error::Result;
 use crate::info::KernelInfo;
 use crate::rt::unique_id;
@@ -75,7 +75,7 @@ impl Function {
     }
 }
 
-impl Resident for Function {
+impl Evict for Function {
     fn evict(self: Arc<Self>, device: GoneDevice) {
         drop(self.bindings.take(device));
     }

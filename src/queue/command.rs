@@ -143,9 +143,7 @@ pub(crate) async fn prepare(
         }
         _ => Ok(()),
     };
-    built
-        .and_then(|()| command.make_handles(device))
-        .inspect_err(|error| device.context.health.notice(error))?;
+    built.and_then(|()| command.make_handles(device))?;
     command.check_on(device, engines)
 }
 

@@ -1,6 +1,5 @@
 //! What a command can do while it has the turn: wait for what it follows, and append (rule 3).
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::job::Admission;
@@ -10,8 +9,8 @@ use crate::diag::time_command;
 use crate::encode::Encoder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::panics::contain;
-use crate::sched::{Dependency, EventId, InFlight, STRIKES, SyncPoint, WINDOW};
-use crate::sync::Mutex;
+use crate::sched::{Dependency, DeviceOwned, EventId, InFlight, STRIKES, SyncPoint, WINDOW};
+
 use crate::ze;
 
 /// A command's hold on its queue's list, from its turn until its last position is submitted.
@@ -99,7 +98,6 @@ impl SubmitGuard<'_> {
         drop(stalling);
         if let Err(error) = encoded {
             keep_unfinished(state, id, resources, appends > 0);
-            timeline.health().notice(&error);
             return Err(error);
         }
         state.events.events().occupy(id, position);
@@ -188,17 +186,16 @@ impl SubmitGuard<'_> {
             return;
         };
         // These leak unless an append succeeds.
-        let resources = Arc::new(Mutex::new(ManuallyDrop::new(resources)));
+        let mut resources = DeviceOwned::new(resources);
         for strikes in 1.. {
-            let held = resources.clone();
-            let Err(error) = self.append(|encoder| {
-                (encoder.in_flight()).on_retire(move |_| drop(std::mem::take(&mut **held.lock())));
-                encoder.fence()
-            }) else {
-                return;
+            let seal = SyncPoint::at(&self.list.timeline, self.position());
+            let Err(error) = self.append(|encoder| encoder.fence()) else {
+                let release =
+                    async { drop(resources.release(SyncPoint::all_passed(&[seal]).await)) };
+                return self.device.platform().spawn(release).detach();
             };
             if let Some(more) = self.take_unfinished() {
-                resources.lock().pins.extend(more.pins);
+                resources.event_refs.extend(more.event_refs);
             }
             if strikes == STRIKES {
                 return self.list.timeline.health().lose(&error);
@@ -225,11 +222,10 @@ fn keep_unfinished(
         return state.events.put_back(id);
     }
     let resources = state.unfinished.insert(resources.unwrap_or_default());
-    resources.pins.push(state.events.set_aside(id));
+    resources.event_refs.push(state.events.set_aside(id));
 }
 
 #[cold]
 fn create_events(list: &ImmediateList, device: &DeviceInner, count: u32) -> Result<Vec<ze::Event>> {
     ze::Event::for_queue(&device.context.ze, &device.ze, count, list.config.profiling)
-        .inspect_err(|error| list.timeline.health().notice(error))
 }

@@ -16,7 +16,7 @@ use crate::epoch::Epoch;
 use crate::error::{Error, Result};
 use crate::memory::{Labels, Migrations, Use, Uses, leak};
 use crate::panics::contain;
-use crate::rt;
+use crate::process;
 use crate::sched::lease::lock;
 use crate::sched::{
     Dependency, Displaced, Hazards, Holder, HostSignal, Inspection, LeaseTable, Outcome, Promise,
@@ -102,7 +102,7 @@ impl QueueInner {
         command: C,
         keep: impl FnOnce(C) -> Box<dyn Command>,
     ) -> Enqueued {
-        if let Err(error) = rt::check_process() {
+        if let Err(error) = process::check() {
             return Enqueued::failed(error);
         }
         let mut admitted = None;
@@ -198,7 +198,8 @@ impl QueueInner {
             is_ready &= allocation.is_at_hand(device);
             let verdict = (table.get(&allocation.hazards)).inspect(&used.range, &touch, &mut found);
             if !found.migrations.is_empty() {
-                migrations.add(&mut found, allocation, device);
+                // SAFETY: the migrations of earlier uses have been taken out, so these are this allocation's.
+                unsafe { migrations.add(&mut found, allocation, device) };
             }
             verdict?;
         }
@@ -342,7 +343,7 @@ impl QueueInner {
 
     /// Stands for all that has been enqueued. The closure reports the first unseen failure among it.
     pub fn tail(&self) -> Result<(Enqueued, impl FnOnce() -> Result<()> + Send + Sync + use<>)> {
-        rt::check_process()?;
+        process::check()?;
         let table = self.table.lock();
         let (duration_keys, serial) = (table.state.duration_keys, table.state.serial());
         drop(table);

@@ -19,8 +19,7 @@ pub(super) async fn ready_memory(
     let uses = command.uses();
     for used in &uses {
         let device = device_of(used, guard);
-        (used.allocation.make_resident(device).await)
-            .inspect_err(|error| device.context.health.notice(error))?;
+        (used.allocation.make_resident(device).await)?;
     }
     if !uses.iter().any(|used| used.allocation.is_damaged()) {
         return Ok(());
@@ -31,7 +30,9 @@ pub(super) async fn ready_memory(
         if !(allocation.missing_at(&used.range, place, &[place])).is_empty() {
             // The bytes are moved on another queue, so their writers must have left the devices.
             guard.drain().await;
-            let repaired = repair(allocation, device, used.range.clone(), place).await;
+            // SAFETY: the earlier writers have just passed, later ones wait for this command, and a feeder
+            // is never cancelled.
+            let repaired = unsafe { repair(allocation, device, used.range.clone(), place) }.await;
             repaired.map_err(|error| error.inherited())?;
         }
     }

@@ -17,7 +17,7 @@ use crate::diag::QueueStatus;
 use crate::error::{Error, Result};
 use crate::memory::{Labels, Overwritten, leak};
 use crate::panics::{contain, contain_async};
-use crate::sched::{Backlog, HostSignal, Promise, SyncPoint, Ticket, Wait};
+use crate::sched::{Backlog, DeviceOwned, HostSignal, Idle, Promise, SyncPoint, Ticket, Wait};
 
 /// The part of a queue that outlives its handle, until the last command has passed.
 pub(crate) struct Submitter {
@@ -239,11 +239,9 @@ impl Submitter {
         let timeline = &self.list.timeline;
         SyncPoint::at(timeline, ticket.next() - 1).passed().await;
         self.status.unregister();
-        let state = self.list.take_state(&mut ticket);
-        if timeline.is_lost() {
-            return std::mem::forget(state);
-        }
-        let Some(ListState { writer, events, .. }) = state else {
+        let state = DeviceOwned::new(self.list.take_state(&mut ticket));
+        let proof = Idle::unless_lost(&timeline.health().check());
+        let Some(ListState { writer, events, .. }) = state.release(proof).flatten() else {
             return;
         };
         // Another queue may still wait for one of the events, and resets it afterwards. So the list

@@ -44,7 +44,7 @@ impl Footprint {
     }
 
     fn keeper(&mut self, device: &Arc<DeviceInner>) -> usize {
-        let keeper = enlist(&mut self.keepers, self.allocation.keeper(device));
+        let keeper = enlist(&mut self.keepers, self.allocation.replica_owner(device));
         (self.has).resize_with(self.keepers.len(), || {
             RangeMap::new(self.allocation.len, false)
         });

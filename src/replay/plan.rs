@@ -176,7 +176,7 @@ fn analyse(
                    device: &Arc<DeviceInner>,
                    range: &Range<usize>,
                    access| Touched {
-        memory: (allocation.id, allocation.keeper(device).id),
+        memory: (allocation.id, allocation.replica_owner(device).id),
         range: range.clone(),
         access,
     };

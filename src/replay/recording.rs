@@ -56,10 +56,7 @@ impl Recording {
             stray_update: None,
         };
         for segment in recording.plan().segments() {
-            segment
-                .prepare(&recording.script)
-                .await
-                .inspect_err(|error| segment.device.context.health.notice(error))?;
+            segment.prepare(&recording.script).await?;
         }
         Ok(recording)
     }

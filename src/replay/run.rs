@@ -202,13 +202,10 @@ async fn run_action(action: &Action, script: &Script, timed: Option<SyncPoint>) 
             from,
         ) => {
             allocation.make_resident(device).await?;
-            relocate(
-                allocation,
-                range.clone(),
-                Place::Device(from.id),
-                Place::Device(device.id),
-            )
-            .await
+            let (from, to) = (Place::Device(from.id), Place::Device(device.id));
+            // SAFETY: the plan orders the move against the steps that touch the range, the replay stands
+            // for them all in the hazards, and it awaits every action.
+            unsafe { relocate(allocation, range.clone(), from, to) }.await
         }
         Action::Segment(segment) => {
             let part = SegmentRun {

@@ -159,10 +159,7 @@ impl Segment {
             return self.append_each(script, guard, timed).await;
         }
         guard.room().await?;
-        let closed = self
-            .obtain(script, timed.is_some())
-            .await
-            .inspect_err(|error| self.device.context.health.notice(error))?;
+        let closed = self.obtain(script, timed.is_some()).await?;
         self.submit(closed, guard, timed)?;
         if self.prints {
             guard.passed(guard.position() - 1).await?;
@@ -260,7 +257,8 @@ impl Segment {
             let earliest = profile.lock().earliest_start(submitted);
             let noted = place_in_time(&device, earliest).and_then(|place| {
                 for (step, event) in steps {
-                    let ran = place(event.timestamps()?);
+                    // SAFETY: this runs in a retire hook, so the events are signalled and not yet reset.
+                    let ran = place(unsafe { event.timestamps() }?);
                     profile.lock().steps.insert(step, ran);
                 }
                 Ok(())

@@ -5,8 +5,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::process::check_process;
 use crate::error::{Error, ErrorKind, Result, catch_panic};
+use crate::process;
 use crate::sched::{Timeline, Wait};
 
 thread_local! {
@@ -30,7 +30,7 @@ pub(crate) fn is_held_up_by_this_thread(queue: &Arc<Timeline>) -> bool {
 /// Polls a wait on a user's thread. It fails only if the wait could never end.
 #[inline]
 pub(crate) fn poll_for_user(wait: &mut Wait, cx: &mut Context<'_>) -> Poll<Result<()>> {
-    check_process()?;
+    process::check()?;
     let point = wait.point();
     if !point.is_submitted() && point.timeline().is_some_and(is_held_up_by_this_thread) {
         let cause = "a `host` closure can't wait for itself or for a later command of its queue";

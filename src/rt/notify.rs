@@ -2,20 +2,17 @@
 
 use std::task::Poll;
 
-use super::process::is_forked;
-use crate::sched::{Key, Progress};
+use crate::sched::{Progress, WaiterKey};
 
 /// Wakes the tasks that wait for a condition. Unlike an `event_listener::Event` or the end of a
 /// task, it calls wakers under no lock and survives their panics, so they may be users'.
 pub(crate) struct Notify(Progress);
 
-struct Registration<'a>(&'a Progress, Key);
+struct Registration<'a>(&'a Progress, WaiterKey);
 
 impl Drop for Registration<'_> {
     fn drop(&mut self) {
-        if !is_forked() {
-            self.0.cancel(self.1);
-        }
+        self.0.cancel(self.1);
     }
 }
 
@@ -37,7 +34,7 @@ impl Notify {
             if condition() {
                 return Poll::Ready(());
             }
-            registration.replace(Registration(&self.0, self.0.register(0, cx.waker(), ())));
+            registration.replace(Registration(&self.0, self.0.register(0, cx.waker(), None)));
             match condition() {
                 true => Poll::Ready(()),
                 false => Poll::Pending,

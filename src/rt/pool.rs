@@ -1,18 +1,24 @@
 //! A pool of threads for tasks that may block.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_task::{Runnable, Task};
 
-use super::process::{is_exiting, is_forked};
-use super::threads::{AT_WORK, REACTOR, RUNTIME};
+use super::reactor_thread::{AT_WORK, REACTOR};
+use super::wait_group::{Member, WaitGroup};
 use crate::log::log;
+use crate::process;
 use crate::sched::Source;
 use crate::sync::{Nanos, NoUserCode};
 
 pub(crate) type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+pub(crate) static RUNTIME: Pool = Pool::new("async-ze-pool", 256);
+pub(crate) static USER: Pool = Pool::new("async-ze-host", 4096);
+/// The tasks that hold a driver's objects, which the exit waits for.
+pub(crate) static TASKS: LazyLock<WaitGroup> = LazyLock::new(WaitGroup::default);
 
 /// An idle worker ends after this long.
 const LINGER: Duration = Duration::from_millis(500);
@@ -38,7 +44,7 @@ struct PoolState {
 }
 
 impl Pool {
-    pub const fn new(name: &'static str, most_threads: usize) -> Self {
+    const fn new(name: &'static str, most_threads: usize) -> Self {
         let state = PoolState {
             ready: VecDeque::new(),
             threads: 0,
@@ -60,7 +66,7 @@ impl Pool {
         future: impl Future<Output = T> + Send + 'static,
     ) -> Task<T> {
         let schedule = |runnable| {
-            if is_forked() {
+            if process::is_forked() {
                 return std::mem::forget(runnable);
             }
             let mut state = self.lock();
@@ -113,15 +119,12 @@ impl Pool {
         let mut state = self.lock();
         state.starting = false;
         state.threads += 1;
-        while !is_exiting() {
+        while !process::has_stopped() {
             if let Some(runnable) = state.ready.pop_front() {
                 self.grow(state);
-                let counted = ours
-                    .is_some()
-                    .then_some(&AT_WORK)
-                    .inspect(|at_work| at_work.add());
+                let at_work = ours.as_ref().map(|_| Member::of(&*AT_WORK));
                 runnable.run();
-                counted.inspect(|at_work| at_work.remove());
+                drop(at_work);
                 state = self.lock();
                 continue;
             }

@@ -1,6 +1,6 @@
 //! Users' values, whose drops may not run on the runtime's own threads or under its locks.
 
-use super::threads::USER;
+use super::pool::USER;
 use crate::error::catch_panic;
 use crate::sync::NoUserCode;
 

@@ -1,27 +1,28 @@
-//! Whether a context is lost, which is for good and fails all who wait in it (C14).
+//! Whether a context is lost (C14: a loss is for good, and ends all that is in the context).
+//!
+//! A loss is noticed where a driver's result is decoded, which may be under any lock. So
+//! [`Health::lose`] only records it, and leaves failing the context's waiters to the reactor. A
+//! thread that retires or skips on a timeline before then stops that timeline itself.
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::panics::Failpoints;
+use crate::process;
+use crate::sched::{Reactor, Source};
 use crate::sync::{Acquire, AtomicBool, AtomicU64, Mutex, Nanos, Relaxed, Release};
 
-/// Polling an event never shows a hang, so a busy context's status is checked this often (C13).
+/// How often a busy context's status is checked (C13: querying an event never shows a hang).
 const PROBE_INTERVAL: Nanos = 250_000_000;
-/// A call that has to succeed for work to be tracked loses the context by failing this often in a row.
+/// A context is lost when a call that tracking its work depends on fails this often in a row.
 pub(crate) const STRIKES: u32 = 8;
 
-type Probe = Box<dyn Fn() -> Result<()> + Send + Sync>;
-
-/// Something whose waiters fail when its context is lost.
-pub(super) trait OnLoss: Send + Sync {
-    fn on_loss(&self);
-}
-
 pub(crate) struct Health {
+    /// Whether `state` has a cause.
     lost: AtomicBool,
     state: Mutex<State>,
-    probe: Probe,
+    probe: Box<dyn Fn() -> Result<()> + Send + Sync>,
+    /// When the status is next checked.
     probe_at: AtomicU64,
     pub failpoints: Failpoints,
 }
@@ -29,7 +30,9 @@ pub(crate) struct Health {
 #[derive(Default)]
 struct State {
     cause: Option<Error>,
-    timelines: Vec<Weak<dyn OnLoss>>,
+    timelines: Vec<Weak<dyn Source>>,
+    /// The reactor of the timelines, until it has been told of the loss.
+    reactor: Option<Arc<Reactor>>,
 }
 
 impl Health {
@@ -49,62 +52,66 @@ impl Health {
         self.lost.load(Acquire)
     }
 
+    /// Fails if the context is lost, or if the runtime has stopped in this process.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.is_lost() { self.cause() } else { Ok(()) }
+        let is_usable = !(self.is_lost() | process::has_stopped());
+        if is_usable { Ok(()) } else { self.cause() }
     }
 
     #[cold]
     fn cause(&self) -> Result<()> {
+        process::check()?;
         self.state.lock().cause.clone().map_or(Ok(()), Err)
     }
 
-    /// Enrols a timeline, to be lost with the context.
-    pub(super) fn register(&self, timeline: Weak<dyn OnLoss>) -> Result<()> {
-        let mut state = self.state.lock();
-        if let Some(cause) = &state.cause {
-            return Err(cause.clone());
-        }
+    /// Has `reactor` fail `timeline` when the context is lost. Fails if that has happened already.
+    pub(super) fn register(
+        &self,
+        timeline: Weak<dyn Source>,
+        reactor: &Arc<Reactor>,
+    ) -> Result<()> {
+        let state = &mut *self.state.lock();
+        state.cause.clone().map_or(Ok(()), Err)?;
         if state.timelines.len() == state.timelines.capacity() {
-            state
-                .timelines
-                .retain(|timeline| timeline.strong_count() > 0);
+            state.timelines.retain(|other| other.strong_count() > 0);
         }
         state.timelines.push(timeline);
+        state.reactor = Some(reactor.clone());
         Ok(())
     }
 
-    /// Loses the context if `error` says that it is lost. No lock of the runtime may be held.
-    pub fn notice(&self, error: &Error) {
-        if error.kind() == ErrorKind::DeviceLost {
-            self.lose(error);
+    /// Loses the context. The first cause is kept. The caller may hold any lock.
+    pub fn lose(self: &Arc<Self>, cause: &Error) {
+        let mut state = self.state.lock();
+        let cause = cause.as_kind(ErrorKind::DeviceLost);
+        (state.cause).get_or_insert_with(|| cause.during("the device is lost"));
+        self.lost.store(true, Release);
+        if let Some(reactor) = state.reactor.take() {
+            reactor.watch_at_once(self.clone());
         }
     }
 
-    /// Loses the context. No lock of the runtime may be held.
-    pub fn lose(&self, cause: &Error) {
-        let timelines = {
-            let mut state = self.state.lock();
-            let cause = cause
-                .as_kind(ErrorKind::DeviceLost)
-                .during("the device is lost");
-            state.cause.get_or_insert(cause);
-            self.lost.store(true, Release);
-            std::mem::take(&mut state.timelines)
-        };
-        timelines
-            .iter()
-            .filter_map(Weak::upgrade)
-            .for_each(|timeline| timeline.on_loss());
-    }
-
-    /// Checks the status, unless that was done lately. Only the reactor calls this.
-    pub fn probe(&self, now: Nanos) {
+    /// Checks the devices' status, unless that was done lately. Only the reactor calls this.
+    pub fn probe(self: &Arc<Self>, now: Nanos) {
         if now >= self.probe_at.load(Relaxed) {
             self.probe_at.store(now + PROBE_INTERVAL, Relaxed);
-            if let Err(error) = (self.probe)() {
-                self.notice(&error);
+            match (self.probe)() {
+                Err(error) if error.kind() == ErrorKind::DeviceLost => self.lose(&error),
+                _ => {}
             }
         }
+    }
+}
+
+/// The reactor tends a context once, after its loss.
+impl Source for Health {
+    fn tend(&self, _: Nanos) -> Option<Nanos> {
+        let cause = self.check().err()?;
+        let timelines = std::mem::take(&mut self.state.lock().timelines);
+        for timeline in timelines.iter().filter_map(Weak::upgrade) {
+            timeline.fail(&cause);
+        }
+        None
     }
 }

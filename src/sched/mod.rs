@@ -24,6 +24,7 @@ pub(crate) use health::{Health, STRIKES};
 pub(crate) use order::backlog::Backlog;
 pub(crate) use order::lease::{self, Holder, LeaseTable, Leased};
 pub(crate) use order::queue_state::{QueueState, Serial};
+pub(crate) use reuse::device_owned::{DeviceOwned, Idle};
 pub(crate) use reuse::event_pool::{EventAllocator, EventId, EventPool, EventRef};
 pub(crate) use reuse::list_pool::ListPool;
 pub(crate) use reuse::scratch::Scratch;
@@ -32,5 +33,5 @@ pub(crate) use timeline::{
     InFlight, MOST_PER_HOOK, Ticket, TicketCell, TicketCounter, Timeline, WINDOW,
 };
 pub(crate) use waiting::policy::{DurationKey, History, LONGEST_SLEEP, SPIN, Sample, WaitPlan};
-pub(crate) use waiting::progress::{Key, Progress, Wakeups};
+pub(crate) use waiting::progress::{Progress, WaiterKey, Wakeups};
 pub(crate) use waiting::reactor::{Reactor, Source};

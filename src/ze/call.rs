@@ -5,38 +5,37 @@
 use std::ffi::CStr;
 use std::fmt::Debug;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use level_zero_sys::*;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::log::log;
+use crate::process;
 use crate::settings::Settings;
 use crate::sync::Mutex;
 
-static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
-
-/// Makes every later call fail and every release a leak, since the loader is about to be torn down (C43).
-pub(crate) fn shut_down() {
-    SHUT_DOWN.store(true, Ordering::Release);
-}
-
 /// Runs the release of a handle, and returns whether it is gone. A failure is logged, never raised.
 pub(super) fn release<'a>(call: impl FnOnce() -> Reply<'a>) -> bool {
-    !SHUT_DOWN.load(Ordering::Acquire)
+    !process::has_stopped()
         && call()
             .ok()
             .inspect_err(|error| log!(warn, "a handle is leaked: {error}"))
             .is_ok()
 }
 
-#[derive(Clone, Copy)]
+/// What is told when a call finds its device lost. It may be called under any lock.
+pub(crate) type LossHook = Arc<dyn Fn(&Error) + Send + Sync>;
+
+/// A driver's functions. Each context has a copy, through which the calls on its handles go.
+#[derive(Clone)]
 pub(crate) struct Table {
     pub api: &'static Api,
     trace: bool,
     serialize: bool,
     /// The driver that describes its errors, if it is new enough to.
     pub describer: Option<ze_driver_handle_t>,
+    pub(super) on_loss: Option<LossHook>,
 }
 
 /// What a call returned.
@@ -68,7 +67,7 @@ macro_rules! methods {
                 let code = self.api.$name.map(|function| {
                     // SAFETY: the caller keeps the function's contract.
                     let call = move || unsafe { function($($argument),*) };
-                    if self.trace | self.serialize | SHUT_DOWN.load(Ordering::Relaxed) {
+                    if self.trace | self.serialize | process::has_stopped() {
                         out_of_line(move || self.observed(name, &[$(&$argument),*], &{ call }))
                     } else {
                         call()
@@ -89,6 +88,7 @@ impl Table {
             trace: settings.trace_calls,
             serialize: settings.serialize,
             describer: None,
+            on_loss: None,
         })
     }
 
@@ -99,18 +99,14 @@ impl Table {
         arguments: &[&dyn Debug],
         call: &dyn Fn() -> ze_result_t,
     ) -> ze_result_t {
-        static ONE_AT_A_TIME: std::sync::LazyLock<Mutex<()>> =
-            std::sync::LazyLock::new(Mutex::default);
-        let _alone = self.serialize.then(|| ONE_AT_A_TIME.lock());
-        if SHUT_DOWN.load(Ordering::Acquire) {
+        static ONE_AT_A_TIME: LazyLock<Mutex<()>> = LazyLock::new(Mutex::default);
+        let _alone = (self.serialize && !process::has_stopped()).then(|| ONE_AT_A_TIME.lock());
+        if process::has_stopped() {
             return ZE_RESULT_ERROR_UNINITIALIZED;
         }
         let code = call();
         if self.trace {
-            let arguments: Vec<_> = arguments
-                .iter()
-                .map(|argument| format!("{argument:?}"))
-                .collect();
+            let arguments: Vec<_> = arguments.iter().map(|each| format!("{each:?}")).collect();
             let line = format!("{name}({}) = {code:?}\n", arguments.join(", "));
             _ = std::io::stderr().write_all(line.as_bytes());
         }
@@ -131,6 +127,15 @@ impl Table {
 }
 
 impl Reply<'_> {
+    /// Has the reply decoded by a context's table, for a call that went through the driver's own.
+    pub(super) fn within(self, table: &Table) -> Reply<'_> {
+        Reply {
+            table,
+            name: self.name,
+            code: self.code,
+        }
+    }
+
     #[inline]
     pub fn ok(self) -> Result<()> {
         match self.code {
@@ -148,22 +153,23 @@ impl Reply<'_> {
         }
     }
 
+    /// Decodes a failure. This is the one place where a loss that a call reports is noticed.
     #[cold]
     fn error(self) -> Error {
+        if process::has_stopped() {
+            return process::error();
+        }
         let name = self.name;
         let Some(code) = self.code else {
             return Error::unsupported(format_args!("the Level Zero loader has no {name}"));
         };
-        let said = self
-            .table
-            .description()
-            .map(|text| format!(": {text}"))
-            .unwrap_or_default();
-        Error::with_code(
-            kind_of(code),
-            format_args!("{name} returned {code:?}{said}"),
-            Some(code.0),
-        )
+        let said = self.table.description().map(|text| format!(": {text}"));
+        let text = format!("{name} returned {code:?}{}", said.unwrap_or_default());
+        let error = Error::with_code(kind_of(code), text, Some(code.0));
+        if let (ErrorKind::DeviceLost, Some(on_loss)) = (error.kind(), &self.table.on_loss) {
+            on_loss(&error);
+        }
+        error
     }
 }
 

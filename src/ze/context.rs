@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use level_zero_sys::*;
 
-use super::call::{Reply, fetch, release};
-use super::{Address, Device, Driver};
+use super::call::{LossHook, Reply, Table, fetch, release};
+use super::{Device, Driver};
 use crate::error::{ErrorKind, Result};
+use crate::process;
 
 /// Who destroys a handle that the runtime adopts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,14 +22,18 @@ pub enum Ownership {
 
 pub(crate) struct Context {
     pub driver: &'static Driver,
+    /// The table for the calls on this context's handles, which reports a loss.
+    pub(super) table: Arc<Table>,
     pub raw: ze_context_handle_t,
     pub devices: Vec<Arc<Device>>,
     is_owned: AtomicBool,
 }
 
 impl Context {
-    /// `devices` are of `driver`.
+    /// Creates a context of `devices`, which must all be of `driver`.
     pub fn new(driver: &'static Driver, devices: Vec<Arc<Device>>) -> Result<Self> {
+        assert!(devices.iter().all(|each| std::ptr::eq(each.driver, driver)));
+        process::check()?;
         // A driver would make the context, and then fail all that runs in it (C14).
         let mut failures = devices.iter().filter_map(|device| device.status().err());
         if let Some(loss) = failures.find(|error| error.kind() == ErrorKind::DeviceLost) {
@@ -50,12 +55,12 @@ impl Context {
                 driver.zeContextCreate(driver.raw, &desc, out)
             }
         })?;
-        Ok(Self {
-            driver,
-            raw,
-            devices,
-            is_owned: AtomicBool::new(true),
-        })
+        // SAFETY: the context is new, and so is nobody else's.
+        unsafe {
+            let context = Self::foreign(driver, raw, devices);
+            context.take_over();
+            Ok(context)
+        }
     }
 
     /// Somebody else's context, until it is [taken over](Self::take_over).
@@ -70,10 +75,16 @@ impl Context {
     ) -> Self {
         Self {
             driver,
+            table: Arc::new(Table::clone(driver)),
             raw,
             devices,
             is_owned: AtomicBool::new(false),
         }
+    }
+
+    /// Has `hook` called whenever a call on one of the context's handles finds a device lost.
+    pub fn on_loss(&mut self, hook: LossHook) {
+        Arc::make_mut(&mut self.table).on_loss = Some(hook);
     }
 
     /// # Safety
@@ -91,7 +102,7 @@ impl Context {
     pub unsafe fn adopt<H: Handle>(self: &Arc<Self>, raw: H, ownership: Ownership) -> Owned<H> {
         Owned {
             raw,
-            driver: self.driver,
+            table: self.table.clone(),
             context: self.clone(),
             parent: None,
             ownership,
@@ -103,8 +114,9 @@ impl Context {
         self: &Arc<Self>,
         call: impl FnOnce(*mut H) -> Reply<'a>,
     ) -> Result<Owned<H>> {
+        let raw = fetch(|out| call(out).within(&self.table))?;
         // SAFETY: the handle is new.
-        fetch(call).map(|raw| unsafe { self.adopt(raw, Ownership::Transfer) })
+        Ok(unsafe { self.adopt(raw, Ownership::Transfer) })
     }
 }
 
@@ -121,15 +133,15 @@ pub(crate) trait Handle: Copy + Default {
     /// # Safety
     ///
     /// The handle is live, of `context`, and not used by anyone, now or later.
-    unsafe fn destroy(self, context: &Context) -> Reply<'static>;
+    unsafe fn destroy(self, context: &Context) -> Reply<'_>;
 }
 
 macro_rules! handles {
     ($($handle:ty => $destroy:ident,)*) => {$(
         impl Handle for $handle {
-            unsafe fn destroy(self, context: &Context) -> Reply<'static> {
+            unsafe fn destroy(self, context: &Context) -> Reply<'_> {
                 // SAFETY: the caller's promise.
-                unsafe { context.driver.$destroy(self) }
+                unsafe { context.table.$destroy(self) }
             }
         }
     )*};
@@ -146,17 +158,10 @@ handles! {
     ze_sampler_handle_t => zeSamplerDestroy,
 }
 
-impl Handle for Address {
-    unsafe fn destroy(self, context: &Context) -> Reply<'static> {
-        // SAFETY: the caller's promise.
-        unsafe { context.driver.zeMemFree(context.raw, self.0) }
-    }
-}
-
 /// A handle that is destroyed on drop. It keeps its context alive, for good if that fails.
 pub(crate) struct Owned<H: Handle> {
     pub raw: H,
-    pub driver: &'static Driver,
+    pub(super) table: Arc<Table>,
     pub context: Arc<Context>,
     /// What else has to outlive it, as a pool its events (C42).
     parent: Option<Arc<dyn Send + Sync>>,
@@ -171,7 +176,7 @@ impl<H: Handle> Owned<H> {
 
     /// Destroys the handle ahead of the drop, for a release that can hold up other threads.
     pub(super) fn destroy_slowly(&mut self) {
-        self.driver.slowly(|| self.destroy());
+        self.context.driver.slowly(|| self.destroy());
     }
 
     /// Destroys the handle ahead of the drop.

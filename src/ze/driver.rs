@@ -38,9 +38,9 @@ pub(crate) fn split_version(version: u32) -> (u16, u16) {
     )
 }
 
-impl Table {
+impl Driver {
     /// Initialises a loader and lists its GPU drivers (C1). An NPU's runs no kernels.
-    pub fn drivers(&self) -> Result<Vec<ze_driver_handle_t>> {
+    pub fn handles(table: &Table) -> Result<Vec<ze_driver_handle_t>> {
         // SAFETY: `enumerate` passes a count and room for that many, and the descriptor is tagged.
         unsafe {
             let listed = enumerate(|count, drivers| {
@@ -48,20 +48,18 @@ impl Table {
                     flags: ZE_INIT_DRIVER_TYPE_FLAG_GPU,
                     ..Default::default()
                 };
-                self.zeInitDrivers(count, drivers, &mut desc)
+                table.zeInitDrivers(count, drivers, &mut desc)
             });
             if listed.as_ref().is_ok_and(|drivers| !drivers.is_empty()) {
                 return listed;
             }
             // A loader that has the new call finds nothing with it if the driver is older. This
             // one hides an NPU from other code's `zeDriverGet`, until that calls `zeInit` again.
-            self.zeInit(ZE_INIT_FLAG_GPU_ONLY).ok()?;
-            enumerate(|count, drivers| self.zeDriverGet(count, drivers))
+            table.zeInit(ZE_INIT_FLAG_GPU_ONLY).ok()?;
+            enumerate(|count, drivers| table.zeDriverGet(count, drivers))
         }
     }
-}
 
-impl Driver {
     /// # Safety
     ///
     /// `raw` is an initialised driver of `table` that is never unloaded.

@@ -110,50 +110,69 @@ impl Event {
         self.handle.raw
     }
 
-    /// Whether it is signalled.
+    /// Whether the event is signalled.
+    ///
+    /// # Safety
+    ///
+    /// No other thread queries, synchronizes or resets the event meanwhile.
     #[inline]
-    pub fn query(&self) -> Result<bool> {
-        // SAFETY: the event is live.
-        unsafe { self.handle.driver.zeEventQueryStatus(self.raw()) }.ready()
+    pub unsafe fn query(&self) -> Result<bool> {
+        // SAFETY: the event is live, and the caller vouches for the rest.
+
+        unsafe { self.handle.table.zeEventQueryStatus(self.raw()) }.ready()
     }
 
     /// Like a query followed by a [`synchronize`](Self::synchronize). Unlike a query, it returns at
     /// once for a pending event with timestamps (C47).
+    ///
+    /// # Safety
+    ///
+    /// As for [`query`](Self::query).
     #[inline]
-    pub fn try_synchronize(&self) -> Result<bool> {
-        // SAFETY: the event is live.
-        unsafe { self.handle.driver.zeEventHostSynchronize(self.raw(), 0) }.ready()
+    pub unsafe fn try_synchronize(&self) -> Result<bool> {
+        // SAFETY: the event is live, and the caller vouches for the rest.
+
+        unsafe { self.handle.table.zeEventHostSynchronize(self.raw(), 0) }.ready()
     }
 
     /// Makes the results of a command visible whose event is known to be signalled (C7).
+    ///
+    /// # Safety
+    ///
+    /// As for [`query`](Self::query).
     #[inline]
-    pub fn synchronize(&self) -> Result<()> {
-        if self.try_synchronize()? {
+    pub unsafe fn synchronize(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        if unsafe { self.try_synchronize() }? {
             return Ok(());
         }
-        Err(Error::new(
-            ErrorKind::Driver,
-            "zeEventHostSynchronize found a signalled event pending",
-        ))
+        let cause = "zeEventHostSynchronize found a signalled event pending";
+        Err(Error::new(ErrorKind::Driver, cause))
     }
 
+    /// Makes the event unsignalled.
+    ///
+    /// # Safety
+    ///
+    /// As for [`query`](Self::query), and no command is yet to signal the event or to wait for it.
     #[inline]
-    pub fn reset(&self) -> Result<()> {
-        // SAFETY: the event is live.
-        let reset =
-            |event: &Self| unsafe { event.handle.driver.zeEventHostReset(event.raw()) }.ok();
+    pub unsafe fn reset(&self) -> Result<()> {
+        // SAFETY: the event is live, and the caller vouches for the rest.
+
+        let reset = |event: &Self| unsafe { event.handle.table.zeEventHostReset(event.raw()) }.ok();
         self.timer.as_deref().map_or(Ok(()), reset)?;
         reset(self)
     }
 
     /// The ticks at which the command of a signalled event started and ended (C11).
-    pub fn timestamps(&self) -> Result<[u64; 2]> {
-        // SAFETY: the event is live, and the output is valid.
-        let result = fetch(|out| unsafe {
-            self.handle
-                .driver
-                .zeEventQueryKernelTimestamp(self.of_command().raw(), out)
-        })?;
+    ///
+    /// # Safety
+    ///
+    /// The event is signalled, and nobody resets it meanwhile.
+    pub unsafe fn timestamps(&self) -> Result<[u64; 2]> {
+        let (table, raw) = (&self.handle.table, self.of_command().raw());
+        // SAFETY: the event is live, the output is valid, and the caller vouches for the rest.
+        let result = fetch(|out| unsafe { table.zeEventQueryKernelTimestamp(raw, out) })?;
         Ok([result.global.kernelStart, result.global.kernelEnd])
     }
 }

@@ -24,9 +24,9 @@ pub(crate) struct Order<'a> {
 macro_rules! append {
     ($list:ident.$name:ident($($argument:expr),*; $order:ident)) => {{
         let waits = if $order.waits.is_empty() { null_mut() } else { $order.waits.as_ptr().cast_mut() };
-        let (count, Owned { driver, raw, .. }) = ($order.waits.len() as u32, &$list.handle);
+        let (count, Owned { table, raw, .. }) = ($order.waits.len() as u32, &$list.handle);
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe { driver.$name(*raw, $($argument,)* $order.signal, count, waits) }.ok()
+        unsafe { table.$name(*raw, $($argument,)* $order.signal, count, waits) }.ok()
     }};
 }
 
@@ -243,7 +243,7 @@ impl List {
 
     pub fn close(&mut self) -> Result<()> {
         // SAFETY: the list is live and exclusive.
-        unsafe { self.handle.driver.zeCommandListClose(self.raw()) }.ok()
+        unsafe { self.handle.table.zeCommandListClose(self.raw()) }.ok()
     }
 
     /// # Safety
@@ -251,7 +251,7 @@ impl List {
     /// The list is idle (C15).
     pub unsafe fn reset(&mut self) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe { self.handle.driver.zeCommandListReset(self.raw()) }.ok()
+        unsafe { self.handle.table.zeCommandListReset(self.raw()) }.ok()
     }
 
     /// Prints what the kernels of replayed lists have printed (C37). The list must be idle.
@@ -263,7 +263,7 @@ impl List {
         // SAFETY: the list is live and exclusive.
         if unsafe {
             self.handle
-                .driver
+                .table
                 .zeCommandListHostSynchronize(self.raw(), timeout)
         }
         .ready()?
@@ -381,7 +381,7 @@ impl List {
     pub unsafe fn replay(&mut self, closed: &Self, order: Order<'_>) -> Result<()> {
         let mut lists = [closed.raw()];
         let lists = lists.as_mut_ptr();
-        if self.handle.driver.appends_lists_with_parameters() {
+        if self.handle.context.driver.appends_lists_with_parameters() {
             append!(self.zeCommandListImmediateAppendCommandListsWithParameters(1, lists, null(); order))
         } else {
             append!(self.zeCommandListImmediateAppendCommandListsExp(1, lists; order))
@@ -392,7 +392,7 @@ impl List {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
         unsafe {
             self.handle
-                .driver
+                .table
                 .zeCommandListAppendMemoryPrefetch(self.raw(), address.0, len)
         }
         .ok()
@@ -407,7 +407,7 @@ impl List {
     ) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
         unsafe {
-            self.handle.driver.zeCommandListAppendMemAdvise(
+            self.handle.table.zeCommandListAppendMemAdvise(
                 self.raw(),
                 device.raw,
                 address.0,
@@ -422,7 +422,7 @@ impl List {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
         unsafe {
             self.handle
-                .driver
+                .table
                 .zeCommandListAppendEventReset(self.raw(), event)
         }
         .ok()
@@ -437,7 +437,7 @@ impl List {
         // SAFETY: the list is live and exclusive.
         fetch(|out| unsafe {
             self.handle
-                .driver
+                .table
                 .zeCommandListGetNextCommandIdExp(self.raw(), &desc, out)
         })
     }
@@ -456,7 +456,7 @@ impl List {
             // SAFETY: the caller's promise, and `change` is a tagged descriptor that outlives this.
             unsafe {
                 self.handle
-                    .driver
+                    .table
                     .zeCommandListUpdateMutableCommandsExp(self.raw(), &desc)
             }
             .ok()

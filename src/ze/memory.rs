@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use level_zero_sys::*;
 
-use super::call::fetch;
+use super::call::{Reply, fetch};
+use super::context::Handle;
 use super::{Context, Device, Owned, Ownership};
 use crate::error::{Error, Result};
 
@@ -45,6 +46,13 @@ impl Address {
     pub unsafe fn copy_from(self, from: Self, len: usize) {
         // SAFETY: the caller's promise.
         unsafe { std::ptr::copy_nonoverlapping(from.0.cast::<u8>(), self.0.cast(), len) }
+    }
+}
+
+impl Handle for Address {
+    unsafe fn destroy(self, context: &Context) -> Reply<'_> {
+        // SAFETY: the caller's promise.
+        unsafe { context.table.zeMemFree(context.raw, self.0) }
     }
 }
 
@@ -137,7 +145,7 @@ impl Block {
         size: usize,
         ownership: Ownership,
     ) -> Result<Self> {
-        let (driver, raw) = (context.driver, context.raw);
+        let (driver, raw) = (&context.table, context.raw);
         let (mut owner, mut base) = (ze_device_handle_t::default(), Address::default());
         // SAFETY: the context is live, any address may be asked about, and the outputs are valid.
         let properties = fetch(|out| unsafe {

@@ -17,7 +17,7 @@ mod module;
 pub use context::Ownership;
 pub use memory::Memory;
 
-pub(crate) use call::{Table, is_from_append, shut_down};
+pub(crate) use call::{Table, is_from_append};
 pub(crate) use context::{Context, Owned};
 pub(crate) use device::Device;
 pub(crate) use driver::{Driver, split_version};

@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use level_zero_sys::*;
 
-use super::call::{Reply, bytes, enumerate, fetch, text};
+use super::call::{Reply, Table, bytes, enumerate, fetch, text};
 use super::{Address, Context, Device, Driver, Owned, Ownership};
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::KernelInfo;
@@ -144,13 +144,13 @@ impl Module {
         call: impl FnOnce(*mut ze_module_build_log_handle_t) -> Reply<'a>,
     ) -> Result<()> {
         let mut log = ze_module_build_log_handle_t::default();
-        let result = call(&mut log).ok();
+        let result = call(&mut log).within(&context.table).ok();
         if !log.is_null() {
             // SAFETY: the log is new, and `bytes` passes a size and room for that much.
             let written = unsafe {
                 let log = context.adopt(log, Ownership::Transfer);
                 bytes(|size, out| {
-                    log.driver
+                    log.table
                         .zeModuleBuildLogGetString(log.raw, size, out.cast())
                 })
             };
@@ -190,7 +190,7 @@ impl Module {
         // SAFETY: the module is live, and owns the names.
         unsafe {
             let names =
-                enumerate(|count, out| part.driver.zeModuleGetKernelNames(part.raw, count, out))?;
+                enumerate(|count, out| part.table.zeModuleGetKernelNames(part.raw, count, out))?;
             Ok(names
                 .into_iter()
                 .map(|name| CStr::from_ptr(name).to_string_lossy().into_owned())
@@ -205,7 +205,7 @@ impl Module {
             ));
         };
         // SAFETY: the module is live, and `bytes` passes a size and room for that much.
-        bytes(|size, out| unsafe { part.driver.zeModuleGetNativeBinary(part.raw, size, out) })
+        bytes(|size, out| unsafe { part.table.zeModuleGetNativeBinary(part.raw, size, out) })
     }
 
     /// The address and size of a program-scope variable.
@@ -213,7 +213,7 @@ impl Module {
         let (part, mut size) = (self.part(unit), 0);
         // SAFETY: the module is live, and the outputs are valid.
         let address = fetch(|out| unsafe {
-            part.driver
+            part.table
                 .zeModuleGetGlobalPointer(part.raw, name.as_ptr(), &mut size, out)
         })?;
         Ok((Address(address), size))
@@ -229,12 +229,12 @@ impl Drop for Module {
 /// Owns a kernel handle.
 pub(crate) struct Kernel {
     handle: Owned<ze_kernel_handle_t>,
-    table: KernelTable,
+    kernels: KernelTable,
 }
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        let _searching = self.table.search();
+        let _searching = self.kernels.search();
         self.handle.destroy();
     }
 }
@@ -250,14 +250,14 @@ impl Kernel {
         // SAFETY: the module is live, and no other thread uses its table of kernels.
         let handle = part
             .context
-            .create(|out| unsafe { part.driver.zeKernelCreate(part.raw, &desc, out) })?;
+            .create(|out| unsafe { part.table.zeKernelCreate(part.raw, &desc, out) })?;
         Ok(Self::adopted(module, handle))
     }
 
     pub fn adopted(module: &Arc<Module>, handle: Owned<ze_kernel_handle_t>) -> Self {
         Self {
             handle: handle.within(module.clone()),
-            table: module.kernels.clone(),
+            kernels: module.kernels.clone(),
         }
     }
 
@@ -268,9 +268,9 @@ impl Kernel {
     /// At most one is in use at a time (C4), and none after this is dropped.
     pub unsafe fn handle(&self) -> KernelHandle {
         KernelHandle {
-            driver: self.handle.driver,
+            table: self.handle.table.clone(),
             raw: self.raw(),
-            table: self.table.clone(),
+            kernels: self.kernels.clone(),
         }
     }
 
@@ -288,14 +288,19 @@ impl Kernel {
     }
 
     pub fn info(&self, device: &Device) -> Result<KernelInfo> {
-        let driver = self.handle.driver;
+        let driver = self.handle.context.driver;
         let mut own_limit = ze_kernel_max_group_size_properties_ext_t::default();
         let mut properties = ze_kernel_properties_t::default();
         if driver.has_extension(ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME) {
             properties.pNext = (&raw mut own_limit).cast();
         }
         // SAFETY: the kernel is live, and the outputs are tagged.
-        unsafe { driver.zeKernelGetProperties(self.raw(), &mut properties) }.ok()?;
+        unsafe {
+            self.handle
+                .table
+                .zeKernelGetProperties(self.raw(), &mut properties)
+        }
+        .ok()?;
         let required = [
             properties.requiredGroupSizeX,
             properties.requiredGroupSizeY,
@@ -348,9 +353,9 @@ impl Value<'_> {
 
 /// Exclusive use of a live kernel handle, whose settings persist (C34, C36).
 pub(crate) struct KernelHandle {
-    driver: &'static Driver,
+    table: Arc<Table>,
     pub(super) raw: ze_kernel_handle_t,
-    table: KernelTable,
+    kernels: KernelTable,
 }
 
 impl KernelHandle {
@@ -358,7 +363,7 @@ impl KernelHandle {
     /// result is dropped (C5).
     #[cold]
     pub fn search_table(&self) -> RwLockReadGuard<'_, ()> {
-        self.table.search()
+        self.kernels.search()
     }
 
     #[inline]
@@ -366,7 +371,7 @@ impl KernelHandle {
         let (size, pointer) = value.parts();
         // SAFETY: the handle is live and exclusive, and the value has `size` bytes.
         unsafe {
-            self.driver
+            self.table
                 .zeKernelSetArgumentValue(self.raw, index as u32, size, pointer)
         }
         .ok()
@@ -374,18 +379,18 @@ impl KernelHandle {
 
     pub fn set_group(&mut self, [x, y, z]: [u32; 3]) -> Result<()> {
         // SAFETY: the handle is live and exclusive.
-        unsafe { self.driver.zeKernelSetGroupSize(self.raw, x, y, z) }.ok()
+        unsafe { self.table.zeKernelSetGroupSize(self.raw, x, y, z) }.ok()
     }
 
     pub fn set_offset(&mut self, [x, y, z]: [u32; 3]) -> Result<()> {
         // SAFETY: the handle is live and exclusive.
-        unsafe { self.driver.zeKernelSetGlobalOffsetExp(self.raw, x, y, z) }.ok()
+        unsafe { self.table.zeKernelSetGlobalOffsetExp(self.raw, x, y, z) }.ok()
     }
 
     /// Makes memory that is reached through stored pointers resident (C23).
     pub fn set_indirect_access(&mut self, flags: ze_kernel_indirect_access_flags_t) -> Result<()> {
         // SAFETY: the handle is live and exclusive.
-        unsafe { self.driver.zeKernelSetIndirectAccess(self.raw, flags) }.ok()
+        unsafe { self.table.zeKernelSetIndirectAccess(self.raw, flags) }.ok()
     }
 
     /// A group size that divides `size`.
@@ -394,7 +399,7 @@ impl KernelHandle {
         let [group_x, group_y, group_z] = &mut group;
         // SAFETY: the handle is live and exclusive, which this call needs too (C5).
         unsafe {
-            self.driver
+            self.table
                 .zeKernelSuggestGroupSize(self.raw, x, y, z, group_x, group_y, group_z)
         }
         .ok()?;

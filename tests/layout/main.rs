@@ -23,6 +23,7 @@ const RUNTIME: Layout = Layout {
     layers: &[
         "epoch",
         "error",
+        "process",
         "panics",
         "sync",
         "log",
@@ -33,6 +34,7 @@ const RUNTIME: Layout = Layout {
         "sched",
         "rt",
         "diag",
+        "exit",
         "device",
         "program",
         "memory",
@@ -46,7 +48,12 @@ const RUNTIME: Layout = Layout {
         "testing",
     ],
     // The public types have to name each other, as `device.queue()` and `queue.device()` do.
-    wholes: &["api/", "sched/sync_point/", "sched/timeline/"],
+    wholes: &[
+        "api/",
+        "memory/allocation/",
+        "sched/sync_point/",
+        "sched/timeline/",
+    ],
 };
 
 const DRIVER: Layout = Layout {
@@ -138,7 +145,6 @@ impl Layout {
 }
 
 #[test]
-#[ignore = "the runtime still has circles"]
 fn the_runtime_keeps_its_layout() {
     let faults = RUNTIME.faults(&RUNTIME.read());
     assert!(faults.is_empty(), "{}", faults.join("\n"));

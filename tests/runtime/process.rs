@@ -29,8 +29,16 @@ fn calls_are_traced_one_to_a_line_with_their_results() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn serialised_calls_never_overlap() {
     use async_ze::testing::Function;
+
+    let is_asleep = |name: &str| {
+        let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let mut states =
+            threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("stat")));
+        states.any(|state| state.contains(&format!("({name}) S")))
+    };
 
     in_child(&[("ASYNC_ZE_SERIALIZE", "on")], || {
         let rig = Rig::new();
@@ -40,10 +48,17 @@ fn serialised_calls_never_overlap() {
             scope.spawn(|| first.queue().unwrap());
             paused.wait();
             let calls = rig.total_calls();
-            scope.spawn(|| second.queue().unwrap());
-            (0..10_000).for_each(|_| std::thread::yield_now());
-            assert_eq!(rig.total_calls(), calls);
+            let thread = std::thread::Builder::new().name("second".into());
+            let thread = thread
+                .spawn_scoped(scope, || second.queue().unwrap())
+                .unwrap();
+            // The thread either blocks before its first call, or gets to its end.
+            while !is_asleep("second") && !thread.is_finished() {
+                std::thread::yield_now();
+            }
+            let overlapping = rig.total_calls() - calls;
             drop(paused);
+            assert_eq!(overlapping, 0);
         });
     });
 }

@@ -1,5 +1,7 @@
 //! Giving back the copies that an object has on contexts that are gone, and on the host.
 
+use std::time::{Duration, Instant};
+
 use async_ze::raw::sys::ZE_RESULT_ERROR_UNKNOWN;
 use async_ze::testing::{Function, HandleKind};
 use async_ze::{Context, Snapshot};
@@ -108,6 +110,34 @@ fn a_copy_stays_while_a_writer_that_may_yet_fail_is_to_replace_it() {
         assert_eq!(held(&rig, &bench), before);
         let value = if is_cancelled { 2 } else { 3 };
         assert_eq!(bench.read(&x), [1, value, value, value]);
+    }
+}
+
+#[test]
+fn a_copy_is_given_back_although_its_buffer_always_has_a_command_in_a_backlog() {
+    for writes in [false, true] {
+        let rig = Rig::new();
+        let bench = rig.bench();
+        let (x, queue) = (bench.holding(&[1_u32; 4]), elsewhere(&bench));
+        queue.fill(&x, 2).wait().unwrap();
+        let enqueue = || {
+            let (gate, opened) = Gate::new();
+            let gated = bench.queue.after(&opened);
+            match writes {
+                true => (gate, gated.fill(&x, 2).event()),
+                false => (gate, gated.read(&x).event()),
+            }
+        };
+        let (mut last, patience) = (enqueue(), Instant::now() + Duration::from_secs(30));
+        drop(queue);
+        while rig.live(HandleKind::Context) > 1 && Instant::now() < patience {
+            let (gate, command) = std::mem::replace(&mut last, enqueue());
+            gate.open();
+            command.wait().unwrap();
+        }
+        assert_eq!(rig.live(HandleKind::Context), 1);
+        last.0.open();
+        assert_eq!(bench.read(&x), [2; 4]);
     }
 }
 

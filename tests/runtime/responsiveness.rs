@@ -170,14 +170,16 @@ fn wake_with(rig: &Rig, bench: &Bench, wake: impl Fn() + Send + Sync + 'static) 
 
 #[test]
 fn a_waker_that_blocks_holds_no_lock_that_an_enqueue_or_a_poll_needs() {
-    // It holds up the one reactor, and with it the wake-ups of other tests, for as long as this runs.
-    let (rig, meeting) = (Rig::new(), Arc::new(Barrier::new(2)));
-    let (bench, inside) = (rig.bench(), meeting.clone());
-    let _waiter = wake_with(&rig, &bench, move || _ = (inside.wait(), inside.wait()));
-    meeting.wait();
-    let mut launch = bench.queue.launch(&bench.nothing, 1, ());
-    while is_pending(&mut launch) {}
-    meeting.wait();
+    // The waker holds up the one reactor, so this needs a process of its own.
+    in_child(&[], || {
+        let (rig, meeting) = (Rig::new(), Arc::new(Barrier::new(2)));
+        let (bench, inside) = (rig.bench(), meeting.clone());
+        let _waiter = wake_with(&rig, &bench, move || _ = (inside.wait(), inside.wait()));
+        meeting.wait();
+        let mut launch = bench.queue.launch(&bench.nothing, 1, ());
+        while is_pending(&mut launch) {}
+        meeting.wait();
+    });
 }
 
 #[test]

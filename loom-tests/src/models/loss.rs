@@ -6,15 +6,19 @@ use loom::thread::{JoinHandle, spawn};
 
 use super::{Queue, Task};
 use crate::error::{Error, ErrorKind};
-use crate::sched::{Health, SyncPoint};
+use crate::sched::{Health, Source, SyncPoint};
 
 fn lose(health: &Arc<Health>) -> JoinHandle<()> {
     let health = health.clone();
-    spawn(move || health.lose(&Error::new(ErrorKind::DeviceLost, "unplugged")))
+    spawn(move || {
+        health.lose(&Error::new(ErrorKind::DeviceLost, "unplugged"));
+        // This is the reactor's part.
+        health.tend(0);
+    })
 }
 
 model! {
-    /// Fails if `abandon` wakes before it sets its flag.
+    /// Fails if `Timeline::stop` wakes before it sets its flag.
     fn waiters_for_running_and_unsubmitted_commands_fail(preemptions = 3) {
         let queue = Queue::new();
         let points = [queue.enqueue().0, SyncPoint::at(&queue.timeline, queue.ticket().next())];

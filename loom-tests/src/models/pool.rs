@@ -14,7 +14,7 @@ fn take(allocator: &mut EventAllocator, position: u64) -> EventId {
     let slot = allocator.take(Event::pool).unwrap();
     let event = allocator.events().event(slot);
     assert!(
-        !event.query().unwrap(),
+        !event.signal().is_set(),
         "a slot is taken while it is in use"
     );
     event.signal().set();
@@ -28,10 +28,12 @@ model! {
     fn every_slot_is_handed_out_once_and_none_is_lost(preemptions = 3) {
         let mut allocator = EventAllocator::new();
         let returners = [1, 2].map(|position| (take(&mut allocator, position), allocator.events().clone()));
-        let returners = returners.map(|(slot, events)| spawn(move || events.unpin(once(slot))));
+        // SAFETY: each event is occupied, and is released once.
+        let returners = returners.map(|(slot, events)| spawn(move || unsafe { events.release(once(slot)) }));
         let mut held = vec![take(&mut allocator, 3)];
         let again = take(&mut allocator, 4);
-        allocator.events().unpin(once(again));
+        // SAFETY: as above.
+        unsafe { allocator.events().release(once(again)) };
         held.push(take(&mut allocator, 5));
         returners.into_iter().for_each(|thread| thread.join().unwrap());
 
@@ -43,13 +45,13 @@ model! {
 }
 
 model! {
-    /// Fails if `pin` doesn't compare the position.
+    /// Fails if `acquire` doesn't compare the position.
     fn an_event_is_not_reset_or_reused_under_a_waiter_on_the_device(preemptions = 3) {
         let queue = Queue::new();
         queue.run();
         let timeline = queue.timeline.clone();
         let waiter = spawn(move || {
-            if let Some(pin) = timeline.pin(1) {
+            if let Some(pin) = timeline.event_ref(1) {
                 assert!(pin.event().signal().is_set(), "the device would wait for ever");
             }
         });
@@ -88,7 +90,7 @@ model! {
         queue.run();
         let timeline = queue.timeline.clone();
         let stranger = spawn(move || {
-            let pin = timeline.pin(1);
+            let pin = timeline.event_ref(1);
             timeline.retire();
             assert!(pin.is_none_or(|pin| pin.event().signal().is_set() && !timeline.is_closed()));
         });

@@ -84,12 +84,11 @@ impl<A: Args> Kernel<A> {
         if let Some(required) = self.info().required_group {
             return Ok(required.map(|size| size as usize));
         }
-        let suggested = grid.into().suggested_group(|size| {
+        grid.into().suggested_group(|size| {
             let probe = self.binding().probe.lock();
             // SAFETY: the lock keeps the handle exclusive and alive.
             unsafe { probe.handle() }.suggest_group(size)
-        });
-        suggested.inspect_err(|error| self.home.context.health.notice(error))
+        })
     }
 
     fn reaching<T: Pod>(mut self, buffer: &Buffer<T>, access: Access) -> Self {

@@ -12,15 +12,16 @@ use crate::api::{
 use crate::device::watch_foreign;
 use crate::discovery::{Physical, check_members, platform_of};
 use crate::error::{Error, Result};
-use crate::memory::{Allocation, count_of};
+use crate::memory::{Allocation, Region, count_of};
 use crate::module::ModuleInner;
 use crate::pixels::{ImageDesc, ImageFormat, ImageShape};
+use crate::process;
 use crate::program::Program;
 use crate::rt;
 use crate::ze::{self, Address, Ownership};
 
 fn check_handle(handle: *mut c_void, what: &str) -> Result<()> {
-    rt::check_process()?;
+    process::check()?;
     if handle.is_null() {
         Err(Error::invalid(format_args!("the {what} to adopt is null")))
     } else {
@@ -33,7 +34,7 @@ fn check_handle(handle: *mut c_void, what: &str) -> Result<()> {
 /// For an object that another platform has used too, await that platform first.
 pub fn released(platform: &Platform) -> impl Future<Output = ()> + Send + use<> {
     let platform = platform.inner;
-    async move { _ = rt::unless_exiting(platform.tasks.emptied()).await }
+    async move { _ = rt::unless_stopped(platform.tasks.emptied()).await }
 }
 
 /// The platform of a driver.
@@ -200,7 +201,7 @@ pub unsafe fn adopt_buffer<T: Pod>(
                 ownership,
             )
         }?;
-        Buffer::over(Allocation::adopt(device, bytes, block).whole())
+        Buffer::over(Region::whole(Allocation::adopt(device, bytes, block)))
     };
     adopt().map_err(|error| error.during("adopting memory"))
 }

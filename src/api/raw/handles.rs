@@ -11,7 +11,7 @@ use crate::api::{
 use crate::device::OnPool;
 use crate::error::Result;
 use crate::memory::{HostAccess, Region};
-use crate::rt;
+use crate::process;
 use crate::sched::Access;
 
 /// A handle that may be used for as long as this lives.
@@ -142,12 +142,12 @@ pub fn event(
 ) -> impl Future<Output = Result<Option<Lent<ze_event_handle_t>>>> + Send + use<> {
     let point = event.point().clone();
     async move {
-        rt::check_process()?;
+        process::check()?;
         point.submitted().await;
         point.observe()?;
         let pin = point
             .timeline()
-            .and_then(|timeline| timeline.pin(point.position()));
+            .and_then(|timeline| timeline.event_ref(point.position()));
         Ok(pin.map(|pin| Lent {
             handle: pin.event().raw(),
             _loan: Box::new(pin),

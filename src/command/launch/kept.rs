@@ -168,12 +168,12 @@ impl Command for KeptLaunch {
         let function = &self.kernel.function;
         if function.binding(device).is_none() {
             function.bind(device)?;
-            device.admit(function);
+            device.evict_when_gone(function);
         }
         for sampler in self.arguments().filter_map(|argument| argument.sampler()) {
             if !sampler.is_made(device) {
                 sampler.make(device)?;
-                device.admit(sampler);
+                device.evict_when_gone(sampler);
             }
         }
         Ok(())

@@ -275,8 +275,9 @@ impl Command for Launch<'_> {
         if self.grid.start() != [0; 3] {
             device.info().require(Feature::GlobalOffset)?;
         }
-        let is_abroad =
-            |region: &Region| region.allocation.keeper(device).id != region.allocation.home.id;
+        let is_abroad = |region: &Region| {
+            region.allocation.replica_owner(device).id != region.allocation.home.id
+        };
         if self
             .kernel
             .reaches

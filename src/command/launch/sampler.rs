@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::device::{DeviceInner, GoneDevice, OnPool, PerDevice, Resident};
+use crate::device::{DeviceInner, Evict, GoneDevice, OnPool, PerDevice};
 use crate::error::Result;
 use crate::info::Feature;
 use crate::pixels::SamplerOptions;
@@ -44,7 +44,7 @@ impl SamplerCore {
     }
 }
 
-impl Resident for SamplerCore {
+impl Evict for SamplerCore {
     fn evict(self: Arc<Self>, device: GoneDevice) {
         drop(self.handles.take(device));
     }

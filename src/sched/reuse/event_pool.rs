@@ -1,17 +1,18 @@
 //! The lock-free event pool of one queue.
 //!
-//! A slot is in exactly one of these places:
+//! An event is in exactly one of these places:
 //!
 //! | Place | `state` | Who moves it on |
 //! | --- | --- | --- |
-//! | the allocator's chain | no pins | the holder of the queue's turn, by [`EventAllocator::take`] |
-//! | taken | no pins | the same thread, by [`EventPool::occupy`], [`EventAllocator::put_back`] or [`EventAllocator::set_aside`] |
-//! | in use | its command's position, and one pin or more | whoever removes the last pin |
-//! | the returned stack | no pins | the allocator, which swaps out the whole stack |
+//! | The allocator's chain | No references | The command that has the turn, by [`EventAllocator::take`] |
+//! | Taken | No references | The same command, by [`EventPool::occupy`], [`EventAllocator::put_back`] or [`EventAllocator::set_aside`] |
+//! | In use | Its command's position, and one reference or more | Whoever releases the last reference |
+//! | The returned stack | No references | The allocator, which swaps out the whole stack |
 //!
-//! Pushing by compare-and-swap and popping only by swapping leaves no room for ABA. A pin is added
-//! only while the position matches and another pin remains, so a recycled slot is never pinned on
-//! behalf of its previous command, and an event is reset only when no command waits for it (C8).
+//! The stack is pushed by compare-and-swap and popped only by swapping, which leaves no room for
+//! ABA. A reference is added only while the position matches and another reference remains. So a
+//! recycled event is never taken for that of its previous command, and an event is reset only when
+//! no command waits for it (C8: an early reset leaves a waiter waiting for ever).
 
 use std::sync::{Arc, OnceLock};
 
@@ -23,43 +24,43 @@ use crate::ze::Event;
 /// The size of the first block. Each later one is twice its predecessor.
 const FIRST_BLOCK: u32 = if cfg!(loom) { 1 } else { 16 };
 const BLOCKS: usize = 20;
-/// Pins come from commands in flight, of which there are far fewer than this holds.
-const PIN_BITS: u32 = 24;
-const PINS: u64 = (1 << PIN_BITS) - 1;
+/// References come from commands in flight, of which there are far fewer than these bits count.
+const REF_BITS: u32 = 24;
+const REFS: u64 = (1 << REF_BITS) - 1;
 const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct EventId(pub u32);
 
-struct Slot {
+struct Node {
     event: Event,
-    /// The position's low bits, above the count of pins.
+    /// The low [`REF_BITS`] count the references. The rest is the position of the event's command.
     state: AtomicU64,
-    /// The next slot of the chain or stack that this one is in.
+    /// The next id in the chain or stack that this event is in.
     next: AtomicU32,
 }
 
 pub(crate) struct EventPool {
-    blocks: [OnceLock<Box<[Slot]>>; BLOCKS],
+    blocks: [OnceLock<Box<[Node]>>; BLOCKS],
     returned: AtomicU32,
     disposal: OnceLock<Disposal>,
 }
 
-/// Takes over a closed pool's events, once none is pinned.
+/// Takes over a closed pool's events, once nothing refers to them.
 type Disposal = Box<dyn FnOnce(Vec<Event>) + Send + Sync>;
 
 impl Drop for EventPool {
     fn drop(&mut self) {
         if let Some(dispose) = self.disposal.take() {
             let blocks = self.blocks.iter_mut().filter_map(OnceLock::take);
-            dispose(blocks.flatten().map(|slot| slot.event).collect());
+            dispose(blocks.flatten().map(|node| node.event).collect());
         }
     }
 }
 
 impl EventPool {
     #[inline]
-    fn slot(&self, id: u32) -> &Slot {
+    fn node(&self, id: u32) -> &Node {
         let shifted = id + FIRST_BLOCK;
         let block = shifted.ilog2() - FIRST_BLOCK.ilog2();
         let events = self.blocks[block as usize]
@@ -70,7 +71,7 @@ impl EventPool {
 
     #[inline]
     pub fn event(&self, id: EventId) -> &Event {
-        &self.slot(id.0).event
+        &self.node(id.0).event
     }
 
     pub fn len(&self) -> usize {
@@ -81,43 +82,48 @@ impl EventPool {
             .sum()
     }
 
-    /// Gives a taken slot to the command at `position`, which holds the first pin.
+    /// Gives a taken event to the command at `position`, which holds the first reference.
     #[inline]
     pub fn occupy(&self, id: EventId, position: u64) {
-        self.slot(id.0)
+        self.node(id.0)
             .state
-            .store(position << PIN_BITS | 1, Release);
+            .store(position << REF_BITS | 1, Release);
     }
 
-    /// Pins the slot, unless the command at `position` has left it.
-    pub fn pin(self: Arc<Self>, id: EventId, position: u64) -> Option<EventRef> {
+    /// Adds a reference to an event, unless the command at `position` has given it up.
+    pub fn acquire(self: Arc<Self>, id: EventId, position: u64) -> Option<EventRef> {
         let add = |state: u64| {
-            (state & !PINS == position << PIN_BITS && state & PINS != 0).then_some(state + 1)
+            (state & !REFS == position << REF_BITS && state & REFS != 0).then_some(state + 1)
         };
-        let pinned = self
-            .slot(id.0)
+        let is_acquired = self
+            .node(id.0)
             .state
             .fetch_update(Acquire, Acquire, add)
             .is_ok();
-        pinned.then(|| EventRef { events: self, id })
+        is_acquired.then(|| EventRef { events: self, id })
     }
 
-    /// Removes one pin from each slot, and recycles those that had no other.
+    /// Removes one reference from each event, and recycles those that had no other.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns those references, and does not use the events afterwards.
     #[inline]
-    pub fn unpin(&self, ids: impl Iterator<Item = EventId>) {
+    pub unsafe fn release(&self, ids: impl Iterator<Item = EventId>) {
         let (mut head, mut tail) = (END, None);
         for EventId(id) in ids {
-            let slot = self.slot(id);
-            if slot.state.fetch_sub(1, AcqRel) & PINS != 1 {
+            let node = self.node(id);
+            if node.state.fetch_sub(1, AcqRel) & REFS != 1 {
                 continue;
             }
-            if let Err(error) = slot.event.reset() {
+            // SAFETY: that was the last reference, so no other thread uses the event.
+            if let Err(error) = unsafe { node.event.reset() } {
                 log!(warn, "an event is discarded: {error}");
                 continue;
             }
-            slot.next.store(head, Relaxed);
+            node.next.store(head, Relaxed);
             head = id;
-            tail.get_or_insert(slot);
+            tail.get_or_insert(node);
         }
         if let Some(tail) = tail {
             _ = self.returned.fetch_update(Release, Relaxed, |top| {
@@ -142,11 +148,12 @@ impl EventRef {
 
 impl Drop for EventRef {
     fn drop(&mut self) {
-        self.events.unpin(std::iter::once(self.id));
+        // SAFETY: this value owns one reference.
+        unsafe { self.events.release(std::iter::once(self.id)) };
     }
 }
 
-/// The one right to take slots from a pool and to grow it.
+/// The one right to take events from a pool and to grow it.
 pub(crate) struct EventAllocator {
     events: Arc<EventPool>,
     chain: u32,
@@ -172,7 +179,7 @@ impl EventAllocator {
         &self.events
     }
 
-    /// Makes sure of a free slot. `create` makes the given number of events if there is none.
+    /// Makes sure of a free node. `create` makes the given number of events if there is none.
     #[inline]
     pub fn reserve(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<()> {
         if self.chain == END {
@@ -184,22 +191,22 @@ impl EventAllocator {
         Ok(())
     }
 
-    /// Takes a slot whose event is reset, after [reserving](Self::reserve) it.
+    /// [Reserves](Self::reserve) an unsignalled event, and takes it.
     #[inline]
     pub fn take(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<EventId> {
         self.reserve(create)?;
         let id = self.chain;
-        self.chain = self.events.slot(id).next.load(Relaxed);
+        self.chain = self.events.node(id).next.load(Relaxed);
         Ok(EventId(id))
     }
 
-    /// Returns a slot that the driver was never asked to signal.
+    /// Returns an event that the driver was never asked to signal.
     pub fn put_back(&mut self, id: EventId) {
-        self.events.slot(id.0).next.store(self.chain, Relaxed);
+        self.events.node(id.0).next.store(self.chain, Relaxed);
         self.chain = id.0;
     }
 
-    /// Keeps a taken slot, which no position occupies, from being reset until the pin is dropped.
+    /// Keeps a taken event that no position occupies from being reset, until the result is dropped.
     pub fn set_aside(&self, id: EventId) -> EventRef {
         self.events.occupy(id, 0);
         EventRef {
@@ -216,16 +223,13 @@ impl EventAllocator {
 
     #[cold]
     fn grow(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<()> {
-        let exhausted = || {
-            Error::new(
-                ErrorKind::OutOfMemory,
-                "the queue's event pool is exhausted",
-            )
+        let Some(block) = self.events.blocks.get(self.grown) else {
+            let cause = "the queue's event pool is exhausted";
+            return Err(Error::new(ErrorKind::OutOfMemory, cause));
         };
-        let block = self.events.blocks.get(self.grown).ok_or_else(exhausted)?;
         let count = FIRST_BLOCK << self.grown;
         let first = count - FIRST_BLOCK;
-        let events = (first + 1..).zip(create(count)?).map(|(next, event)| Slot {
+        let events = (first + 1..).zip(create(count)?).map(|(next, event)| Node {
             event,
             state: AtomicU64::new(0),
             next: AtomicU32::new(if next < first + count { next } else { END }),

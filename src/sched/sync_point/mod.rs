@@ -8,7 +8,6 @@ mod profile;
 mod promise;
 mod wait;
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -16,7 +15,8 @@ pub(crate) use self::profile::Profile;
 pub(crate) use self::promise::Promise;
 pub(crate) use self::wait::Wait;
 use crate::error::{Error, Result};
-use crate::sched::{Causes, Poison, Progress, Timeline};
+use crate::process;
+use crate::sched::{Causes, Idle, Poison, Progress, Timeline};
 use crate::sync::{AcqRel, Acquire, AtomicBool, Mutex};
 
 /// The failure of one command.
@@ -41,6 +41,14 @@ impl Failure {
     }
 }
 
+/// Names one of the counters of a timeline.
+#[derive(Clone, Copy)]
+enum Counter {
+    Submitted,
+    Passed,
+    Settled,
+}
+
 enum Producer {
     Queue(Arc<Timeline>),
     Host(Box<Resolution>),
@@ -58,8 +66,8 @@ pub(crate) enum HostSignal {
 }
 
 struct Resolution {
-    /// Goes from 0 to 1.
-    pub made: Progress,
+    /// This goes from 0 to 1 when the promise is resolved.
+    progress: Progress,
     signal: HostSignal,
     time: OnceLock<Instant>,
 }
@@ -73,21 +81,14 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     pub fn on(timeline: &Arc<Timeline>, profiled: bool) -> Arc<Self> {
-        let profile = profiled.then(|| {
-            let profile = Profile {
-                queued: Instant::now(),
-                submitted: None,
-                previous_end: None,
-                ran: None,
-                recording: None,
-                steps: BTreeMap::new(),
-            };
-            Box::new(Mutex::new(profile))
-        });
+        Self::new(Producer::Queue(timeline.clone()), profiled)
+    }
+
+    fn new(producer: Producer, profiled: bool) -> Arc<Self> {
         Arc::new(Self {
-            producer: Producer::Queue(timeline.clone()),
+            producer,
             failure: OnceLock::new(),
-            profile,
+            profile: profiled.then(|| Box::new(Mutex::new(Profile::new()))),
         })
     }
 
@@ -160,26 +161,47 @@ impl SyncPoint {
         Some((resolution.signal, resolution.time.get().copied()))
     }
 
-    /// Whether it can no longer fail alone.
+    /// One of the counters that the sync point waits on. A promise has one counter for all.
+    #[inline]
+    fn progress(&self, counter: Counter) -> &Progress {
+        match (&self.outcome.producer, counter) {
+            (Producer::Queue(timeline), Counter::Submitted) => &timeline.submitted,
+            (Producer::Queue(timeline), Counter::Passed) => &timeline.passed,
+            (Producer::Queue(timeline), Counter::Settled) => &timeline.settled,
+            (Producer::Host(resolution), _) => &resolution.progress,
+        }
+    }
+
+    #[inline]
+    fn has_reached(&self, counter: Counter) -> bool {
+        self.progress(counter).get() >= self.position
+    }
+
+    /// Whether the driver has the command, or it was skipped. Its own failure is final from then on.
     #[inline]
     pub fn is_submitted(&self) -> bool {
-        match &self.outcome.producer {
-            Producer::Queue(timeline) => timeline.submitted() >= self.position,
-            Producer::Host(resolution) => resolution.made.get() >= self.position,
-        }
+        self.has_reached(Counter::Submitted)
     }
 
     /// Whether it is known to touch no device memory any more.
     #[inline]
     pub fn has_passed(&self) -> bool {
-        match &self.outcome.producer {
-            Producer::Queue(timeline) => timeline.passed() >= self.position,
-            Producer::Host(resolution) => resolution.made.get() >= self.position,
-        }
+        self.has_reached(Counter::Passed)
     }
 
-    /// Whether it would resolve a user's future, if need be after retiring.
+    /// Waits until the devices are past all of `points`. There is no proof if any of them is lost.
+    pub async fn all_passed(points: &[Self]) -> Option<Idle> {
+        for point in points {
+            point.passed().await;
+        }
+        points.iter().all(Self::has_passed).then_some(Idle(()))
+    }
+
+    /// Whether a user's future for this would resolve now, if need be after retiring.
     pub fn is_complete(&self) -> bool {
+        if process::has_stopped() {
+            return true;
+        }
         let Some(timeline) = self.timeline() else {
             return self.has_passed();
         };
@@ -187,7 +209,7 @@ impl SyncPoint {
             timeline.retire();
         }
         if self.has_passed() {
-            timeline.settled.get() >= self.position
+            self.has_reached(Counter::Settled)
         } else {
             timeline.is_lost()
         }

@@ -18,6 +18,18 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
+    /// The profile of a command that is being enqueued now.
+    pub(super) fn new() -> Self {
+        Self {
+            queued: Instant::now(),
+            submitted: None,
+            previous_end: None,
+            ran: None,
+            recording: None,
+            steps: BTreeMap::new(),
+        }
+    }
+
     /// The earliest that a part which was `submitted` then can have started. Each reading of the
     /// device's clock is off by a little, which would let a queue's commands seem to overlap.
     pub fn earliest_start(&self, submitted: Instant) -> Instant {

@@ -1,31 +1,23 @@
 //! Sync points that the host ends.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use super::{HostSignal, Outcome, Producer, Resolution, SyncPoint};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sched::Progress;
 
-/// The right to decide a sync point on the host. One that is dropped undecided fails its sync point, which takes
-/// a lock, so the child of a fork must forget it instead.
+/// The right to end a sync point on the host. A promise that is dropped unresolved fails it.
 pub(crate) struct Promise(SyncPoint);
 
 impl Promise {
     pub fn new(signal: HostSignal) -> Self {
         let producer = Producer::Host(Box::new(Resolution {
-            made: Progress::new(0),
+            progress: Progress::new(0),
             signal,
             time: OnceLock::new(),
         }));
-        Self(SyncPoint::new(
-            Arc::new(Outcome {
-                producer,
-                failure: OnceLock::new(),
-                profile: None,
-            }),
-            1,
-        ))
+        Self(SyncPoint::new(Outcome::new(producer, false), 1))
     }
 
     pub fn point(&self) -> &SyncPoint {
@@ -43,7 +35,7 @@ impl Promise {
         }
         if let Producer::Host(resolution) = &self.0.outcome.producer {
             resolution.time.get_or_init(Instant::now);
-            resolution.made.set(1).wake();
+            resolution.progress.set(1).wake();
         }
     }
 }

@@ -1,62 +1,55 @@
 //! Waiting for a sync point: the path from `poll` to a wake-up.
 //!
-//! A wait follows its sync point through the timeline's counters, one registration at a time. Only the
-//! wait for the device has no thread to end it, so there the task spins or the reactor looks, as
-//! the [`WaitPlan`] says.
+//! A wait follows its sync point through the timeline's counters, and is registered with one at a
+//! time. Some thread moves each counter and wakes the waiters, except for `passed`, which moves only
+//! when somebody retires. So for that one the task spins or the reactor looks, as the [`WaitPlan`] says.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use super::{Producer, SyncPoint};
-use crate::sched::{DurationKey, Key, Progress, SPIN, Sample, Timeline, WaitPlan};
+use super::{Counter, SyncPoint};
+use crate::sched::{DurationKey, SPIN, Sample, Timeline, WaitPlan, WaiterKey};
 use crate::sync::{Nanos, Relaxed, now};
 
 /// How far a sync point has to get.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Goal {
-    /// To the driver, or to being skipped.
+    /// The driver has the command, or the command was skipped.
     Submitted,
-    /// Past the device, or lost after being submitted.
+    /// The device is past the command, or is lost after the command was submitted.
     Passed,
-    /// Past its host stages too, or lost anywhere.
+    /// The host stages have ended too, or the context is lost.
     Complete,
-    /// The same, for a user's task and not one on the runtime's pool, whose thread may be held
-    /// briefly. `work` is the sum of the queue's signatures up to the sync point, if that is known.
-    Awaited { work: Option<u32> },
-}
-
-#[derive(Clone, Copy)]
-enum Registration {
-    Decided(Key),
-    Submitted(Key),
-    Passed(Key),
-    Settled(Key),
+    /// The same, for a user's task, which yields where a task of the runtime's would spin. It has
+    /// the sum of the queue's duration keys up to the sync point, if that is known.
+    Awaited(Option<u32>),
 }
 
 /// A wait for the device that is under way.
-struct Watch {
+struct DeviceWait {
     plan: WaitPlan,
     duration_key: DurationKey,
     start: Nanos,
+    /// When the task last found the device still at work.
     pending_at: Nanos,
 }
 
-/// Resolves when a sync point has got far enough. Whether it failed is for the sync point to say.
+/// Resolves when a sync point has got far enough, whether or not it has failed.
 pub(crate) struct Wait {
     point: SyncPoint,
     goal: Goal,
-    /// Most waits are never polled or end at their first poll, and stay small without this.
+    /// This is boxed to keep waits small, since most are never polled or end at their first poll.
     pending: Option<Box<Pending>>,
 }
 
 #[derive(Default)]
 struct Pending {
-    registration: Option<Registration>,
-    watch: Option<Watch>,
+    registration: Option<(Counter, WaiterKey)>,
+    on_device: Option<DeviceWait>,
 }
 
 impl SyncPoint {
-    /// Waits until this can be waited for on its device, or has failed.
+    /// Waits until a device can wait for this, or it has failed.
     pub fn submitted(&self) -> Wait {
         Wait::new(self.clone(), Goal::Submitted)
     }
@@ -71,10 +64,10 @@ impl SyncPoint {
         Wait::new(self.clone(), Goal::Complete)
     }
 
-    /// A user's wait for completion. `work` is the sum of the queue's signatures up to this sync point.
+    /// A user's wait for completion. `duration_keys` is the sum of the queue's keys up to this.
     #[inline]
-    pub fn awaited(self, work: Option<u32>) -> Wait {
-        Wait::new(self, Goal::Awaited { work })
+    pub fn awaited(self, duration_keys: Option<u32>) -> Wait {
+        Wait::new(self, Goal::Awaited(duration_keys))
     }
 }
 
@@ -93,148 +86,142 @@ impl Wait {
         &self.point
     }
 
-    /// Another wait for the same thing.
-    pub fn fork(&self) -> Self {
-        Self::new(self.point.clone(), self.goal)
-    }
-
     #[inline]
     fn cancel(&mut self) {
-        let Some(registration) = self
-            .pending
-            .as_mut()
-            .and_then(|pending| pending.registration.take())
-        else {
-            return;
-        };
-        match (&self.point.outcome.producer, registration) {
-            (Producer::Host(resolution), Registration::Decided(key)) => resolution.made.cancel(key),
-            (Producer::Queue(timeline), Registration::Submitted(key)) => {
-                timeline.submitted.cancel(key)
-            }
-            (Producer::Queue(timeline), Registration::Passed(key)) => timeline.passed.cancel(key),
-            (Producer::Queue(timeline), Registration::Settled(key)) => timeline.settled.cancel(key),
-            _ => unreachable!("a registration is made with its mark's source"),
+        if let Some(pending) = &mut self.pending
+            && let Some((counter, key)) = pending.registration.take()
+        {
+            self.point.progress(counter).cancel(key);
         }
     }
-}
 
-/// One poll of a [`Wait`].
-struct Attempt<'a> {
-    position: u64,
-    waker: &'a Waker,
-    registration: &'a mut Option<Registration>,
-}
+    fn advance(&self, pending: &mut Pending, waker: &Waker) -> Poll<()> {
+        let (point, goal) = (&self.point, self.goal);
+        let Some(timeline) = point.timeline() else {
+            return self.reach(Counter::Passed, pending, waker, || false);
+        };
+        // Order must hold across a lost context too, so only completion gives up before submission.
+        let gave_up = || matches!(goal, Goal::Complete | Goal::Awaited(_)) && timeline.is_lost();
+        ready!(self.reach(Counter::Submitted, pending, waker, gave_up));
+        if goal == Goal::Submitted {
+            return Poll::Ready(());
+        }
+        ready!(self.pass(timeline, pending, waker));
+        match (goal, pending.on_device.take()) {
+            (Goal::Awaited(_), Some(wait)) => wait.conclude(timeline),
+            (Goal::Awaited(Some(keys)), None) => timeline.awaited_keys.store(keys, Relaxed),
+            _ => {}
+        }
+        if goal == Goal::Passed || !point.has_passed() {
+            return Poll::Ready(());
+        }
+        self.reach(Counter::Settled, pending, waker, || false)
+    }
 
-impl Attempt<'_> {
-    /// Waits for a counter that some thread is going to move, unless `gave_up`.
+    /// Waits for a counter that some thread is going to move, unless the wait `gave_up`.
     #[inline]
     fn reach(
-        &mut self,
-        counter: &Progress,
-        registration: fn(Key) -> Registration,
+        &self,
+        counter: Counter,
+        pending: &mut Pending,
+        waker: &Waker,
         gave_up: impl Fn() -> bool,
     ) -> Poll<()> {
-        let over = || counter.get() >= self.position || gave_up();
-        if over() {
-            return Poll::Ready(());
-        }
-        let key = counter.register(self.position, self.waker, ());
-        if over() {
-            counter.cancel(key);
-            return Poll::Ready(());
-        }
-        *self.registration = Some(registration(key));
-        Poll::Pending
-    }
-
-    fn pass(&mut self, timeline: &Timeline, goal: Goal, watch: &mut Option<Watch>) -> Poll<()> {
-        let position = self.position;
-        let over = || timeline.passed() >= position || timeline.is_lost();
-        let look = || {
-            over() || {
-                timeline.retire();
-                over()
-            }
-        };
-        let is_new = watch.is_none() && matches!(goal, Goal::Awaited { .. });
-        if is_new && !over() && timeline.joins_waiters(position) {
-            // A query that finds work ended costs CUDA 2 µs. Letting the other tasks have their
-            // turn first lets one query serve them all.
-            self.waker.wake_by_ref();
-            return Poll::Pending;
-        }
-        if !over() {
-            let retired = timeline.retire();
-            // A poll copies only so much, and one of a map or of `ready` goes on to other sync points.
-            let goes_on = retired.copied > 0 && goal == Goal::Awaited { work: None };
-            if goes_on || retired.is_partial && !over() {
-                self.waker.wake_by_ref();
+        let is_over = || self.point.has_reached(counter) || gave_up();
+        if !is_over() {
+            let key = (self.point.progress(counter)).register(self.point.position, waker, None);
+            if !is_over() {
+                pending.registration = Some((counter, key));
                 return Poll::Pending;
             }
+            self.point.progress(counter).cancel(key);
         }
-        if over() {
+        Poll::Ready(())
+    }
+
+    /// Waits until the device is past the sync point or lost.
+    fn pass(&self, timeline: &Timeline, pending: &mut Pending, waker: &Waker) -> Poll<()> {
+        let position = self.point.position;
+        let is_over = || timeline.passed() >= position || timeline.is_lost();
+        let yield_now = || {
+            waker.wake_by_ref();
+            Poll::Pending
+        };
+        if is_over() {
+            return Poll::Ready(());
+        }
+        let is_new = pending.on_device.is_none() && matches!(self.goal, Goal::Awaited(_));
+        if is_new && timeline.joins_waiters(position) {
+            // A query that finds work ended costs CUDA 2 µs. Letting the other tasks run first lets
+            // one query serve them all.
+            return yield_now();
+        }
+        let retired = timeline.retire();
+        // One poll may copy only so much, and a map or `ready` would go on to other sync points.
+        let would_go_on = retired.copied > 0 && self.goal == Goal::Awaited(None);
+        if would_go_on || retired.is_partial && !is_over() {
+            return yield_now();
+        }
+        if is_over() {
             return Poll::Ready(());
         }
         let mut time = now();
-        let watch = match (watch, goal) {
-            (Some(watch), _) => watch,
-            (watch, Goal::Awaited { work }) => {
-                // What this wait covers is all the work since the last one.
-                let duration_key = DurationKey(work.map_or(0, |work| {
-                    work.wrapping_sub(timeline.awaited_work.swap(work, Relaxed))
-                }));
-                let plan = timeline.history.lock().plan(duration_key, time);
-                watch.insert(Watch {
-                    plan,
-                    duration_key,
-                    start: time,
-                    pending_at: time,
-                })
+        let wait = match (&mut pending.on_device, self.goal) {
+            (Some(wait), _) => wait,
+            (none, Goal::Awaited(keys)) => {
+                // This wait covers all the commands since the last one.
+                let since =
+                    |keys: u32| keys.wrapping_sub(timeline.awaited_keys.swap(keys, Relaxed));
+                let key = DurationKey(keys.map_or(0, since));
+                let plan = timeline.history.lock().plan(key, time);
+                none.insert(DeviceWait::new(plan, key, time))
             }
-            (watch, _) => {
-                // Yielding would only move this task between the pool's threads.
+            (none, _) => {
+                // Yielding would only move this task between the pool's threads, so it spins.
                 let start = time;
                 while time < start + SPIN {
-                    if look() {
+                    timeline.retire();
+                    if is_over() {
                         return Poll::Ready(());
                     }
                     time = now();
                 }
                 let plan = WaitPlan::backing_off(time);
-                watch.insert(Watch {
-                    plan,
-                    duration_key: DurationKey::default(),
-                    start,
-                    pending_at: time,
-                })
+                none.insert(DeviceWait::new(plan, DurationKey::default(), start))
             }
         };
-        watch.pending_at = time;
-        if watch.plan.spins(time) {
-            self.waker.wake_by_ref();
-            return Poll::Pending;
+        wait.pending_at = time;
+        if wait.plan.spins(time) {
+            return yield_now();
         }
-        let key = timeline.passed.register(position, self.waker, watch.plan);
-        if over() {
+        let key = timeline.passed.register(position, waker, Some(wait.plan));
+        if is_over() {
             timeline.passed.cancel(key);
             return Poll::Ready(());
         }
-        *self.registration = Some(Registration::Passed(key));
-        timeline.look_by(watch.plan.next_look(time));
+        pending.registration = Some((Counter::Passed, key));
+        timeline.look_by(wait.plan.next_look(time));
         Poll::Pending
     }
 }
 
-impl Watch {
+impl DeviceWait {
+    fn new(plan: WaitPlan, duration_key: DurationKey, start: Nanos) -> Self {
+        Self {
+            plan,
+            duration_key,
+            start,
+            pending_at: start,
+        }
+    }
+
+    /// Tells the queue's history how long the wait took.
     fn conclude(self, timeline: &Timeline) {
         let at_most = now().saturating_sub(self.start);
         let pending_at = self.pending_at.max(timeline.pending_at.load(Relaxed));
         let at_least = (pending_at - self.start).min(at_most);
-        timeline
-            .history
-            .lock()
-            .learn(self.duration_key, Sample { at_least, at_most });
+        let sample = Sample { at_least, at_most };
+        timeline.history.lock().learn(self.duration_key, sample);
     }
 }
 
@@ -253,47 +240,10 @@ impl Future for Wait {
     }
 }
 
-impl Wait {
-    fn advance(
-        &self,
-        Pending {
-            registration,
-            watch,
-        }: &mut Pending,
-        waker: &Waker,
-    ) -> Poll<()> {
-        let Self { point, goal, .. } = self;
-        let mut attempt = Attempt {
-            position: point.position,
-            waker,
-            registration,
-        };
-        let timeline = match &point.outcome.producer {
-            Producer::Host(resolution) => {
-                return attempt.reach(&resolution.made, Registration::Decided, || false);
-            }
-            Producer::Queue(timeline) => timeline,
-        };
-        // Order must hold across a lost context too, so only completion gives up before submission.
-        let gave_up =
-            || matches!(goal, Goal::Complete | Goal::Awaited { .. }) && timeline.is_lost();
-        ready!(attempt.reach(&timeline.submitted, Registration::Submitted, gave_up));
-        if *goal == Goal::Submitted {
-            return Poll::Ready(());
-        }
-        ready!(attempt.pass(timeline, *goal, watch));
-        if let Goal::Awaited { work } = *goal {
-            match watch.take() {
-                Some(watch) => watch.conclude(timeline),
-                None => work
-                    .into_iter()
-                    .for_each(|work| timeline.awaited_work.store(work, Relaxed)),
-            }
-        }
-        if *goal == Goal::Passed || !point.has_passed() {
-            return Poll::Ready(());
-        }
-        attempt.reach(&timeline.settled, Registration::Settled, || false)
+/// The clone is another wait for the same thing, which has not been polled.
+impl Clone for Wait {
+    fn clone(&self) -> Self {
+        Self::new(self.point.clone(), self.goal)
     }
 }
 

@@ -14,7 +14,7 @@ type RetireHook = Box<dyn FnOnce(&Event) + Send + Sync>;
 #[derive(Default)]
 pub(crate) struct InFlight {
     /// The events that the command waits for on the device.
-    pub pins: SmallVec<[EventRef; 1]>,
+    pub event_refs: SmallVec<[EventRef; 1]>,
     /// Run when the device is past, before anyone can know. They must be brief and not user code.
     pub hooks: Vec<RetireHook>,
     /// How many bytes the retire hooks copy, up to [`MOST_PER_HOOK`].
@@ -26,7 +26,7 @@ pub(crate) struct InFlight {
 impl InFlight {
     #[inline]
     pub fn take(&mut self) -> Option<Self> {
-        let is_empty = self.pins.is_empty() && self.hooks.is_empty() && !self.prints;
+        let is_empty = self.event_refs.is_empty() && self.hooks.is_empty() && !self.prints;
         (!is_empty).then(|| std::mem::take(self))
     }
 

@@ -4,6 +4,8 @@
 //! has it, *passed* once the device is past it, and *complete* once the host stages up to it have
 //! ended too. The queue is in order, so one signalled event shows that all before it have passed.
 //! A position that never reaches the driver is skipped only after all before it have passed.
+//!
+//! This file submits positions. Its neighbours retire them, and tend the timeline for the reactor.
 
 mod in_flight;
 mod retire;
@@ -16,55 +18,59 @@ use std::sync::{Arc, Weak};
 
 pub(crate) use self::in_flight::{InFlight, MOST_PER_HOOK};
 use self::retire::Retirer;
-
 pub(crate) use self::ticket::{Ticket, TicketCell, TicketCounter};
-use super::health::OnLoss;
-use super::{
-    EventId, EventPool, EventRef, Health, History, Progress, Reactor, Scratch, WaitPlan, Wakeups,
-};
 use crate::error::{Error, Result};
-use crate::sync::{AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, Relaxed, Release};
+use crate::sched::{
+    DeviceOwned, EventId, EventPool, EventRef, Health, History, Idle, Progress, Reactor, Scratch,
+    Wakeups,
+};
+use crate::sync::{
+    AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, Relaxed, Release,
+};
 
 /// The most positions in flight. A driver blocks the appending thread at about a thousand.
 pub(crate) const WINDOW: u64 = if cfg!(loom) { 2 } else { 256 };
-/// Set in a window entry whose position has [`InFlight`].
+/// This bit is set in the window for a position that has an [`InFlight`].
 const HAS_RESOURCES: u32 = 1 << 31;
 
 pub(crate) struct Timeline {
-    /// Moved by the holder of the turn.
+    /// The last submitted position. Only the command that has the turn moves it.
     pub(super) submitted: Progress,
-    /// Moved under `retirer`.
-    pub(super) passed: Progress<WaitPlan>,
-    /// The position before the oldest unfinished host stage. Moved under `stages`.
+    /// The last passed position. It moves only while `retirer` is locked.
+    pub(super) passed: Progress,
+    /// The position before the oldest unfinished host stage. It moves only while `stages` is locked.
     pub(super) settled: Progress,
+    /// The positions whose host stages have not ended.
     stages: Mutex<BTreeSet<u64>>,
-    /// The slot of each position in flight, at the position modulo `WINDOW`.
+    /// The event id of each position in flight, at the position modulo `WINDOW`.
     window: Box<[AtomicU32]>,
-    /// The `HAS_RESOURCES` positions with their in-flight resources, oldest first.
-    in_flight: Mutex<VecDeque<(u64, InFlight)>>,
+    /// What the positions in flight hold, oldest first. Most positions hold nothing.
+    in_flight: Mutex<VecDeque<(u64, DeviceOwned<InFlight>)>>,
     events: Weak<EventPool>,
+    /// Holding this lock is the right to query the events in flight.
     retirer: Mutex<Retirer>,
-    /// Set under `retirer`. `passed` never moves afterwards.
+    /// This is set while `retirer` is locked, and `passed` never moves afterwards.
     lost: AtomicBool,
     health: Arc<Health>,
     reactor: Arc<Reactor>,
     /// Whether the reactor has this timeline among its sources.
     watched: AtomicBool,
-    /// When the reactor must look next. Waiters lower it; the reactor resets it before it looks.
+    /// When the reactor must look next. Waiters lower it, and the reactor resets it before it looks.
     due: AtomicU64,
-    /// `submitted` at the reactor's last look.
+    /// The value of `submitted` at the reactor's last look.
     seen: AtomicU64,
     /// The last time that the reactor looked and had nobody to wake.
     pub(super) pending_at: AtomicU64,
     pub(super) history: Mutex<History>,
-    /// The sum of the work up to the position that was last awaited.
-    pub(super) awaited_work: AtomicU32,
-    /// The furthest position that a user has waited for. Only a hint.
+    /// The sum of the duration keys up to the position that was last awaited.
+    pub(super) awaited_keys: AtomicU32,
+    /// The furthest position that a user has waited for. It is only a hint.
     awaited: AtomicU64,
     pub scratch: Scratch,
 }
 
 impl Timeline {
+    /// Makes a timeline, and the one source of its tickets. Fails if the context is lost.
     pub fn new(
         events: &Arc<EventPool>,
         health: Arc<Health>,
@@ -78,10 +84,7 @@ impl Timeline {
             window: (0..WINDOW).map(|_| AtomicU32::new(0)).collect(),
             in_flight: Mutex::default(),
             events: Arc::downgrade(events),
-            retirer: Mutex::new(Retirer {
-                events: Some(events.clone()),
-                strikes: 0,
-            }),
+            retirer: Mutex::default(),
             lost: AtomicBool::new(false),
             health,
             reactor,
@@ -90,13 +93,13 @@ impl Timeline {
             seen: AtomicU64::new(0),
             pending_at: AtomicU64::new(0),
             history: Mutex::default(),
-            awaited_work: AtomicU32::new(0),
+            awaited_keys: AtomicU32::new(0),
             awaited: AtomicU64::new(0),
             scratch: Scratch::default(),
         });
-        timeline
-            .health
-            .register(Arc::<Self>::downgrade(&timeline))?;
+        timeline.retirer.lock().events = Some(DeviceOwned::new(events.clone()));
+        let source = Arc::downgrade(&timeline);
+        timeline.health.register(source, &timeline.reactor)?;
         let counter = TicketCounter::new(&timeline);
         Ok((timeline, counter))
     }
@@ -116,19 +119,20 @@ impl Timeline {
         &self.health
     }
 
+    /// Whether no further position will ever pass. This follows shortly after the context's loss.
     #[inline]
     pub fn is_lost(&self) -> bool {
         self.lost.load(Acquire)
     }
 
     #[inline]
-    fn entry(&self, position: u64) -> &AtomicU32 {
+    fn window_at(&self, position: u64) -> &AtomicU32 {
         &self.window[(position % WINDOW) as usize]
     }
 
     #[inline]
-    fn slot_at(&self, position: u64) -> EventId {
-        EventId(self.entry(position).load(Acquire) & !HAS_RESOURCES)
+    fn event_id(&self, position: u64) -> EventId {
+        EventId(self.window_at(position).load(Acquire) & !HAS_RESOURCES)
     }
 
     /// Whether `position` fits into the window, if need be after retiring.
@@ -141,22 +145,16 @@ impl Timeline {
         }
     }
 
-    /// Submits the ticket's next position, which the driver has, and whose slot is occupied.
+    /// Submits the ticket's next position. The driver has its command, which occupies the event `id`.
     #[inline]
-    pub fn publish(
-        self: &Arc<Self>,
-        ticket: &mut Ticket,
-        slot: EventId,
-        in_flight: Option<InFlight>,
-    ) {
-        let position = ticket.next();
-        let mut entry = slot.0;
-        if let Some(in_flight) = in_flight {
+    pub fn publish(self: &Arc<Self>, ticket: &mut Ticket, id: EventId, held: Option<InFlight>) {
+        let (position, EventId(mut bits)) = (ticket.next(), id);
+        if let Some(in_flight) = held {
             self.hold(position, in_flight);
-            entry |= HAS_RESOURCES;
+            bits |= HAS_RESOURCES;
         }
         ticket.spend(self, position);
-        self.entry(position).store(entry, Release);
+        self.window_at(position).store(bits, Release);
         let wakeups = self.submitted.set(position);
         // The fence in `set` pairs with the one in `rest`.
         if !self.watched.load(Relaxed) && !self.watched.swap(true, AcqRel) {
@@ -167,12 +165,16 @@ impl Timeline {
 
     #[inline(never)]
     fn hold(&self, position: u64, in_flight: InFlight) {
-        self.in_flight.lock().push_back((position, in_flight));
+        (self.in_flight.lock()).push_back((position, DeviceOwned::new(in_flight)));
     }
 
-    /// Submits and passes the rest of a ticket without the device. All before it must have passed,
-    /// unless the timeline is lost.
+    /// Submits and passes the rest of a ticket without the device. All earlier positions must have
+    /// passed, unless the context is lost. The positions are then only submitted.
     pub fn skip(&self, ticket: &mut Ticket) {
+        // The device may have a part of the command, so its positions must not pass after a loss.
+        if self.health.is_lost() {
+            self.stop(self.retirer.lock()).wake();
+        }
         let (first, last) = (ticket.next(), ticket.last());
         let retirer = self.retirer.lock();
         let mut passed = Wakeups::default();
@@ -183,54 +185,52 @@ impl Timeline {
         ticket.spend(self, last);
         let submitted = self.submitted.set(last);
         drop(retirer);
-        passed.wake();
-        submitted.wake();
+        passed.and(submitted).wake();
     }
 
-    /// Pins the event of a submitted position, unless the device is past it or lost.
-    pub fn pin(&self, position: u64) -> Option<EventRef> {
+    /// Returns the event of a submitted position, unless the device is past it or lost.
+    pub fn event_ref(&self, position: u64) -> Option<EventRef> {
         if self.passed() >= position || self.is_lost() {
             return None;
         }
-        self.events.upgrade()?.pin(self.slot_at(position), position)
+        (self.events.upgrade()?).acquire(self.event_id(position), position)
     }
 
-    /// Lets go of the events of a queue that will submit no more and has nothing in flight.
+    /// Lets go of the events, for a queue that will submit no more and has nothing in flight.
     pub fn close(&self) {
         let events = self.retirer.lock().events.take();
-        drop(events);
+        drop(events.and_then(|events| events.release(Some(Idle(())))));
     }
 
-    /// The size of its event pool.
+    /// How many events the queue has.
     pub fn events(&self) -> usize {
         self.events.upgrade().map_or(0, |events| events.len())
     }
 
-    /// Whether nothing can be submitted any more.
+    /// Whether the queue is closed, and no other queue refers to its events.
     pub fn is_closed(&self) -> bool {
         self.events.strong_count() == 0
     }
 
-    /// Loses the context. This queue is lost on return, even if another thread lost it first.
+    /// Loses the context, and fails this queue's waiters at once. No lock may be held.
     #[cold]
     pub fn lose(&self, cause: &Error) {
         self.health.lose(cause);
-        self.abandon();
+        self.stop(self.retirer.lock()).wake();
     }
 
-    /// Stops tracking the device and wakes everyone. Nothing proves that the device is past what is
-    /// in flight or being appended, so the events leak, and the in-flight resources with them.
-    fn abandon(&self) {
-        let mut retirer = self.retirer.lock();
+    /// Stops tracking the device of a lost context, and returns the wakers of all waiters. The
+    /// events leak, and so does what is in flight.
+    fn stop(&self, mut retirer: MutexGuard<'_, Retirer>) -> Wakeups {
         self.lost.store(true, Release);
-        std::mem::forget(retirer.events.take());
+        retirer.events = None;
         drop(retirer);
-        self.submitted.release_up_to(u64::MAX).wake();
-        self.passed.release_up_to(u64::MAX).wake();
-        self.settled.release_up_to(u64::MAX).wake();
+        let all = |counter: &Progress| counter.release_up_to(u64::MAX);
+        (all(&self.submitted).and(all(&self.passed))).and(all(&self.settled))
     }
 
-    /// Notes a wait for `position`, and says once whether it comes behind another that is pending.
+    /// Notes a user's wait for `position`. Returns whether that wait is the furthest so far, and
+    /// comes behind another that is still pending.
     #[inline]
     pub(super) fn joins_waiters(&self, position: u64) -> bool {
         let furthest = self.awaited.load(Relaxed);
@@ -238,17 +238,5 @@ impl Timeline {
             self.awaited.store(position, Relaxed);
         }
         self.passed() < furthest && furthest < position
-    }
-}
-
-impl OnLoss for Timeline {
-    fn on_loss(&self) {
-        self.abandon();
-    }
-}
-
-impl Drop for Timeline {
-    fn drop(&mut self) {
-        std::mem::forget(self.in_flight.lock().drain(..).collect::<Vec<_>>());
     }
 }

@@ -3,142 +3,151 @@
 use std::sync::Arc;
 
 use super::{HAS_RESOURCES, MOST_PER_HOOK, Timeline};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::log::log;
 use crate::panics::contain;
-use crate::sched::{EventPool, STRIKES, Wakeups};
+use crate::sched::{DeviceOwned, EventPool, Idle, STRIKES, Wakeups};
 use crate::sync::{MutexGuard, NoUserCode, Relaxed};
 use crate::ze::Event;
 
 /// The most bytes that the retire hooks of one poll, or of one look of the reactor, copy.
 const MOST_PER_POLL: usize = 4 * MOST_PER_HOOK;
 
-/// The state of the retiring role, which one thread holds at a time (C4).
+/// What the one thread that is retiring has to itself.
+#[derive(Default)]
 pub(super) struct Retirer {
-    /// `None` once the queue is closed or lost.
-    pub events: Option<Arc<EventPool>>,
-    pub strikes: u32,
+    /// This is `None` once the queue is closed or lost.
+    pub events: Option<DeviceOwned<Arc<EventPool>>>,
+    /// How many attempts to retire have failed in a row.
+    strikes: u32,
 }
 
 /// What came of an attempt to retire.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Retired {
+    /// Whether any waiter was woken.
     pub(super) woke: bool,
     /// How many bytes the retire hooks copied.
     pub copied: usize,
-    /// Whether the device is further, and only the bound on copying kept `passed` back.
+    /// Whether the device is further than `passed`, which only the bound on copying kept back.
     pub is_partial: bool,
 }
 
 impl Timeline {
     /// Moves `passed` towards where the device has got, unless another thread is doing just that.
     pub fn retire(&self) -> Retired {
-        self.retirer
-            .try_lock()
-            .map_or_else(Retired::default, |retirer| {
-                self.retire_as(retirer, MOST_PER_POLL, Wakeups::wake)
-            })
+        self.retire_as(self.retirer.try_lock(), MOST_PER_POLL, Wakeups::wake)
     }
 
-    /// Like [`retire`](Self::retire), for the holder of a ticket. It leaves the wakers to the reactor,
-    /// and copies so little that an enqueue can do it several times.
+    /// Like [`retire`](Self::retire), for a command that has the turn. The wakers are left to the
+    /// reactor, and so little is copied that an enqueue can do this several times.
     #[cold]
     pub fn retire_in_turn(&self) -> Retired {
         let hand_over = |wakeups| self.reactor.wake_for_others(wakeups);
-        self.retirer
-            .try_lock()
-            .map_or_else(Retired::default, |retirer| {
-                self.retire_as(retirer, MOST_PER_HOOK, hand_over)
-            })
+        self.retire_as(self.retirer.try_lock(), MOST_PER_HOOK, hand_over)
     }
 
     /// Moves `passed` as far as the device has got, if need be after waiting for another thread.
     pub fn catch_up(&self) {
-        self.retire_as(self.retirer.lock(), usize::MAX, Wakeups::wake);
+        self.retire_as(Some(self.retirer.lock()), usize::MAX, Wakeups::wake);
     }
 
     #[inline]
     fn retire_as(
         &self,
-        mut retirer: MutexGuard<'_, Retirer>,
+        retirer: Option<MutexGuard<'_, Retirer>>,
         most_copied: usize,
         wake: impl FnOnce(Wakeups),
     ) -> Retired {
-        let Some(events) = &retirer.events else {
+        let Some(mut retirer) = retirer else {
             return Retired::default();
         };
-        match contain(|| self.advance(events, most_copied)) {
-            Ok(Ok((retired, wakeups))) => {
+        let (retired, wakeups) = match contain(|| self.advance(&mut retirer, most_copied)) {
+            Ok(Ok(advanced)) => {
                 retirer.strikes = 0;
                 drop(retirer);
-                let woke = !wakeups.is_empty();
-                if woke {
-                    wake(wakeups);
-                }
-                return Retired { woke, ..retired };
+                advanced
             }
-            Ok(Err(error)) => {
+            Ok(Err(_)) if retirer.strikes + 1 < STRIKES && !self.health.is_lost() => {
                 retirer.strikes += 1;
-                let hopeless = retirer.strikes >= STRIKES || error.kind() == ErrorKind::DeviceLost;
-                drop(retirer);
-                if hopeless {
-                    self.health.lose(&error);
-                }
+                return Retired::default();
             }
-            Err(panic) => {
-                // Some position is half landed, so nobody may move `passed` again.
-                std::mem::forget(retirer.events.take());
-                drop(retirer);
-                self.lose(&panic);
+            // A panic leaves some position half retired, so the lock is kept until all has stopped.
+            Ok(Err(cause)) | Err(cause) => {
+                self.health.lose(&cause);
+                (Retired::default(), self.stop(retirer))
             }
+        };
+        let woke = !wakeups.is_empty();
+        if woke {
+            wake(wakeups);
         }
-        Retired::default()
+        Retired { woke, ..retired }
     }
 
-    fn advance(&self, events: &EventPool, most_copied: usize) -> Result<(Retired, Wakeups)> {
-        let event = |position| events.event(self.slot_at(position));
+    fn advance(&self, retirer: &mut Retirer, most_copied: usize) -> Result<(Retired, Wakeups)> {
+        let Some(events) = &retirer.events else {
+            return Ok(Default::default());
+        };
+        self.health.check()?;
+        let event = |position| events.event(self.event_id(position));
         let (old, mut retired) = (self.passed(), Retired::default());
-        let mut new = last_signalled(old, self.submitted(), |position| event(position).query())?;
+        // SAFETY: only the retirer calls on the event of a position in flight. Nobody resets that
+        // event, because the position's own reference is released only below.
+        let query = |position| unsafe { event(position).query() };
+        let mut new = last_signalled(old, self.submitted(), query)?;
         if new == old {
-            return Ok((retired, Wakeups::default()));
+            return Ok(Default::default());
         }
-        // A query alone neither flushes caches nor checks assertions (C7).
-        event(new).synchronize()?;
+        // SAFETY: as above. The call is needed (C7: a query flushes no cache and checks no assertion).
+        unsafe { event(new).synchronize() }?;
         for position in old + 1..new + 1 {
-            if self.entry(position).load(Relaxed) & HAS_RESOURCES == 0 {
+            if self.window_at(position).load(Relaxed) & HAS_RESOURCES == 0 {
                 continue;
             }
-            let Some(copied) =
-                self.run_hooks(position, event(position), most_copied - retired.copied)
+            let allowance = most_copied - retired.copied;
+            // SAFETY: as above, and the device is past the position.
+            let Some(copied) = (unsafe { self.run_hooks(position, event(position), allowance) })
             else {
                 (new, retired.is_partial) = (position - 1, true);
                 break;
             };
             retired.copied += copied;
         }
-        events.unpin((old + 1..=new).map(|position| self.slot_at(position)));
+        // SAFETY: each position has one reference, and is retired once.
+        unsafe {
+            EventPool::release(
+                events,
+                (old + 1..=new).map(|position| self.event_id(position)),
+            )
+        };
         self.health.failpoints.pass("retire");
         Ok((retired, self.passed.set(new)))
     }
 
-    /// Unloads the in-flight resources of a position whose event is signalled, unless that copies too much.
-    /// Returns how much it copied.
+    /// Runs a position's hooks and drops what it holds, unless that would copy more than
+    /// `most_copied` bytes. Returns how many it copied.
+    ///
+    /// # Safety
+    ///
+    /// `event` is the position's, is signalled, and is used by no other thread.
     #[inline(never)]
-    fn run_hooks(&self, position: u64, event: &Event, most_copied: usize) -> Option<usize> {
-        let mut resources = self.in_flight.lock();
-        let oldest = resources.front().map(|(position, _)| *position);
-        assert_eq!(oldest, Some(position), "cargo lands in order");
-        let (_, in_flight) =
-            resources.pop_front_if(|(_, in_flight)| in_flight.copied <= most_copied)?;
-        drop(resources);
+    unsafe fn run_hooks(&self, position: u64, event: &Event, most_copied: usize) -> Option<usize> {
+        let mut all = self.in_flight.lock();
+        let oldest = all.front().map(|(position, _)| *position);
+        assert_eq!(oldest, Some(position), "positions retire in order");
+        let (_, in_flight) = all.pop_front_if(|(_, in_flight)| in_flight.copied <= most_copied)?;
+        drop(all);
+        let in_flight = in_flight.release(Some(Idle(())))?;
         if in_flight.prints
-            && let Err(error) = event.of_command().synchronize()
+            // SAFETY: the caller's promise.
+            && let Err(error) = unsafe { event.of_command().synchronize() }
         {
             log!(warn, "a kernel's output may be lost: {error}");
         }
         let _under_lock = NoUserCode::enter();
         for hook in in_flight.hooks {
-            self.health.failpoints.pass("landing");
+            self.health.failpoints.pass("retire hook");
             hook(event);
         }
         Some(in_flight.copied)

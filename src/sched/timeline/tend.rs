@@ -62,7 +62,7 @@ impl Source for Timeline {
         Some(self.due.fetch_min(next, AcqRel).min(next))
     }
 
-    fn fail(&self, panic: &Error) {
-        self.lose(panic);
+    fn fail(&self, cause: &Error) {
+        self.lose(cause);
     }
 }

@@ -9,24 +9,27 @@ use std::task::Waker;
 
 use crate::error::catch_panic;
 use crate::log::log;
+use crate::process;
+use crate::sched::WaitPlan;
 use crate::sync::{Acquire, AtomicU64, Mutex, Relaxed, Release, SeqCst, fence};
 
-/// A counter with waiters, each of which may leave a note `N`.
-pub(crate) struct Progress<N = ()> {
+/// A counter with waiters.
+pub(crate) struct Progress {
     value: AtomicU64,
     /// The lowest target among the waiters. Written under `waiters`.
     wanted: AtomicU64,
-    waiters: Mutex<Waiters<N>>,
+    waiters: Mutex<Waiters>,
 }
 
-struct Waiters<N> {
-    by_target: BTreeMap<Key, (Waker, N)>,
+#[derive(Default)]
+struct Waiters {
+    by_target: BTreeMap<WaiterKey, (Waker, Option<WaitPlan>)>,
     registered: u64,
 }
 
 /// Names one registration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Key {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct WaiterKey {
     target: u64,
     serial: u64,
 }
@@ -40,6 +43,11 @@ impl Wakeups {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn and(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
     }
 
     #[inline]
@@ -59,15 +67,12 @@ impl Wakeups {
     }
 }
 
-impl<N: Copy> Progress<N> {
+impl Progress {
     pub fn new(value: u64) -> Self {
         Self {
             value: AtomicU64::new(value),
             wanted: AtomicU64::new(u64::MAX),
-            waiters: Mutex::new(Waiters {
-                by_target: BTreeMap::new(),
-                registered: 0,
-            }),
+            waiters: Mutex::default(),
         }
     }
 
@@ -104,34 +109,38 @@ impl<N: Copy> Progress<N> {
 
     /// Has `waker` woken when the counter reaches `target`. The caller must look at the counter
     /// again afterwards, and [`cancel`](Self::cancel) the key in the end.
-    pub fn register(&self, target: u64, waker: &Waker, note: N) -> Key {
+    pub fn register(&self, target: u64, waker: &Waker, plan: Option<WaitPlan>) -> WaiterKey {
         let waker = waker.clone();
         let key = self.edit(|waiters| {
             waiters.registered += 1;
-            let key = Key {
+            let key = WaiterKey {
                 target,
                 serial: waiters.registered,
             };
-            waiters.by_target.insert(key, (waker, note));
+            waiters.by_target.insert(key, (waker, plan));
             key
         });
         fence(SeqCst);
         key
     }
 
-    pub fn cancel(&self, key: Key) {
+    pub fn cancel(&self, key: WaiterKey) {
         // The waker is user code, so it is dropped after the lock.
         drop(self.edit(|waiters| waiters.by_target.remove(&key)));
     }
 
-    /// The target and the note of the waiter that will be woken next.
-    pub fn first(&self) -> Option<(u64, N)> {
+    /// The target and the plan of the waiter that will be woken next.
+    pub fn first(&self) -> Option<(u64, WaitPlan)> {
         let waiters = self.waiters.lock();
-        let (key, (_, note)) = waiters.by_target.first_key_value()?;
-        Some((key.target, *note))
+        let (key, (_, plan)) = waiters.by_target.first_key_value()?;
+        Some((key.target, (*plan)?))
     }
 
-    fn edit<R>(&self, change: impl FnOnce(&mut Waiters<N>) -> R) -> R {
+    /// Changes the waiters. A forked child leaves them alone, since it may find their lock taken.
+    fn edit<R: Default>(&self, change: impl FnOnce(&mut Waiters) -> R) -> R {
+        if process::is_forked() {
+            return R::default();
+        }
         let mut waiters = self.waiters.lock();
         let result = change(&mut waiters);
         let first = waiters.by_target.first_key_value();

@@ -18,8 +18,8 @@ pub(crate) trait Source: Send + Sync {
     /// Does what is due at `now`, and says when to come back; `None` to be watched no longer.
     fn tend(&self, now: Nanos) -> Option<Nanos>;
 
-    /// Fails all who rely on it, since tending it has panicked and it is watched no longer.
-    fn fail(&self, _panic: &Error) {}
+    /// Fails all who wait for the source, because tending it has panicked or its context is lost.
+    fn fail(&self, _cause: &Error) {}
 }
 
 impl Source for Mutex<Wakeups> {
@@ -30,7 +30,7 @@ impl Source for Mutex<Wakeups> {
     }
 }
 
-pub(crate) type Sources = Vec<Arc<dyn Source>>;
+type Sources = Vec<Arc<dyn Source>>;
 
 pub(crate) struct Reactor {
     arrivals: Mutex<Sources>,
@@ -56,11 +56,16 @@ impl Reactor {
         self.wake_by(NEVER - 1);
     }
 
+    /// Adds a source, and wakes the reactor for it even from a short sleep.
+    pub fn watch_at_once(&self, source: Arc<dyn Source>) {
+        self.watch(source);
+        self.wake_by(0);
+    }
+
     /// Has the reactor call these wakers, for a thread that may not run users' code.
     #[cold]
     pub fn wake_for_others(&self, wakeups: Wakeups) {
-        self.watch(Arc::new(Mutex::new(wakeups)));
-        self.wake_by(0);
+        self.watch_at_once(Arc::new(Mutex::new(wakeups)));
     }
 
     /// Makes sure of a turn no later than `deadline`.

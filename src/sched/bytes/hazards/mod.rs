@@ -167,8 +167,19 @@ impl Hazards {
         self.wide.forget_places(range);
     }
 
+    /// The writers and migrations of those bytes of `range` that are at `place`.
+    pub fn writers_at(&mut self, range: &Range<usize>, place: Place) -> Vec<SyncPoint> {
+        let mut writers = Vec::new();
+        self.runs.visit(range.clone(), |_, run| {
+            if run.places().contains(&place) {
+                writers.extend(run.writers().cloned());
+            }
+        });
+        writers
+    }
+
     /// Forgets that `place` has the bytes of `range` that are also at one which `is_alive`. Returns
-    /// whether that was all of them. Every user of those bytes must be submitted.
+    /// whether that was all of them. Their [writers](Self::writers_at) must be submitted.
     pub fn forget_place(
         &mut self,
         range: &Range<usize>,

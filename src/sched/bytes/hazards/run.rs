@@ -128,6 +128,12 @@ impl Run {
         self.place == place && self.copies.is_empty()
     }
 
+    /// The writer, and the migrations that may still be copying the bytes.
+    pub fn writers(&self) -> impl Iterator<Item = &SyncPoint> {
+        let arrivals = self.copies.iter().flat_map(|(_, arrival)| arrival);
+        self.writer.iter().chain(arrivals)
+    }
+
     pub fn places(&self) -> Places {
         let copies = self.copies.iter().map(|(place, _)| *place);
         std::iter::once(self.place).chain(copies).collect()

@@ -8,9 +8,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
-use super::allocation::Allocation;
+use super::Allocation;
 use crate::epoch::Epoch;
 use crate::sched::{
     Causes, Correction, Hazards, Misplaced, Place, Places, Poison, PoisonMap, Poisons, SyncPoint,
@@ -18,7 +18,7 @@ use crate::sched::{
 use crate::sync::Mutex;
 
 #[derive(Default)]
-pub(crate) struct Damage {
+pub(super) struct Damage {
     /// Whether `state` has anything. It is written under that lock.
     is_present: AtomicBool,
     /// Locked after the hazards, where both are.
@@ -78,6 +78,7 @@ impl Allocation {
     /// Changes what is known of the places of `range`.
     pub fn correct(&self, range: Range<usize>, mut edit: impl FnMut(&mut Correction)) {
         self.with_damage(|state| (state.misplaced).edit(range, |_, correction| edit(correction)));
+        self.relocations.fetch_add(1, SeqCst);
     }
 
     /// The parts of `range` that are not at `place`, each with the places that have it. The hazards
