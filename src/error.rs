@@ -52,6 +52,15 @@ struct Details {
 type Source = dyn AsRef<dyn std::error::Error> + Send + Sync + RefUnwindSafe;
 
 /// The class of an [`Error`], for programs to act on.
+///
+/// ```
+/// # use async_ze::*;
+/// match Device::select("gpu") {
+///     Ok(gpu) => println!("using {}", gpu.info().name()),
+///     Err(error) => assert_eq!(error.kind(), ErrorKind::NoDevice),
+/// }
+/// ```
+#[doc(alias = "errc")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -149,12 +158,12 @@ impl Error {
     /// Makes the bytes that this failure has marked usable again, on every buffer and image.
     ///
     /// A failed command marks what it should have written, and so does each command that fails
-    /// because of it. This lifts all marks that go back to the same first failure as this error,
-    /// for the commands that are enqueued from now on. A mark that goes back to two failures needs
-    /// both to be dismissed.
+    /// because of it. This lifts all marks that go back to this error's [`origin`](Self::origin), for
+    /// the commands that are enqueued from now on. A mark that goes back to two failures is lifted
+    /// once both are dismissed.
     ///
-    /// A command that never reached its device has changed nothing. Where a part of one did, each
-    /// byte is old, new or zero. Bytes that were lost with a device stay failed.
+    /// A command that never reached its device has changed nothing. If a part of a command did,
+    /// each byte is old, new or zero. Bytes that were lost with a device stay failed.
     ///
     /// ```
     /// # use async_ze::{Device, Gate};

@@ -25,8 +25,16 @@ macro_rules! description {
 
 description! {
     /// What a device is and what it can do.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// let info = device.info();
+    /// println!("{}: {} units, {} bytes", info.name(), info.compute().units(), info.memory().total());
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
+    #[doc(alias = "cudaDeviceProp")]
     DeviceInfo {
-        /// Whether it is a processor or a GPU.
+        /// Whether the device is a processor or a GPU.
         kind: DeviceKind,
         /// The maker's PCI id.
         vendor_id: u32,
@@ -34,19 +42,19 @@ description! {
         device_id: u32,
         /// Identifies the device across processes.
         uuid: [u8; 16],
-        /// Where it is on the PCI bus, if the driver says.
+        /// Where the device is on the PCI bus, if the driver says.
         pci_address: Option<PciAddress>,
-        /// Whether it shares the host's memory.
+        /// Whether the device shares the host's memory.
         is_integrated: bool,
-        /// Its index within its parent, if it is a sub-device.
+        /// The device's index within its parent, if it is a sub-device.
         sub_device_index: Option<u32>,
-        /// Half-precision arithmetic, if it has any.
+        /// Half-precision arithmetic, if the device has any.
         half: Option<FloatInfo>,
         /// Single-precision arithmetic.
         single: FloatInfo,
-        /// Double-precision arithmetic, if it has any.
+        /// Double-precision arithmetic, if the device has any.
         double: Option<FloatInfo>,
-        /// The limits of images, if it has any.
+        /// The limits of images, if the device has any.
         images: Option<ImageLimits>,
         /// The clock that profiling reads.
         timer: TimerInfo,
@@ -55,11 +63,11 @@ description! {
         name: String => str,
         /// The limits of kernels.
         compute: ComputeInfo => ComputeInfo,
-        /// Its memory.
+        /// The device's memory.
         memory: MemoryInfo => MemoryInfo,
-        /// Its groups of engines.
+        /// The device's groups of engines.
         queue_groups: Vec<QueueGroup> => [QueueGroup],
-        /// The optional features that it has.
+        /// The optional features that the device has.
         features: Vec<Feature> => [Feature],
         /// The driver's extensions.
         extensions: Vec<Extension> => [Extension],
@@ -68,6 +76,7 @@ description! {
 
 impl DeviceInfo {
     /// Whether the device has an optional feature.
+    #[doc(alias = "has")]
     pub fn supports(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
     }
@@ -84,6 +93,13 @@ impl DeviceInfo {
 }
 
 /// The class of a device.
+///
+/// ```
+/// # use async_ze::*;
+/// assert_eq!(Device::select("cpu")?.info().kind(), DeviceKind::Cpu);
+/// # Ok::<(), async_ze::Error>(())
+/// ```
+#[doc(alias = "device_type")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DeviceKind {
@@ -95,8 +111,16 @@ pub enum DeviceKind {
     Other,
 }
 
-/// Something that not every device can do. Using it regardless is an `Unsupported` error, unless
-/// the variant says that it only makes things faster.
+/// Something that not every device can do. Using a missing feature is an `Unsupported` error, except
+/// for those that only make things faster.
+///
+/// ```
+/// # use async_ze::*;
+/// # let device = async_ze::Device::best()?;
+/// let file = if device.info().supports(Feature::Double) { "double.spv" } else { "float.spv" };
+/// # Ok::<(), async_ze::Error>(())
+/// ```
+#[doc(alias = "aspect")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Feature {
@@ -116,9 +140,9 @@ pub enum Feature {
     LargeAllocations,
     /// Queues on [`Engine::Copy`](crate::Engine::Copy).
     CopyEngine,
-    /// Updating a command buffer's arguments without recording it again. Only faster.
+    /// Updating a command buffer's arguments without recording it again. This only saves time.
     MutableArguments,
-    /// Replaying a command buffer with one driver call. Only faster.
+    /// Replaying a command buffer with one driver call. This only saves time.
     ListReplay,
 }
 
@@ -141,6 +165,14 @@ impl fmt::Display for Feature {
 
 description! {
     /// A device's limits for kernels.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # let device = async_ze::Device::best()?;
+    /// let group = device.info().compute().max_group_items().min(256) as usize;
+    /// let grid = Grid::new(group * 8).group(group);
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     ComputeInfo {
         /// The number of execution units, multiprocessors or cores.
         units: u32,
@@ -162,7 +194,7 @@ description! {
         max_argument_bytes: u32,
         /// The bytes that one launch can print.
         printf_bytes: u32,
-        /// The newest SPIR-V that it takes, as major and minor version.
+        /// The newest SPIR-V that the driver takes, as major and minor version.
         spirv_version: (u16, u16),
     } ref {
         /// The sub-group sizes that kernels can have.
@@ -172,8 +204,15 @@ description! {
 
 description! {
     /// A device's memory.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// let memory = device.info().memory();
+    /// println!("{} bytes, at most {} at once", memory.total(), memory.max_allocation());
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     MemoryInfo {
-        /// Its size in bytes.
+        /// The size in bytes.
         total: u64,
         /// The largest ordinary allocation, in bytes. See [`Feature::LargeAllocations`].
         max_allocation: u64,
@@ -181,37 +220,49 @@ description! {
         clock_mhz: u32,
         /// The width of the bus in bits, or zero if the driver doesn't say.
         bus_width: u32,
-        /// Whether it corrects errors.
+        /// Whether the memory corrects errors.
         has_ecc: bool,
         /// Whether host and device can use different parts of one shared allocation at once.
         has_concurrent_sharing: bool,
     } ref {
-        /// The sizes of its caches, in bytes.
+        /// The sizes of the device's caches, in bytes.
         caches: Vec<usize> => [usize],
     }
 }
 
 description! {
     /// What a floating-point type can do.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// let has_fast_doubles = device.info().double().is_some_and(|double| !double.is_emulated());
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     #[derive(Copy)]
     FloatInfo {
         /// Whether subnormal numbers are kept.
         has_subnormals: bool,
-        /// Whether it has infinities and NaNs.
+        /// Whether the type has infinities and NaNs.
         has_inf_nan: bool,
-        /// Whether it has a fused multiply-add.
+        /// Whether the type has a fused multiply-add.
         has_fma: bool,
-        /// Whether it can round towards zero and towards the infinities.
+        /// Whether the type can round towards zero and towards the infinities.
         has_directed_rounding: bool,
         /// Whether division and square root can be correctly rounded.
         has_rounded_divide_sqrt: bool,
-        /// Whether it is emulated in software.
+        /// Whether the type is emulated in software.
         is_emulated: bool,
     }
 }
 
 description! {
     /// The largest images of a device.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// let takes_4k = device.info().images().is_some_and(|limits| limits.max_edge()[1] >= 3840);
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     #[derive(Copy)]
     ImageLimits {
         /// The most pixels along an edge, for one, two and three dimensions.
@@ -225,6 +276,12 @@ description! {
 
 description! {
     /// A device's clock.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// println!("a tick takes {} ns", 1e9 / device.info().timer().frequency() as f64);
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     #[derive(Copy)]
     TimerInfo {
         /// Ticks a second.
@@ -238,32 +295,55 @@ description! {
 
 description! {
     /// Engines of one kind.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// assert!(device.info().queue_groups().iter().any(|group| group.computes()));
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     #[derive(Copy)]
     QueueGroup {
-        /// Whether they run kernels.
+        /// Whether these engines run kernels.
         computes: bool,
-        /// Whether they copy.
+        /// Whether these engines copy.
         copies: bool,
-        /// How many there are.
+        /// How many engines there are.
         engines: u32,
-        /// The largest pattern that they fill with by themselves, in bytes.
+        /// The largest pattern that these engines fill with natively, in bytes.
         max_fill_pattern: usize,
     }
 }
 
 description! {
     /// An extension of a driver.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// for extension in device.info().extensions() {
+    ///     println!("{} {:?}", extension.name(), extension.version());
+    /// }
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     Extension {
-        /// Its major and minor version.
+        /// The extension's major and minor version.
         version: (u16, u16),
     } ref {
-        /// Its name.
+        /// The extension's name.
         name: String => str,
     }
 }
 
 description! {
     /// A place on the PCI bus. It displays as `lspci -D` writes it.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// if let Some(address) = device.info().pci_address() {
+    ///     println!("lspci -s {address}");
+    /// }
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
+    #[doc(alias = "cudaDeviceGetPCIBusId")]
     #[derive(Copy, PartialOrd, Ord)]
     PciAddress {
         /// The domain.
@@ -291,17 +371,28 @@ impl fmt::Display for PciAddress {
 
 description! {
     /// A kernel's properties on one device.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+    /// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+    /// assert_eq!(saxpy.info().parameters(), 3);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaFuncAttributes", "kernel_device_specific"))]
     #[derive(Copy)]
     KernelInfo {
-        /// The number of its parameters.
+        /// The number of the kernel's parameters.
         parameters: u32,
-        /// The only group size that it can be launched with, if it states one.
+        /// The only group size that the kernel can be launched with, if it states one.
         required_group: Option<[u32; 3]>,
         /// The most work-items in a group.
         max_group_items: u32,
-        /// The size of its largest sub-group.
+        /// The size of the kernel's largest sub-group.
         max_sub_group: u32,
-        /// The bytes of local memory that it declares.
+        /// The bytes of local memory that the kernel declares.
         local_memory: u32,
         /// The bytes of private memory of a work-item.
         private_memory: u32,

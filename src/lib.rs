@@ -4,7 +4,7 @@
 //! use async_ze::{Device, In, InOut, Kernel};
 //!
 //! # futures::executor::block_on(async {
-//! # const SAXPY: &[u8] = include_bytes!("../kernels/saxpy.spv");
+//! # const SAXPY: &[u8] = include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/saxpy.spv"));
 //! let device = Device::best()?;
 //! let queue = device.queue()?;
 //! let module = device.module(SAXPY).await?;
@@ -36,7 +36,10 @@
 //! - **One `unsafe` per kernel**, where it is [bound](Module::kernel).
 //!
 //! A [`Recorder`] turns many commands into one [`CommandBuffer`] to replay. A [`Gate`] holds
-//! commands back until the host decides. [`raw`] shares handles with other Level Zero code.
+//! commands back until the host opens it. [`raw`] shares handles with other Level Zero code.
+//!
+//! The [guide] takes you from a kernel's source to a running program. If you know CUDA or SYCL, search
+//! these docs for the name that you know, such as `cudaMemcpyAsync` or `parallel_for`.
 
 mod api;
 #[cfg(test)]
@@ -90,7 +93,8 @@ pub use pixels::{
 };
 pub use ze::Memory;
 
-/// Includes the bindings that `async-ze-build` has made of the kernel file with this stem.
+/// Includes the bindings that `async-ze-build` has made of the kernel file with this stem. The [guide]
+/// has an example.
 #[macro_export]
 macro_rules! include_kernels {
     ($stem:literal) => {
@@ -98,9 +102,25 @@ macro_rules! include_kernels {
     };
 }
 
-/// The manual's code runs with the doctests.
+// The first definition of a link wins, so those given here replace the pages' own, which name files.
+/// [command buffers]: guide::command_buffers
+/// [your system's packages]: #other-pages
+///
+#[doc = include_str!("../docs/guide.md")]
+///
+/// ## Other pages
+///
+/// The folder `docs` of the crate's source has the rest of the manual. `kernels.md` has the packages
+/// for each system, `reference.md` the settings and limits, and `performance.md` the measurements.
+#[cfg(doc)]
+pub mod guide {
+    /// [Performance]: crate::guide#other-pages
+    ///
+    #[doc = include_str!("../docs/command-buffers.md")]
+    pub mod command_buffers {}
+}
+
+/// The README's code runs with the doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/guide.md")]
-#[doc = include_str!("../docs/command-buffers.md")]
-struct Manual;
+struct Readme;

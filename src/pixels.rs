@@ -4,6 +4,12 @@ use crate::error::{Error, Result};
 use crate::info::{DeviceInfo, Feature};
 
 /// The dimensions of an image, in pixels.
+///
+/// ```
+/// # use async_ze::*;
+/// assert_eq!(ImageShape::D2Array([640, 480], 3).extent(), [640, 480, 3]);
+/// ```
+#[doc(alias = "cudaExtent")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ImageShape {
@@ -20,7 +26,8 @@ pub enum ImageShape {
 }
 
 impl ImageShape {
-    /// The size along the three coordinates that address a pixel. A layer is the last one used.
+    /// The size along each of the three coordinates that address a pixel. In an array, the coordinate
+    /// after the last dimension is the layer.
     pub fn extent(self) -> [usize; 3] {
         match self {
             Self::D1(width) => [width, 1, 1],
@@ -44,18 +51,30 @@ impl ImageShape {
 }
 
 /// The channels of a pixel. A kernel reads a missing colour as 0 and a missing alpha as 1.
+///
+/// ```
+/// # use async_ze::*;
+/// assert_eq!(ImageFormat::new(Channels::Rg, ChannelType::Uint8).pixel_bytes(), 2);
+/// ```
+#[doc(alias = "image_channel_order")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Channels {
-    /// One.
+    /// Red only.
     R,
-    /// Two.
+    /// Red and green.
     Rg,
-    /// Four.
+    /// Red, green, blue and alpha.
     Rgba,
 }
 
 /// How a channel is stored. A kernel sees a normalised integer as a float in `0..=1` or `-1..=1`.
+///
+/// ```
+/// # use async_ze::*;
+/// assert_eq!(ImageFormat::new(Channels::R, ChannelType::Half).pixel_bytes(), 2);
+/// ```
+#[doc(alias = "image_channel_type")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names are OpenCL's")]
@@ -85,6 +104,13 @@ impl ChannelType {
 }
 
 /// How a pixel is stored.
+///
+/// ```
+/// # use async_ze::*;
+/// const RGBA8: ImageFormat = ImageFormat::new(Channels::Rgba, ChannelType::Unorm8);
+/// assert_eq!(RGBA8.pixel_bytes(), 4);
+/// ```
+#[doc(alias("cudaChannelFormatDesc", "image_format"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ImageFormat(Channels, ChannelType);
 
@@ -94,7 +120,7 @@ impl ImageFormat {
         Self(channels, channel_type)
     }
 
-    /// Its channels.
+    /// The channels of a pixel.
     pub fn channels(self) -> Channels {
         self.0
     }
@@ -104,7 +130,7 @@ impl ImageFormat {
         self.1
     }
 
-    /// The size of a pixel.
+    /// The size of a pixel, in bytes.
     pub fn pixel_bytes(self) -> usize {
         let count = match self.0 {
             Channels::R => 1,
@@ -149,17 +175,29 @@ impl ImageDesc {
 }
 
 /// How a sampler combines neighbouring pixels.
+///
+/// ```
+/// # use async_ze::*;
+/// let smooth = SamplerOptions::new().filter(Filter::Linear);
+/// ```
+#[doc(alias("cudaTextureFilterMode", "filtering_mode"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Filter {
-    /// It takes the nearest.
+    /// The sampler takes the nearest pixel.
     #[default]
     Nearest,
-    /// It interpolates. For formats that are read as floats.
+    /// The sampler interpolates. This is for formats that kernels read as floats.
     Linear,
 }
 
 /// What a sampler gives for coordinates outside the image.
+///
+/// ```
+/// # use async_ze::*;
+/// let tiled = SamplerOptions::new().addressing(Addressing::Repeat).normalized(true);
+/// ```
+#[doc(alias("cudaTextureAddressMode", "addressing_mode"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Addressing {
@@ -176,8 +214,15 @@ pub enum Addressing {
     MirroredRepeat,
 }
 
-/// How a [`Sampler`](crate::Sampler) reads. By default: the nearest pixel, by unnormalised
-/// coordinates that are clamped to the edge.
+/// How a [`Sampler`](crate::Sampler) reads. By default it takes the nearest pixel, and its coordinates
+/// count pixels and are clamped to the edge.
+///
+/// ```
+/// # use async_ze::*;
+/// let options = SamplerOptions::new().filter(Filter::Linear).normalized(true);
+/// assert_ne!(options, SamplerOptions::default());
+/// ```
+#[doc(alias = "cudaTextureDesc")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct SamplerOptions {
@@ -202,7 +247,7 @@ impl SamplerOptions {
         Self { addressing, ..self }
     }
 
-    /// Whether coordinates run from 0 to 1 across the image, instead of counting pixels.
+    /// Sets whether coordinates run from 0 to 1 across the image, instead of counting pixels.
     pub fn normalized(self, normalized: bool) -> Self {
         Self { normalized, ..self }
     }

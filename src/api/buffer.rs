@@ -19,6 +19,17 @@ use crate::ze::Memory;
 ///
 /// Clones and slices share the bytes. The memory is released, or kept for reuse, once the last
 /// handle is dropped and the last command on it has ended.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// let buffer = device.alloc::<u32>(4).await?;
+/// queue.write(&buffer, [1, 2, 3, 4]).detach();
+/// assert_eq!(queue.read(&buffer).await?, [1, 2, 3, 4]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("CUdeviceptr", "CudaSlice", "USM"))]
 pub struct Buffer<T> {
     pub(super) region: Region,
     pub(super) user_ref: UserRef,
@@ -26,40 +37,52 @@ pub struct Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// The number of its elements.
+    /// The number of elements.
     pub fn len(&self) -> usize {
         self.region.len() / size_of::<T>()
     }
 
-    /// Whether it has no elements.
+    /// Whether the buffer has no elements.
     pub fn is_empty(&self) -> bool {
         self.region.range.is_empty()
     }
 
-    /// The kind of memory that it has on its own device.
+    /// The kind of memory that the buffer has on its own device.
     pub fn memory(&self) -> Memory {
         self.region.allocation.memory()
     }
 
-    /// The device that it was allocated on.
+    /// The device that the buffer was allocated on.
     pub fn device(&self) -> Device {
         Device {
             inner: self.region.allocation.home.clone(),
         }
     }
 
-    /// Names its allocation, and so its clones and slices too, in errors and the timeline.
+    /// Gives the buffer a name for errors and traces. Its clones and slices share the name.
     #[must_use]
     pub fn labelled(self, label: &str) -> Self {
         *self.region.allocation.label.lock() = Some(label.into());
         self
     }
 
-    /// A range of its elements. Commands on slices that don't overlap don't wait for each other.
+    /// A buffer over a range of these elements. Commands on slices that don't overlap don't wait for
+    /// each other.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// let buffer = device.alloc::<u8>(4).await?;
+    /// queue.fill(&buffer.slice(1..3)?, 7).detach();
+    /// assert_eq!(queue.read(&buffer).await?, [0, 7, 7, 0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
-    /// `InvalidArgument` if the range is not within it.
+    /// `InvalidArgument` if the range is not within the buffer.
+    #[doc(alias("sub_buffer", "urMemBufferPartition"))]
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let start = match range.start_bound() {
             Bound::Included(start) => *start as u128,
@@ -84,17 +107,28 @@ impl<T: Pod> Buffer<T> {
         })
     }
 
-    /// The same bytes as elements of another type.
+    /// A buffer over the same bytes, with elements of another type.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// let floats = device.alloc::<f32>(1).await?;
+    /// queue.fill(&floats, 1.0).detach();
+    /// assert_eq!(queue.read(&floats.cast::<u32>()?).await?, [1_f32.to_bits()]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
-    /// `InvalidArgument` unless they are a whole number of `U`, and aligned for it.
+    /// `InvalidArgument` unless the bytes are a whole number of `U`, and aligned for `U`.
+    #[doc(alias = "reinterpret")]
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
         Buffer::shared_with(self.user_ref.clone(), self.region.clone())
     }
 
-    /// The box of `extent` elements at `origin`, where the buffer is taken as an array of `shape`
-    /// whose first coordinate varies fastest. `N` is 2 or 3.
+    /// A box of `extent` elements at `origin`. The buffer is taken as an array of `shape` whose first
+    /// coordinate varies fastest. `N` is 2 or 3. [`BufferRect`] has an example.
     ///
     /// # Errors
     ///
@@ -109,33 +143,57 @@ impl<T: Pod> Buffer<T> {
         BufferRect::new(self, shape, origin, extent)
     }
 
-    /// Waits for the commands that write it, and lends it to the host to read. Only
-    /// [device memory](Memory::Device) is copied for that.
+    /// Waits for the commands that write the buffer, and lends its elements to the host to read.
+    /// [Device memory](Memory::Device) is copied for that; other memory is not.
     ///
-    /// From this call until the guard or the future is dropped, a command that writes these bytes
-    /// fails with `Busy`. So does any command on the same allocation of shared memory, unless the
-    /// device [allows that](crate::MemoryInfo::has_concurrent_sharing).
+    /// From this call until the guard or the future is dropped, a command that writes these bytes fails
+    /// with `Busy`. In shared memory so does any command on the same allocation, unless the device has
+    /// [concurrent sharing](crate::MemoryInfo::has_concurrent_sharing).
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// let buffer = device.alloc_in::<u32>(Memory::Host, 3).await?;
+    /// queue.fill(&buffer, 2).detach();
+    /// assert_eq!(buffer.map().await?.iter().sum::<u32>(), 6);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
-    /// That of a command which should have written it, and `Busy` while it is mapped mutably.
+    /// The error of a failed command that should have written the bytes, or `Busy` while they are
+    /// mapped mutably.
+    #[doc(alias("host_accessor", "urEnqueueMemBufferMap"))]
     pub fn map(&self) -> impl Future<Output = Result<Mapped<T>>> + Send + use<T> {
         Mapped::new(&self.region)
     }
 
-    /// Waits for all commands on it, and lends it to the host to change. Until the guard or the
-    /// future is dropped, any command on these bytes fails with `Busy`.
+    /// Waits for all commands on the buffer, and lends its elements to the host to change. Until the
+    /// guard or the future is dropped, any command on these bytes fails with `Busy`.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// let buffer = device.alloc::<u32>(2).await?;
+    /// buffer.map_mut().await?.copy_from_slice(&[4, 2]);
+    /// assert_eq!(queue.read(&buffer).await?, [4, 2]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
-    /// That of a command which should have written it, and `Busy` while it is mapped.
+    /// The error of a failed command that should have written the bytes, or `Busy` while they are mapped.
+    #[doc(alias = "host_accessor")]
     pub fn map_mut(&self) -> impl Future<Output = Result<MappedMut<T>>> + Send + use<T> {
         MappedMut::new(&self.region)
     }
 
-    /// Its address on its own device, or zero if it is empty. A kernel that follows the address
-    /// must be declared as [`reading`](crate::Kernel::reading) or
-    /// [`updating`](crate::Kernel::updating) it.
+    /// The buffer's address on its own device, or zero if the buffer is empty. A kernel that follows
+    /// the address must declare the buffer with [`reading`](crate::Kernel::reading) or
+    /// [`updating`](crate::Kernel::updating).
     pub fn device_address(&self) -> u64 {
         self.region.address(&self.region.allocation.home).0.addr() as u64
     }
@@ -183,7 +241,7 @@ impl<T: Pod> Buffer<T> {
     }
 }
 
-/// The size of `len` elements.
+/// The size of `len` elements, in bytes.
 pub(super) fn bytes_of<T>(len: usize) -> Result<usize> {
     let bytes = len
         .checked_mul(size_of::<T>())

@@ -8,18 +8,58 @@ use crate::command::{Grid, KeptLaunch};
 use crate::error::{Error, Result};
 use crate::replay::Recording;
 
-/// Recorded commands, for [`Queue::replay`](crate::Queue::replay).
+/// Recorded commands, which [`Queue::replay`](crate::Queue::replay) runs as one. A
+/// [`Recorder`](crate::Recorder) makes it.
 ///
-/// It never changes, so tasks can share one. An update makes another, and leaves this one and its
-/// replays in flight as they were. If the update is refused, replaying the result fails with the
-/// reason, until a later update puts that step right.
+/// A command buffer never changes, so tasks can share one. An update returns a new one, and leaves the
+/// original and its running replays as they were. If an update is invalid, replaying the result fails
+/// with the reason, until a later update corrects that step. The
+/// [manual](crate::guide::command_buffers) has more.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+/// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// let mut recorder = device.record();
+/// recorder.fill(&x, 1.0);
+/// recorder.launch(&saxpy, 2, (2.0, &x, &y));
+/// let commands = recorder.await?;
+/// for _ in 0..3 {
+///     queue.replay(&commands).detach();
+/// }
+/// assert_eq!(queue.read(&y).await?, [6.0, 6.0]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("CUgraphExec", "cudaGraphExec_t", "command_graph", "graph"))]
 #[derive(Clone)]
 pub struct CommandBuffer {
     pub(super) recording: Arc<Recording>,
 }
 
 impl CommandBuffer {
-    /// This, with other arguments for a launch.
+    /// A copy of this command buffer in which a launch has other arguments.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+    /// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let mut recorder = device.record();
+    /// recorder.fill(&x, 1.0);
+    /// let step = recorder.launch(&saxpy, 2, (1.0, &x, &y));
+    /// let commands = recorder.await?;
+    /// queue.replay(&commands.with(&step, (5.0, &x, &y))).detach();
+    /// assert_eq!(queue.read(&y).await?, [5.0, 5.0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaGraphExecKernelNodeSetParams", "dynamic_parameter"))]
     #[must_use = "the update is in the returned command buffer"]
     pub fn with<A: Args>(&self, step: &Step<A>, args: A::Values<'_>) -> Self {
         self.updated(step, |old| {
@@ -29,7 +69,25 @@ impl CommandBuffer {
         })
     }
 
-    /// This, with another grid, group or offset for a launch.
+    /// A copy of this command buffer in which a launch has another grid, group or offset.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+    /// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let mut recorder = device.record();
+    /// recorder.fill(&x, 1.0);
+    /// let step = recorder.launch(&saxpy, 2, (1.0, &x, &y));
+    /// let commands = recorder.await?;
+    /// queue.replay(&commands.with_grid(&step, 1)).detach();
+    /// assert_eq!(queue.read(&y).await?, [1.0, 0.0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("update_range", "update_nd_range"))]
     #[must_use = "the update is in the returned command buffer"]
     pub fn with_grid<A: Args>(&self, step: &Step<A>, grid: impl Into<Grid>) -> Self {
         self.updated(step, |old| {
@@ -37,7 +95,8 @@ impl CommandBuffer {
         })
     }
 
-    /// This, with another kernel of the same signature for a launch.
+    /// A copy of this command buffer in which a launch runs another kernel of the same signature.
+    #[doc(alias = "dynamic_command_group")]
     #[must_use = "the update is in the returned command buffer"]
     pub fn with_kernel<A: Args>(&self, step: &Step<A>, kernel: &Kernel<A>) -> Self {
         self.updated(step, |old| {
@@ -45,11 +104,27 @@ impl CommandBuffer {
         })
     }
 
-    /// The same commands for other devices, of any platform.
+    /// Places the same commands on other devices, of any platform.
     ///
-    /// As many devices as it [has](Self::devices) take their places by position. One takes
-    /// everything. Among any other number, independent branches are spread so as to balance the work
-    /// and to keep data where it is.
+    /// - With as many devices as it [has](Self::devices), each takes the steps of the one at its position.
+    /// - With one device, that device takes all steps.
+    /// - With any other number, independent branches are spread so as to balance the work and to keep
+    ///   data where it is.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// # let mut recorder = device.record();
+    /// # recorder.fill(&x, 1.0);
+    /// # let commands = recorder.await?;
+    /// let cpu = Device::select("cpu")?;
+    /// let on_cpu = commands.remap(&[&cpu]).await?;
+    /// cpu.queue()?.replay(&on_cpu).await?;
+    /// assert_eq!(on_cpu.devices(), [cpu]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
@@ -75,7 +150,8 @@ impl CommandBuffer {
             })
     }
 
-    /// The devices whose queues can replay it, in the order in which they were first named.
+    /// The devices whose queues can replay this command buffer, in the order in which they were first
+    /// named.
     pub fn devices(&self) -> Vec<Device> {
         self.recording
             .devices
@@ -98,7 +174,8 @@ impl CommandBuffer {
         })
     }
 
-    /// Its steps and their dependencies, grouped by device, for Graphviz's `dot`.
+    /// The steps and their dependencies, grouped by device, in the language of Graphviz's `dot`.
+    #[doc(alias("cudaGraphDebugDotPrint", "print_graph"))]
     pub fn to_dot(&self) -> String {
         self.recording.to_dot()
     }

@@ -1,4 +1,4 @@
-//! What lets one function either run its commands or record them.
+//! The trait that lets one function either run its commands or record them.
 
 use bytemuck::Pod;
 
@@ -6,6 +6,7 @@ use super::{Args, Buffer, CommandBuffer, Kernel, Queue, Recorder, Step, Submissi
 use crate::command::Grid;
 
 mod sealed {
+    #[doc(alias = "handler")]
     pub trait Commands {}
     impl Commands for &super::Queue {}
     impl Commands for super::Recorder {}
@@ -61,7 +62,7 @@ pub trait Commands: sealed::Commands {
 }
 
 macro_rules! forward {
-    ($receiver:ty => $user_ref:ident, for<$args:ident> $receipt:ty) => {
+    ($receiver:ty => $owner:ident, for<$args:ident> $receipt:ty) => {
         impl Commands for $receiver {
             type Receipt<$args> = $receipt;
 
@@ -71,7 +72,7 @@ macro_rules! forward {
                 grid: impl Into<Grid>,
                 args: A::Values<'_>,
             ) -> Self::Receipt<A> {
-                $user_ref::launch(self, kernel, grid, args)
+                $owner::launch(self, kernel, grid, args)
             }
 
             fn write<T: Pod>(
@@ -79,19 +80,19 @@ macro_rules! forward {
                 to: &Buffer<T>,
                 data: impl AsRef<[T]> + Send + 'static,
             ) -> Self::Receipt<()> {
-                $user_ref::write(self, to, data)
+                $owner::write(self, to, data)
             }
 
             fn copy<T: Pod>(&mut self, from: &Buffer<T>, to: &Buffer<T>) -> Self::Receipt<()> {
-                $user_ref::copy(self, from, to)
+                $owner::copy(self, from, to)
             }
 
             fn fill<T: Pod>(&mut self, to: &Buffer<T>, value: T) -> Self::Receipt<()> {
-                $user_ref::fill(self, to, value)
+                $owner::fill(self, to, value)
             }
 
             fn replay(&mut self, command_buffer: &CommandBuffer) -> Self::Receipt<()> {
-                $user_ref::replay(self, command_buffer)
+                $owner::replay(self, command_buffer)
             }
         }
     };

@@ -9,8 +9,8 @@ use crate::discovery::{check_members, open_context};
 use crate::error::Result;
 use crate::ze;
 
-/// Devices of one platform that wait for each other without the host, share
-/// [host memory](crate::Memory::Host) without copies, and are lost together.
+/// A group of devices of one platform. They wait for each other without the host, share [host
+/// memory](crate::Memory::Host) without copies, and are lost together.
 ///
 /// ```
 /// # use async_ze::{Context, Device};
@@ -20,17 +20,19 @@ use crate::ze;
 /// assert!(context.devices().iter().all(|other| first.synchronizes_with(other)));
 /// # Ok::<(), async_ze::Error>(())
 /// ```
+#[doc(alias = "CUcontext")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Context {
     devices: Arc<[Device]>,
 }
 
 impl Context {
-    /// A new context of these devices. This blocks while it is opened.
+    /// Opens a new context of these devices. This blocks while the context is opened.
     ///
     /// # Errors
     ///
     /// `InvalidArgument` if there is no device, one is named twice, or their platforms differ.
+    #[doc(alias("cuCtxCreate", "urContextCreate"))]
     pub fn new(devices: &[&Device]) -> Result<Self> {
         let members: Vec<_> = devices
             .iter()
@@ -43,7 +45,8 @@ impl Context {
         context.map_err(|error| error.during("opening a context"))
     }
 
-    /// The handles that work in this context, in the order given. The given ones stay in their own.
+    /// A handle in this context for each device, in the order given. The handles that were passed to
+    /// [`new`](Self::new) stay in their own contexts.
     pub fn devices(&self) -> &[Device] {
         &self.devices
     }

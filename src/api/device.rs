@@ -16,22 +16,40 @@ use crate::rt;
 use crate::settings::{self, Settings};
 use crate::ze::Memory;
 
-/// A device in a context.
+/// A GPU or processor, which makes queues, buffers, images and modules.
 ///
-/// All handles that are opened for one device share its context, until that is
+/// All handles that are opened for one device share a context, until that context is
 /// [lost](Self::is_lost). Buffers, images, kernels and events of one device work on any other.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// let device = Device::best()?;
+/// let (queue, buffer) = (device.queue()?, device.alloc::<u8>(2).await?);
+/// assert_eq!(queue.read(&buffer).await?, [0, 0]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("CUdevice", "CudaContext"))]
 #[derive(Clone)]
 pub struct Device {
     pub(super) inner: Arc<DeviceInner>,
 }
 
 impl Device {
-    /// The device that `ASYNC_ZE_DEVICE` names, else a GPU, discrete ones first, else the CPU.
-    /// This blocks while it is opened.
+    /// Opens the device that `ASYNC_ZE_DEVICE` names. Without that variable it opens a GPU, discrete
+    /// ones first, or else the processor. This blocks while the device is opened.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// let device = Device::best()?;
+    /// println!("running on {}", device.info().name());
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
     /// As for [`select`](Self::select).
+    #[doc(alias = "default_selector_v")]
     pub fn best() -> Result<Self> {
         match &Settings::get()?.device {
             Some(name) => Self::select(name).map_err(|error| error.during(settings::DEVICE)),
@@ -39,21 +57,39 @@ impl Device {
         }
     }
 
-    /// Every device of every platform, each once. This blocks while they are opened.
+    /// Opens every device of every platform, each once. This blocks while they are opened.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// for each in Device::all()? {
+    ///     println!("{}: {}", each.platform().kind(), each.info().name());
+    /// }
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
     /// If a driver fails, or one of the `ASYNC_ZE_*` variables has a wrong value.
+    #[doc(alias("get_devices", "urDeviceGet"))]
     pub fn all() -> Result<Vec<Self>> {
         select::all()?.into_iter().map(Self::open).collect()
     }
 
-    /// The device called `cpu`, `cuda`, `level_zero` (one of the system's loader) or `gpu`, with an
-    /// optional `:index`. Case and spaces don't matter. This blocks while it is opened.
+    /// Opens a device by name: `cpu`, `cuda`, `level_zero` (a device of the system's loader) or `gpu`,
+    /// with an optional `:index`. Case and spaces don't matter. This blocks while the device is opened.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// assert_eq!(Device::select("cpu")?.info().kind(), DeviceKind::Cpu);
+    /// assert_eq!(Device::select("gpu:99").unwrap_err().kind(), ErrorKind::NoDevice);
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
     /// `NoDevice`, with a list of the devices and the reason for each kind that is missing.
+    #[doc(alias("cudaSetDevice", "cuDeviceGet", "gpu_selector_v"))]
+    #[doc(alias = "cpu_selector_v")]
     pub fn select(name: &str) -> Result<Self> {
         Self::open(select::named(name)?)
     }
@@ -64,18 +100,21 @@ impl Device {
     /// # Errors
     ///
     /// As for [`all`](Self::all).
+    #[doc(alias("cudaGetDeviceCount", "cuDeviceGetCount"))]
     pub fn gpu_count() -> Result<usize> {
         Ok(select::gpus()?.len())
     }
 
-    /// What it is and what it can do.
+    /// What the device is and what it can do.
+    #[doc(alias("cudaGetDeviceProperties", "cuDeviceGetAttribute"))]
+    #[doc(alias = "get_info")]
     pub fn info(&self) -> &DeviceInfo {
         self.inner.info()
     }
 
-    /// How many bytes of its memory can still be allocated, or `None` if its driver cannot tell.
-    /// What is kept for reuse counts as taken: the runtime's until a [`trim`](Self::trim), and a
-    /// driver's for as long as it keeps it. This blocks briefly.
+    /// How many bytes of the device's memory can still be allocated, or `None` if its driver cannot
+    /// tell. Memory that the runtime or the driver keeps for reuse counts as taken;
+    /// [`trim`](Self::trim) gives back the runtime's. This blocks briefly.
     ///
     /// ```
     /// let device = async_ze::Device::best()?;
@@ -88,23 +127,26 @@ impl Device {
     /// # Errors
     ///
     /// If the device is lost, or the driver fails.
+    #[doc(alias("cudaMemGetInfo", "cuMemGetInfo"))]
     pub fn free_memory(&self) -> Result<Option<u64>> {
         self.inner.check()?;
         self.inner.ze.free_memory()
     }
 
-    /// Its driver.
+    /// The driver that the device belongs to.
+    #[doc(alias = "get_platform")]
     pub fn platform(&self) -> Platform {
         Platform {
             inner: self.inner.platform(),
         }
     }
 
-    /// Its tiles, if it has several. This blocks while they are opened.
+    /// Opens the device's tiles, if it has several. This blocks while they are opened.
     ///
     /// # Errors
     ///
     /// If the driver fails.
+    #[doc(alias = "create_sub_devices")]
     pub fn sub_devices(&self) -> Result<Vec<Self>> {
         self.inner.check()?;
         // SAFETY: the driver has just listed the handles.
@@ -114,48 +156,70 @@ impl Device {
             .collect()
     }
 
-    /// Whether data comes here from `peer` directly, and not through host memory.
+    /// Whether data comes from `peer` to this device directly, and not through host memory.
+    #[doc(alias("cudaDeviceCanAccessPeer", "ext_oneapi_can_access_peer"))]
     pub fn can_access_peer(&self, peer: &Self) -> bool {
         self.inner.ze.can_access(&peer.inner.ze)
     }
 
-    /// Whether commands here wait for those of `other` on the device, and not through the host.
-    /// They do within one [`Context`](crate::Context).
+    /// Whether this device's commands wait for those of `other` without the host's help. That is so
+    /// within one [`Context`](crate::Context).
     pub fn synchronizes_with(&self, other: &Self) -> bool {
         self.inner.shares_context(&other.inner)
     }
 
-    /// Whether its context is lost, so that nothing can run on it any more. Opening the device
-    /// again gives a new context if the driver has recovered. After a GPU has hung or faulted,
-    /// neither Intel's nor NVIDIA's does: opening fails until the process is restarted.
+    /// Whether the device's context is lost, so that nothing can run in it any more.
+    ///
+    /// Opening the device again gives a new context if the driver has recovered. Neither Intel's driver
+    /// nor NVIDIA's recovers after a GPU has hung or faulted, so then opening fails until the process
+    /// is restarted.
     pub fn is_lost(&self) -> bool {
         self.inner.check().is_err()
     }
 
-    /// A new queue with the default options. This blocks briefly.
+    /// Makes a new queue with the default options. This blocks briefly.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// let (uploads, kernels) = (device.queue()?, device.queue()?);
+    /// assert_ne!(uploads, kernels);
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
     /// If the driver fails.
+    #[doc(alias("cudaStreamCreate", "cuStreamCreate", "urQueueCreate"))]
     pub fn queue(&self) -> Result<Queue> {
         self.queue_with(QueueOptions::new())
     }
 
-    /// A new queue. This blocks briefly.
+    /// Makes a new queue with these options. This blocks briefly.
     ///
     /// # Errors
     ///
     /// `Unsupported` if the device has no such engine, and `InvalidArgument` for a wrong index.
+    #[doc(alias = "cudaStreamCreateWithPriority")]
     pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
         let create = || Queue::create(&self.inner, options.clone());
         rt::block_on(self.inner.allocator.making_room(create))
     }
 
-    /// `len` zeros in the device's memory.
+    /// Allocates `len` zeros in the device's memory.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// let buffer = device.alloc::<f32>(1024).await?;
+    /// assert_eq!((buffer.len(), buffer.memory()), (1024, Memory::Device));
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
     /// `OutOfMemory`, after the memory that was kept for reuse has been given back.
+    #[doc(alias("cudaMalloc", "cuMemAlloc", "malloc_device"))]
     pub fn alloc<T: Pod>(
         &self,
         len: usize,
@@ -163,11 +227,22 @@ impl Device {
         self.alloc_in(Memory::Device, len)
     }
 
-    /// `len` zeros in the given kind of memory.
+    /// Allocates `len` zeros in the given kind of memory.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// let pinned = device.alloc_in::<u8>(Memory::Host, 2).await?;
+    /// assert_eq!(*pinned.map().await?, [0, 0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
     /// As for [`alloc`](Self::alloc), and `Unsupported` if the device has no such memory.
+    #[doc(alias("cudaMallocHost", "cudaHostAlloc", "cudaMallocManaged"))]
+    #[doc(alias("malloc_host", "malloc_shared"))]
     pub fn alloc_in<T: Pod>(
         &self,
         memory: Memory,
@@ -176,12 +251,14 @@ impl Device {
         self.alloc_aligned(memory, len, 1)
     }
 
-    /// `len` zeros at an address that is a multiple of `align` bytes. Any buffer has at least 256.
+    /// Allocates `len` zeros at an address that is a multiple of `align` bytes. Every allocation is
+    /// aligned to at least 256 bytes.
     ///
     /// # Errors
     ///
     /// As for [`alloc_in`](Self::alloc_in), and `InvalidArgument` unless `align` is a power of two
     /// up to 2 MiB.
+    #[doc(alias = "aligned_alloc_device")]
     pub fn alloc_aligned<T: Pod>(
         &self,
         memory: Memory,
@@ -192,6 +269,15 @@ impl Device {
     }
 
     /// Gives the memory that is kept for reuse back to the driver, once no command uses it.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// drop(device.alloc::<u8>(1 << 20).await?);
+    /// device.trim().await;
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias = "cudaMemPoolTrimTo")]
     pub fn trim(&self) -> impl Future<Output = ()> + Send + use<> {
         let allocator = self.inner.allocator.clone();
         let trimmed = self.inner.platform().run(async move {
@@ -201,12 +287,13 @@ impl Device {
         async { _ = trimmed.await }
     }
 
-    /// An image whose bytes are zero.
+    /// Allocates an image whose bytes are zero. [`Image`] has an example.
     ///
     /// # Errors
     ///
     /// `Unsupported` without [`Feature::Images`](crate::Feature::Images) or past the
-    /// [limits](DeviceInfo::images), `InvalidArgument` without pixels, and `OutOfMemory`.
+    /// [limits](DeviceInfo::images), `InvalidArgument` for an empty shape, and `OutOfMemory`.
+    #[doc(alias("cudaMallocArray", "cudaMalloc3DArray"))]
     pub fn image(
         &self,
         shape: ImageShape,
@@ -215,12 +302,13 @@ impl Device {
         Image::allocate(self.inner.clone(), ImageDesc { shape, format })
     }
 
-    /// A sampler, for kernels that read images.
+    /// Makes a sampler, for kernels that read images.
     ///
     /// # Errors
     ///
     /// `Unsupported` without [`Feature::Images`](crate::Feature::Images), and `InvalidArgument` if
-    /// it is to repeat without normalised coordinates.
+    /// the sampler is to repeat without normalised coordinates.
+    #[doc(alias = "cudaCreateTextureObject")]
     pub fn sampler(
         &self,
         options: SamplerOptions,
@@ -230,11 +318,20 @@ impl Device {
 
     /// Builds a module from SPIR-V.
     ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+    /// assert!(module.kernel_names().eq(["saxpy"]));
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    ///
     /// # Errors
     ///
-    /// `Build` if the bytes are not a module of kernels or don't compile, with the compiler's log;
-    /// `Unsupported` if none of its kernels can run on the device. Where only some cannot, binding
-    /// those fails.
+    /// `Build` if the bytes are not a module of kernels, or don't compile; see
+    /// [`Error::build_log`](crate::Error::build_log). `Unsupported` if the device can run none of the
+    /// kernels. If it can run some, the error comes when another one is bound.
+    #[doc(alias("cuModuleLoadData", "urProgramBuild"))]
     pub fn module<B: AsRef<[u8]> + Send + 'static>(
         &self,
         spirv: B,
@@ -248,6 +345,7 @@ impl Device {
     ///
     /// As for [`module`](Self::module), and `InvalidArgument` for a constant that the module lacks
     /// or that has another width.
+    #[doc(alias = "cuModuleLoadDataEx")]
     pub fn module_with<B: AsRef<[u8]> + Send + 'static>(
         &self,
         spirv: B,
@@ -262,12 +360,13 @@ impl Device {
         })
     }
 
-    /// Checks SPIR-V that may import from other objects, for a later [`link`](Self::link). As in
-    /// Level Zero, code is generated only then.
+    /// Reads and checks SPIR-V that may import from other objects, for a later [`link`](Self::link).
+    /// Machine code is generated only by the link. [`Object`] has an example.
     ///
     /// # Errors
     ///
     /// As for [`module_with`](Self::module_with).
+    #[doc(alias = "urProgramCompile")]
     pub fn compile<B: AsRef<[u8]> + Send + 'static>(
         &self,
         spirv: B,
@@ -282,6 +381,7 @@ impl Device {
     /// # Errors
     ///
     /// As for [`module`](Self::module); `Build` names an import that no object or several export.
+    #[doc(alias("cuLinkComplete", "urProgramLink"))]
     pub fn link(&self, objects: &[&Object]) -> impl Future<Output = Result<Module>> + Send + use<> {
         let objects: Vec<_> = objects.iter().copied().cloned().collect();
         let device = self.inner.clone();
@@ -292,16 +392,17 @@ impl Device {
         })
     }
 
-    /// Loads a [native binary](Module::native_binary). It has no signatures, so only the number of
-    /// a kernel's arguments is checked, and its variables are unknown to the runtime.
+    /// Loads a [native binary](Module::native_binary). A binary has no signatures, so only the number
+    /// of a kernel's arguments is checked, and the runtime does not know its variables.
     ///
     /// # Errors
     ///
-    /// `Build` if the driver rejects it, as after an upgrade: build from SPIR-V again.
+    /// `Build` if the driver rejects the binary, as it may after an upgrade. Build from SPIR-V then.
     ///
     /// # Safety
     ///
-    /// The bytes are machine code, which loading may run. They come from a source that you trust.
+    /// The bytes must come from a source that you trust. They are machine code, which loading may run.
+    #[doc(alias("cuModuleLoadFatBinary", "urProgramCreateWithBinary"))]
     pub unsafe fn module_from_native<B: AsRef<[u8]> + Send + 'static>(
         &self,
         binary: B,
@@ -316,7 +417,9 @@ impl Device {
         })
     }
 
-    /// Starts recording a command buffer.
+    /// Starts recording a command buffer. [`Recorder`] has an example.
+    #[doc(alias("cudaGraphCreate", "cudaStreamBeginCapture"))]
+    #[doc(alias = "begin_recording")]
     pub fn record(&self) -> Recorder {
         Recorder::new(&self.inner)
     }

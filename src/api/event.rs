@@ -12,24 +12,48 @@ use crate::queue::Enqueued;
 use crate::rt;
 use crate::sched::{Profile, SyncPoint, Wait};
 
-/// A mark of one command or [`Gate`](crate::Gate), and a future of whether that succeeded.
+/// The completion of one command or [`Gate`](crate::Gate). Awaiting it tells whether that succeeded.
 ///
-/// It holds nothing of the driver's, so any number can be kept for any time.
+/// An event can be cloned, and other commands can run [`after`](crate::Queue::after) it. It holds no
+/// resource of the driver's, so you can keep any number for any time.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// let (first, second) = (device.queue()?, device.queue()?);
+/// let event = first.host(|| println!("first")).event();
+/// second.after(&event).host(|| println!("second")).await?;
+/// assert!(event.is_complete());
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("CUevent", "cudaEvent_t"))]
 pub struct Event {
     wait: Wait,
 }
 
 impl Event {
-    /// Whether awaiting it would return at once.
+    /// Whether the command has ended or failed, so that awaiting the event would return at once.
+    #[doc(alias("cudaEventQuery", "cuEventQuery"))]
+    #[doc(alias = "command_execution_status")]
     pub fn is_complete(&self) -> bool {
         self.point().is_complete()
     }
 
-    /// Blocks this thread until it is complete.
+    /// Blocks this thread until the command has ended.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// let event = queue.host(|| ()).event();
+    /// event.wait()?;
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
-    /// Those of its command.
+    /// The error of the command.
+    #[doc(alias("cudaEventSynchronize", "cuEventSynchronize"))]
+    #[doc(alias = "wait_and_throw")]
     pub fn wait(&self) -> Result<()> {
         rt::block_on(self.clone())
     }
@@ -50,17 +74,18 @@ impl Event {
             .or_else(|| self.is_complete().then(|| self.wait()))
     }
 
-    /// When its command ran.
+    /// When the command was enqueued, and when it ran. [`Timing`] has an example.
     ///
     /// # Errors
     ///
-    /// `InvalidArgument` unless it is a command of a [profiling](crate::QueueOptions::profiling)
-    /// queue, `Busy` until it is complete, and the command's own error if it failed.
+    /// `InvalidArgument` unless the command is of a [profiling](crate::QueueOptions::profiling) queue,
+    /// `Busy` until the command has ended, and the command's own error if it failed.
+    #[doc(alias("cudaEventElapsedTime", "get_profiling_info"))]
     pub fn timing(&self) -> Result<Timing> {
         self.timed(|profile| Ok(profile.span()))
     }
 
-    /// When one step of its replay ran.
+    /// When one step ran, if this is the event of a replay.
     ///
     /// # Errors
     ///
@@ -165,7 +190,22 @@ impl fmt::Debug for Event {
     }
 }
 
-/// The way of one command, on the host's clock. The four times are in this order.
+/// When one command was enqueued, submitted, started and ended. The four times are in that order, and
+/// on the host's clock.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// let queue = device.queue_with(QueueOptions::new().profiling(true))?;
+/// let event = queue.fill(&x, 1.0).event();
+/// (&event).await?;
+/// let timing = event.timing()?;
+/// assert_eq!(timing.duration(), timing.end() - timing.start());
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias = "event_profiling")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Timing {
     queued: Instant,
@@ -175,27 +215,27 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// When it was enqueued.
+    /// When the command was enqueued.
     pub fn queued(&self) -> Instant {
         self.queued
     }
 
-    /// When the driver got it.
+    /// When the driver was given the command.
     pub fn submitted(&self) -> Instant {
         self.submitted
     }
 
-    /// When the device started it.
+    /// When the device started the command.
     pub fn start(&self) -> Instant {
         self.start
     }
 
-    /// When the device ended it.
+    /// When the device ended the command.
     pub fn end(&self) -> Instant {
         self.end
     }
 
-    /// How long it ran.
+    /// How long the command ran.
     pub fn duration(&self) -> Duration {
         self.end - self.start
     }

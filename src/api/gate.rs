@@ -1,4 +1,4 @@
-//! Events that the host decides.
+//! Events that the host completes.
 
 use std::fmt;
 use std::panic::AssertUnwindSafe;
@@ -11,8 +11,11 @@ use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::rt;
 use crate::sched::{HostSignal, Promise};
 
-/// Holds back the commands that run [`after`](crate::Queue::after) its event, and all that follows
-/// them on their queues. Dropped unopened, it fails them with `Cancelled`.
+/// Holds commands back until the host opens it.
+///
+/// The commands that run [`after`](crate::Queue::after) the gate's event wait, and so does all that
+/// follows them on their queues. A gate that is dropped unopened fails the commands that run after its
+/// event with `Cancelled`.
 ///
 /// ```
 /// # use async_ze::{Device, Gate};
@@ -24,14 +27,15 @@ use crate::sched::{HostSignal, Promise};
 /// assert_eq!(answer.wait()?, 42);
 /// # Ok::<(), async_ze::Error>(())
 /// ```
+#[doc(alias("clCreateUserEvent", "cuStreamWaitValue32"))]
 #[must_use = "dropping a gate cancels what waits for it"]
 pub struct Gate {
-    /// `None` once it is decided.
+    /// `None` once the gate has opened or failed.
     promise: Option<Promise>,
 }
 
 impl Gate {
-    /// A closed gate, and the event that completes when it opens.
+    /// Makes a closed gate, and the event that completes when the gate opens.
     pub fn new() -> (Self, Event) {
         let promise = Promise::new(HostSignal::Gate);
         let event = Event::of(promise.point().clone());
@@ -43,20 +47,43 @@ impl Gate {
         )
     }
 
-    /// Lets its dependents run.
+    /// Lets the commands that wait for the gate run.
     pub fn open(mut self) {
         self.resolve(Ok(()));
     }
 
-    /// Fails its dependents with `Cancelled`, and names `cause` in their errors.
+    /// Fails the commands that wait for the gate with `Cancelled`, and names `cause` in their errors.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// let (gate, opened) = Gate::new();
+    /// let answer = queue.after(&opened).host(|| 42);
+    /// gate.fail("the client has left");
+    /// assert_eq!(answer.wait().unwrap_err().kind(), ErrorKind::Cancelled);
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     pub fn fail(mut self, cause: impl fmt::Display) {
         self.resolve(Err(Error::new(ErrorKind::Cancelled, cause).during("gate")));
     }
 
-    /// Opens it once `future` resolves. That is polled on a thread of the runtime's, outside any
-    /// tokio context, and if it panics the dependents fail with `Panicked`.
+    /// Opens the gate once `future` resolves. The future is polled on a thread of the runtime's,
+    /// outside any tokio context. If it panics, the commands that wait for the gate fail with
+    /// `Panicked`.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// let (sender, receiver) = futures::channel::oneshot::channel::<()>();
+    /// let (gate, opened) = Gate::new();
+    /// gate.open_after(async move { receiver.await.unwrap() });
+    /// sender.send(()).unwrap();
+    /// opened.await?;
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     pub fn open_after(mut self, future: impl Future<Output = ()> + Send + 'static) {
-        // The reactor is what tries again if no thread can be started for the future.
+        // The reactor has to be running, because it tries again if no thread can be started for the future.
         if let Err(error) = rt::reactor() {
             return self.resolve(Err(error.during("gate")));
         }

@@ -14,7 +14,8 @@ use crate::ze::Rect;
 
 /// Pixels that kernels read through samplers, or write.
 ///
-/// It is one unit to the runtime: a command that writes any part follows all others on it.
+/// Commands are ordered by the whole image: one that writes any part follows all earlier commands on
+/// it.
 ///
 /// ```
 /// # use async_ze::{ChannelType, Channels, Device, Feature, ImageFormat, ImageShape};
@@ -27,6 +28,8 @@ use crate::ze::Rect;
 /// assert_eq!(queue.read_image::<u8>(&image).await?, [0, 255, 0, 0, 255, 0]);
 /// # Ok::<(), async_ze::Error>(()) }).unwrap();
 /// ```
+#[doc(alias("CUarray", "cudaArray_t", "texture", "unsampled_image"))]
+#[doc(alias = "sampled_image")]
 #[derive(Clone)]
 pub struct Image {
     pub(super) region: Region,
@@ -35,32 +38,32 @@ pub struct Image {
 }
 
 impl Image {
-    /// Its dimensions.
+    /// The image's dimensions.
     pub fn shape(&self) -> ImageShape {
         self.desc.shape
     }
 
-    /// How its pixels are stored.
+    /// How the pixels are stored.
     pub fn format(&self) -> ImageFormat {
         self.desc.format
     }
 
-    /// The device that it was made on.
+    /// The device that the image was made on.
     pub fn device(&self) -> Device {
         Device {
             inner: self.region.allocation.home.clone(),
         }
     }
 
-    /// Names it in errors and the timeline.
+    /// Gives the image a name for errors and traces.
     #[must_use]
     pub fn labelled(self, label: &str) -> Self {
         *self.region.allocation.label.lock() = Some(label.into());
         self
     }
 
-    /// The box of `extent` pixels at `origin`, by the coordinates of [`ImageShape::extent`]. Along
-    /// those that are not given it has the first pixel.
+    /// A box of `extent` pixels at `origin`, in the coordinates of [`ImageShape::extent`]. A coordinate
+    /// that is left out has the origin 0 and the extent 1.
     ///
     /// # Errors
     ///
@@ -76,7 +79,7 @@ impl Image {
     }
 
     fn part(&self, origin: [usize; 3], extent: [usize; 3]) -> ImageRegion {
-        // A device's limits, which the image is within, are 32-bit.
+        // The casts lose nothing, because the image is within its device's 32-bit limits.
         let rect = Rect {
             origin: origin.map(|at| at as u32),
             extent: extent.map(|size| size as u32),
@@ -120,7 +123,20 @@ impl fmt::Debug for Image {
     }
 }
 
-/// A box of pixels, made by [`Image::region`]. An `&Image` converts to one of all its pixels.
+/// A box of pixels, made by [`Image::region`]. An `&Image` converts to the region of all its pixels.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = Device::select("cpu")?;
+/// # let queue = device.queue()?;
+/// # let grey = ImageFormat::new(Channels::R, ChannelType::Uint8);
+/// let image = device.image(ImageShape::D2([2, 2]), grey).await?;
+/// queue.write_image(&image, [1_u8, 2, 3, 4]).detach();
+/// let right_column = image.region([1, 0], [1, 2])?;
+/// assert_eq!(queue.read_image::<u8>(right_column).await?, [2, 4]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct ImageRegion {
     pub(super) pixels: Pixels,
@@ -150,6 +166,16 @@ impl fmt::Debug for ImageRegion {
 }
 
 /// How a kernel reads an image between and outside its pixels.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = Device::select("cpu")?;
+/// let options = SamplerOptions::new().filter(Filter::Linear);
+/// assert_eq!(device.sampler(options).await?.options(), options);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("CUtexObject", "cudaTextureObject_t", "image_sampler"))]
 #[derive(Clone)]
 pub struct Sampler {
     pub(super) core: Arc<SamplerCore>,
@@ -157,7 +183,7 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// The options that it was made with.
+    /// The options that the sampler was made with.
     pub fn options(&self) -> SamplerOptions {
         self.core.options
     }

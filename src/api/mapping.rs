@@ -10,9 +10,21 @@ use crate::error::Result;
 use crate::memory::{HostAccess, Region};
 use crate::sched::Access;
 
-/// A buffer's elements, lent to the host to read. See [`Buffer::map`](crate::Buffer::map).
+/// A buffer's elements, lent to the host to read by [`Buffer::map`](crate::Buffer::map).
 ///
-/// They can't be kept past the guard:
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// let buffer = device.alloc::<u32>(2).await?;
+/// let guard = buffer.map().await?;
+/// assert_eq!(*guard, [0, 0]);
+/// assert_eq!(queue.fill(&buffer, 1).await.unwrap_err().kind(), ErrorKind::Busy);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+///
+/// The elements can't be kept past the guard:
 ///
 /// ```compile_fail,E0505
 /// fn keep(guard: async_ze::Mapped<u32>) -> u32 {
@@ -21,12 +33,13 @@ use crate::sched::Access;
 ///     elements[0]
 /// }
 /// ```
+#[doc(alias = "host_accessor")]
 pub struct Mapped<T> {
     claim: HostAccess,
     element: PhantomData<fn() -> T>,
 }
 
-/// A buffer's elements, lent to the host to change. See [`Buffer::map_mut`](crate::Buffer::map_mut).
+/// A buffer's elements, lent to the host to change by [`Buffer::map_mut`](crate::Buffer::map_mut).
 ///
 /// ```
 /// # use async_ze::{Device, Memory};

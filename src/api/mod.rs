@@ -1,4 +1,4 @@
-//! The public types. They give Rust types and names to the layers below, and hold no lock.
+//! The public types. They give Rust types and names to the layers below, which have the mechanisms.
 
 mod buffer;
 mod command_buffer;

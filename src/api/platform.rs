@@ -9,6 +9,15 @@ use crate::error::{Error, Result};
 use crate::ze;
 
 /// One Level Zero driver: one that the system's loader found, or an engine of the embedded driver.
+///
+/// ```
+/// # use async_ze::*;
+/// for platform in Platform::all()? {
+///     println!("{} has {} devices", platform.kind(), platform.devices()?.len());
+/// }
+/// # Ok::<(), async_ze::Error>(())
+/// ```
+#[doc(alias("driver", "adapter"))]
 #[derive(Clone)]
 pub struct Platform {
     pub(super) inner: &'static PlatformInner,
@@ -23,6 +32,7 @@ impl Platform {
     /// # Errors
     ///
     /// `InvalidArgument` if one of the `ASYNC_ZE_*` variables has a wrong value.
+    #[doc(alias("get_platforms", "cuInit"))]
     pub fn all() -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for &kind in PlatformKind::ALL {
@@ -35,17 +45,25 @@ impl Platform {
         Ok(all)
     }
 
-    /// Why there is no platform of this kind, such as a compiler to install; `None` if there is one.
-    /// This blocks while its driver starts.
+    /// Why the machine has no platform of this kind, or `None` if it has one. The error says what to
+    /// install, where that would help. This blocks while the driver starts.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// if let Some(reason) = Platform::why_absent(PlatformKind::Cuda) {
+    ///     println!("no NVIDIA GPU can be used: {reason}");
+    /// }
+    /// ```
     pub fn why_absent(kind: PlatformKind) -> Option<Error> {
         discovery::platforms(kind).err()
     }
 
-    /// Its devices. This blocks while they are opened.
+    /// Opens the platform's devices. This blocks while they are opened.
     ///
     /// # Errors
     ///
     /// If the driver fails.
+    #[doc(alias = "get_devices")]
     pub fn devices(&self) -> Result<Vec<Device>> {
         Physical::all_of(self.inner)?
             .into_iter()
@@ -53,7 +71,8 @@ impl Platform {
             .collect()
     }
 
-    /// Where it comes from.
+    /// Where the platform comes from.
+    #[doc(alias = "get_backend")]
     pub fn kind(&self) -> PlatformKind {
         discovery::kind_of(self.inner)
     }
@@ -64,6 +83,7 @@ impl Platform {
     }
 
     /// The driver's own version, which grows from one release to the next.
+    #[doc(alias = "cuDriverGetVersion")]
     pub fn driver_version(&self) -> u32 {
         self.inner.driver.version
     }

@@ -37,10 +37,11 @@ use crate::ze::{self, Memory};
 /// assert_eq!(downloads.read(&buffer).await?, [1, 2, 3]);
 /// # Ok::<(), async_ze::Error>(()) }).unwrap();
 /// ```
+#[doc(alias("CUstream", "cudaStream_t", "stream"))]
 #[derive(Clone)]
 pub struct Queue {
     shared: Arc<Shared>,
-    /// What the commands of this handle also depend on.
+    /// The events that this handle's commands wait for.
     after: AfterEvents,
 }
 
@@ -50,9 +51,23 @@ struct Shared {
 }
 
 impl Queue {
-    /// Runs a kernel on a grid of work-items. An empty grid does nothing.
+    /// Runs a kernel on a [`Grid`] of work-items. An empty grid does nothing.
     ///
-    /// The arguments have the kernel's types:
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+    /// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// queue.write(&x, [1.0, 2.0]).detach();
+    /// queue.launch(&saxpy, 2, (3.0, &x, &y)).detach();
+    /// assert_eq!(queue.read(&y).await?, [3.0, 6.0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    ///
+    /// The arguments must have the kernel's types:
     ///
     /// ```compile_fail,E0308
     /// # use async_ze::{Buffer, In, Kernel, Queue};
@@ -60,6 +75,8 @@ impl Queue {
     ///     queue.launch(kernel, 1, (integers,)).detach();
     /// }
     /// ```
+    #[doc(alias("cudaLaunchKernel", "cuLaunchKernel", "parallel_for"))]
+    #[doc(alias = "single_task")]
     #[inline]
     pub fn launch<A: Args>(
         &self,
@@ -73,14 +90,26 @@ impl Queue {
         })
     }
 
-    /// Uploads `data`, which has the buffer's length. The command owns it meanwhile, so it can't be
-    /// a borrow:
+    /// Uploads `data`, which must have the buffer's length.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// queue.write(&x, vec![1.0, 2.0]).detach();
+    /// assert_eq!(queue.read(&x).await?, [1.0, 2.0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    ///
+    /// The command owns `data` until it has been copied, so a borrow won't do:
     ///
     /// ```compile_fail,E0521
     /// fn lend(queue: &async_ze::Queue, buffer: &async_ze::Buffer<u32>, data: &[u32]) {
     ///     queue.write(buffer, data).detach();
     /// }
     /// ```
+    #[doc(alias("cudaMemcpyAsync", "cuMemcpyHtoDAsync", "memcpy", "upload"))]
     pub fn write<T: Pod>(
         &self,
         to: &Buffer<T>,
@@ -93,6 +122,20 @@ impl Queue {
     }
 
     /// Uploads like [`write`](Self::write), and resolves to `data`, so that a loop can reuse it.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let mut data = vec![0.0; 2];
+    /// for round in 0..3 {
+    ///     data.fill(round as f32);
+    ///     data = queue.write_returning(&x, data).await?;
+    /// }
+    /// assert_eq!(queue.read(&x).await?, data);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     pub fn write_returning<T: Pod, D: AsRef<[T]> + Send + 'static>(
         &self,
         to: &Buffer<T>,
@@ -107,17 +150,44 @@ impl Queue {
         Submission::yielding(receipt, move || Ok(unsafe { host.take() }))
     }
 
-    /// Downloads a buffer.
+    /// Downloads a buffer, once the earlier commands that write it have ended.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// queue.fill(&x, 7.0).detach();
+    /// assert_eq!(queue.read(&x).await?, [7.0, 7.0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaMemcpyAsync", "cuMemcpyDtoHAsync", "memcpy"))]
+    #[doc(alias = "download")]
     pub fn read<T: Pod>(&self, from: &Buffer<T>) -> Submission<Vec<T>> {
         self.read_into(from, Vec::new())
     }
 
-    /// Downloads a buffer in place of what `vec` holds, and in its allocation if that is enough.
+    /// Downloads a buffer into `vec`, whose elements it replaces. The vector's allocation is reused if
+    /// it is large enough.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let mut values = Vec::with_capacity(x.len());
+    /// for _ in 0..3 {
+    ///     values = queue.read_into(&x, values).await?;
+    /// }
+    /// assert_eq!(values, [0.0, 0.0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     pub fn read_into<T: Pod>(&self, from: &Buffer<T>, vec: Vec<T>) -> Submission<Vec<T>> {
         self.download(self.order(), from.region.clone(), vec)
     }
 
     /// Downloads a rectangle, as its rows without gaps.
+    #[doc(alias = "cudaMemcpy2DAsync")]
     pub fn read_rect<T: Pod>(&self, from: &BufferRect<T>) -> Submission<Vec<T>> {
         let from = from.pitched.clone();
         self.download_through(from.bytes(), |packed| command::CopyRect {
@@ -127,6 +197,7 @@ impl Queue {
     }
 
     /// Downloads an image, or a region of one, as its pixels without gaps.
+    #[doc(alias = "cudaMemcpy2DFromArrayAsync")]
     pub fn read_image<T: Pod>(&self, from: impl Into<ImageRegion>) -> Submission<Vec<T>> {
         let (pixels, direction) = (from.into().pixels, command::Direction::FromImage);
         self.download_through(pixels.bytes(), |linear| command::TransferImage {
@@ -138,7 +209,20 @@ impl Queue {
 
     device_commands!(& => Submission<()>);
 
-    /// Runs a command buffer, as one command. It may still be running, here or on another queue.
+    /// Runs a command buffer, as one command. Earlier replays of it may still be running, on any queue.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let mut recorder = device.record();
+    /// recorder.fill(&x, 7.0);
+    /// queue.replay(&recorder.await?).detach();
+    /// assert_eq!(queue.read(&x).await?, [7.0, 7.0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaGraphLaunch", "cuGraphLaunch", "ext_oneapi_graph"))]
     pub fn replay(&self, command_buffer: &CommandBuffer) -> Submission<()> {
         let replay = Replay {
             recording: Cow::Borrowed(&command_buffer.recording),
@@ -149,9 +233,21 @@ impl Queue {
         Submission::plain((self.inner()).enqueue(self.device_inner(), self.order(), replay, keep))
     }
 
-    /// Runs a closure on a thread of the runtime's, after the commands before it and ahead of those
-    /// behind it. It may block. A panic fails the submission with `Panicked`, and waiting within it
-    /// for itself or a later command of this queue fails that wait with `Busy`.
+    /// Runs a closure in the queue's order, on a thread of the runtime's, and resolves to its result.
+    ///
+    /// The closure may block. If it panics, the submission fails with `Panicked`. If it waits for
+    /// itself or for a later command of this queue, that wait fails with `Busy`.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let filled = queue.fill(&x, 1.0).event();
+    /// assert!(queue.host(move || filled.is_complete()).await?);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaLaunchHostFunc", "cudaStreamAddCallback", "host_task"))]
     pub fn host<T: Send + 'static>(
         &self,
         closure: impl FnOnce() -> T + Send + 'static,
@@ -170,8 +266,23 @@ impl Queue {
         })
     }
 
-    /// Waits for all that has been enqueued, and reports the first failure among it that no await
-    /// has returned. Each failure is reported once, together with those that it caused.
+    /// Resolves once all commands that were enqueued on this queue before it have ended.
+    ///
+    /// It fails with the first failure among them that no await has returned yet. Each failure is
+    /// reported once, and the failures that it caused are not reported separately.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// queue.write(&x, [1.0, 2.0, 3.0]).detach(); // one element too many
+    /// assert!(queue.finish().await.is_err());
+    /// assert!(queue.finish().await.is_ok());
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaStreamSynchronize", "cuStreamSynchronize"))]
+    #[doc(alias = "wait_and_throw")]
     pub fn finish(&self) -> Submission<()> {
         if !self.after.is_empty() {
             self.push(Barrier).detach();
@@ -182,7 +293,23 @@ impl Queue {
         }
     }
 
-    /// A handle to the same queue whose commands also wait for `event`, and fail if that does.
+    /// A handle to the same queue whose commands also wait for `event`, and fail if the event does.
+    ///
+    /// Commands that share written bytes are ordered without this.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let other = device.queue()?;
+    /// let filled = other.fill(&x, 1.0).event();
+    /// queue.after(&filled).fill(&y, 2.0).await?;
+    /// assert!(filled.is_complete());
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaStreamWaitEvent", "depends_on"))]
+    #[doc(alias = "ext_oneapi_submit_barrier")]
     #[must_use = "only commands on the returned handle wait"]
     pub fn after(&self, event: &Event) -> Self {
         Self {
@@ -191,12 +318,25 @@ impl Queue {
         }
     }
 
-    /// Back-pressure: waits until the [backlog](QueueOptions::backlog_commands) is at most half
-    /// full. The next command that is enqueued is then admitted, whatever its size.
+    /// Waits until the queue has room, so that a producer does not outrun the device.
     ///
-    /// It also waits while the queue's scratch memory is above a quarter of the
-    /// [bound on data](QueueOptions::backlog_bytes). That is the memory of dropped buffers and
-    /// images that its unfinished commands still use.
+    /// It resolves once the [backlog](QueueOptions::backlog_commands) is at most half full. The next
+    /// command is then admitted, whatever its size. It also waits while unfinished commands of this
+    /// queue keep too much memory of dropped buffers and images alive: over a quarter of
+    /// [`backlog_bytes`](QueueOptions::backlog_bytes).
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// for round in 0..100 {
+    ///     queue.ready().await;
+    ///     queue.fill(&x, round as f32).detach();
+    /// }
+    /// queue.finish().await?;
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     pub fn ready(&self) -> impl Future<Output = ()> + Send + use<> {
         let queue = self.inner().submitter.clone();
         async move {
@@ -207,12 +347,26 @@ impl Queue {
         }
     }
 
-    /// Like [`Device::alloc`], but it may reuse memory that earlier commands of this queue are
-    /// still using. Commands on the new buffer follow those.
+    /// Like [`Device::alloc`], but the buffer may reuse memory that earlier commands of this queue
+    /// still use. Commands on the new buffer then wait for those.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// for _ in 0..3 {
+    ///     let scratch = queue.alloc::<f32>(2).await?;
+    ///     queue.copy(&x, &scratch).detach();
+    /// }
+    /// queue.finish().await?;
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
     /// As for [`Device::alloc`].
+    #[doc(alias("cudaMallocAsync", "cuMemAllocAsync", "async_malloc"))]
     pub fn alloc<T: Pod>(
         &self,
         len: usize,
@@ -224,7 +378,8 @@ impl Queue {
         )
     }
 
-    /// The device that it runs on.
+    /// The device that the queue runs on.
+    #[doc(alias = "get_device")]
     pub fn device(&self) -> Device {
         Device {
             inner: self.device_inner().clone(),
@@ -276,7 +431,7 @@ impl Queue {
         &self.inner().list().config.engines
     }
 
-    /// What a whole command of this handle follows.
+    /// The events that a command waits for, if the command is not one of two parts.
     #[inline]
     fn order(&self) -> (&[SyncPoint], Part) {
         (&self.after, Part::Whole)
@@ -326,7 +481,7 @@ impl Queue {
         Submission::yielding(enqueued, move || unsafe { host?.take() })
     }
 
-    /// Downloads the `bytes` that the command of `gather` puts into scratch memory.
+    /// Has the command that `gather` makes pack `bytes` into scratch memory, and downloads that.
     fn download_through<T: Pod, C: Command + 'static>(
         &self,
         bytes: usize,
@@ -339,7 +494,8 @@ impl Queue {
             .submit_as((&self.after, Part::First), gather(scratch.clone()))
             .point;
         let part = gathered.timeline().map_or(Part::Whole, |_| Part::Second);
-        // The poison on the scratch would not do, since another thread might dismiss it in between.
+        // The download depends on the gather directly. Poison on the scratch memory would not be
+        // enough, because another thread might dismiss it between the two enqueues.
         self.download((&[gathered], part), scratch, Vec::new())
     }
 }

@@ -10,6 +10,13 @@ use crate::info::Feature;
 use crate::queue::{Bounds, QueueConfig};
 
 /// How a device weighs one queue's work against that of others. It is a hint.
+///
+/// ```
+/// # use async_ze::*;
+/// # let device = async_ze::Device::best()?;
+/// let urgent = device.queue_with(QueueOptions::new().priority(Priority::High))?;
+/// # Ok::<(), async_ze::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Priority {
@@ -23,13 +30,22 @@ pub enum Priority {
 }
 
 /// The kind of engine that a queue runs on.
+///
+/// ```
+/// # use async_ze::*;
+/// # let device = async_ze::Device::best()?;
+/// let has_one = device.info().supports(Feature::CopyEngine);
+/// let engine = if has_one { Engine::Copy } else { Engine::Compute };
+/// let uploads = device.queue_with(QueueOptions::new().engine(engine))?;
+/// # Ok::<(), async_ze::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Engine {
     /// Runs every command.
     #[default]
     Compute,
-    /// Runs no launch and no replay, and copies beside the compute engines.
+    /// Copies while the compute engines work. It runs no launch and no replay.
     Copy,
 }
 
@@ -41,6 +57,7 @@ pub enum Engine {
 /// let queue = Device::best()?.queue_with(options)?;
 /// # Ok::<(), async_ze::Error>(())
 /// ```
+#[doc(alias = "property_list")]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct QueueOptions {
@@ -58,7 +75,7 @@ impl QueueOptions {
         Self::default()
     }
 
-    /// Names it in errors, the timeline and a [`Snapshot`](crate::Snapshot).
+    /// Gives the queue a name for errors, traces and [snapshots](crate::Snapshot).
     pub fn label(self, label: &str) -> Self {
         Self {
             label: Some(label.into()),
@@ -76,18 +93,20 @@ impl QueueOptions {
         Self { engine, ..self }
     }
 
-    /// Sets which of the [engines](crate::QueueGroup::engines) of that kind it runs on.
+    /// Sets which of the [engines](crate::QueueGroup::engines) of that kind the queue runs on.
     pub fn index(self, index: u32) -> Self {
         Self { index, ..self }
     }
 
-    /// Whether its events have a [timing](crate::Event::timing).
+    /// Sets whether the queue's events have a [timing](crate::Event::timing).
+    #[doc(alias = "enable_profiling")]
     pub fn profiling(self, profiling: bool) -> Self {
         Self { profiling, ..self }
     }
 
-    /// Sets how many commands may wait to be handed to the driver; 2²⁰ by default. Past that an
-    /// enqueue fails with `QueueFull`. An empty backlog takes any one command.
+    /// Sets how many commands the backlog may hold; 2²⁰ by default. The backlog has the commands that
+    /// could not be given to the driver yet. When it is full, an enqueue fails with `QueueFull`. An
+    /// empty backlog always takes one command.
     pub fn backlog_commands(self, commands: usize) -> Self {
         Self {
             bounds: Bounds {
@@ -98,9 +117,9 @@ impl QueueOptions {
         }
     }
 
-    /// Sets how much data the waiting commands may own; 1 GiB by default. A backlog that holds less
-    /// takes a command of any size. Scratch memory above a quarter of this keeps
-    /// [`ready`](crate::Queue::ready) pending.
+    /// Sets how many bytes of data the commands in the backlog may own; 1 GiB by default. A backlog
+    /// that holds less takes a command of any size. This also sets how much dropped memory
+    /// [`ready`](crate::Queue::ready) tolerates.
     pub fn backlog_bytes(self, bytes: usize) -> Self {
         Self {
             bounds: Bounds {
@@ -119,7 +138,7 @@ impl QueueOptions {
         }
     }
 
-    /// The ordinal and index of the engine (C19).
+    /// The ordinal and index of the engine (C19: both must be among those that the device reports).
     pub(super) fn place_on(&self, device: &DeviceInner) -> Result<(u32, u32)> {
         let (info, index) = (device.info(), self.index);
         let ordinal = match self.engine {

@@ -19,10 +19,10 @@ use crate::queue::{Barrier, Command};
 use crate::replay::{After, Placed, Recording, enlist};
 use crate::rt::unique_id;
 
-/// Collects commands. Awaiting it gives a [`CommandBuffer`], or the error of the first invalid step.
+/// Records commands. Awaiting it gives a [`CommandBuffer`], or the error of the first invalid step.
 ///
-/// Steps follow each other where they share written bytes, and otherwise overlap. The recording
-/// owns all that they use.
+/// Steps that share written bytes run in the order of their recording, and others may overlap. The
+/// recording keeps alive all that its steps use.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -38,11 +38,12 @@ use crate::rt::unique_id;
 /// assert_eq!(queue.read(&b).await?, [4, 2]);
 /// # Ok::<(), async_ze::Error>(()) }).unwrap();
 /// ```
+#[doc(alias("CUgraph", "cudaGraph_t", "command_graph"))]
 #[must_use = "await it for the command buffer"]
 pub struct Recorder {
     id: u64,
     devices: Vec<Arc<DeviceInner>>,
-    /// Where the next step goes, and what it is to follow.
+    /// The next step's device, and the steps that it is to wait for.
     next: Placed,
     steps: Vec<Placed>,
     commands: Vec<Arc<dyn Command>>,
@@ -50,19 +51,37 @@ pub struct Recorder {
     label: Option<Arc<str>>,
 }
 
-/// Names one command of a recording, in all its updates and remappings. `A` is a launch's arguments.
+/// Names one command of a recording, also in the recording's updates and remappings. For a launch, `A`
+/// is the type of the kernel's arguments.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+/// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// let mut recorder = device.record();
+/// recorder.fill(&x, 1.0);
+/// let step = recorder.launch(&saxpy, 2, (1.0, &x, &y));
+/// let doubled = recorder.await?.with(&step, (2.0, &x, &y));
+/// assert_eq!(step.index(), 1);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("CUgraphNode", "cudaGraphNode_t", "node"))]
 pub struct Step<A = ()> {
     pub(super) recording: u64,
     first: usize,
-    /// More than one for a recording within the recording.
+    /// How many steps this stands for. Only a recorded replay has more than one.
     count: usize,
-    /// Whether it is a launch that was recorded with `A`.
+    /// Whether the step is a launch whose arguments are `A`.
     pub(super) is_launch: bool,
     arguments: PhantomData<fn(A)>,
 }
 
 impl Recorder {
     /// Records a launch, whose arguments, grid and kernel can be [changed](CommandBuffer::with) later.
+    #[doc(alias = "cudaGraphAddKernelNode")]
     pub fn launch<A: Args>(
         &mut self,
         kernel: &Kernel<A>,
@@ -81,6 +100,7 @@ impl Recorder {
     }
 
     /// Records an upload of `data`, which has the buffer's length. Every replay writes it again.
+    #[doc(alias = "cudaGraphAddMemcpyNode")]
     pub fn write<T: Pod>(
         &mut self,
         to: &Buffer<T>,
@@ -98,7 +118,9 @@ impl Recorder {
 
     device_commands!(&mut => Step);
 
-    /// Records the steps of another command buffer as they are now, on the devices that they have.
+    /// Records all steps of another command buffer, on the devices that they have there. The returned
+    /// step stands for all of them.
+    #[doc(alias = "cudaGraphAddChildGraphNode")]
     pub fn replay(&mut self, command_buffer: &CommandBuffer) -> Step {
         let (inner, first) = (&command_buffer.recording, self.steps.len());
         let in_step = |error: Error| error.during(format_args!("step {first}, a replay"));
@@ -128,7 +150,19 @@ impl Recorder {
         self.steps_from(first)
     }
 
-    /// Has the next command also follow `step`, though they may share no bytes.
+    /// Makes the next command also wait for `step`, even if they share no bytes.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let mut recorder = device.record();
+    /// let first = recorder.fill(&x, 1.0);
+    /// recorder.after(&first).fill(&y, 2.0);
+    /// assert!(recorder.await?.to_dot().contains("->"));
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaGraphAddDependencies", "make_edge"))]
     pub fn after<A>(&mut self, step: &Step<A>) -> &mut Self {
         if step.recording == self.id {
             self.next.after.push(After {
@@ -144,13 +178,26 @@ impl Recorder {
         self
     }
 
-    /// Names the command buffer in errors and the timeline.
+    /// Gives the command buffer a name for errors and traces.
     pub fn label(&mut self, label: &str) -> &mut Self {
         self.label = Some(label.into());
         self
     }
 
     /// Places the commands that follow on `device`, which may be of any platform.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let cpu = Device::select("cpu")?;
+    /// let mut recorder = device.record();
+    /// recorder.fill(&x, 1.0);
+    /// let step = recorder.on(&cpu).copy(&x, &y);
+    /// assert_eq!(recorder.await?.device_of(&step), Some(cpu));
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     pub fn on(&mut self, device: &Device) -> &mut Self {
         self.next.device_index = enlist(&mut self.devices, &device.inner);
         self

@@ -20,6 +20,7 @@ use crate::memory::UserRef;
 /// assert_eq!(queue.read(&matrix).await?, [0, 0, 0, 0, 1, 2, 0, 3, 4]);
 /// # Ok::<(), async_ze::Error>(()) }).unwrap();
 /// ```
+#[doc(alias = "cudaPitchedPtr")]
 #[derive(Clone)]
 pub struct BufferRect<T> {
     pub(super) pitched: Pitched,
@@ -27,7 +28,7 @@ pub struct BufferRect<T> {
     element: PhantomData<fn() -> T>,
 }
 
-/// Three coordinates, of which those that were not given are `rest`.
+/// Extends `given` to three coordinates with `rest`.
 pub(super) fn padded<const N: usize>(given: [usize; N], rest: usize) -> [usize; 3] {
     const { assert!(matches!(N, 1..=3), "there are one to three coordinates") };
     std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(rest))
@@ -77,7 +78,7 @@ impl<T: Pod> BufferRect<T> {
         let (size, row) = (size_of::<T>(), shape[0] * size_of::<T>());
         let offset = |[x, y, z]: [usize; 3]| x * size + (y + z * shape[1]) * row;
         let last = std::array::from_fn(|axis| origin[axis] + extent[axis] - 1);
-        // With one slice, no pitch leads to another.
+        // A single slice never uses its pitch, so it gets the least one, which is the likeliest to fit.
         let slice = row * if extent[2] == 1 { extent[1] } else { shape[1] };
         let narrow = |bytes: usize| {
             u32::try_from(bytes).map_err(|_| {

@@ -14,12 +14,24 @@ use crate::rt;
 
 /// A command that has been enqueued, as a future of its result.
 ///
-/// The command runs whether or not this is polled, and dropping this cancels nothing. So it can be
-/// given to `select!` or a timeout, and awaited again by `&mut` afterwards.
+/// The command runs whether or not the submission is polled, and dropping the submission cancels
+/// nothing. So you can give it to `select!` or a timeout by `&mut`, and await it again afterwards.
 ///
-/// A command that was refused, or cancelled by a gate that it waited for directly, has changed
-/// nothing. Once this future has returned that error, its buffers can be used as if it had never
-/// been enqueued. After any other failure they need [`Error::dismiss`] or an overwrite.
+/// A command that was refused, or cancelled by a gate that it ran directly after, has changed nothing.
+/// Once its submission has returned that error, its buffers can be used as if it had never been
+/// enqueued. After any other failure they need [`Error::dismiss`] or an overwrite.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// let (filled, values) = (queue.fill(&x, 1.0), queue.read(&x));
+/// // Both commands are under way already, and can be awaited in any order.
+/// assert_eq!(values.await?, [1.0, 1.0]);
+/// filled.await?;
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
 #[must_use = "await it, or call `detach` to leave its failure to its dependents and `finish`"]
 pub struct Submission<T> {
     event: Event,
@@ -27,7 +39,7 @@ pub struct Submission<T> {
     output: Option<Output<T>>,
 }
 
-/// What makes the value, once the command has completed.
+/// Makes a submission's value, once its command has completed.
 type Output<T> = Box<dyn FnOnce() -> Result<T> + Send + Sync>;
 
 impl Submission<()> {
@@ -50,21 +62,53 @@ impl<T> Submission<T> {
         }
     }
 
-    /// A mark of this command, which can be cloned, awaited, and waited for by other queues.
+    /// The command's event, which can be cloned and awaited, and which other commands can run
+    /// [`after`](crate::Queue::after).
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let filled = queue.fill(&x, 1.0);
+    /// let event = filled.event();
+    /// filled.detach();
+    /// event.await?;
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias("cudaEventRecord", "cuEventRecord"))]
     pub fn event(&self) -> Event {
         self.event.clone()
     }
 
     /// Lets the command run unawaited. If it fails, so do the commands that depend on it, and
     /// [`finish`](crate::Queue::finish) reports it.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// queue.fill(&x, 1.0).detach();
+    /// queue.finish().await?;
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     #[inline]
     pub fn detach(self) {}
 
-    /// Blocks this thread until the command is complete.
+    /// Blocks this thread until the command has ended, and returns its result.
+    ///
+    /// ```
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// assert_eq!(queue.host(|| 42).wait()?, 42);
+    /// # Ok::<(), async_ze::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
-    /// Those of the command.
+    /// The error of the command.
+    #[doc(alias = "wait_and_throw")]
     pub fn wait(self) -> Result<T> {
         rt::block_on(self)
     }

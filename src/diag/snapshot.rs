@@ -28,7 +28,7 @@ use crate::ze::{self, Memory};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
     queues: Vec<QueueSnapshot>,
-    /// By [`Memory`].
+    /// The allocated bytes, indexed by [`Memory`].
     memory: [usize; 3],
     cached_bytes: usize,
     image_bytes: usize,
@@ -65,17 +65,19 @@ impl Snapshot {
         &self.queues
     }
 
-    /// The bytes of this kind that the runtime has from drivers, for buffers, staging and reuse.
+    /// The bytes of this kind of memory that the runtime has allocated from drivers: for buffers, for
+    /// staging, and kept for reuse.
     pub fn memory_bytes(&self, memory: Memory) -> usize {
         self.memory[memory as usize]
     }
 
-    /// How many of those bytes, of all kinds, are only kept for reuse.
+    /// How many of the [`memory_bytes`](Self::memory_bytes), of all kinds, are only kept for reuse.
     pub fn cached_bytes(&self) -> usize {
         self.cached_bytes
     }
 
-    /// The pixels of the images that the runtime has made, once for each device that has a copy.
+    /// The bytes of the images that the runtime has made. An image counts once for each device that has
+    /// a copy.
     pub fn image_bytes(&self) -> usize {
         self.image_bytes
     }
@@ -86,18 +88,18 @@ impl Snapshot {
         self.mapped_bytes
     }
 
-    /// The data on the host that is kept for recorded writes, and for writes of rectangles and images
-    /// and fills with long patterns until they are submitted.
+    /// The bytes of host data that recorded writes keep. The data of a write to a rectangle or image,
+    /// and of a fill with a long pattern, counts too until the command is submitted.
     pub fn recorded_bytes(&self) -> usize {
         self.recorded_bytes
     }
 
-    /// The built modules, once for each device that one is built for.
+    /// The number of built modules. A module counts once for each device that it is built for.
     pub fn modules(&self) -> usize {
         self.modules
     }
 
-    /// How often the reactor has woken since the process began.
+    /// How often the reactor, the thread that watches the devices, has woken since the process began.
     pub fn reactor_wakeups(&self) -> u64 {
         self.reactor_wakeups
     }
@@ -138,6 +140,15 @@ fn describe(queue: &QueueStatus) -> QueueSnapshot {
 }
 
 /// One queue in a [`Snapshot`].
+///
+/// ```
+/// # use async_ze::*;
+/// # let _queue = Device::best()?.queue()?;
+/// for each in Snapshot::take().queues() {
+///     println!("queue {}: {} in flight, {} waiting", each.id(), each.in_flight(), each.backlog());
+/// }
+/// # Ok::<(), async_ze::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QueueSnapshot {
     id: u64,
@@ -157,42 +168,42 @@ impl QueueSnapshot {
         self.id
     }
 
-    /// Its [label](crate::QueueOptions::label).
+    /// The queue's [label](crate::QueueOptions::label).
     pub fn label(&self) -> Option<&str> {
         self.label.as_deref()
     }
 
-    /// The name of its device.
+    /// The name of the queue's device.
     pub fn device_name(&self) -> &str {
         &self.device
     }
 
-    /// The appends that the driver has and the device has not ended.
+    /// How many appends the driver has been given that the device has not ended.
     pub fn in_flight(&self) -> u64 {
         self.in_flight
     }
 
-    /// The commands that the driver does not have yet.
+    /// How many commands the driver has not been given yet.
     pub fn backlog(&self) -> usize {
         self.backlog
     }
 
-    /// The data that those commands own.
+    /// The bytes of data that the commands in the backlog own.
     pub fn backlog_bytes(&self) -> usize {
         self.backlog_bytes
     }
 
-    /// The driver's events in its pool.
+    /// How many of the driver's events the queue has in its pool.
     pub fn events(&self) -> usize {
         self.events
     }
 
-    /// What holds up its pending submissions, if it has any.
+    /// What the queue's pending commands wait for, if there are any.
     pub fn waits_for(&self) -> Option<&WaitsFor> {
         self.waits_for.as_ref()
     }
 
-    /// The first command of the backlog, as errors name it, if it waits for something elsewhere.
+    /// The name of the backlog's first command, if that command waits for something outside the queue.
     pub fn held_command(&self) -> Option<&str> {
         self.held.as_deref()
     }

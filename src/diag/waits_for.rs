@@ -5,6 +5,20 @@ use std::fmt;
 use crate::sched::HostSignal;
 
 /// What a command waits for.
+///
+/// ```
+/// # use async_ze::*;
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// let (gate, opened) = Gate::new();
+/// queue.after(&opened).host(|| ()).detach();
+/// for each in Snapshot::take().queues() {
+///     if each.waits_for() == Some(&WaitsFor::Gate) {
+///         println!("{:?} waits for a gate", each.held_command());
+///     }
+/// }
+/// # Ok::<(), async_ze::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WaitsFor {

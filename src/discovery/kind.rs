@@ -6,6 +6,14 @@ use std::str::FromStr;
 use crate::error::{Error, Result};
 
 /// Where a [`Platform`](crate::Platform) comes from. It displays as [`Device::select`](crate::Device::select) spells it.
+///
+/// ```
+/// # use async_ze::*;
+/// let kind: PlatformKind = "cpu".parse()?;
+/// assert_eq!(Device::select(&kind.to_string())?.platform().kind(), kind);
+/// # Ok::<(), async_ze::Error>(())
+/// ```
+#[doc(alias = "backend")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PlatformKind {

@@ -15,11 +15,13 @@ use crate::ze;
 pub(crate) struct Physical {
     pub platform: &'static PlatformInner,
     pub device: Arc<ze::Device>,
-    /// What its `Device` handles share.
+    /// The inside that all `Device` handles of this device share, while there are any.
     opened: Mutex<Weak<DeviceInner>>,
 }
 
 impl Physical {
+    /// The one record of a device, which is made on first use.
+    ///
     /// # Safety
     ///
     /// `raw` is a device of the platform's driver.

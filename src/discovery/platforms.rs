@@ -81,7 +81,7 @@ pub(crate) fn platforms(kind: PlatformKind) -> Result<&'static [&'static Platfor
     let is_new = STARTED[kind as usize].get().is_none();
     let started = STARTED[kind as usize].get_or_init(start);
     if is_new {
-        // A program that finds no platform may end at once, and should have said why by then.
+        // A program that finds no platform may end at once, so the log with the reason is flushed now.
         crate::log::flush(Instant::now() + crate::exit::EXIT_GRACE);
     }
     started.as_deref().map_err(Error::clone)

@@ -33,7 +33,8 @@ fn of_kind(kind: PlatformKind) -> Result<Vec<&'static Physical>> {
     Ok(devices)
 }
 
-/// The devices of `kinds`, less those that the loader offers and the embedded driver has too.
+/// The devices of `kinds`. The loader's copy of an engine is left out if the embedded driver has that
+/// engine too.
 fn distinct(kinds: &[PlatformKind]) -> Result<Vec<&'static Physical>> {
     let mut devices = Vec::new();
     for &kind in kinds {
@@ -51,7 +52,7 @@ pub(crate) fn all() -> Result<Vec<&'static Physical>> {
     distinct(PlatformKind::ALL)
 }
 
-/// Discrete ones first.
+/// The GPUs, discrete ones first.
 pub(crate) fn gpus() -> Result<Vec<&'static Physical>> {
     let mut gpus = distinct(&[PlatformKind::LevelZero, PlatformKind::Cuda])?;
     gpus.retain(|physical| physical.device.info.kind == DeviceKind::Gpu);
@@ -84,7 +85,7 @@ pub(crate) fn named(name: &str) -> Result<&'static Physical> {
     candidates.get(index).copied().ok_or_else(absent)
 }
 
-/// An error that goes on to list the devices, and why each kind without any has none.
+/// A `NoDevice` error that lists the machine's devices, and says why each missing kind is missing.
 fn missing(problem: impl std::fmt::Display) -> Error {
     let mut text = format!("{problem}. This machine has:");
     for &kind in PlatformKind::ALL {

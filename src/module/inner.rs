@@ -17,22 +17,23 @@ use crate::memory::{Allocation, Backing, Region};
 use crate::program::{Function, Program, room_to_build};
 use crate::ze::Memory;
 
+/// The inside of a module. `home` is the device that it was first built on.
 pub(crate) struct ModuleInner {
     pub home: Arc<DeviceInner>,
     pub program: Arc<Program>,
     pub log: String,
     kernels: Vec<KernelEntry>,
     variables: Vec<Variable>,
-    /// The variables whose types its own device lacks, each with the error that says so.
+    /// The variables whose types the home device lacks, each with the error that says so.
     unsupported_variables: BTreeMap<String, Error>,
 }
 
-/// A writable program-scope variable. One whose address the driver keeps to itself has no name, and
-/// a stand-in that only orders the launches.
+/// A writable program-scope variable. If the driver does not reveal its address, it has no name, and
+/// its region is one spare byte that only serves to order the launches.
 struct Variable {
     name: Option<String>,
     region: Region,
-    /// Its index among the variables of its object.
+    /// The variable's index within its object.
     index: usize,
 }
 
@@ -54,7 +55,7 @@ impl ModuleInner {
         home.allocator.making_room(make).await.map(Arc::new)
     }
 
-    /// Builds objects.
+    /// Builds objects into one module.
     pub fn link(home: &Arc<DeviceInner>, objects: &[Object]) -> Result<Self> {
         check_linkage(objects)?;
         let units = objects.iter().map(|object| object.unit.clone()).collect();
@@ -215,7 +216,8 @@ fn c_name(name: &str) -> Result<CString> {
     CString::new(name).map_err(|_| Error::invalid("the name contains a zero byte"))
 }
 
-/// Whether each import is exported exactly once, and no kernel is defined twice (C31).
+/// Fails unless each import is exported exactly once, and no kernel is defined twice (C31: all imports
+/// are linked before a kernel is made).
 fn check_linkage(objects: &[Object]) -> Result<()> {
     if objects.is_empty() {
         return Err(Error::invalid("there are no objects to link"));

@@ -12,12 +12,23 @@ use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::rt::UserData;
 use crate::ze;
 
-/// Lets Intel's kernels address more than 4 GiB (C21).
+/// Lets kernels address more than 4 GiB (C21: a kernel does so only if it was built to).
 const LARGE_BUFFERS: &str = "-ze-opt-greater-than-4GB-buffer-required";
 /// Without this, Intel's compiler keeps no addresses of program-scope variables.
 const VARIABLE_ADDRESSES: &str = "-ze-take-global-address";
 
-/// How a module is built.
+/// How [`Device::module_with`](crate::Device::module_with) builds a module.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let spirv = std::fs::read("tests/runtime/kernels/constants.spv").unwrap();
+/// let options = ModuleOptions::new().constant(3, 64_i32).large_buffers(true);
+/// let module = device.module_with(spirv, options).await?;
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("CUjit_option", "build_options"))]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct ModuleOptions {
@@ -39,13 +50,15 @@ impl ModuleOptions {
     }
 
     /// Sets a specialisation constant to a value of its own width. A boolean is a `u8`.
+    #[doc(alias = "set_specialization_constant")]
     pub fn constant<T: Pod>(mut self, id: u32, value: T) -> Self {
         self.constants
             .insert(id, bytemuck::bytes_of(&value).to_vec());
         self
     }
 
-    /// Whether its kernels can be given buffers above 4 GiB. That makes them slower on Intel GPUs.
+    /// Sets whether the module's kernels can be given buffers above 4 GiB. That makes them slower on
+    /// Intel GPUs.
     pub fn large_buffers(self, large_buffers: bool) -> Self {
         Self {
             large_buffers,
@@ -53,7 +66,7 @@ impl ModuleOptions {
         }
     }
 
-    /// What the driver is given. `parsed` is `None` for a native binary.
+    /// The unit that the driver is given for `code`. `parsed` is `None` for a native binary.
     pub(super) fn unit(
         &self,
         code: Arc<[u8]>,
@@ -91,7 +104,8 @@ impl ModuleOptions {
     }
 }
 
-/// The value of a constant in eight bytes, if the module declares it with that width (C30).
+/// Extends a constant's value to eight bytes, if it has the declared width (C30: the driver takes no
+/// size with a constant, and reads as many bytes as the module declares).
 fn widen(id: u32, value: &[u8], declared: &[spirv::SpecConstant]) -> Result<u64> {
     let Some(constant) = declared.iter().find(|constant| constant.id == id) else {
         let known: Vec<_> = declared.iter().map(|constant| constant.id).collect();
@@ -109,8 +123,20 @@ fn widen(id: u32, value: &[u8], declared: &[spirv::SpecConstant]) -> Result<u64>
     Ok(u64::from_ne_bytes(bytes))
 }
 
-/// SPIR-V that has been checked, and may import from others. See
-/// [`Device::compile`](crate::Device::compile).
+/// SPIR-V that [`Device::compile`](crate::Device::compile) has checked, for
+/// [`Device::link`](crate::Device::link). It may import from other objects.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let read = |name| std::fs::read(format!("tests/runtime/kernels/{name}")).unwrap();
+/// let library = device.compile(read("library.spv"), ModuleOptions::new()).await?;
+/// let client = device.compile(read("client.spv"), ModuleOptions::new()).await?;
+/// let module = device.link(&[&library, &client]).await?;
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias = "cuLinkAddData")]
 #[derive(Clone)]
 pub struct Object {
     pub(super) parsed: Arc<spirv::Module>,
@@ -118,7 +144,8 @@ pub struct Object {
     pub(super) large_buffers: bool,
 }
 
-/// What copies a user's bytes on the pool. Builds for other devices need them later.
+/// Returns a closure that copies a user's bytes, to be run on the pool. The copy is kept, because a
+/// build for another device needs it later.
 pub(crate) fn copying<B: AsRef<[u8]> + Send + 'static>(
     bytes: B,
 ) -> impl FnOnce() -> Result<Arc<[u8]>> + Send {
@@ -127,7 +154,7 @@ pub(crate) fn copying<B: AsRef<[u8]> + Send + 'static>(
 }
 
 impl Object {
-    /// What reads a user's bytes on the pool.
+    /// Returns a closure that copies and parses a user's SPIR-V, to be run on the pool.
     pub(crate) fn reading<B: AsRef<[u8]> + Send + 'static>(
         bytes: B,
         options: ModuleOptions,

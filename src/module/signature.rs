@@ -1,4 +1,5 @@
-//! Checking the Rust types of a kernel's arguments against its SPIR-V (C32).
+//! Checking the Rust types of a kernel's arguments against its SPIR-V (C32: Intel's driver
+//! accepts arguments of most wrong sizes).
 
 use std::any::{TypeId, type_name};
 use std::fmt;
@@ -38,7 +39,7 @@ pub(crate) struct Element {
     id: TypeId,
     name: &'static str,
     size: usize,
-    /// For a primitive number, or an array of them as long as a vector.
+    /// The scalar type, if the element is a primitive number or an array that can be a vector of them.
     numbers: Option<Scalar>,
     show: fn(&[u8]) -> String,
 }
@@ -63,7 +64,7 @@ impl Element {
         }
     }
 
-    /// Whether its numbers can be those of `declared`. Rust keeps a half's bits in a `u16`.
+    /// Whether the element's scalar type fits `declared`. Rust keeps a half's bits in a `u16`.
     fn has_numbers_of(self, declared: Type) -> bool {
         match (self.numbers, declared) {
             (Some(own), Type::Scalar(scalar) | Type::Vector(scalar, _)) => {
@@ -73,8 +74,9 @@ impl Element {
         }
     }
 
-    /// Whether a buffer of these can hold elements of a type. A compiler may show a vector or a
-    /// struct as its first member, or several numbers as one vector.
+    /// Whether a buffer of this Rust type can hold values of the SPIR-V type `element`. The check is
+    /// loose, because a compiler may show a vector or a struct as its first member, or several numbers
+    /// as one vector.
     fn holds(self, element: Type) -> bool {
         match element {
             Type::Aggregate { size } => size == 0 || self.size.is_multiple_of(size),
@@ -84,8 +86,7 @@ impl Element {
         }
     }
 
-    /// Whether a buffer of these can be what a pointer points to, as it is declared or as the
-    /// kernel casts it.
+    /// Whether a buffer of this Rust type fits a pointer, either as declared or as the kernel casts it.
     fn suits(self, pointee: Option<Type>, casts: &[Type]) -> bool {
         pointee.is_none_or(|pointee| self.holds(pointee))
             || casts.iter().any(|&cast| self.holds(cast))
@@ -135,7 +136,7 @@ pub(super) fn check_count(expected: &[Expected], declared: usize) -> Result<()> 
     )))
 }
 
-/// What each parameter asks of its argument, if the types agree with what is `declared`.
+/// The requirements on each argument of a launch. It fails unless the Rust types agree with `declared`.
 pub(super) fn slots(expected: &[Expected], declared: Option<&Kernel>) -> Result<Arc<[Slot]>> {
     let parameters = declared.map(|kernel| &kernel.parameters);
     let explain = |error: Error| match parameters {
@@ -163,7 +164,7 @@ pub(super) fn slots(expected: &[Expected], declared: Option<&Kernel>) -> Result<
     expected.iter().enumerate().map(slot).collect()
 }
 
-/// What errors are to say of each parameter.
+/// How errors name each parameter and show its value.
 pub(super) fn parameters(
     expected: &[Expected],
     declared: Option<&Kernel>,

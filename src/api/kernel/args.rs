@@ -10,6 +10,14 @@ use crate::module::{Element, Expected, Kind};
 use crate::sched::Access;
 
 mod sealed {
+    ///
+    /// ```
+    /// use async_ze::{In, Param};
+    ///
+    /// fn is_param<P: Param>() {}
+    /// is_param::<[f32; 4]>();
+    /// is_param::<In<u8>>();
+    /// ```
     pub trait Param {}
     pub trait Args {}
 }
@@ -17,7 +25,7 @@ mod sealed {
 /// One of a kernel's parameters: any `Pod` by value, [`In`], [`Out`], [`InOut`], [`Local`],
 /// [`Image`] or [`Sampler`].
 pub trait Param: sealed::Param + 'static {
-    /// What a launch takes for it.
+    /// What a launch takes for this parameter.
     type Value<'a>;
 
     #[doc(hidden)]
@@ -67,21 +75,57 @@ macro_rules! buffer_param {
 
 buffer_param! {
     /// A buffer that the kernel only reads. A launch takes a `&Buffer<T>`.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// // kernel void sum(global const float *values, global float *total)
+    /// type Sum = Kernel<(In<f32>, InOut<f32>)>;
+    /// ```
+    #[doc(alias = "read_only")]
     In, Access::Read
 }
 
 buffer_param! {
-    /// A buffer of which the kernel writes every element, and reads none before that. A launch takes
-    /// a `&Buffer<T>`, whose old contents are neither moved to the device nor waited for to be valid.
+    /// A buffer of which the kernel writes every element, and reads none before writing it. A launch
+    /// takes a `&Buffer<T>`.
+    ///
+    /// The old contents are not moved to the device, and an earlier failure to write them does not
+    /// fail the launch.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// // kernel void iota(global uint *out) { out[get_global_id(0)] = get_global_id(0); }
+    /// fn covering(iota: Kernel<(Out<u32>,)>) -> Kernel<(Out<u32>,)> {
+    ///     iota.only_if(|launch| launch.grid().start()[0] == 0 && launch.end() == launch.len(0))
+    /// }
+    /// ```
+    #[doc(alias = "no_init")]
     Out, Access::Write
 }
 
 buffer_param! {
     /// A buffer that the kernel may read and write. A launch takes a `&Buffer<T>`.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// // kernel void scale(float factor, global float *values)
+    /// type Scale = Kernel<(f32, InOut<f32>)>;
+    /// ```
+    #[doc(alias = "read_write")]
     InOut, Access::Update
 }
 
 /// Local memory, which the work-items of one group share. A launch takes a [`Local::new`].
+///
+/// ```
+/// # use async_ze::*;
+/// // kernel void reduce(global float *values, local float *scratch)
+/// fn reduce(on: &Queue, kernel: &Kernel<(InOut<f32>, Local<f32>)>, values: &Buffer<f32>) {
+///     let grid = Grid::new(values.len()).group(64);
+///     on.launch(kernel, grid, (values, Local::new(64))).detach();
+/// }
+/// ```
+#[doc(alias("__shared__", "local_accessor"))]
 #[derive(Clone, Copy, Debug)]
 pub struct Local<T> {
     len: usize,
@@ -143,6 +187,14 @@ impl Param for Sampler {
 }
 
 /// All of a kernel's parameters: a tuple of up to 64 [`Param`]s. Gather more in a struct.
+///
+/// ```
+/// use async_ze::{Args, Kernel, Queue, Result};
+///
+/// async fn once<A: Args>(queue: &Queue, kernel: &Kernel<A>, args: A::Values<'_>) -> Result<()> {
+///     queue.launch(kernel, 1, args).await
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "a kernel's parameters are a tuple of up to 64 `Param`s",
     note = "gather more in a struct; the tuple of one is `(P,)`"

@@ -22,18 +22,50 @@ use crate::sched::Access;
 /// A kernel whose arguments are the tuple `A`, made by [`Module::kernel`](crate::Module::kernel).
 ///
 /// Any number of threads can launch it at once, on any queues and devices.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// // SAFETY: saxpy reads x[i] and updates y[i]; `only_if` keeps every i inside both.
+/// let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? }
+///     .only_if(|launch| launch.end() <= launch.len(1).min(launch.len(2)));
+/// queue.write(&x, [1.0, 2.0]).detach();
+/// queue.launch(&saxpy, 2, (3.0, &x, &y)).detach();
+/// assert_eq!(queue.read(&y).await?, [3.0, 6.0]);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("CUfunction", "CudaFunction"))]
 pub struct Kernel<A> {
     pub(super) bound: Arc<BoundKernel>,
     home: Arc<DeviceInner>,
-    /// Of the buffers that it reaches by address.
+    /// Keeps the buffers that the kernel reaches by address from counting as dropped.
     owners: Vec<UserRef>,
     arguments: PhantomData<fn(A)>,
 }
 
 impl<A: Args> Kernel<A> {
-    /// Adds a check of the grid, scalars and lengths to every launch, recording and update. One
-    /// that it refuses fails with `InvalidArgument`. It runs on the caller's thread, and is not
-    /// asked about an empty grid.
+    /// Adds a check of the grid, the scalars and the buffers' lengths to every launch, recording and
+    /// update of this kernel. If `admits` returns `false`, the launch fails with `InvalidArgument`.
+    ///
+    /// The check runs on the thread that enqueues. It is skipped for an empty grid.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let queue = device.queue()?;
+    /// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+    /// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+    /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+    /// let checked = saxpy.only_if(|launch| launch.end() <= launch.len(1).min(launch.len(2)));
+    /// let too_wide = queue.launch(&checked, x.len() + 1, (1.0, &x, &y)).await;
+    /// assert_eq!(too_wide.unwrap_err().kind(), ErrorKind::InvalidArgument);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     #[must_use]
     pub fn only_if(
         mut self,
@@ -46,20 +78,36 @@ impl<A: Args> Kernel<A> {
         self
     }
 
-    /// Declares that it also reads `buffer`, by a stored [address](Buffer::device_address). The
-    /// kernel keeps the buffer alive, and then runs only on the buffer's own device.
+    /// Declares that the kernel reads `buffer` through an [address](Buffer::device_address), and not as
+    /// a buffer argument.
+    ///
+    /// Every launch is then ordered as a reader of the buffer. The kernel keeps the buffer alive, and
+    /// runs only on the device that the buffer was allocated on.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+    /// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+    /// let table = device.alloc::<f32>(256).await?;
+    /// let kernel = saxpy.reading(&table);
+    /// let address: u64 = table.device_address(); // to pass in an argument, or store in a buffer
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    #[doc(alias = "urKernelSetExecInfo")]
     #[must_use]
     pub fn reading<T: Pod>(self, buffer: &Buffer<T>) -> Self {
         self.reaching(buffer, Access::Read)
     }
 
-    /// Like [`reading`](Self::reading), for a buffer that it may write too.
+    /// Like [`reading`](Self::reading), for a buffer that the kernel may also write.
     #[must_use]
     pub fn updating<T: Pod>(self, buffer: &Buffer<T>) -> Self {
         self.reaching(buffer, Access::Update)
     }
 
-    /// Its name in the module.
+    /// The kernel's name in its module.
     pub fn name(&self) -> &str {
         self.bound
             .function
@@ -68,17 +116,30 @@ impl<A: Args> Kernel<A> {
             .expect("it was made from a `str`")
     }
 
-    /// Its properties on the module's own device.
+    /// The kernel's properties on the device that its module was built on.
+    #[doc(alias("cudaFuncGetAttributes", "cuFuncGetAttribute"))]
     pub fn info(&self) -> KernelInfo {
         self.binding().info
     }
 
-    /// The group that a launch on the module's own device has, if `grid` names none. This blocks
-    /// briefly.
+    /// The group size that the driver picks for `grid` on the module's own device. A launch has that
+    /// size unless its grid names one. This blocks briefly.
+    ///
+    /// ```
+    /// # use async_ze::*;
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+    /// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+    /// let [width, ..] = saxpy.suggested_group(1024)?;
+    /// assert_eq!(1024 % width, 0);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///
     /// If the driver fails.
+    #[doc(alias = "cudaOccupancyMaxPotentialBlockSize")]
     pub fn suggested_group(&self, grid: impl Into<Grid>) -> Result<[usize; 3]> {
         self.home.check()?;
         if let Some(required) = self.info().required_group {

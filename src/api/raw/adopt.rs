@@ -1,6 +1,6 @@
 //! Making the runtime's objects from somebody else's handles. These calls block briefly.
 //!
-//! Each checks all that it can before it takes a handle over, so an error leaves it the caller's.
+//! Each makes all its checks before it takes a handle over, so after an error the caller still owns it.
 
 use bytemuck::Pod;
 use level_zero_sys::*;
@@ -29,15 +29,27 @@ fn check_handle(handle: *mut c_void, what: &str) -> Result<()> {
     }
 }
 
-/// Resolves once all that has been dropped on a platform is released, so that handles which were
-/// adopted with [`Ownership::Keep`] can be destroyed. It also waits for commands that are held back.
-/// For an object that another platform has used too, await that platform first.
+/// Resolves once the runtime has released all that has been dropped on a platform. Handles that were
+/// adopted with [`Ownership::Keep`] can then be destroyed.
+///
+/// This also waits for commands that are held back. If another platform has used the object too, await
+/// that platform first.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// let platform = device.platform();
+/// drop(device.alloc::<u8>(1).await?);
+/// raw::released(&platform).await;
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
 pub fn released(platform: &Platform) -> impl Future<Output = ()> + Send + use<> {
     let platform = platform.inner;
     async move { _ = rt::unless_stopped(platform.tasks.emptied()).await }
 }
 
-/// The platform of a driver.
+/// Adopts a driver as a platform.
 ///
 /// # Errors
 ///
@@ -46,14 +58,15 @@ pub fn released(platform: &Platform) -> impl Future<Output = ()> + Send + use<> 
 /// # Safety
 ///
 /// `driver` is an initialised driver of `api`, which is never unloaded.
+#[doc(alias = "make_platform")]
 pub unsafe fn adopt_platform(api: &'static Api, driver: ze_driver_handle_t) -> Result<Platform> {
     check_handle(driver.0, "driver")?;
     // SAFETY: the caller's promise.
     unsafe { platform_of(api, driver) }.map(|inner| Platform { inner })
 }
 
-/// A device or sub-device, in the runtime's own context for it. Devices are never destroyed, so
-/// there is no ownership to state.
+/// Adopts a device or sub-device, in the runtime's own context for it. It takes no [`Ownership`],
+/// because devices are never destroyed.
 ///
 /// # Errors
 ///
@@ -62,13 +75,14 @@ pub unsafe fn adopt_platform(api: &'static Api, driver: ze_driver_handle_t) -> R
 /// # Safety
 ///
 /// `device` is of the platform's driver.
+#[doc(alias = "make_device")]
 pub unsafe fn adopt_device(platform: &Platform, device: ze_device_handle_t) -> Result<Device> {
     check_handle(device.0, "device")?;
     // SAFETY: the caller's promise.
     Device::open(unsafe { Physical::of(platform.inner, device) }?)
 }
 
-/// A context, with a [`Device`] in it for each of `devices`.
+/// Adopts a context, with a [`Device`] in it for each of `devices`.
 ///
 /// # Errors
 ///
@@ -77,6 +91,7 @@ pub unsafe fn adopt_device(platform: &Platform, device: ze_device_handle_t) -> R
 /// # Safety
 ///
 /// `context` is a live context of the platform's driver that has `devices`.
+#[doc(alias = "make_context")]
 pub unsafe fn adopt_context(
     platform: &Platform,
     context: ze_context_handle_t,
@@ -102,18 +117,21 @@ pub unsafe fn adopt_context(
     Ok(adopted)
 }
 
-/// A queue on an immediate, in-order list. Of `options`, the priority and index are not used, and
-/// the engine only where the driver can't say which it is.
+/// Adopts an immediate, in-order list as a queue. The priority and index of `options` are ignored.
+/// Their engine is used only if the driver can't tell which engine the list is on.
 ///
 /// # Errors
 ///
 /// `InvalidArgument` for a regular, out-of-order or synchronous list, or one of another device or
-/// context, as far as the driver can tell: the order from API 1.17, the rest from 1.9.
+/// context. A driver can report a list's order from API 1.17, and the rest from 1.9.
 ///
 /// # Safety
 ///
-/// `list` is live, and is what the driver can't confirm. Others append to it only while the queue
-/// has nothing to submit, and if it is transferred their commands end before the queue's last does.
+/// - `list` is a live, immediate, in-order and asynchronous list of the device and its context. An
+///   older driver can't confirm that.
+/// - Others append to the list only while the queue has nothing to submit.
+/// - If the list is transferred, their commands end before the queue's last command does.
+#[doc(alias = "make_queue")]
 pub unsafe fn adopt_queue(
     device: &Device,
     list: ze_command_list_handle_t,
@@ -138,8 +156,8 @@ pub unsafe fn adopt_queue(
     adopt().map_err(|error| error.during("adopting a list"))
 }
 
-/// An event that completes when `event` is signalled. Commands of any device can run after it. The
-/// runtime polls it until then, and never resets it.
+/// Adopts an event. The result completes when `event` is signalled, and commands of any device can run
+/// after it. The runtime polls `event` until then, and never resets it.
 ///
 /// # Errors
 ///
@@ -147,8 +165,11 @@ pub unsafe fn adopt_queue(
 ///
 /// # Safety
 ///
-/// `event` is a live, host-visible event of the device's context. Until the result is complete,
-/// nobody resets, queries or destroys it, or destroys the immediate list that signals it. If it is transferred, no other command waits for it.
+/// - `event` is a live, host-visible event of the device's context.
+/// - Until the result is complete, nobody resets, queries or destroys `event`, or destroys the
+///   immediate list that signals it.
+/// - If `event` is transferred, no other command waits for it.
+#[doc(alias = "make_event")]
 pub unsafe fn adopt_event(
     device: &Device,
     event: ze_event_handle_t,
@@ -164,17 +185,18 @@ pub unsafe fn adopt_event(
     .map(Event::of)
 }
 
-/// A buffer over `len` elements of device, host or shared memory, with what they hold now.
+/// Adopts `len` elements of device, host or shared memory as a buffer. They keep their values.
 ///
 /// # Errors
 ///
-/// `InvalidArgument` unless they are aligned and within one allocation of the device's context, and
-/// at its start if it is transferred.
+/// `InvalidArgument` unless the elements are aligned and within one allocation of the device's
+/// context. If the allocation is transferred, they must also be at its start.
 ///
 /// # Safety
 ///
 /// The elements are initialised. While the runtime has them, others touch them only through
 /// [`pointer`](super::pointer()) or a [`Command`](super::Command).
+#[doc(alias = "make_buffer")]
 pub unsafe fn adopt_buffer<T: Pod>(
     device: &Device,
     pointer: *mut T,
@@ -206,7 +228,7 @@ pub unsafe fn adopt_buffer<T: Pod>(
     adopt().map_err(|error| error.during("adopting memory"))
 }
 
-/// An image, with what it holds now.
+/// Adopts an image. Its pixels keep their values.
 ///
 /// # Errors
 ///
@@ -216,6 +238,7 @@ pub unsafe fn adopt_buffer<T: Pod>(
 ///
 /// `image` is live, of the device and its context, and has this shape and format. While the runtime
 /// has it, others touch it only through [`image`](super::image()) or a [`Command`](super::Command).
+#[doc(alias = "make_image")]
 pub unsafe fn adopt_image(
     device: &Device,
     image: ze_image_handle_t,
@@ -234,8 +257,8 @@ pub unsafe fn adopt_image(
     ))
 }
 
-/// A module, whose kernels run only on `device`. As with a native binary, only the number of their
-/// arguments is checked.
+/// Adopts a module, whose kernels run only on `device`. As with a native binary, only the number of a
+/// kernel's arguments is checked.
 ///
 /// # Errors
 ///
@@ -243,8 +266,10 @@ pub unsafe fn adopt_image(
 ///
 /// # Safety
 ///
-/// `module` is live, linked, and of the device and its context. It was built for buffers above
-/// 4 GiB if it is given any. Nobody else creates a kernel of it while the runtime has it.
+/// - `module` is live, linked, and of the device and its context.
+/// - If its kernels are given a buffer above 4 GiB, the module was built for such buffers.
+/// - Nobody else creates a kernel of the module while the runtime has it.
+#[doc(alias = "make_kernel_bundle")]
 pub unsafe fn adopt_module(
     device: &Device,
     module: ze_module_handle_t,
@@ -262,8 +287,8 @@ pub unsafe fn adopt_module(
     Ok(Module { inner })
 }
 
-/// A kernel of `module`. Each queue launches it with a handle of its own, so nothing that was set
-/// on `kernel` has any effect.
+/// Adopts a kernel of `module`. Each queue launches the kernel with a handle of its own, so nothing
+/// that you have set on `kernel` has any effect.
 ///
 /// # Errors
 ///
@@ -273,6 +298,7 @@ pub unsafe fn adopt_module(
 ///
 /// As for [`Module::kernel`], and `kernel` is a live kernel of that module which nobody else uses
 /// while the runtime has it.
+#[doc(alias = "make_kernel")]
 pub unsafe fn adopt_kernel<A: Args>(
     module: &Module,
     kernel: ze_kernel_handle_t,

@@ -14,7 +14,18 @@ use crate::memory::{HostAccess, Region};
 use crate::process;
 use crate::sched::Access;
 
-/// A handle that may be used for as long as this lives.
+/// A native handle, which may be used for as long as this value lives.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// let loan = raw::pointer(&x).await?;
+/// assert_eq!(loan.get().addr() as u64, x.device_address());
+/// drop(loan); // Commands can use `x` again.
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
 #[must_use]
 pub struct Lent<H> {
     handle: H,
@@ -39,33 +50,39 @@ impl<H: fmt::Debug> fmt::Debug for Lent<H> {
     }
 }
 
-/// The functions that take a platform's handles.
+/// The table of Level Zero functions that take this platform's handles.
 pub fn api(platform: &Platform) -> &'static Api {
     platform.inner.driver.api
 }
 
-/// A platform's driver.
+/// The handle of a platform's driver.
+#[doc(alias = "get_native")]
 pub fn driver(platform: &Platform) -> ze_driver_handle_t {
     platform.inner.driver.raw
 }
 
-/// A device's own handle.
+/// The handle of a device.
+#[doc(alias = "get_native")]
 pub fn device(device: &Device) -> ze_device_handle_t {
     device.inner.ze.raw
 }
 
-/// The context that a device works in.
+/// The handle of the context that a device works in.
+#[doc(alias = "get_native")]
 pub fn context(device: &Device) -> ze_context_handle_t {
     device.inner.context.ze.raw
 }
 
-/// A queue's immediate list. Append to it only while the queue has nothing to submit, as after its
-/// `finish`; a [`Command`](super::Command) needs no such care.
+/// The handle of a queue's immediate list. Append to the list only while the queue has nothing to
+/// submit, as after `finish`. A [`Command`](super::Command) needs no such care.
+#[doc(alias = "get_native")]
 pub fn list(queue: &Queue) -> ze_command_list_handle_t {
     queue.inner().list().share()
 }
 
-/// A module on its own device: one handle, or one for each object that was linked dynamically.
+/// The handles of a module on its own device. There is one, or one for each object if the objects were
+/// linked dynamically.
+#[doc(alias = "get_native")]
 pub fn modules(module: &Module) -> Vec<ze_module_handle_t> {
     let build = module.inner.program.build(&module.inner.home);
     build
@@ -74,13 +91,15 @@ pub fn modules(module: &Module) -> Vec<ze_module_handle_t> {
         .collect()
 }
 
-/// A kernel on its module's own device. The runtime launches with other handles, and uses this one
-/// only for [`Kernel::suggested_group`].
+/// A handle of a kernel on its module's own device. The runtime uses this handle only for
+/// [`Kernel::suggested_group`], and launches with others.
+#[doc(alias = "get_native")]
 pub fn kernel<A: Args>(kernel: &Kernel<A>) -> ze_kernel_handle_t {
     kernel.binding().probe.lock().raw()
 }
 
-/// A sampler on its own device.
+/// The handle of a sampler on its own device.
+#[doc(alias = "get_native")]
 pub fn sampler(sampler: &Sampler) -> ze_sampler_handle_t {
     sampler
         .core
@@ -106,20 +125,23 @@ fn claim<H>(
     }
 }
 
-/// A buffer's address on its own device, once its newest bytes are there and no command uses them.
-/// Commands on it fail with `Busy` meanwhile, and afterwards see what you have written. Your own
-/// commands on it must have ended before the loan does.
+/// Lends a buffer's address on its own device, once the newest bytes are there and no command uses
+/// them.
+///
+/// During the loan, the runtime's commands on the buffer fail with `Busy`. Afterwards they see what you
+/// have written. Your own Level Zero commands on the buffer must end before the loan does.
 ///
 /// # Errors
 ///
 /// As for [`Buffer::map_mut`].
+#[doc(alias = "get_native_mem")]
 pub fn pointer<T: Pod>(
     buffer: &Buffer<T>,
 ) -> impl Future<Output = Result<Lent<*mut T>>> + Send + use<T> {
     claim(&buffer.region, <*mut c_void>::cast)
 }
 
-/// An image on its own device, lent like a buffer's [`pointer()`].
+/// Lends an image's handle on its own device, as [`pointer()`] lends a buffer's address.
 ///
 /// # Errors
 ///
@@ -130,13 +152,15 @@ pub fn image(
     claim(&image.region, ze_image_handle_t)
 }
 
-/// The event that a command signals, once the driver has that command; `None` if it has ended by
-/// then, as one that runs on the host has. The event is not reset while it is lent. Let commands
-/// wait for it, but leave querying it to the runtime.
+/// Lends the event that a command signals, once the driver has the command. It resolves to `None` if
+/// the command has ended by then, as a `host` closure always has.
+///
+/// The event is not reset during the loan. Your commands may wait for it, but only the runtime may
+/// query it.
 ///
 /// # Errors
 ///
-/// Those of the command.
+/// The error of the command.
 pub fn event(
     event: &Event,
 ) -> impl Future<Output = Result<Option<Lent<ze_event_handle_t>>>> + Send + use<> {
@@ -155,12 +179,14 @@ pub fn event(
     }
 }
 
-/// A closed list of a command buffer's steps that is yours alone to run. The runtime neither orders
-/// those runs nor moves data for them, and the last must have ended before the loan does.
+/// Lends a closed list of a command buffer's steps, which only you run.
+///
+/// The runtime neither orders your runs nor moves data for them. The last run must end before the loan
+/// does.
 ///
 /// # Errors
 ///
-/// `Unsupported` unless it has steps, all on one device.
+/// `Unsupported` unless the command buffer has steps, all on one device.
 pub fn closed_list(
     command_buffer: &CommandBuffer,
 ) -> impl Future<Output = Result<Lent<ze_command_list_handle_t>>> + Send + use<> {

@@ -1,10 +1,21 @@
 //! Working beside other Level Zero code: native handles out and in, and commands of your own.
 //!
-//! A handle that is taken out stays the runtime's, and is valid while its object lives. Calls on it
-//! follow Level Zero's rules for threads, with the runtime as the other thread. Use the functions of
-//! [`api`]: the embedded driver's handles mean nothing to the system's loader.
+//! A handle that you take out still belongs to the runtime, and is valid while its object lives. The
+//! runtime may use it at any time, so Level Zero's rules for threads apply. Make your calls through
+//! [`api`], because the system's loader does not know the embedded driver's handles.
 //!
-//! The functions that adopt a handle ask the driver about it, and so block briefly.
+//! The functions that adopt a handle ask the driver about it, and so block briefly. If one fails,
+//! the handle is still yours.
+//!
+//! ```
+//! use async_ze::{Device, raw};
+//!
+//! let device = Device::best()?;
+//! let status = raw::api(&device.platform()).zeDeviceGetStatus.unwrap();
+//! // SAFETY: the handle is of this table's driver, and `device` is alive.
+//! assert_eq!(unsafe { status(raw::device(&device)) }, raw::sys::ZE_RESULT_SUCCESS);
+//! # Ok::<(), async_ze::Error>(())
+//! ```
 
 mod adopt;
 mod handles;

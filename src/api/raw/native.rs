@@ -25,7 +25,8 @@ impl AsRef<dyn std::error::Error> for Kept {
     }
 }
 
-/// A command of your own, such as a call of oneMKL, which is ordered by what it says it touches.
+/// A command of your own, such as a call of oneMKL. You declare the buffers and images that it touches,
+/// and the runtime orders it like any other command.
 ///
 /// ```
 /// use async_ze::raw::{self, Access, sys};
@@ -49,6 +50,7 @@ impl AsRef<dyn std::error::Error> for Kept {
 /// assert_eq!(queue.read(&bytes).await?, [9, 9, 9]);
 /// # Ok::<(), async_ze::Error>(()) }).unwrap();
 /// ```
+#[doc(alias = "ext_codeplay_enqueue_native_command")]
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Command {
@@ -61,26 +63,30 @@ impl Command {
         Self::default()
     }
 
-    /// Declares a buffer that it touches.
+    /// Declares a buffer that the command touches.
     pub fn buffer<T: Pod>(mut self, buffer: &Buffer<T>, access: Access) -> Self {
         self.regions.push((buffer.region.clone(), access));
         self
     }
 
-    /// Declares an image that it touches.
+    /// Declares an image that the command touches.
     pub fn image(mut self, image: &Image, access: Access) -> Self {
         self.regions.push((image.region.clone(), access));
         self
     }
 
-    /// Enqueues it. `append` is called on a thread of the runtime's when the command heads its queue,
-    /// and should only append. Its error fails the command with `Driver`, and its panic with
-    /// `Panicked`. It is kept until the device is past what it appended.
+    /// Enqueues the command. The runtime calls `append` on one of its own threads when the command
+    /// reaches the head of its queue, and keeps `append` until the device has run what it appended.
+    ///
+    /// `append` should only append, and not wait. If it returns an error, the command fails with
+    /// `Driver` and has that error as its [source](std::error::Error::source). If it panics, the
+    /// command fails with `Panicked`.
     ///
     /// # Safety
     ///
-    /// What it appends is valid for the list, stays inside what was declared, overwrites all that was
-    /// declared [`Access::Write`], and waits for no event that is yet to reach the driver.
+    /// What `append` appends must be valid for the list, stay inside what was declared, and overwrite
+    /// all that was declared [`Access::Write`]. It must wait for no event whose command has yet to
+    /// reach the driver.
     pub unsafe fn enqueue(
         self,
         queue: &Queue,
@@ -89,13 +95,13 @@ impl Command {
         queue.push(self.with(append))
     }
 
-    /// Records it. `append` is called for each list that is made of the recording, on whichever
-    /// device that is for.
+    /// Records the command. The runtime calls `append` once for each list that it makes of the
+    /// recording, and such a list may be for another device.
     ///
     /// # Safety
     ///
-    /// As for [`enqueue`](Self::enqueue). The list may be a regular one and out of order, so barriers
-    /// stand between appends that depend on each other.
+    /// As for [`enqueue`](Self::enqueue). The list may be a regular one and out of order, so
+    /// `append` must put barriers between appends that depend on each other.
     pub unsafe fn record(
         self,
         recorder: &mut Recorder,
@@ -146,7 +152,23 @@ impl fmt::Debug for Command {
     }
 }
 
-/// Where a [`Command`] is to append.
+/// The list that a [`Command`] is to append to, and the addresses of what the command has declared.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// let command = raw::Command::new().buffer(&x, raw::Access::Read);
+/// let inspect = |append: &raw::Append| {
+///     assert_eq!((append.buffers().len(), append.images().len()), (1, 0));
+///     Ok(())
+/// };
+/// // SAFETY: the closure appends nothing.
+/// unsafe { command.enqueue(&queue, inspect) }.await?;
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct Append {
     device: Device,
@@ -156,7 +178,7 @@ pub struct Append {
 }
 
 impl Append {
-    /// The device that the list is of.
+    /// The device that the list belongs to.
     pub fn device(&self) -> &Device {
         &self.device
     }
@@ -171,7 +193,7 @@ impl Append {
         &self.buffers
     }
 
-    /// The handle of each image, likewise.
+    /// The handle of each image on that device, in the order in which they were declared.
     pub fn images(&self) -> &[ze_image_handle_t] {
         &self.images
     }
