@@ -25,7 +25,7 @@
 //! A [`Device`] makes [`Queue`]s, [`Buffer`]s and [`Module`]s. Enqueueing a command starts it and
 //! returns a [`Submission`], which you await, `select!` on, or [`detach`](Submission::detach).
 //!
-//! - **Nothing holds the executor.** Only `wait` blocks, and the set-up calls that say so.
+//! - **Nothing holds the executor.** Only `wait`, `wait_timeout` and the set-up calls that say so block.
 //! - **Work starts at the enqueue**, and finishes whether or not anyone polls.
 //! - **Dropping or forgetting anything is safe.** A command owns what it touches.
 //! - **Results are those of the order of the enqueues**, on whichever queues and devices. The

@@ -22,7 +22,7 @@ use crate::sched::HostSignal;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WaitsFor {
-    /// Its device, to end earlier commands.
+    /// The device, which has yet to end earlier commands.
     Device,
     /// The commands before it in its queue's backlog.
     Backlog,
@@ -30,14 +30,14 @@ pub enum WaitsFor {
     Gate,
     /// An [adopted](crate::raw::adopt_event) event.
     ForeignEvent,
-    /// Its bytes, which are being zeroed or brought from another device.
+    /// The command's bytes, which are being zeroed or brought from another device.
     Transfer,
     /// A command of another queue.
     #[non_exhaustive]
     Queue {
-        /// As [`QueueSnapshot::id`].
+        /// The queue's [id](crate::QueueSnapshot::id).
         id: u64,
-        /// As [`QueueSnapshot::label`].
+        /// The queue's [label](crate::QueueSnapshot::label).
         label: Option<String>,
     },
     /// A closure, a build, an allocation or a staging copy.
