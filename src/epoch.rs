@@ -1,7 +1,8 @@
 //! A logical clock that orders enqueues against refusals and against the lifting of failures.
 //!
 //! A command looks for failures on its bytes when it heads its queue, which may be long after its
-//! enqueue. It notes the epoch at the enqueue, and later heeds only what held at that epoch.
+//! enqueue. The command notes the epoch at the enqueue, and later heeds only what held at that
+//! epoch.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -11,7 +12,8 @@ static NOW: AtomicU64 = AtomicU64::new(0);
 static LAST_LIFTING: AtomicU64 = AtomicU64::new(0);
 static ADVANCING: Mutex<()> = Mutex::new(());
 
-/// The number of refusals and liftings that the process has had.
+/// The number of refusals and liftings that the process has had. A refusal fails a command at its
+/// enqueue, and a lifting dismisses a failure or withdraws its poison.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Epoch(u64);
 

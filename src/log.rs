@@ -12,7 +12,7 @@ use tracing::subscriber::NoSubscriber;
 
 use crate::error::catch_panic;
 
-/// The most messages that wait for a subscriber. Later ones are counted.
+/// The most messages that wait for a subscriber. Later ones are only counted.
 const MOST_WAITING: usize = 1 << 14;
 /// The idle thread ends after this long.
 const LINGER: Duration = Duration::from_millis(500);
@@ -32,9 +32,9 @@ pub(crate) use log;
 
 struct Message {
     text: String,
-    /// Makes the event, with the level and place in the source of its `log!`.
+    /// Emits the text as a `tracing` event, with the level and the source location of its `log!`.
     emit: fn(&str),
-    /// The subscriber of the thread that it arose on.
+    /// The subscriber of the thread that the message arose on.
     dispatch: Dispatch,
 }
 

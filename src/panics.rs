@@ -1,7 +1,7 @@
 //! Containing the runtime's own panics.
 //!
 //! After a panic in the middle of a queue's work, nothing proves what its device has been given. So
-//! whoever contains one loses the context, which fails its waiters and leaks what is in flight.
+//! whoever contains a panic loses the context, which fails its waiters and leaks what is in flight.
 
 use std::task::Poll;
 

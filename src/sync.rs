@@ -1,7 +1,8 @@
-//! The primitives that the runtime is written on. `loom-tests` compiles the other half of this file.
+//! The primitives that the runtime is written on. Under `cfg(loom)` they are loom's.
 
 use std::cell::Cell;
 pub(crate) use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::{PoisonError, TryLockError};
 
 #[cfg(not(loom))]
 use std::sync as locks;
@@ -37,7 +38,8 @@ fn count_lock() {
     LOCKS.set(LOCKS.get() + 1);
 }
 
-/// A mutex without poisoning: no user code runs under the runtime's locks.
+/// A mutex that ignores panics. No user code runs under the runtime's locks, and a panic of the
+/// runtime's own loses the context.
 #[derive(Debug, Default)]
 pub(crate) struct Mutex<T>(locks::Mutex<T>);
 
@@ -49,9 +51,7 @@ impl<T> Mutex<T> {
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
         count_lock();
-        self.0
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline]
@@ -59,8 +59,8 @@ impl<T> Mutex<T> {
         count_lock();
         match self.0.try_lock() {
             Ok(guard) => Some(guard),
-            Err(std::sync::TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            Err(std::sync::TryLockError::WouldBlock) => None,
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
         }
     }
 }
@@ -104,8 +104,8 @@ mod native {
     use super::Nanos;
 
     pub fn now() -> Nanos {
-        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-        EPOCH.elapsed().as_nanos() as Nanos
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed().as_nanos() as Nanos
     }
 
     /// `UnsafeCell` with loom's interface.
@@ -122,7 +122,8 @@ mod native {
         }
     }
 
-    /// Wakes one sleeper. A ring is heard only by one who is already listening.
+    /// Lets one thread sleep until another rings. A ring is lost unless the sleeper is already
+    /// listening.
     #[derive(Default)]
     pub struct Parker(event_listener::Event);
 

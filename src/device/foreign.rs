@@ -1,7 +1,8 @@
 //! Events that somebody else signals.
 //!
 //! The reactor polls them, and their dependents wait in the backlog. A device is never asked to
-//! wait for one, since its signal may not have reached the driver (C19), and none is reset (C41).
+//! wait for one, since its signal may not have reached the driver (C19: queues can share an engine,
+//! and would deadlock). None is ever reset (C41: a foreign event is its owner's).
 
 use std::sync::Arc;
 
@@ -19,7 +20,8 @@ struct Foreign {
     health: Arc<Health>,
 }
 
-/// A sync point that is decided once the event that `adopt` yields is signalled and let go of.
+/// Returns a sync point that is resolved once the event that `adopt` yields is signalled and
+/// released.
 pub(crate) fn watch_foreign(
     context: &ContextInner,
     adopt: impl FnOnce() -> ze::Event,

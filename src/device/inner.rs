@@ -21,7 +21,7 @@ const SPARE_LISTS: usize = 16;
 /// One copy or fill on a raw list.
 pub(crate) type RawAppend = Box<dyn Fn(&mut ze::List, Order<'_>) -> Result<()> + Send + Sync>;
 
-/// What zeroes and moves a device's data. It is a queue, and so comes from a higher layer.
+/// What zeroes and moves a device's data. That is a queue, which a higher layer provides.
 pub(crate) trait Mover: Any + Send + Sync {
     /// Runs `append`, and waits until the device is past it or lost. It never waits for user code.
     fn run<'a>(
@@ -40,7 +40,7 @@ pub(crate) struct DeviceInner {
     pub context: Arc<ContextInner>,
     pub ze: Arc<ze::Device>,
     pub allocator: Arc<Allocator>,
-    /// The ordinal of the engines that run kernels (C19).
+    /// The ordinal of the engines that run kernels (C19: only a compute group does).
     pub compute: u32,
     pub mover: Box<dyn Mover>,
     pub weak: Arc<WeakDevice>,
@@ -129,7 +129,7 @@ impl DeviceInner {
         &self.info().queue_groups[self.compute as usize]
     }
 
-    /// An empty regular list on the compute ordinal.
+    /// Takes or creates an empty regular list on the compute ordinal.
     pub fn take_list(&self, kind: ListKind) -> Result<ze::List> {
         let mut spare = self.spare_lists.lock();
         if let Some(index) = spare.iter().position(|(other, _)| *other == kind) {
@@ -139,7 +139,7 @@ impl DeviceInner {
         ze::List::regular(&self.context.ze, &self.ze, self.compute, kind)
     }
 
-    /// Keeps a regular list for later, emptied. This may block.
+    /// Empties a regular list, and keeps it for later. This may block.
     ///
     /// # Safety
     ///

@@ -17,7 +17,7 @@ const VACANT: u32 = u32::MAX;
 /// object's own device. An entry can be taken out once its device is gone, and its node is used again.
 pub(crate) struct PerDevice<T> {
     first: Link<T>,
-    /// Held while an entry is added or removed, or read without its device.
+    /// This is held while an entry is added or removed, or read without its device.
     editing: Mutex<()>,
 }
 
@@ -25,7 +25,8 @@ type Link<T> = OnceLock<Box<Node<T>>>;
 
 struct Node<T> {
     device: AtomicU32,
-    /// Written only under `editing`, while `device` is vacant or names a device that is gone.
+    /// This is written only under `editing`, and only while `device` is vacant or names a device
+    /// that is gone.
     value: UnsafeCell<Option<T>>,
     next: Link<T>,
 }
@@ -62,12 +63,11 @@ impl<T> PerDevice<T> {
     pub fn with<R>(&self, device: u32, look: impl FnOnce(&T) -> R) -> Option<R> {
         let _editing = self.editing.lock();
         // SAFETY: the lock keeps out every writer.
-        unsafe { &*self.find(device)?.value.get() }
-            .as_ref()
-            .map(look)
+        let value = unsafe { &*self.find(device)?.value.get() };
+        value.as_ref().map(look)
     }
 
-    /// The device's entry, which is `value` unless there is one already.
+    /// Returns the device's entry, which becomes `value` if there is none.
     pub fn insert<'a>(&'a self, device: &'a DeviceInner, value: T) -> &'a T {
         let _editing = self.editing.lock();
         if let Some(known) = self.get(device) {
@@ -93,8 +93,8 @@ impl<T> PerDevice<T> {
         self.get(device).expect("it has just been added")
     }
 
-    /// The device's entry, made by `make` if there is none. Nobody waits for another's `make`, so
-    /// several may run, and the first result is kept.
+    /// Returns the device's entry, which `make` makes if there is none. Several threads may run
+    /// their `make` at once, and the first result is kept.
     pub fn get_or_make<'a>(
         &'a self,
         device: &'a DeviceInner,

@@ -1,4 +1,5 @@
-//! A driver's tasks on the pool, counted so that their end can be awaited.
+//! The inside of a platform: a driver, and its tasks on the pool, counted so that their end can be
+//! awaited.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ impl PlatformInner {
         }))
     }
 
-    /// Runs a task on the runtime's pool. It counts as a task until all that it holds is dropped.
+    /// Runs a task on the runtime's pool. The task is counted until all that it holds is dropped.
     pub fn spawn<T: Send + 'static>(
         &'static self,
         future: impl Future<Output = T> + Send + 'static,
@@ -43,12 +44,13 @@ impl PlatformInner {
         self.spawn(release).detach();
     }
 
-    /// Starts a task for a user to await.
+    /// Starts a task for a user to await. Dropping the future cancels the task.
     pub fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &'static self,
         work: F,
     ) -> impl Future<Output = Result<T>> + Send + use<T, F> {
-        // The result travels apart from the task, so that one nobody wants is dropped within the task.
+        // The result is not the task's output, so that an unwanted result is dropped while the task
+        // is still counted.
         let shared = Arc::new((Mutex::new(None), Notify::default()));
         let theirs = shared.clone();
         let task = self.spawn(async move {

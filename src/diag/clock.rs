@@ -1,4 +1,4 @@
-//! Turning a device's timestamps into the host's time (C12).
+//! Turning a device's timestamps into the host's time (C12: the timers have few bits, and wrap).
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,8 +9,8 @@ use crate::log::log;
 use crate::sched::{InFlight, SyncPoint};
 use crate::ze;
 
-/// Reads both clocks, and returns what places a pair of recent timestamps on the host's. Nothing is
-/// placed before `earliest`, which the clocks' disagreement could otherwise cause.
+/// Reads both clocks, and returns a function that turns a pair of recent timestamps into the host's
+/// time. Nothing is placed before `earliest`, which the clocks' disagreement could otherwise cause.
 pub(crate) fn place_in_time(
     device: &ze::Device,
     earliest: Instant,
@@ -21,9 +21,7 @@ pub(crate) fn place_in_time(
     let timer = device.info.timer;
     Ok(move |stamps| {
         let (ago, duration) = measure(timer, ticks, stamps);
-        let start = now
-            .checked_sub(ago + duration)
-            .map_or(earliest, |start| start.max(earliest));
+        let start = (now.checked_sub(ago + duration).unwrap_or(earliest)).max(earliest);
         [start, start + duration]
     })
 }
@@ -72,12 +70,11 @@ fn measure(timer: TimerInfo, now: u64, [start, end]: [u64; 2]) -> (Duration, Dur
     };
     let common = mask(timer.bits.min(timer.kernel_bits));
     let ago = now.wrapping_sub(end) & common;
-    // The last sixteenth of the circle stands for a reading that lags the timestamp.
+    // A difference within the last sixteenth of the timer's range means that the reading lags the
+    // timestamp.
     let ago = if ago > common - common / 16 { 0 } else { ago };
-    (
-        span(ago),
-        span(end.wrapping_sub(start) & mask(timer.kernel_bits)),
-    )
+    let duration = end.wrapping_sub(start) & mask(timer.kernel_bits);
+    (span(ago), span(duration))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Seeing what the runtime does: snapshots, the timeline's trace, and the devices' clocks.
+//! Seeing what the runtime does: snapshots, the trace, and the devices' clocks.
 
 mod clock;
 mod registry;

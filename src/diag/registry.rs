@@ -1,4 +1,4 @@
-//! The process's queues and holdings, for a snapshot or a trace to look at.
+//! The process's queues and its totals of memory, for a snapshot or a trace to look at.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
@@ -11,7 +11,7 @@ use crate::sched::{Dependency, SyncPoint, Timeline};
 use crate::sync::Mutex;
 use crate::ze;
 
-/// By the address of the timeline.
+/// The open queues, by the address of their timelines.
 static QUEUES: LazyLock<Mutex<BTreeMap<usize, Weak<QueueStatus>>>> = LazyLock::new(Mutex::default);
 
 pub(crate) static CACHED_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -76,11 +76,8 @@ impl QueueStatus {
                 true => "the runtime's own".into(),
                 false => format!("queue {}", track.queue),
             };
-            trace.introduce(
-                track,
-                device.info.name(),
-                label.as_deref().unwrap_or(&unlabelled),
-            );
+            let name = label.as_deref().unwrap_or(&unlabelled);
+            trace.introduce(track, device.info.name(), name);
         }
         let status = Arc::new(Self {
             timeline: timeline.clone(),
@@ -103,10 +100,8 @@ impl QueueStatus {
 
     /// The commands in the backlog, and the bytes of their data.
     pub fn backlog(&self) -> (usize, usize) {
-        (
-            self.backlog_commands.load(SeqCst),
-            self.backlog_bytes.load(SeqCst),
-        )
+        let commands = self.backlog_commands.load(SeqCst);
+        (commands, self.backlog_bytes.load(SeqCst))
     }
 
     /// Shows the feeder's command in snapshots, if it waits for anything outside its queue.
@@ -131,7 +126,7 @@ pub(crate) fn queue_of(point: &SyncPoint) -> Option<Arc<QueueStatus>> {
     QUEUES.lock().get(&key)?.upgrade()
 }
 
-/// What it means to wait for `point`.
+/// How a snapshot or the trace describes a wait for `point`.
 pub(crate) fn cause(point: &SyncPoint) -> WaitsFor {
     match point.resolution() {
         Some((signal, _)) => signal.into(),
@@ -143,7 +138,7 @@ pub(crate) fn cause(point: &SyncPoint) -> WaitsFor {
     }
 }
 
-/// All that are open, the runtime's own too.
+/// All open queues, including the runtime's own.
 pub(crate) fn queues() -> Vec<Arc<QueueStatus>> {
     QUEUES.lock().values().filter_map(Weak::upgrade).collect()
 }

@@ -1,7 +1,8 @@
-//! The timeline that `ASYNC_ZE_TRACE=timeline=FILE` writes, in Chrome's trace format.
+//! The trace that `ASYNC_ZE_TRACE=timeline=FILE` writes, in Chrome's trace format.
 //!
-//! While it is on, every queue profiles. A command's [`Record`] waits here until the command has
-//! ended, and is written in a batch on the pool or at exit. The format allows a file to stop short.
+//! While the trace is on, every queue profiles. A command's [`Record`] waits here until the command
+//! has ended, and is written in a batch on the pool or at exit. The format allows a file to stop
+//! short.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -19,9 +20,10 @@ use crate::sched::SyncPoint;
 use crate::settings::{self, Settings};
 use crate::sync::Mutex;
 
-/// Records are looked through once there are this many more than twice as many as were left.
+/// A batch is written when the pending records have doubled since the last one, and grown by this
+/// many more.
 const BATCH: usize = 256;
-/// The process and thread of the track for what the host decides.
+/// The track for promises and migrations.
 const HOST: Track = Track {
     device: 0,
     queue: 0,
@@ -38,14 +40,15 @@ pub(crate) struct Record {
     pub track: Track,
     pub name: String,
     pub point: SyncPoint,
-    /// What it had to follow beside its own queue, each with its track.
+    /// What the command had to follow outside its own queue, each with its track.
     pub dependencies: Vec<(SyncPoint, Option<Track>)>,
-    /// Why it went to the backlog, if it did.
+    /// Why the command went to the backlog, if it did.
     pub held: Option<WaitsFor>,
 }
 
 impl Record {
-    /// Whether all its times are known. Its needs' queues may be retired later than its own.
+    /// Whether all the record's times are known. The queues of its dependencies may be retired
+    /// later than its own.
     fn is_over(&self) -> bool {
         let dependencies = self.dependencies.iter().map(|(dependency, _)| dependency);
         dependencies
@@ -55,10 +58,10 @@ impl Record {
 }
 
 pub(crate) struct Trace {
-    epoch: Instant,
+    start: Instant,
     /// The records, and how many the last batch left.
     pending: Mutex<(Vec<Record>, usize)>,
-    /// `None` once it is closed, or has failed.
+    /// This is `None` once the file is closed, or a write has failed.
     file: Mutex<Option<BufWriter<File>>>,
 }
 
@@ -75,7 +78,7 @@ static TRACE: LazyLock<Result<Option<Trace>>> = LazyLock::new(|| {
     let mut file = BufWriter::new(File::create(path).map_err(refused)?);
     write!(file, "[{}", named("process_name", HOST, "host")).map_err(refused)?;
     Ok(Some(Trace {
-        epoch: Instant::now(),
+        start: Instant::now(),
         pending: Mutex::default(),
         file: Mutex::new(Some(file)),
     }))
@@ -85,15 +88,12 @@ fn named(what: &str, track: Track, name: &str) -> Value {
     json!({ "ph": "M", "name": what, "pid": track.device, "tid": track.queue, "args": { "name": name } })
 }
 
-fn append(slot: &mut Option<BufWriter<File>>, events: impl IntoIterator<Item = Value>) {
-    let Some(file) = slot else { return };
-    if let Err(error) = events
-        .into_iter()
-        .try_for_each(|event| write!(file, ",\n{event}"))
-        .and_then(|()| file.flush())
-    {
+fn append(output: &mut Option<BufWriter<File>>, events: impl IntoIterator<Item = Value>) {
+    let Some(file) = output else { return };
+    let written = (events.into_iter()).try_for_each(|event| write!(file, ",\n{event}"));
+    if let Err(error) = written.and_then(|()| file.flush()) {
         log!(error, "the timeline stops here: {error}");
-        *slot = None;
+        *output = None;
     }
 }
 
@@ -130,10 +130,7 @@ impl Trace {
     /// Reads the times of commands that have ended, but which nobody has awaited.
     pub fn catch_up(&self) {
         let pending = self.pending.lock();
-        let timelines = pending
-            .0
-            .iter()
-            .filter_map(|record| record.point.timeline());
+        let timelines = pending.0.iter().filter_map(|each| each.point.timeline());
         let busy: HashMap<_, _> = timelines
             .map(|timeline| (Arc::as_ptr(timeline), timeline.clone()))
             .collect();
@@ -150,17 +147,16 @@ impl Trace {
     }
 
     fn write_ended(&self, all: bool) {
-        // Locked first, so that the file can't be closed on a batch that is out of `pending`.
+        // The file is locked first, so that it can't be closed while a batch is neither pending nor
+        // written.
         let mut file = self.file.lock();
         let mut pending = self.pending.lock();
         let is_over = |record: &mut Record| all || record.is_over();
         let ended: Vec<_> = pending.0.extract_if(.., is_over).collect();
         pending.1 = pending.0.len();
         drop(pending);
-        append(
-            &mut file,
-            ended.iter().flat_map(|record| self.events(record)),
-        );
+        let events = ended.iter().flat_map(|record| self.events(record));
+        append(&mut file, events);
     }
 
     fn write(&self, events: impl IntoIterator<Item = Value>) {
@@ -168,7 +164,7 @@ impl Trace {
     }
 
     fn micros(&self, time: Instant) -> f64 {
-        time.saturating_duration_since(self.epoch).as_nanos() as f64 / 1e3
+        time.saturating_duration_since(self.start).as_nanos() as f64 / 1e3
     }
 
     fn event(&self, phase: &str, track: Track, category: &str, name: &str, time: Instant) -> Value {
@@ -197,39 +193,24 @@ impl Trace {
         })
     }
 
-    fn events(
-        &self,
-        Record {
-            track,
-            name,
-            point,
-            dependencies,
-            held,
-        }: &Record,
-    ) -> Vec<Value> {
-        let (track, now, mut events) = (*track, Instant::now(), Vec::new());
+    /// Draws a command: its time in the backlog, its run, and an arrow from each dependency.
+    fn events(&self, record: &Record) -> Vec<Value> {
+        let (track, name, point) = (record.track, &record.name, &record.point);
+        let (now, mut events) = (Instant::now(), Vec::new());
         let profile = point.profile().map(|profile| profile.lock().clone());
         let queued = profile.as_ref().map_or(now, |profile| profile.queued);
-        if let (Some(cause), Some(profile)) = (held, &profile) {
-            let left = profile
-                .submitted
-                .unwrap_or(if point.has_passed() { queued } else { now });
-            let mut span = self.overlapping(
-                track,
-                "backlog",
-                &format!("backlog, for {cause}"),
-                [queued, left],
-            );
+        if let (Some(cause), Some(profile)) = (&record.held, &profile) {
+            let left = (profile.submitted).unwrap_or(if point.has_passed() { queued } else { now });
+            let title = format!("backlog, for {cause}");
+            let mut span = self.overlapping(track, "backlog", &title, [queued, left]);
             span[0]["args"] = json!({ "command": name });
             events.extend(span);
         }
-        let ran = profile
-            .as_ref()
-            .and_then(|profile| profile.span())
-            .filter(|_| point.failure().is_none());
-        let Some(ran) = ran else {
+        let ran = profile.as_ref().and_then(|profile| profile.span());
+        let Some(ran) = ran.filter(|_| point.failure().is_none()) else {
+            let error = point.result().err().map(|error| error.to_string());
             let mut instant = self.event("i", track, "command", name, queued);
-            instant["args"] = json!({ "error": point.result().err().map_or("it had not ended".into(), |error| error.to_string()) });
+            instant["args"] = json!({ "error": error.unwrap_or("it had not ended".into()) });
             events.push(instant);
             return events;
         };
@@ -237,34 +218,23 @@ impl Trace {
         for (step, ran) in profile.iter().flat_map(|profile| &profile.steps) {
             events.extend(self.overlapping(track, "step", &format!("step {step}"), *ran));
         }
-        for (dependency, from) in dependencies {
-            let origin = match dependency.resolution() {
-                Some((signal, Some(time))) => {
-                    events.push(self.slice(
-                        HOST,
-                        "decision",
-                        &format!("end of {}", WaitsFor::from(signal)),
-                        [time; 2],
-                    ));
-                    Some((HOST, time))
+        for (dependency, from) in &record.dependencies {
+            let span = dependency.profile().and_then(|each| each.lock().span());
+            let (from, time) = match (dependency.resolution(), from.zip(span)) {
+                (Some((signal, Some(time))), _) => {
+                    let title = format!("end of {}", WaitsFor::from(signal));
+                    events.push(self.slice(HOST, "decision", &title, [time; 2]));
+                    (HOST, time)
                 }
-                _ => from
-                    .zip(
-                        dependency
-                            .profile()
-                            .and_then(|profile| profile.lock().span()),
-                    )
-                    .map(|(from, [start, end])| (from, start + (end - start) / 2)),
+                (_, Some((from, [start, end]))) => (from, start + (end - start) / 2),
+                _ => continue,
             };
-            let Some((from, time)) = origin else { continue };
             let id = unique_id();
-            events.extend([("s", from, time.min(ran[0])), ("f", track, ran[0])].map(
-                |(phase, track, time)| {
-                    let mut end = self.event(phase, track, "dependency", "dependency", time);
-                    (end["id"], end["bp"]) = (id.into(), "e".into());
-                    end
-                },
-            ));
+            for (phase, track, time) in [("s", from, time.min(ran[0])), ("f", track, ran[0])] {
+                let mut end = self.event(phase, track, "dependency", "dependency", time);
+                (end["id"], end["bp"]) = (id.into(), "e".into());
+                events.push(end);
+            }
         }
         events
     }

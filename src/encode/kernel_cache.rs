@@ -162,14 +162,14 @@ impl KernelCache {
     pub fn state(
         &mut self,
         function: &Arc<Function>,
-        binding: &DeviceKernel,
+        device_kernel: &DeviceKernel,
     ) -> Result<&mut KernelState> {
         if self.states.len() == self.states.capacity() {
             self.forget_dropped();
         }
         Ok(match self.states.entry(function.id) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(vacant) => vacant.insert(self.owner.create(function, binding)?),
+            Entry::Vacant(vacant) => vacant.insert(self.owner.create(function, device_kernel)?),
         })
     }
 
@@ -183,19 +183,23 @@ impl KernelCache {
 
 impl HandleOwner {
     #[cold]
-    fn create(&mut self, function: &Arc<Function>, binding: &DeviceKernel) -> Result<KernelState> {
-        let kernel = function.instantiate(binding)?;
+    fn create(
+        &mut self,
+        function: &Arc<Function>,
+        device_kernel: &DeviceKernel,
+    ) -> Result<KernelState> {
+        let kernel = function.instantiate(device_kernel)?;
         // SAFETY: this is the handle's only user, and reaches it only while the function, which
         // owns it unless this cache does, is borrowed.
         let handle = unsafe { kernel.handle() };
         match self {
-            Self::Queue(timeline) => binding.keep_for(timeline, kernel),
+            Self::Queue(timeline) => device_kernel.keep_for(timeline, kernel),
             Self::Recording(kernels) => kernels.push(kernel),
         }
         Ok(KernelState {
             handle,
             function: Arc::downgrade(function),
-            arguments: vec![Set::default(); binding.info.parameters as usize].into(),
+            arguments: vec![Set::default(); device_kernel.info.parameters as usize].into(),
             group: None,
             grid: None,
             offset: Some([0; 3]),

@@ -113,9 +113,9 @@ pub(super) async unsafe fn copy_image(
     let origin = [0; 3];
     let whole = |end: &End| (ze_image_handle_t(end.address.0), Rect { origin, extent });
     let mut temporaries = Temporaries::default();
-    // SAFETY: the caller's promise covers the ends. The temporaries have `len` bytes, and are kept
-    // until the devices are past them.
     let copied = async {
+        // SAFETY: the caller's promise covers the ends. The temporaries have `len` bytes, and are kept
+        // until the devices are past them.
         unsafe {
             let mut source = None;
             let target = temporaries.linear(&to, len).await?;

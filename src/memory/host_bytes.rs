@@ -22,7 +22,7 @@ pub(crate) struct HostBytes {
 /// A box that is only reached by pointer, because the bytes may lie within it.
 struct Boxed(NonNull<dyn Any + Send>);
 
-// SAFETY: it owns a value that is `Send`.
+// SAFETY: the box owns a value that is `Send`.
 unsafe impl Send for Boxed {}
 
 /// The allocation of a `Vec`, or of nothing if its size is zero.
@@ -38,10 +38,8 @@ impl Drop for VecStorage {
 }
 
 pub(crate) fn out_of_memory(bytes: usize) -> Error {
-    Error::new(
-        ErrorKind::OutOfMemory,
-        format_args!("the host can't allocate {bytes} bytes"),
-    )
+    let cause = format_args!("the host can't allocate {bytes} bytes");
+    Error::new(ErrorKind::OutOfMemory, cause)
 }
 
 /// How many `T` these bytes are, if that is a whole number.
@@ -71,14 +69,12 @@ impl HostBytes {
         Arc::new(this)
     }
 
-    /// A user's data, which is only ever read. It is asked for its bytes once.
+    /// Holds a user's data, which is only ever read. `as_ref` is called once.
     pub fn holding<T: Pod>(data: impl AsRef<[T]> + Send + 'static) -> Arc<Self> {
         Self::new(data, |data| {
             let items = data.as_ref();
-            (
-                Address(items.as_ptr().cast_mut().cast()),
-                size_of_val(items),
-            )
+            let address = Address(items.as_ptr().cast_mut().cast());
+            (address, size_of_val(items))
         })
     }
 
@@ -91,12 +87,8 @@ impl HostBytes {
         let start = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) })
             .ok_or_else(|| out_of_memory(len))?;
         let storage = VecStorage(Address(start.as_ptr().cast()), layout);
-        Ok(Self::new(storage, |storage| {
-            (
-                storage.0.plus(start.addr().get().wrapping_neg() % align),
-                len,
-            )
-        }))
+        let aligned = storage.0.plus(start.addr().get().wrapping_neg() % align);
+        Ok(Self::new(storage, |_| (aligned, len)))
     }
 
     pub fn address(&self) -> Address {
@@ -108,23 +100,19 @@ impl HostBytes {
     }
 
     fn take_owner(&self) -> Option<Box<dyn Any + Send>> {
+        let owner = self.owner.lock().take()?;
         // SAFETY: the pointer came from a box, and is taken out once.
-        self.owner
-            .lock()
-            .take()
-            .map(|owner| unsafe { Box::from_raw(owner.0.as_ptr()) })
+        Some(unsafe { Box::from_raw(owner.0.as_ptr()) })
     }
 
     /// Takes back what this is [`holding`](Self::holding).
     ///
     /// # Safety
     ///
-    /// The bytes are not used again, and this is the only taking.
+    /// The bytes are not used again, and this is called only once.
     pub unsafe fn take<O: 'static>(&self) -> O {
-        *self
-            .take_owner()
-            .and_then(|owner| owner.downcast().ok())
-            .expect("the owner is taken once, as its own type")
+        let owner = self.take_owner().and_then(|owner| owner.downcast().ok());
+        *owner.expect("the owner is taken once, as its own type")
     }
 }
 

@@ -15,7 +15,7 @@ use crate::rt;
 use crate::ze::Address;
 
 pub(crate) struct ReadResult {
-    /// Of exactly its items.
+    /// The layout of exactly the items that are read.
     layout: Layout,
     storage: OnceLock<VecStorage>,
     /// How many bytes have been written.
@@ -24,8 +24,8 @@ pub(crate) struct ReadResult {
 }
 
 impl ReadResult {
-    /// For `bytes` of items, in the allocation of `vec` if that is large enough. If the host has no
-    /// memory for them now, they are to be [allocated](Self::allocate) later.
+    /// Makes room for `bytes` of items, in the memory of `vec` if that is large enough. If the host
+    /// has no memory now, [`allocate`](Self::allocate) tries again later.
     pub fn new<T: Pod>(bytes: usize, vec: Vec<T>) -> Result<Arc<Self>> {
         let layout = |len| Layout::array::<T>(len).map_err(|_| out_of_memory(bytes));
         let len = count_of::<T>(bytes)?;
@@ -50,7 +50,7 @@ impl ReadResult {
         self.layout.size()
     }
 
-    /// Makes sure that it has its memory.
+    /// Makes sure that the result has its memory.
     pub fn allocate(&self) -> Result<()> {
         if self.storage.get().is_none() {
             // SAFETY: the size is not zero, or the caller's `Vec` would have been large enough.
@@ -63,11 +63,12 @@ impl ReadResult {
         Ok(())
     }
 
-    /// Copies `piece` of it from `from`.
+    /// Copies the bytes at `from` into `piece` of the result.
     ///
     /// # Safety
     ///
-    /// The piece is within it and is delivered once, and the host can read as much at `from`.
+    /// The piece is within the result and is delivered once, and the host can read as much at
+    /// `from`.
     pub unsafe fn deliver(&self, piece: Range<usize>, from: Address) {
         let storage = self.storage.get().expect("a read allocates first");
         // SAFETY: the caller's promise.
@@ -75,11 +76,11 @@ impl ReadResult {
         self.delivered.fetch_add(piece.len(), Release);
     }
 
-    /// The items, unless a panic has kept some from arriving.
+    /// Takes the items, unless a panic has kept some from arriving.
     ///
     /// # Safety
     ///
-    /// `T` is that of [`new`](Self::new), and this is the only taking.
+    /// `T` is that of [`new`](Self::new), and this is called only once.
     pub unsafe fn take<T: Pod>(&self) -> Result<Vec<T>> {
         let is_whole = self.delivered.load(Acquire) == self.len();
         let Some(VecStorage(start, layout)) = self.storage.get().filter(|_| is_whole) else {

@@ -26,7 +26,7 @@ impl Region {
         self.range.len()
     }
 
-    /// The bytes at `range` from the start of this.
+    /// The bytes at `range`, counted from the start of the region.
     pub fn part(&self, range: Range<usize>) -> Region {
         let range = self.range.start + range.start..self.range.start + range.end;
         Region {
@@ -35,13 +35,13 @@ impl Region {
         }
     }
 
-    /// `align` is a power of two.
+    /// Whether the region starts at a multiple of `align`, which is a power of two.
     #[inline]
     pub fn is_aligned(&self, align: usize) -> bool {
         (self.range.start | self.allocation.align) & (align - 1) == 0
     }
 
-    /// Null if it is empty.
+    /// Where commands on `device` find the region. This is null for an empty one.
     #[inline]
     pub fn address(&self, device: &Arc<DeviceInner>) -> Address {
         if self.range.is_empty() {
@@ -51,7 +51,7 @@ impl Region {
         }
     }
 
-    /// `None` if it is empty, and so touches nothing.
+    /// The use of the region by a command, or `None` if the region is empty.
     #[inline]
     pub fn used(&self, access: Access) -> Option<Use<'_>> {
         (!self.range.is_empty()).then(|| Use {

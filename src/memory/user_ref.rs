@@ -10,17 +10,18 @@ use crate::sched::SyncPoint;
 
 /// A user's hold on an allocation. Every public handle has one, and no command does.
 #[derive(Clone)]
-pub(crate) struct UserRef(#[expect(dead_code, reason = "only its drop matters")] Arc<Shared>);
+pub(crate) struct UserRef(#[expect(dead_code, reason = "only its drop matters")] Arc<LastHandle>);
 
-struct Shared(Arc<Allocation>);
+/// This is dropped with the last public handle of the allocation.
+struct LastHandle(Arc<Allocation>);
 
 impl UserRef {
     pub fn new(allocation: &Arc<Allocation>) -> Self {
-        Self(Arc::new(Shared(allocation.clone())))
+        Self(Arc::new(LastHandle(allocation.clone())))
     }
 }
 
-impl Drop for Shared {
+impl Drop for LastHandle {
     fn drop(&mut self) {
         let allocation = &self.0;
         // A variable's memory is its module's.

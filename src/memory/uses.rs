@@ -16,7 +16,7 @@ pub(crate) struct Use<'a> {
     pub allocation: &'a Arc<Allocation>,
     pub range: Range<usize>,
     pub access: Access,
-    /// Where it touches them, if not on the queue's own device.
+    /// The device where the command touches the bytes, if not on the queue's own device.
     pub device: Option<&'a Arc<DeviceInner>>,
 }
 
@@ -41,21 +41,15 @@ pub(crate) struct Labels<'a>(pub &'a [Use<'a>]);
 impl Display for Labels<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         const MOST: usize = 8;
+        let label_of = |used: &Use<'_>| used.allocation.label.lock().clone();
         let mut labels = Vec::new();
-        for label in self
-            .0
-            .iter()
-            .filter_map(|used| used.allocation.label.lock().clone())
-        {
+        for label in self.0.iter().filter_map(label_of) {
             if labels.len() == MOST {
                 return f.write_str(", …");
             }
             if !labels.contains(&label) {
-                write!(
-                    f,
-                    "{} {label:?}",
-                    if labels.is_empty() { " with" } else { "," }
-                )?;
+                let before = if labels.is_empty() { " with" } else { "," };
+                write!(f, "{before} {label:?}")?;
                 labels.push(label);
             }
         }

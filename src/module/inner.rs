@@ -176,8 +176,8 @@ impl ModuleInner {
         let is_touched =
             |each: &&Variable| known.is_none_or(|kernel| kernel.variables.contains(&each.index));
         let function = Function::new(program.clone(), entry.unit, c_name(&entry.name)?, prints);
-        let binding = function.bind(home)?;
-        signature::check_count(expected, binding.info.parameters as usize)?;
+        let device_kernel = function.create_on(home)?;
+        signature::check_count(expected, device_kernel.info.parameters as usize)?;
         Ok(BoundKernel {
             function: Arc::new(function),
             slots,

@@ -1,4 +1,4 @@
-//! The attempts to build one program for one device: whose turn it is, and what has failed.
+//! The attempts to build one program for one device: how many run at a time, and what has failed.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Weak};
@@ -32,28 +32,29 @@ pub(crate) async fn room_to_build(device: &DeviceInner) -> SemaphoreGuardArc {
     room.acquire_arc().await
 }
 
-struct Failure {
+struct FailedAttempt {
     error: Error,
-    /// It answers all who asked before this.
+    /// A request that was made before this time gets the error, and makes no new attempt.
     until: Instant,
 }
 
 #[derive(Default)]
 pub(crate) struct Attempts {
-    last: Option<Failure>,
+    last: Option<FailedAttempt>,
 }
 
 impl Attempts {
-    /// Fails if the last attempt answers a request that was made at `asked`.
+    /// Fails with the last attempt's error, if that still holds for a request that was made at
+    /// `asked`.
     pub fn check(&self, asked: Instant) -> Result<()> {
         match &self.last {
-            Some(Failure { error, until }) if asked < *until => Err(error.clone()),
+            Some(FailedAttempt { error, until }) if asked < *until => Err(error.clone()),
             _ => Ok(()),
         }
     }
 
-    /// Notes a failure. It answers those who waited for the attempt. It answers later requests too
-    /// only if it blames the program, and the attempt before it did the same.
+    /// Notes a failure, which those who waited for the attempt get too. Later requests get it only
+    /// if it blames the program, and the previous attempt failed in the same way.
     pub fn fail(&mut self, error: &Error, [began, ended]: [Instant; 2]) {
         use ErrorKind::{Build, InvalidArgument, Unsupported};
         let is_lasting = matches!(error.kind(), Build | InvalidArgument | Unsupported)
@@ -62,7 +63,7 @@ impl Attempts {
             true => KEPT_AT_LEAST.max((ended - began) * KEPT_TIMES),
             false => Duration::ZERO,
         };
-        self.last = Some(Failure {
+        self.last = Some(FailedAttempt {
             error: error.clone(),
             until: ended + kept,
         });

@@ -1,4 +1,5 @@
-//! Fits a program's SPIR-V to one device, and says why a kernel or variable is missing there (C29).
+//! Fits a program's SPIR-V to one device, and says why a kernel or variable is missing there (C29:
+//! a device takes only some versions and features of SPIR-V).
 
 use std::sync::Arc;
 
@@ -10,20 +11,20 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::info::Feature;
 use crate::ze;
 
-/// What one device lacks of a program, for each of its units.
+/// The kernels and variables that were left out of each unit of a program, for one device.
 #[derive(Default)]
-pub(crate) struct Losses(Vec<rewrite::Fitted>);
+pub(crate) struct Omissions(Vec<rewrite::Fitted>);
 
-/// The units that the device's driver takes, and what they have lost. `modules` has the SPIR-V of
-/// each unit, or nothing for a native binary.
+/// Returns the units in a form that the device's driver takes, and what was left out of them.
+/// `modules` has the SPIR-V of each unit, or nothing for a native binary.
 pub(crate) fn fit(
     device: &DeviceInner,
     units: &[ze::Unit],
     modules: &[Arc<spirv::Module>],
-) -> Result<(Vec<ze::Unit>, Losses)> {
+) -> Result<(Vec<ze::Unit>, Omissions)> {
     let mut units = units.to_vec();
     if modules.is_empty() {
-        return Ok((units, Losses::default()));
+        return Ok((units, Omissions::default()));
     }
     let inputs: Vec<_> = (modules.iter().zip(&units))
         .map(|(module, unit)| Input {
@@ -46,10 +47,10 @@ pub(crate) fn fit(
             unit.constants = std::mem::take(&mut fitted.constants);
         }
     }
-    Ok((units, Losses(fitted)))
+    Ok((units, Omissions(fitted)))
 }
 
-impl Losses {
+impl Omissions {
     pub fn check_kernel(&self, device: &DeviceInner, unit: usize, name: &str) -> Result<()> {
         let lost = self.0.get(unit).map(|unit| &unit.lost_kernels[..]);
         check(device, lost.unwrap_or_default(), name)
@@ -72,10 +73,8 @@ fn target(device: &DeviceInner) -> Result<Target> {
     let info = device.info();
     let (major, minor) = info.compute.spirv_version;
     if major == 0 {
-        return Err(Error::unsupported(format_args!(
-            "{} takes no SPIR-V",
-            info.name()
-        )));
+        let name = info.name();
+        return Err(Error::unsupported(format_args!("{name} takes no SPIR-V")));
     }
     let narrow = |number| u8::try_from(number).unwrap_or(u8::MAX);
     Ok(Target {
@@ -102,10 +101,8 @@ fn unmet(device: &DeviceInner, need: &Need) -> Error {
             ));
         }
         Need::Version { construct, since } => {
-            let (driver, newest) = (
-                device.platform().driver.version,
-                device.info().compute.spirv_version,
-            );
+            let driver = device.platform().driver.version;
+            let newest = device.info().compute.spirv_version;
             return Error::unsupported(format_args!(
                 "it uses {construct} of SPIR-V {}.{}, which has no older form, and the driver of \
                  {device_name} (version {driver:#x}) takes up to SPIR-V {}.{}",

@@ -17,10 +17,10 @@ pub(crate) struct Function {
     pub id: u64,
     pub name: CString,
     pub program: Arc<Program>,
-    /// The index of the program's unit that defines it.
+    /// The index of the program's unit that defines the kernel.
     unit: usize,
     pub prints: bool,
-    bindings: PerDevice<DeviceKernel>,
+    devices: PerDevice<DeviceKernel>,
 }
 
 /// A kernel on one device.
@@ -28,9 +28,9 @@ pub(crate) struct DeviceKernel {
     pub info: KernelInfo,
     platform: &'static PlatformInner,
     module: OnPool<Arc<ze::Module>>,
-    /// A handle that the runtime only asks, and never launches.
+    /// A handle for queries, which the runtime never launches.
     pub probe: OnPool<Mutex<ze::Kernel>>,
-    /// The handles that queues use. A queue launches with its own, and holds no reference to it.
+    /// The handle of each queue that has launched the kernel. The queue only borrows it.
     lent: Mutex<Vec<(Arc<Timeline>, ze::Kernel)>>,
 }
 
@@ -42,18 +42,19 @@ impl Function {
             program,
             unit,
             prints,
-            bindings: PerDevice::default(),
+            devices: PerDevice::default(),
         }
     }
 
     #[inline]
-    pub fn binding<'a>(&'a self, device: &'a DeviceInner) -> Option<&'a DeviceKernel> {
-        self.bindings.get(device)
+    pub fn on_device<'a>(&'a self, device: &'a DeviceInner) -> Option<&'a DeviceKernel> {
+        self.devices.get(device)
     }
 
-    /// Binds it on `device`, for which the program is built.
-    pub fn bind<'a>(&'a self, device: &'a DeviceInner) -> Result<&'a DeviceKernel> {
-        self.bindings.get_or_make(device, || {
+    /// Returns the kernel on `device`, after creating it there if need be. The program must be
+    /// built for that device.
+    pub fn create_on<'a>(&'a self, device: &'a DeviceInner) -> Result<&'a DeviceKernel> {
+        self.devices.get_or_make(device, || {
             let (module, platform) = (self.program.build(device)?, device.platform());
             (self.program).check_kernel(device, self.unit, &self.name.to_string_lossy())?;
             let probe = ze::Kernel::new(module, self.unit, &self.name)?;
@@ -69,25 +70,25 @@ impl Function {
         })
     }
 
-    /// A handle for one list's own use.
-    pub fn instantiate(&self, binding: &DeviceKernel) -> Result<ze::Kernel> {
-        ze::Kernel::new(&binding.module, self.unit, &self.name)
+    /// Creates a handle for one list's own use.
+    pub fn instantiate(&self, kernel: &DeviceKernel) -> Result<ze::Kernel> {
+        ze::Kernel::new(&kernel.module, self.unit, &self.name)
     }
 }
 
 impl Evict for Function {
     fn evict(self: Arc<Self>, device: GoneDevice) {
-        drop(self.bindings.take(device));
+        drop(self.devices.take(device));
     }
 }
 
 impl DeviceKernel {
-    /// Keeps a queue's handle until both the kernel is dropped and the device is past that queue.
+    /// Keeps a queue's handle until that queue is closed, or else until the kernel is dropped and
+    /// the queue's launches have passed.
     pub fn keep_for(&self, queue: &Arc<Timeline>, kernel: ze::Kernel) {
         let mut lent = self.lent.lock();
-        let unused: Vec<_> = lent
-            .extract_if(.., |(queue, _)| queue.is_closed())
-            .collect();
+        let closed = lent.extract_if(.., |(queue, _)| queue.is_closed());
+        let unused: Vec<_> = closed.collect();
         lent.push((queue.clone(), kernel));
         drop(lent);
         drop(unused);

@@ -138,7 +138,7 @@ pub(crate) async fn prepare(
     engines: &QueueGroup,
 ) -> Result<()> {
     let built = match command.function() {
-        Some(function) if function.binding(device).is_none() => {
+        Some(function) if function.on_device(device).is_none() => {
             function.program.built(device).await.map(drop)
         }
         _ => Ok(()),

@@ -4,8 +4,8 @@ use std::task::Poll;
 
 use crate::sched::{Progress, WaiterKey};
 
-/// Wakes the tasks that wait for a condition. Unlike an `event_listener::Event` or the end of a
-/// task, it calls wakers under no lock and survives their panics, so they may be users'.
+/// Wakes the tasks that wait for a condition. The wakers may be users', since they are called under
+/// no lock and may panic. Neither holds for an `event_listener::Event`, or for the end of a task.
 pub(crate) struct Notify(Progress);
 
 struct Registration<'a>(&'a Progress, WaiterKey);
@@ -23,7 +23,7 @@ impl Default for Notify {
 }
 
 impl Notify {
-    /// To be called after a condition may have become true, with no lock held.
+    /// Has the waiters check their conditions again. No lock may be held.
     pub fn notify_waiters(&self) {
         self.0.set(0).wake();
     }

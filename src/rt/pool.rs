@@ -60,13 +60,14 @@ impl Pool {
         }
     }
 
-    /// Starts a task, which is cancelled if it is dropped without being detached.
+    /// Starts a task. Dropping the result cancels the task, unless it is detached.
     pub fn spawn<T: Send + 'static>(
         &'static self,
         future: impl Future<Output = T> + Send + 'static,
     ) -> Task<T> {
         let schedule = |runnable| {
             if process::is_forked() {
+                // Dropping the task would run drops that take locks.
                 return std::mem::forget(runnable);
             }
             let mut state = self.lock();
@@ -97,10 +98,8 @@ impl Pool {
         }
         state.starting = true;
         drop(state);
-        if let Err(error) = std::thread::Builder::new()
-            .name(self.name.into())
-            .spawn(|| self.work())
-        {
+        let thread = std::thread::Builder::new().name(self.name.into());
+        if let Err(error) = thread.spawn(|| self.work()) {
             let mut state = self.lock();
             state.starting = false;
             if !std::mem::replace(&mut state.retrying, true) {
@@ -129,10 +128,8 @@ impl Pool {
                 continue;
             }
             state.idle += 1;
-            let (woken, wait) = self
-                .arrival
-                .wait_timeout(state, LINGER)
-                .unwrap_or_else(PoisonError::into_inner);
+            let waited = self.arrival.wait_timeout(state, LINGER);
+            let (woken, wait) = waited.unwrap_or_else(PoisonError::into_inner);
             state = woken;
             state.idle -= 1;
             if wait.timed_out() && state.ready.is_empty() {
@@ -143,7 +140,8 @@ impl Pool {
     }
 }
 
-/// The reactor tends a pool from a refused start until its tasks have threads.
+/// After the system has refused a thread, the reactor keeps trying until the pool's tasks have
+/// threads.
 impl Source for &'static Pool {
     fn tend(&self, now: Nanos) -> Option<Nanos> {
         self.grow(self.lock());

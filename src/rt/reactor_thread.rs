@@ -44,7 +44,7 @@ fn react() {
         libc::prctl(libc::PR_SET_TIMERSLACK, 1 as libc::c_ulong)
     };
     let (mut busy, at_work) = (Vec::new(), Member::of(&*AT_WORK));
-    // A turn contains the panics of its sources. Only the drop of a source can panic out of it.
+    // A round contains the panics of its sources. Only the drop of a source can panic out of it.
     while contain(|| REACTOR.turn(&mut busy)).unwrap_or(true) {
         TURNS.fetch_add(1, SeqCst);
     }

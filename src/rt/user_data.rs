@@ -7,7 +7,7 @@ use crate::sync::NoUserCode;
 /// Drops a user's value, on a thread where that may take long, block or panic.
 pub(crate) fn discard<T: Send + 'static>(value: T) {
     if !NoUserCode::is_entered() {
-        // This may be inside an enqueue or a poll, which must get to their ends.
+        // The caller may be an enqueue or a poll, which a user's panic must not cut short.
         _ = catch_panic(|| drop(value));
         return;
     }
@@ -24,9 +24,7 @@ impl<T: Send> UserData<T> {
 
     #[inline]
     pub fn get(&self) -> &T {
-        self.0
-            .as_ref()
-            .expect("it is not asked for after it is taken")
+        self.0.as_ref().expect("the value has not been taken")
     }
 
     pub fn take(&mut self) -> Option<T> {

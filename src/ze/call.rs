@@ -1,4 +1,5 @@
-//! The one way into a function table: it traces, serialises, and turns results into errors (C44).
+//! The one way into a function table: it traces, serialises, and turns results into errors (C44:
+//! codes differ between drivers, so an error keeps the call's name and the driver's text).
 
 #![allow(non_snake_case, reason = "the methods are named after the functions")]
 
@@ -43,11 +44,11 @@ pub(crate) struct Table {
 pub(crate) struct Reply<'a> {
     table: &'a Table,
     name: &'static str,
-    /// `None` if the table lacks the function.
+    /// This is `None` if the table lacks the function.
     code: Option<ze_result_t>,
 }
 
-/// Keeps what `work` needs, such as addresses of arguments, from costing its caller.
+/// Runs `work` out of line, so that the caller need not keep its arguments in memory.
 #[cold]
 #[inline(never)]
 fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
@@ -144,7 +145,7 @@ impl Reply<'_> {
         }
     }
 
-    /// For a call that may answer "not yet".
+    /// Decodes the result of a call that may answer "not yet", which is `false`.
     #[inline]
     pub fn ready(self) -> Result<bool> {
         match self.code {

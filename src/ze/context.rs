@@ -34,7 +34,8 @@ impl Context {
     pub fn new(driver: &'static Driver, devices: Vec<Arc<Device>>) -> Result<Self> {
         assert!(devices.iter().all(|each| std::ptr::eq(each.driver, driver)));
         process::check()?;
-        // A driver would make the context, and then fail all that runs in it (C14).
+        // A driver would make the context, and then fail all that runs in it (C14: engines stay
+        // banned after a hang).
         let mut failures = devices.iter().filter_map(|device| device.status().err());
         if let Some(loss) = failures.find(|error| error.kind() == ErrorKind::DeviceLost) {
             return Err(loss.during("it stays lost until the process restarts"));
@@ -89,7 +90,7 @@ impl Context {
 
     /// # Safety
     ///
-    /// Nobody else destroys it.
+    /// Nobody else destroys the context.
     pub unsafe fn take_over(&self) {
         self.is_owned.store(true, Relaxed);
     }
@@ -158,12 +159,14 @@ handles! {
     ze_sampler_handle_t => zeSamplerDestroy,
 }
 
-/// A handle that is destroyed on drop. It keeps its context alive, for good if that fails.
+/// A handle that is destroyed on drop. The context stays alive until then, and for good if
+/// destroying the handle fails.
 pub(crate) struct Owned<H: Handle> {
     pub raw: H,
     pub(super) table: Arc<Table>,
     pub context: Arc<Context>,
-    /// What else has to outlive it, as a pool its events (C42).
+    /// What else has to outlive the handle (C42: events go before their pool, and kernels before
+    /// their module).
     parent: Option<Arc<dyn Send + Sync>>,
     ownership: Ownership,
 }

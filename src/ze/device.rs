@@ -11,16 +11,16 @@ use crate::error::Result;
 use crate::info::*;
 
 pub(crate) struct Device {
-    /// Counted from 1 within the process.
+    /// A number for the device, counted from 1 within the process.
     pub id: u64,
     pub driver: &'static Driver,
     pub raw: ze_device_handle_t,
     pub info: DeviceInfo,
-    /// What can be changed in a closed list (C38).
+    /// What can be changed in a closed list (C38: only the device's flags say so).
     pub mutable: ze_mutable_command_exp_flags_t,
-    /// Whether lists can be trusted to keep order by themselves (C16).
+    /// Whether lists can be trusted to keep order by themselves (C16: otherwise commands overlap).
     pub keeps_order: bool,
-    /// Whether an immediate list can be synchronized, which makes it free its fill patterns (C26).
+    /// Whether an immediate list can be synchronized (C26: until then it keeps its fill patterns).
     pub synchronizes_lists: bool,
     pub intel: Option<IntelGpu>,
     /// The handles of its tiles, if it has several.
@@ -38,7 +38,8 @@ unsafe fn extended<T: Default>(driver: &Driver, raw: ze_device_handle_t) -> Resu
         pNext: (&raw mut extension).cast(),
         ..Default::default()
     };
-    // SAFETY: the caller's promise, and both outputs are tagged (C3).
+    // SAFETY: the caller's promise, and both outputs are tagged (C3: even an output has its
+    // `stype`).
     unsafe { driver.zeDeviceGetProperties(raw, &mut properties) }.ok()?;
     Ok(extension)
 }
@@ -48,13 +49,14 @@ impl Device {
     ///
     /// `raw` is a device of `driver`.
     pub unsafe fn new(driver: &'static Driver, raw: ze_device_handle_t) -> Result<Self> {
-        // This tag makes the timer's resolution a frequency, which is not truncated (C12).
+        // This tag makes the timer's resolution a frequency (C12: without it, it is in truncated
+        // nanoseconds).
         let in_hertz = driver.api_version >= ZE_API_VERSION_1_2;
         let mut core = ze_device_properties_t::default();
         if in_hertz {
             core.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
         }
-        // SAFETY: the caller vouches for the handle, and the output is tagged (C3).
+        // SAFETY: the caller vouches for the handle, and the output is tagged.
         unsafe { driver.zeDeviceGetProperties(raw, &mut core) }.ok()?;
         if !in_hertz {
             core.timerResolution = 1_000_000_000 / core.timerResolution.max(1);
@@ -66,7 +68,8 @@ impl Device {
             ip_version = unsafe { extended(driver, raw) }?;
         }
         let intel = IntelGpu::identify(driver, &core, ip_version.ipVersion);
-        // Intel's driver lists these extensions of API 1.9 under an earlier version (C2).
+        // Intel's driver lists these extensions of API 1.9 under an earlier version (C2: its
+        // version lags its features).
         let has_list_extension = |name| {
             driver.has_extension(name)
                 && (intel.is_some() || driver.api_version >= ZE_API_VERSION_1_9)
@@ -84,7 +87,7 @@ impl Device {
                 && intel.is_none_or(IntelGpu::replays_lists)
                 && (driver.api.zeCommandListImmediateAppendCommandListsExp).is_some();
 
-        // SAFETY: the caller vouches for the handle, and every output is tagged (C3).
+        // SAFETY: the caller vouches for the handle, and every output is tagged.
         let properties = unsafe {
             let has_pci = driver.has_extension(ZE_PCI_PROPERTIES_EXT_NAME);
             Properties {
@@ -139,7 +142,8 @@ impl Device {
         Ok(Some(usable.currUsableMemSize))
     }
 
-    /// Whether this device can reach the memory of `peer` (C28).
+    /// Whether this device can reach the memory of `peer` (C20: device memory is its owner's unless
+    /// peers have access).
     pub fn can_access(&self, peer: &Self) -> bool {
         // SAFETY: both devices are live, and of this driver.
         let ask =
@@ -148,8 +152,8 @@ impl Device {
             && (self.raw == peer.raw || ask().is_ok_and(|yes| yes != 0))
     }
 
-    /// The only call that notices a hang. A root device's status leaves out the copy engines, which
-    /// belong to its tiles (C13).
+    /// Fails if the device or one of its tiles is lost (C13: only this call notices a hang, and a
+    /// root device's status leaves out the copy engines).
     pub fn status(&self) -> Result<()> {
         std::iter::once(&self.raw)
             .chain(&self.sub_devices)

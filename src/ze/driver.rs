@@ -39,7 +39,8 @@ pub(crate) fn split_version(version: u32) -> (u16, u16) {
 }
 
 impl Driver {
-    /// Initialises a loader and lists its GPU drivers (C1). An NPU's runs no kernels.
+    /// Initialises a loader and lists its GPU drivers (C1: that comes before any other call). An
+    /// NPU's driver runs no kernels.
     pub fn handles(table: &Table) -> Result<Vec<ze_driver_handle_t>> {
         // SAFETY: `enumerate` passes a count and room for that many, and the descriptor is tagged.
         unsafe {
@@ -53,8 +54,8 @@ impl Driver {
             if listed.as_ref().is_ok_and(|drivers| !drivers.is_empty()) {
                 return listed;
             }
-            // A loader that has the new call finds nothing with it if the driver is older. This
-            // one hides an NPU from other code's `zeDriverGet`, until that calls `zeInit` again.
+            // `zeInitDrivers` finds no driver that is older than that call. `zeInit` does, but it
+            // hides an NPU from other code's `zeDriverGet`, until that calls `zeInit` again.
             table.zeInit(ZE_INIT_FLAG_GPU_ONLY).ok()?;
             enumerate(|count, drivers| table.zeDriverGet(count, drivers))
         }
@@ -64,7 +65,8 @@ impl Driver {
     ///
     /// `raw` is an initialised driver of `table` that is never unloaded.
     pub unsafe fn new(mut table: Table, raw: ze_driver_handle_t) -> Result<Self> {
-        // SAFETY: the caller vouches for the handle, and the outputs are tagged (C3).
+        // SAFETY: the caller vouches for the handle, and the outputs are tagged (C3: even an output
+        // has its `stype`).
         let (api_version, properties, extensions) = unsafe {
             (
                 fetch(|version| table.zeDriverGetApiVersion(raw, version))?,
@@ -94,7 +96,8 @@ impl Driver {
             .any(|extension| extension.name.as_bytes() == name.to_bytes())
     }
 
-    /// Whether it has the standard call that runs closed lists, which replaces the extension's (C17).
+    /// Whether the driver has the standard call that runs closed lists (C17: before API 1.16 it
+    /// takes an extension).
     #[inline]
     pub(super) fn appends_lists_with_parameters(&self) -> bool {
         self.api_version >= ZE_API_VERSION_1_16

@@ -1,4 +1,4 @@
-//! Events. One thread at a time may query, synchronize or reset one (C4).
+//! Events (C4: one thread at a time may query, synchronize or reset one).
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 /// What the host can learn from an event.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Visibility {
-    /// Nothing: it only orders the commands of one list.
+    /// Nothing: the event only orders the commands of one list.
     Device,
     Host,
     /// Also when its command ran.
@@ -21,7 +21,8 @@ pub(crate) enum Visibility {
 pub(crate) struct Event {
     handle: Owned<ze_event_handle_t>,
     /// On a profiling queue of Intel's driver, the event with timestamps that the command itself
-    /// signals. A query of that one can block, so a barrier then signals this one (C47).
+    /// signals. A barrier then signals the outer event, which is the one that is polled (C47: a
+    /// query of an event with timestamps can block).
     timer: Option<Box<Event>>,
 }
 
@@ -35,7 +36,8 @@ impl From<Owned<ze_event_handle_t>> for Event {
 }
 
 impl Event {
-    /// Creates a pool of `count` events, not zero, that every device of the context can use (C6).
+    /// Creates `count` events that every device of the context can use (C6: a pool is not empty,
+    /// and lists its devices).
     pub fn pool(context: &Arc<Context>, count: u32, visibility: Visibility) -> Result<Vec<Self>> {
         let (flags, signal, wait) = match visibility {
             Visibility::Device => (0, ZE_EVENT_SCOPE_FLAG_DEVICE, ZE_EVENT_SCOPE_FLAG_DEVICE),
@@ -122,8 +124,8 @@ impl Event {
         unsafe { self.handle.table.zeEventQueryStatus(self.raw()) }.ready()
     }
 
-    /// Like a query followed by a [`synchronize`](Self::synchronize). Unlike a query, it returns at
-    /// once for a pending event with timestamps (C47).
+    /// Like a query followed by a [`synchronize`](Self::synchronize). This never blocks (C47: a
+    /// query of a pending event with timestamps may).
     ///
     /// # Safety
     ///
@@ -135,7 +137,8 @@ impl Event {
         unsafe { self.handle.table.zeEventHostSynchronize(self.raw(), 0) }.ready()
     }
 
-    /// Makes the results of a command visible whose event is known to be signalled (C7).
+    /// Makes the results of a command visible, once its event is known to be signalled (C7: a query
+    /// flushes no cache).
     ///
     /// # Safety
     ///
@@ -164,7 +167,8 @@ impl Event {
         reset(self)
     }
 
-    /// The ticks at which the command of a signalled event started and ended (C11).
+    /// The ticks at which the command of a signalled event started and ended (C11: the event's pool
+    /// must be made for timestamps).
     ///
     /// # Safety
     ///

@@ -1,4 +1,4 @@
-//! Images and samplers, each of which belongs to one device (C40).
+//! Images and samplers (C40: each belongs to one device).
 
 use std::sync::Arc;
 
@@ -14,8 +14,9 @@ pub(crate) type Image = Owned<ze_image_handle_t>;
 pub(crate) type Sampler = Owned<ze_sampler_handle_t>;
 
 impl Image {
-    /// `desc` has been checked against the device's limits.
+    /// Creates an image, if `desc` is within the device's limits.
     pub fn new(context: &Arc<Context>, device: &Device, desc: ImageDesc) -> Result<Self> {
+        desc.check(&device.info)?;
         let [width, second, third] = desc.shape.extent();
         let (r#type, height, depth, arraylevels) = match desc.shape {
             ImageShape::D1(_) => (ZE_IMAGE_TYPE_1D, 1, 1, 0),

@@ -1,6 +1,7 @@
 //! What is particular to Intel's driver: its builds, and the generations of its GPUs.
 //!
-//! Its API version says little, since that stayed at 1.6 or less while features were added (C2).
+//! Features are told by the build (C2: the API version stayed at 1.6 or less while they were
+//! added).
 
 use level_zero_sys::*;
 
@@ -13,11 +14,14 @@ const VERSION: u32 = 0x0103;
 
 /// The first build that has `zeCommandListHostSynchronize`, of release 23.22.
 const SYNCHRONIZES_LISTS: u32 = 26516;
-/// The first build whose in-order lists Unified Runtime trusts (C16).
+/// The first build whose in-order lists Unified Runtime trusts (C16: other lists let commands
+/// overlap).
 const KEEPS_ORDER: u32 = 32149;
-/// The first build that replays a closed list in order and with its output, of release 25.18 (C17).
+/// The first build that replays a closed list in order and with its output, of release 25.18 (C17:
+/// earlier ones may start it too soon).
 const REPLAYS_LISTS: u32 = 33578;
-/// The first build that changes a launch's grid without writing past it, of release 25.44 (C38).
+/// The first build that changes a launch's grid without writing past it, of release 25.44 (C38:
+/// earlier ones can overwrite an argument).
 const CHANGES_GRIDS: u32 = 36015;
 
 /// A GPU's architecture and release, such as 12.55 for the Arc A-series.
@@ -32,13 +36,13 @@ const XE2: Generation = (20, 0);
 #[derive(Clone, Copy)]
 pub(crate) struct IntelGpu {
     build: u32,
-    /// Zero, and so older than any other, if the driver is too old to say.
+    /// This is zero, and so older than any other, if the driver is too old to say.
     generation: Generation,
     is_integrated: bool,
 }
 
 impl IntelGpu {
-    /// `None` for a device of any other driver.
+    /// Returns `None` for a device of any other driver.
     pub(super) fn identify(
         driver: &Driver,
         properties: &ze_device_properties_t,
@@ -72,13 +76,14 @@ impl IntelGpu {
     }
 
     /// Whether a copy or fill that signals an event makes the next launch seem complete before it
-    /// has run (C45).
+    /// has run (C45: both take one value of the list's counter).
     pub fn miscounts_transfers(self, engines: &QueueGroup) -> bool {
         self.is_integrated && self.generation >= XE2 && engines.computes
     }
 
-    /// Whether an append to these engines may block once a few dozen are pending (C48). Level Zero
-    /// does not tell which kernel driver it runs on, so this holds wherever that may be `i915`.
+    /// Whether an append to these engines may block once a few dozen are pending (C48: an append to
+    /// a full ring blocks). Level Zero does not tell which kernel driver it runs on, so this holds
+    /// wherever that may be `i915`.
     pub fn has_short_ring(self, engines: &QueueGroup) -> bool {
         let is_compute_engine = engines.computes && self.generation >= XE_HP;
         cfg!(target_os = "linux") && self.generation < XE2 && !is_compute_engine

@@ -1,7 +1,10 @@
-//! Command lists. `&mut` gives the exclusion that appending needs (C4).
+//! Command lists. Their methods take `&mut self` (C4: one thread at a time may append, close or
+//! reset).
 //!
-//! Every append is `unsafe` for one reason: what it names must be valid for it, of the list's
-//! context, and stay so until the device is past it.
+//! # Safety
+//!
+//! Every append is `unsafe` for the same reason. The memory, events, kernels and images that it names
+//! must be valid for it and of the list's context, and must stay so until the device is past it.
 
 use std::ptr::{from_ref, null, null_mut};
 use std::sync::Arc;
@@ -16,7 +19,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Order<'a> {
     pub waits: &'a [ze_event_handle_t],
-    /// Null for none.
+    /// The event to signal, or null for none.
     pub signal: ze_event_handle_t,
 }
 
@@ -30,7 +33,14 @@ macro_rules! append {
     }};
 }
 
-/// How a list to be closed is created.
+/// Makes any other call whose first argument is the list.
+macro_rules! call {
+    ($list:ident.$name:ident($($argument:expr),*)) => {
+        $list.handle.table.$name($list.handle.raw, $($argument),*)
+    };
+}
+
+/// How a regular list is created.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ListKind {
     pub in_order: bool,
@@ -104,14 +114,15 @@ fn group_count([x, y, z]: [u32; 3]) -> ze_group_count_t {
     }
 }
 
-/// How long an idle list may take to find that it is, in nanoseconds.
+/// How long a synchronize of an idle list may take, in nanoseconds.
 const SETTLING: u64 = 100_000_000;
 /// An immediate list is asked to give back the patterns of its fills after this many.
 const MOST_PATTERNS: u32 = 256;
 
 pub(crate) struct List {
     handle: Owned<ze_command_list_handle_t>,
-    /// The fills with a pattern since it was last synchronized, if it can be synchronized.
+    /// How many fills with a pattern the list has had since it was synchronized, or `None` if it
+    /// can't be.
     patterns: Option<u32>,
 }
 
@@ -124,7 +135,8 @@ impl List {
         }
     }
 
-    /// An asynchronous immediate list (C15), in order if the device keeps order.
+    /// Creates an asynchronous immediate list (C15: the default mode may be synchronous). It is in
+    /// order if the device keeps order.
     pub fn immediate(
         context: &Arc<Context>,
         device: &Device,
@@ -185,8 +197,8 @@ impl List {
             })
     }
 
-    /// Checks, as far as the driver can tell (C41), that a foreign list can back a queue of `device`
-    /// in `context`. Returns its ordinal if that is known.
+    /// Checks that a foreign list can back a queue of `device` in `context` (C41: older drivers
+    /// tell less about a list). Returns the list's ordinal if that is known.
     ///
     /// # Safety
     ///
@@ -196,13 +208,10 @@ impl List {
         device: &Device,
         raw: ze_command_list_handle_t,
     ) -> Result<Option<u32>> {
-        let driver = context.driver;
-        let require = |holds: bool, otherwise| {
-            if holds {
-                Ok(())
-            } else {
-                Err(Error::invalid(otherwise))
-            }
+        let (driver, table) = (context.driver, &context.table);
+        let require = |holds: bool, otherwise| match holds {
+            true => Ok(()),
+            false => Err(Error::invalid(otherwise)),
         };
         if driver.api_version < ZE_API_VERSION_1_9 || driver.api.zeCommandListIsImmediate.is_none()
         {
@@ -210,30 +219,30 @@ impl List {
         }
         // SAFETY: the caller's promise, and the outputs are valid.
         unsafe {
-            let immediate = fetch(|out| driver.zeCommandListIsImmediate(raw, out))?;
+            let immediate = fetch(|out| table.zeCommandListIsImmediate(raw, out))?;
             require(
                 immediate != 0,
                 "the list is a regular one, and a queue needs an immediate list",
             )?;
-            let owner = fetch(|out| driver.zeCommandListGetContextHandle(raw, out))?;
+            let owner = fetch(|out| table.zeCommandListGetContextHandle(raw, out))?;
             require(owner == context.raw, "the list is of another context")?;
-            let owner = fetch(|out| driver.zeCommandListGetDeviceHandle(raw, out))?;
+            let owner = fetch(|out| table.zeCommandListGetDeviceHandle(raw, out))?;
             require(owner == device.raw, "the list is of another device")?;
             if driver.api_version >= ZE_API_VERSION_1_17
                 && driver.api.zeCommandListImmediateGetFlags.is_some()
             {
-                let flags = fetch(|out| driver.zeCommandListImmediateGetFlags(raw, out))?;
+                let flags = fetch(|out| table.zeCommandListImmediateGetFlags(raw, out))?;
                 require(
                     flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0,
                     "the list is out of order, and a queue needs an in-order list",
                 )?;
-                let mode = fetch(|out| driver.zeCommandListImmediateGetMode(raw, out))?;
+                let mode = fetch(|out| table.zeCommandListImmediateGetMode(raw, out))?;
                 require(
                     mode != ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS,
                     "the list is synchronous, so every enqueue would block",
                 )?;
             }
-            fetch(|out| driver.zeCommandListGetOrdinal(raw, out)).map(Some)
+            fetch(|out| table.zeCommandListGetOrdinal(raw, out)).map(Some)
         }
     }
 
@@ -243,37 +252,33 @@ impl List {
 
     pub fn close(&mut self) -> Result<()> {
         // SAFETY: the list is live and exclusive.
-        unsafe { self.handle.table.zeCommandListClose(self.raw()) }.ok()
+        unsafe { call!(self.zeCommandListClose()) }.ok()
     }
 
     /// # Safety
     ///
-    /// The list is idle (C15).
+    /// The list is a regular one, and is idle.
     pub unsafe fn reset(&mut self) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe { self.handle.table.zeCommandListReset(self.raw()) }.ok()
+        unsafe { call!(self.zeCommandListReset()) }.ok()
     }
 
-    /// Prints what the kernels of replayed lists have printed (C37). The list must be idle.
+    /// Prints what the kernels of replayed lists have printed (C37: output appears when the host
+    /// waits for the list). The list must be idle.
     pub fn flush_output(&mut self) -> Result<()> {
         self.synchronize(SETTLING)
     }
 
     fn synchronize(&mut self, timeout: u64) -> Result<()> {
         // SAFETY: the list is live and exclusive.
-        if unsafe {
-            self.handle
-                .table
-                .zeCommandListHostSynchronize(self.raw(), timeout)
-        }
-        .ready()?
-        {
+        if unsafe { call!(self.zeCommandListHostSynchronize(timeout)) }.ready()? {
             self.patterns = self.patterns.and(Some(0));
         }
         Ok(())
     }
 
-    /// Without waits this orders everything before it; with waits, only those (C16).
+    /// Appends a barrier (C16: without waits it orders everything before it, and with waits only
+    /// those).
     pub unsafe fn barrier(&mut self, order: Order<'_>) -> Result<()> {
         append!(self.zeCommandListAppendBarrier(; order))
     }
@@ -299,7 +304,8 @@ impl List {
         append!(self.zeCommandListAppendMemoryCopy(to.0, from.0, len; order))
     }
 
-    /// Copies from another context of the same driver (C28).
+    /// Copies from another context of the same driver (C28: no other command may name another
+    /// context's memory).
     pub unsafe fn copy_across(
         &mut self,
         from: (&Context, Address),
@@ -311,7 +317,7 @@ impl List {
         append!(self.zeCommandListAppendMemoryCopyFromContext(to.0, context, from.0, len; order))
     }
 
-    /// The first coordinate of `extent` is in bytes (C27).
+    /// Copies a box between two surfaces (C27: the first coordinate of `extent` is in bytes).
     pub unsafe fn copy_rect(
         &mut self,
         from: Surface,
@@ -377,7 +383,7 @@ impl List {
         append!(self.zeCommandListAppendImageCopyFromMemory(to.0, from.0, &region; order))
     }
 
-    /// Runs a closed list, which must be idle (C17, C18).
+    /// Runs a closed list (C17, C18: it is of this list's device and queue group, and is idle).
     pub unsafe fn replay(&mut self, closed: &Self, order: Order<'_>) -> Result<()> {
         let mut lists = [closed.raw()];
         let lists = lists.as_mut_ptr();
@@ -390,12 +396,7 @@ impl List {
 
     pub unsafe fn prefetch(&mut self, address: Address, len: usize) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe {
-            self.handle
-                .table
-                .zeCommandListAppendMemoryPrefetch(self.raw(), address.0, len)
-        }
-        .ok()
+        unsafe { call!(self.zeCommandListAppendMemoryPrefetch(address.0, len)) }.ok()
     }
 
     pub unsafe fn advise(
@@ -406,47 +407,31 @@ impl List {
         advice: ze_memory_advice_t,
     ) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe {
-            self.handle.table.zeCommandListAppendMemAdvise(
-                self.raw(),
-                device.raw,
-                address.0,
-                len,
-                advice,
-            )
-        }
-        .ok()
+        unsafe { call!(self.zeCommandListAppendMemAdvise(device.raw, address.0, len, advice)) }.ok()
     }
 
     pub unsafe fn reset_event(&mut self, event: ze_event_handle_t) -> Result<()> {
         // SAFETY: the list is live and exclusive, and the caller vouches for the rest.
-        unsafe {
-            self.handle
-                .table
-                .zeCommandListAppendEventReset(self.raw(), event)
-        }
-        .ok()
+        unsafe { call!(self.zeCommandListAppendEventReset(event)) }.ok()
     }
 
-    /// Names the next launch of an open, mutable list (C39).
+    /// Returns the id of the next launch of an open, mutable list (C39: only a launch with an id
+    /// can change).
     pub fn next_command_id(&mut self, flags: ze_mutable_command_exp_flags_t) -> Result<u64> {
         let desc = ze_mutable_command_id_exp_desc_t {
             flags,
             ..Default::default()
         };
         // SAFETY: the list is live and exclusive.
-        fetch(|out| unsafe {
-            self.handle
-                .table
-                .zeCommandListGetNextCommandIdExp(self.raw(), &desc, out)
-        })
+        fetch(|out| unsafe { call!(self.zeCommandListGetNextCommandIdExp(&desc, out)) })
     }
 
     /// Changes a launch. The list must be closed again before it runs.
     ///
     /// # Safety
     ///
-    /// The list is idle, `id` is one of its launches, and the change was allowed for that (C39).
+    /// The list is idle, `id` is one of its launches, and that launch was given the right to this
+    /// change (C39: the rights are fixed at the append).
     pub unsafe fn mutate(&mut self, id: u64, mutation: &Mutation<'_>) -> Result<()> {
         let update = |change: *const c_void| {
             let desc = ze_mutable_commands_exp_desc_t {
@@ -454,12 +439,7 @@ impl List {
                 ..Default::default()
             };
             // SAFETY: the caller's promise, and `change` is a tagged descriptor that outlives this.
-            unsafe {
-                self.handle
-                    .table
-                    .zeCommandListUpdateMutableCommandsExp(self.raw(), &desc)
-            }
-            .ok()
+            unsafe { call!(self.zeCommandListUpdateMutableCommandsExp(&desc)) }.ok()
         };
         macro_rules! update {
             ($desc:ident { $($field:ident: $value:expr),* }) => {

@@ -29,7 +29,8 @@ pub enum Memory {
 #[repr(transparent)]
 pub(crate) struct Address(pub *mut c_void);
 
-// SAFETY: it is only a number here; whoever reads or writes through it argues for that.
+// SAFETY: an address is only a number. Reading or writing through it takes an `unsafe` block of its
+// own.
 unsafe impl Send for Address {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Address {}
@@ -64,14 +65,14 @@ pub(crate) fn allocated_bytes() -> [usize; 3] {
 }
 
 pub(crate) struct Block {
-    /// Zero if it was adopted.
+    /// The size that counts as allocated, which is zero for an adopted block.
     allocated: usize,
     handle: Owned<Address>,
     pub memory: Memory,
 }
 
 impl Block {
-    /// Allocates `size` bytes, not zero. The call may take milliseconds.
+    /// Allocates `size` bytes, which must not be zero. The call may take milliseconds.
     pub fn new(
         context: &Arc<Context>,
         device: &Device,

@@ -1,7 +1,8 @@
 //! Level Zero behind owning types: each handle has one, and its `Drop` releases it.
 //!
 //! Nothing here knows whether a device still uses a handle. The layers above keep each alive until
-//! the device is past it (C42), and drop those whose release can block only on the pool.
+//! the device is past it (C42: handles are not counted), and drop those whose release can block
+//! only on the pool.
 
 mod call;
 mod context;

@@ -17,19 +17,21 @@ pub(crate) struct Unit {
     pub code: Arc<[u8]>,
     pub format: ze_module_format_t,
     pub flags: CString,
-    /// Each value is backed by eight bytes, since the driver reads the declared width (C30).
+    /// The specialisation constants. Each value has eight bytes (C30: the driver reads the declared
+    /// width).
     pub constants: Vec<(u32, u64)>,
 }
 
-/// Built and linked code: one handle, or several that were linked dynamically (C31).
+/// Built and linked code: one handle, or several that were linked dynamically (C31: imports are
+/// linked before a kernel is made).
 pub(crate) struct Module {
     parts: Vec<Owned<ze_module_handle_t>>,
     pub log: String,
     kernels: KernelTable,
 }
 
-/// Stands for the table in which Intel's driver keeps a module's printing kernels. Creating one
-/// grows that table without a lock, while launching or destroying another searches it (C5).
+/// A lock for the table in which Intel's driver keeps a module's printing kernels (C5: creating a
+/// kernel grows that table without a lock, while launching or destroying another searches it).
 #[derive(Clone, Default)]
 struct KernelTable(Arc<RwLock<()>>);
 
@@ -94,12 +96,9 @@ impl Module {
             .collect();
         let mut constants: Vec<_> = constants
             .iter()
-            .map(|set| {
-                if set.numConstants == 0 {
-                    null()
-                } else {
-                    from_ref(set)
-                }
+            .map(|set| match set.numConstants {
+                0 => null(),
+                _ => from_ref(set),
             })
             .collect();
         let sizes: Vec<_> = units.iter().map(|unit| unit.code.len()).collect();
@@ -119,7 +118,6 @@ impl Module {
             count: units.len() as u32,
             inputSizes: sizes.as_ptr(),
             pInputModules: code.as_mut_ptr(),
-
             pConstants: constants.as_mut_ptr(),
             ..Default::default()
         };
@@ -157,11 +155,10 @@ impl Module {
             self.log += &text(&written.unwrap_or_default());
         }
         result.map_err(|error| {
-            // To a build, an unavailable dependency is a missing compiler.
-            let kind = if error.kind() == ErrorKind::NoDevice {
-                ErrorKind::Build
-            } else {
-                error.kind()
+            // When a build reports an unavailable dependency, that is a missing compiler.
+            let kind = match error.kind() {
+                ErrorKind::NoDevice => ErrorKind::Build,
+                kind => kind,
             };
             error.as_kind(kind).with_build_log(self.log.trim())
         })
@@ -261,11 +258,12 @@ impl Kernel {
         }
     }
 
-    /// The way to set this kernel's state.
+    /// Returns a handle through which the kernel's state can be set.
     ///
     /// # Safety
     ///
-    /// At most one is in use at a time (C4), and none after this is dropped.
+    /// At most one such handle is in use at a time (C4: setting a kernel's state is not
+    /// thread-safe), and none after the kernel is dropped.
     pub unsafe fn handle(&self) -> KernelHandle {
         KernelHandle {
             table: self.handle.table.clone(),
@@ -335,7 +333,7 @@ pub(crate) enum Value<'a> {
     Bytes(&'a [u8]),
     /// An address, an image or a sampler.
     Pointer(Address),
-    /// A size of local memory (C33).
+    /// An amount of local memory (C33: it is passed as a size with no value).
     Local(usize),
 }
 
@@ -351,7 +349,7 @@ impl Value<'_> {
     }
 }
 
-/// Exclusive use of a live kernel handle, whose settings persist (C34, C36).
+/// Exclusive use of a live kernel handle (C34, C36: its arguments, group and offset stay set).
 pub(crate) struct KernelHandle {
     table: Arc<Table>,
     pub(super) raw: ze_kernel_handle_t,
@@ -359,8 +357,8 @@ pub(crate) struct KernelHandle {
 }
 
 impl KernelHandle {
-    /// For the append of a kernel that may print. No kernel of its module is created until the
-    /// result is dropped (C5).
+    /// Keeps kernels of the same module from being created until the result is dropped (C5: that
+    /// would race with the append of a kernel that prints).
     #[cold]
     pub fn search_table(&self) -> RwLockReadGuard<'_, ()> {
         self.kernels.search()
@@ -387,7 +385,8 @@ impl KernelHandle {
         unsafe { self.table.zeKernelSetGlobalOffsetExp(self.raw, x, y, z) }.ok()
     }
 
-    /// Makes memory that is reached through stored pointers resident (C23).
+    /// Makes memory that is reached through stored pointers resident (C23: by default only
+    /// arguments are).
     pub fn set_indirect_access(&mut self, flags: ze_kernel_indirect_access_flags_t) -> Result<()> {
         // SAFETY: the handle is live and exclusive.
         unsafe { self.table.zeKernelSetIndirectAccess(self.raw, flags) }.ok()
@@ -397,7 +396,7 @@ impl KernelHandle {
     pub fn suggest_group(&mut self, [x, y, z]: [u32; 3]) -> Result<[u32; 3]> {
         let mut group = [0; 3];
         let [group_x, group_y, group_z] = &mut group;
-        // SAFETY: the handle is live and exclusive, which this call needs too (C5).
+        // SAFETY: the handle is live and exclusive (C5: this call is not thread-safe either).
         unsafe {
             self.table
                 .zeKernelSuggestGroupSize(self.raw, x, y, z, group_x, group_y, group_z)

@@ -322,3 +322,17 @@ fn a_query_that_keeps_failing_loses_the_context_and_one_that_recovers_does_not()
     assert_ne!(fresh.device, bench.device);
     assert_eq!(fresh.read(&fresh.holding(&[3_u32])), [3]);
 }
+
+#[test]
+fn a_loss_that_only_a_release_reports_fails_the_waiters_of_its_context() {
+    let rig = Rig::new().leaky();
+    let bench = rig.bench();
+    drop(bench.zeros::<u32>(1));
+    let (_gate, opened) = Gate::new();
+    let mut gated = bench.queue.after(&opened).launch(&bench.nothing, 1, ());
+    assert!(is_pending(&mut gated));
+    rig.fail_next(Function::zeMemFree, ZE_RESULT_ERROR_DEVICE_LOST);
+    wait(bench.device.trim());
+    assert_error(bench.device.queue(), ErrorKind::DeviceLost, &["zeMemFree"]);
+    assert_error(gated.wait(), ErrorKind::DeviceLost, &["zeMemFree"]);
+}

@@ -119,7 +119,7 @@ impl<A: Args> Kernel<A> {
     /// The kernel's properties on the device that its module was built on.
     #[doc(alias("cudaFuncGetAttributes", "cuFuncGetAttribute"))]
     pub fn info(&self) -> KernelInfo {
-        self.binding().info
+        self.device_kernel().info
     }
 
     /// The group size that the driver picks for `grid` on the module's own device. A launch has that
@@ -146,7 +146,7 @@ impl<A: Args> Kernel<A> {
             return Ok(required.map(|size| size as usize));
         }
         grid.into().suggested_group(|size| {
-            let probe = self.binding().probe.lock();
+            let probe = self.device_kernel().probe.lock();
             // SAFETY: the lock keeps the handle exclusive and alive.
             unsafe { probe.handle() }.suggest_group(size)
         })
@@ -160,10 +160,10 @@ impl<A: Args> Kernel<A> {
         self
     }
 
-    pub(super) fn binding(&self) -> &DeviceKernel {
+    pub(super) fn device_kernel(&self) -> &DeviceKernel {
         self.bound
             .function
-            .binding(&self.home)
+            .on_device(&self.home)
             .expect("a kernel is bound on its own device")
     }
 

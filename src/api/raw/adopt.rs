@@ -311,7 +311,7 @@ pub unsafe fn adopt_kernel<A: Args>(
         let bound: Kernel<A> =
             module.kernel(&ze::Kernel::name_of(&device.platform().driver, kernel)?)?;
         let build = module.inner.program.build(device)?;
-        *bound.binding().probe.lock() =
+        *bound.device_kernel().probe.lock() =
             ze::Kernel::adopted(build, device.context.ze.adopt(kernel, ownership));
         Ok(bound)
     }

@@ -95,7 +95,7 @@ pub fn modules(module: &Module) -> Vec<ze_module_handle_t> {
 /// [`Kernel::suggested_group`], and launches with others.
 #[doc(alias = "get_native")]
 pub fn kernel<A: Args>(kernel: &Kernel<A>) -> ze_kernel_handle_t {
-    kernel.binding().probe.lock().raw()
+    kernel.device_kernel().probe.lock().raw()
 }
 
 /// The handle of a sampler on its own device.

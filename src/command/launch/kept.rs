@@ -166,8 +166,8 @@ impl Command for KeptLaunch {
 
     fn make_handles(&self, device: &DeviceInner) -> Result<()> {
         let function = &self.kernel.function;
-        if function.binding(device).is_none() {
-            function.bind(device)?;
+        if function.on_device(device).is_none() {
+            function.create_on(device)?;
             device.evict_when_gone(function);
         }
         for sampler in self.arguments().filter_map(|argument| argument.sampler()) {

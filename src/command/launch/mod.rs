@@ -63,16 +63,18 @@ impl BoundKernel {
     }
 
     #[inline]
-    fn binding<'a>(&'a self, device: &'a DeviceInner) -> &'a DeviceKernel {
+    fn device_kernel<'a>(&'a self, device: &'a DeviceInner) -> &'a DeviceKernel {
         self.function
-            .binding(device)
+            .on_device(device)
             .expect("a launch is prepared before it is encoded")
     }
 
     fn shape(&self, grid: &Grid, device: &DeviceInner, state: &mut KernelState) -> Result<Shape> {
-        grid.shape(&self.binding(device).info, &device.info().compute, |size| {
-            state.suggest_group(size)
-        })
+        grid.shape(
+            &self.device_kernel(device).info,
+            &device.info().compute,
+            |size| state.suggest_group(size),
+        )
     }
 
     /// Adds what a launch with these arguments touches.
@@ -288,7 +290,7 @@ impl Command for Launch<'_> {
                 "it reaches a buffer by an address that is valid only on another device",
             ));
         }
-        let Some(DeviceKernel { info, .. }) = self.kernel.function.binding(device) else {
+        let Some(DeviceKernel { info, .. }) = self.kernel.function.on_device(device) else {
             return Ok(());
         };
         self.check_local(info, device)?;
@@ -302,7 +304,7 @@ impl Command for Launch<'_> {
                 .sampler()
                 .is_none_or(|sampler| sampler.is_made(device))
         };
-        self.kernel.function.binding(device).is_some() && self.extras().iter().all(is_made)
+        self.kernel.function.on_device(device).is_some() && self.extras().iter().all(is_made)
     }
 
     #[inline(always)]
@@ -311,15 +313,15 @@ impl Command for Launch<'_> {
             return Ok(());
         }
         let (device, function) = (encoder.device, &self.kernel.function);
-        let binding = self.kernel.binding(device);
+        let device_kernel = self.kernel.device_kernel(device);
         // Another queue may have bound the kernel here just after this launch was checked.
-        self.check_local(&binding.info, device)?;
+        self.check_local(&device_kernel.info, device)?;
         encoder.in_flight().prints |= function.prints;
         for sampler in self.extras().iter().filter_map(Argument::sampler) {
             encoder.keep(sampler.handle(device));
         }
         let (list, kernels, order) = encoder.last_append();
-        let state = kernels.state(function, binding)?;
+        let state = kernels.state(function, device_kernel)?;
         for (index, argument) in self.arguments.iter().enumerate() {
             state.set_argument(index, argument.setting(), || argument.value(device))?;
         }

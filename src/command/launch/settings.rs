@@ -86,7 +86,7 @@ impl LaunchSettings {
         }
         let grids = [launch.grid(), self.grid.unpack()];
         if grids[0] != grids[1] {
-            let state = kernels.state(function, launch.kernel.binding(device))?;
+            let state = kernels.state(function, launch.kernel.device_kernel(device))?;
             let [new, old] = grids.map(|grid| launch.kernel.shape(&grid, device, state));
             let (new, old) = (new?, old?);
             for (differs, mutation, flag) in [

@@ -1,9 +1,9 @@
 //! What failed commands have left on an allocation: poison, and bytes that are not where the
 //! hazards say.
 //!
-//! An allocation has none of it nearly always, which one flag shows. Whoever is about to use bytes
-//! reads that flag once all their earlier users are submitted, since a command records its failure
-//! before it gives up its turn. If the flag is set, the user is left to a feeder.
+//! An allocation nearly always has no damage, and one flag shows that. Whoever is about to use
+//! bytes reads that flag once all their earlier users are submitted, since a command records its
+//! failure before it gives up its turn. If the flag is set, the user is left to a feeder.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,11 +19,11 @@ use crate::sync::Mutex;
 
 #[derive(Default)]
 pub(super) struct Damage {
-    /// Whether `state` has anything. It is written under that lock.
+    /// Whether `state` has anything. This is written only while that is locked.
     is_present: AtomicBool,
-    /// Locked after the hazards, where both are.
+    /// Whoever locks both this and the hazards locks the hazards first.
     state: Mutex<Option<Box<State>>>,
-    /// Held while misplaced bytes are moved, so that no two users bring the same.
+    /// This is held while misplaced bytes are moved, so that no two users move the same bytes.
     pub moving: async_lock::Mutex<()>,
 }
 
@@ -32,12 +32,13 @@ struct State {
     misplaced: Misplaced,
     /// All poison that had been lifted by this epoch is forgotten.
     tidied: Epoch,
-    /// The users that were not yet submitted in this epoch, and so may still heed lifted poison.
+    /// An epoch, with the users that were not yet submitted then. Those may still heed the poison
+    /// that had been lifted by that epoch.
     stragglers: Option<(Vec<SyncPoint>, Epoch)>,
 }
 
 impl Allocation {
-    /// Whether any of its bytes may be poisoned or misplaced.
+    /// Whether any of the bytes may be poisoned or misplaced.
     #[inline]
     pub fn is_damaged(&self) -> bool {
         self.damage.is_present.load(Acquire)
@@ -66,11 +67,12 @@ impl Allocation {
         }
     }
 
-    /// Marks `range` for a command that was enqueued in `epoch`.
+    /// Poisons `range` for a failed command that was enqueued in `epoch`.
     pub fn poison(&self, range: &Range<usize>, poison: &Arc<Poison>, epoch: Epoch) {
         self.with_damage(|state| {
             state.poison.add(range, poison);
-            // Its causes may have been dismissed while the command waited.
+            // The causes may have been dismissed while the command waited, so they must be tidied
+            // again.
             state.tidied = state.tidied.min(epoch);
         });
     }
@@ -82,7 +84,7 @@ impl Allocation {
     }
 
     /// The parts of `range` that are not at `place`, each with the places that have it. The hazards
-    /// say that all of it is at each of `believed`.
+    /// say that the whole range is at each of `believed`.
     pub fn missing_at(
         &self,
         range: &Range<usize>,
@@ -124,7 +126,7 @@ impl State {
         if Epoch::of_last_lifting() <= self.tidied && self.misplaced.is_empty() {
             return;
         }
-        // A later user reads the clock under the hazards' lock, and so is of this epoch at least.
+        // A later user reads the epoch under the hazards' lock, and so is of this epoch at least.
         let (mut stragglers, epoch) = (hazards.users(0..len), Epoch::now());
         stragglers.retain(|user| !user.is_submitted());
         if !stragglers.is_empty() {
@@ -144,8 +146,8 @@ impl State {
     }
 }
 
-/// The damage that a writer has removed from its bytes. It does so before it is submitted, since
-/// its dependents may look at any time after that.
+/// The damage that a writer has removed from its bytes. The writer does so before it is submitted,
+/// since its dependents may look at any time after that.
 #[derive(Default)]
 pub(crate) struct Overwritten {
     poison: Vec<(Arc<Allocation>, Range<usize>, Poisons)>,
@@ -153,7 +155,7 @@ pub(crate) struct Overwritten {
 }
 
 impl Overwritten {
-    /// Removes the poison of the commands before one that was enqueued in `epoch`.
+    /// Removes the poison that a writer which was enqueued in `epoch` can see.
     pub fn take_poison(&mut self, from: &Arc<Allocation>, range: &Range<usize>, epoch: Epoch) {
         if from.is_damaged() {
             let taken = from.with_damage(|state| state.poison.take(range, epoch));
@@ -171,7 +173,7 @@ impl Overwritten {
         }
     }
 
-    /// Puts it all back, for a writer that has failed after all.
+    /// Puts the damage back, for a writer that has failed after all.
     pub fn restore(self) {
         for (allocation, range, poisons) in self.poison {
             allocation.with_damage(|state| state.poison.put_back(range, &poisons));

@@ -119,7 +119,6 @@ impl Allocation {
                 Storage::Pooled(allocator.take(memory, self.len, self.align).await?)
             }
             Backing::Image(desc) => {
-                desc.check(device.info())?;
                 let create = || ze::Image::new(&device.context.ze, &device.ze, *desc);
                 let image = allocator.making_room(create).await?;
                 Storage::Image(image, Counted::new(&IMAGE_BYTES, self.len))

@@ -33,7 +33,7 @@ impl Access {
 /// One of the memories in which an allocation can have a replica.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Place {
-    /// What the allocation was created with: zeros or given data. Never written.
+    /// What the allocation was created with: zeros or a user's data. This place is never written.
     Initial,
     /// Ordinary host memory, where device memory is mapped.
     HostCopy,
@@ -48,6 +48,6 @@ pub(crate) type Places = SmallVec<[Place; 2]>;
 pub(crate) struct Touch<'a> {
     pub access: Access,
     pub place: Place,
-    /// The queue that orders it, if any.
+    /// The command's queue, or `None` for the host.
     pub queue: Option<&'a Arc<Timeline>>,
 }

@@ -19,7 +19,7 @@ const MOST_FLAT: usize = 16;
 pub(crate) struct Causes(Option<Arc<Node>>);
 
 struct Node {
-    /// Oldest first.
+    /// The members, oldest first.
     members: SmallVec<[Member; 1]>,
     /// An epoch by which every origin of the set had been dismissed, once a search has found one.
     dismissed_by: OnceLock<Epoch>,
@@ -27,7 +27,7 @@ struct Node {
 
 #[derive(Clone)]
 enum Member {
-    /// A first failure. Only a dismissal after the epoch counts.
+    /// A first failure, which only a dismissal after this epoch removes.
     Origin(Error, Epoch),
     Subset(Arc<Node>),
 }
@@ -50,8 +50,8 @@ impl Causes {
         Self::renewed(error, Epoch::default())
     }
 
-    /// The same for a new command that fails, in the epoch `since`, although that origin may have
-    /// been dismissed before. Its marks need a dismissal of their own.
+    /// Like [`of`](Self::of), for a command that was enqueued in the epoch `since`. A dismissal of
+    /// the origin before then does not count, so the command's poison needs one of its own.
     pub fn renewed(error: &Error, since: Epoch) -> Self {
         Self::from_members([Member::Origin(error.origin().clone(), since)])
     }
@@ -83,7 +83,8 @@ impl Causes {
         };
     }
 
-    /// An origin that had not been dismissed by `epoch`. In a small set it is the oldest.
+    /// Returns an origin that had not been dismissed by `epoch`. In a small set that is the oldest
+    /// one.
     pub fn standing(&self, epoch: Epoch) -> Option<&Error> {
         let (mut pending, mut searched) = (Vec::from_iter(&self.0), Vec::new());
         let mut seen = FxHashSet::default();
@@ -109,7 +110,7 @@ impl Causes {
 }
 
 impl Node {
-    /// Whether `other` plainly has all that this has. It looks into no subset.
+    /// Whether `other` has all members of this set, as far as is seen without looking into subsets.
     fn is_within(self: &Arc<Self>, other: &Arc<Self>) -> bool {
         let has = |member: &Member| other.members.contains(member);
         Arc::ptr_eq(self, other)

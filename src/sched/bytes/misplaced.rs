@@ -1,4 +1,5 @@
-//! Where bytes really are, after a command or transfer has failed to put them where the hazards say.
+//! Where bytes really are, after a command or migration has failed to put them where the hazards
+//! say.
 //!
 //! The hazards move on at each enqueue, as if every command will succeed. This map holds the
 //! exceptions. Like poison, it is read and changed by commands as they head their queues.
@@ -9,7 +10,8 @@ use smallvec::SmallVec;
 
 use crate::sched::{Place, Places, RangeMap};
 
-/// How the places of some bytes differ from those that the hazards name. By default they don't.
+/// How the places of some bytes differ from those that the hazards name. The default is no
+/// difference.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Correction {
     /// Places that are known to have the bytes.
@@ -26,7 +28,8 @@ impl Correction {
         self.holders.contains(&place) || !self.is_complete && !self.lacking.contains(&place)
     }
 
-    /// The places that have the bytes, where the hazards name `believed`.
+    /// Returns the places that really have the bytes, if the hazards say that they are at
+    /// `believed`.
     pub fn apply(&self, believed: &[Place]) -> Places {
         let others = believed.iter().copied();
         let others = others.filter(|place| self.confirms(*place) && !self.holders.contains(place));
@@ -41,7 +44,7 @@ impl Correction {
         }
     }
 
-    /// Notes that a transfer from `sources` has failed to bring the bytes to `place`.
+    /// Notes that a migration from `sources` has failed to bring the bytes to `place`.
     pub fn never_arrived(&mut self, place: Place, sources: &[Place]) {
         if !self.holders.contains(&place) {
             self.holders = self.apply(sources);
@@ -49,7 +52,7 @@ impl Correction {
         }
     }
 
-    /// Notes that a writer has failed, before which the hazards named `old`.
+    /// Notes that a writer has failed. Before that writer, the hazards named the places `old`.
     pub fn stayed_at(&mut self, old: &[Place]) {
         (self.holders, self.is_complete) = (self.apply(old), true);
     }

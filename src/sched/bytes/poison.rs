@@ -1,4 +1,4 @@
-//! The marks that failed commands leave on the bytes that they should have written.
+//! The poison that failed commands leave on the bytes that they should have written.
 //!
 //! Commands that conflict reach the heads of their queues in the order of their enqueues. There
 //! each one looks for poison on what it reads, and then either removes the poison from what it
@@ -14,17 +14,18 @@ use smallvec::SmallVec;
 use crate::epoch::Epoch;
 use crate::sched::Causes;
 
-/// The mark of one failed command, which all the bytes that it should have written share.
+/// The poison of one failed command, which all the bytes that it should have written share.
 pub(crate) struct Poison {
     pub causes: Causes,
     /// The first epoch whose commands come after the failed one.
     since: Epoch,
-    /// When the command's own future returned its error. It is `None` if that lifts nothing.
+    /// The epoch in which the command's own future returned its error. This is `None` for lasting
+    /// poison.
     withdrawn: Option<OnceLock<Epoch>>,
 }
 
 impl Poison {
-    /// A mark that only a dismissal or an overwrite removes.
+    /// Poison that only a dismissal or an overwrite removes.
     pub fn lasting(causes: Causes) -> Arc<Self> {
         Arc::new(Self {
             causes,
@@ -33,7 +34,8 @@ impl Poison {
         })
     }
 
-    /// A mark that [`withdraw`](Self::withdraw) removes too, seen from the epoch `since` on.
+    /// Poison that [`withdraw`](Self::withdraw) removes too. Commands see it from the epoch `since`
+    /// on.
     pub fn withdrawable(causes: Causes, since: Epoch) -> Arc<Self> {
         Arc::new(Self {
             causes,
@@ -42,7 +44,7 @@ impl Poison {
         })
     }
 
-    /// Lifts a withdrawable mark for the commands that are enqueued from now on.
+    /// Lifts withdrawable poison for the commands that are enqueued from now on.
     pub fn withdraw(&self) {
         if let Some(withdrawn) = &self.withdrawn {
             Epoch::begin_lifting(|epoch| _ = withdrawn.set(epoch));
@@ -74,15 +76,15 @@ impl Poisons {
 }
 
 /// A range, ordered first by the logarithm of its length. Among ranges of about one length, those
-/// that overlap another are neighbours.
+/// that can overlap a given range are neighbours, so a search visits few others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
+struct RangeKey {
     magnitude: u32,
     start: usize,
     end: usize,
 }
 
-impl Key {
+impl RangeKey {
     fn of(range: &Range<usize>) -> Self {
         Self {
             magnitude: range.len().ilog2(),
@@ -95,8 +97,9 @@ impl Key {
 /// The poison of one allocation. Its ranges are never empty, and may overlap.
 #[derive(Default)]
 pub(crate) struct PoisonMap {
-    ranges: BTreeMap<Key, Poisons>,
-    /// The answer to the last costly question, which a chain of failing commands asks again.
+    ranges: BTreeMap<RangeKey, Poisons>,
+    /// The last costly result of [`causes`](Self::causes). A chain of failing commands asks for the
+    /// same again.
     memo: Option<Summary>,
 }
 
@@ -108,7 +111,7 @@ struct Summary {
     causes: Causes,
     /// The poison on the range that `causes` does not yet account for.
     later: Vec<Arc<Poison>>,
-    /// How many marks went into it.
+    /// How many poisons were looked at to make the summary.
     cost: usize,
 }
 
@@ -144,7 +147,7 @@ impl PoisonMap {
             memo.later.push(poison.clone());
         }
         self.memo.take_if(|memo| memo.later.len() > memo.cost);
-        let poisons = self.ranges.entry(Key::of(range)).or_default();
+        let poisons = self.ranges.entry(RangeKey::of(range)).or_default();
         poisons.add(poison.clone());
     }
 
@@ -174,7 +177,7 @@ impl PoisonMap {
         causes
     }
 
-    /// Removes from `range` the poison of the commands before one of `epoch`, and returns it.
+    /// Removes from `range` the poison that a command of `epoch` can see, and returns it.
     pub fn take(&mut self, range: &Range<usize>, epoch: Epoch) -> Vec<(Range<usize>, Poisons)> {
         let mut taken = Vec::new();
         for key in self.overlapping(range) {
@@ -210,19 +213,19 @@ impl PoisonMap {
 
     fn insert(&mut self, range: Range<usize>, poisons: &Poisons) {
         if !range.is_empty() && !poisons.0.is_empty() {
-            let all = self.ranges.entry(Key::of(&range)).or_default();
+            let all = self.ranges.entry(RangeKey::of(&range)).or_default();
             poisons.0.iter().for_each(|poison| all.add(poison.clone()));
         }
     }
 
-    fn overlapping(&self, range: &Range<usize>) -> Vec<Key> {
-        let first_of = |magnitude, start| Key {
+    fn overlapping(&self, range: &Range<usize>) -> Vec<RangeKey> {
+        let first_of = |magnitude, start| RangeKey {
             magnitude,
             start,
             end: 0,
         };
         let (mut keys, mut next) = (Vec::new(), first_of(0, 0));
-        while let Some((&Key { magnitude, .. }, _)) = self.ranges.range(next..).next() {
+        while let Some((&RangeKey { magnitude, .. }, _)) = self.ranges.range(next..).next() {
             let longest = usize::MAX >> (usize::BITS - 1 - magnitude);
             let first = first_of(magnitude, range.start.saturating_sub(longest));
             let near = self.ranges.range(first..first_of(magnitude, range.end));
@@ -240,7 +243,7 @@ mod tests {
     use crate::error::Error;
 
     #[test]
-    fn it_agrees_with_a_list_of_marks_for_each_byte() {
+    fn it_agrees_with_a_list_of_poisons_for_each_byte() {
         let mut random = fastrand::Rng::with_seed(5);
         let (mut map, mut bytes) = (PoisonMap::default(), vec![Vec::<Arc<Poison>>::new(); 40]);
         let (mut made, mut epoch) = (Vec::<(Error, Arc<Poison>)>::new(), Epoch::now());

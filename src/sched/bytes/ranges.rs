@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// Covers `0..len` without gaps. One run, the usual case, costs no look-up.
+/// The runs cover `0..len` without gaps. The usual case of one run costs no look-up.
 #[derive(Clone, Default)]
 pub(crate) struct RangeMap<T> {
     len: usize,
@@ -54,16 +54,12 @@ impl<T: Clone> RangeMap<T> {
         self.split(range.start);
         self.split(range.end);
         let head = (range.start == 0).then_some((0, &mut self.head));
-        let tail = self
-            .tail
-            .range_mut(range.clone())
-            .map(|(start, value)| (*start, value));
+        let tail = self.tail.range_mut(range.clone());
+        let tail = tail.map(|(start, value)| (*start, value));
         let mut runs = head.into_iter().chain(tail).peekable();
         while let Some((start, value)) = runs.next() {
-            visit(
-                start..runs.peek().map_or(range.end, |(next, _)| *next),
-                value,
-            );
+            let end = runs.peek().map_or(range.end, |(next, _)| *next);
+            visit(start..end, value);
         }
     }
 
@@ -96,10 +92,8 @@ impl<T: Clone> RangeMap<T> {
     }
 
     pub fn at(&self, byte: usize) -> &T {
-        self.tail
-            .range(..=byte)
-            .next_back()
-            .map_or(&self.head, |(_, value)| value)
+        let run = self.tail.range(..=byte).next_back();
+        run.map_or(&self.head, |(_, value)| value)
     }
 
     fn split(&mut self, at: usize) {

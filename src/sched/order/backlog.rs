@@ -1,10 +1,10 @@
 //! The commands of one queue that could not be submitted at their enqueue.
 //!
-//! One feeder at a time takes them out in order. It resigns when the next position is not here,
-//! because that one's enqueue is still appending or on its way in. That enqueue then starts a new
-//! feeder: by [`Backlog::push`], or by [`Backlog::resume`] after submitting. `push` stores `len`
-//! before it reads how far the queue is, and `resume` reads `len` after moving the queue, each with
-//! a fence between, so a command is never left without a feeder.
+//! One feeder at a time takes them out in order. The feeder ends when the next position is not
+//! here, because the enqueue of that position is still appending or has yet to push it. That
+//! enqueue then starts a new feeder: by [`Backlog::push`], or by [`Backlog::resume`] after
+//! submitting. `push` stores `len` before it reads how far the queue is, and `resume` reads `len`
+//! after moving the queue, each with a fence between, so a command is never left without a feeder.
 
 use std::borrow::Borrow;
 use std::collections::VecDeque;
@@ -16,24 +16,24 @@ use crate::sync::{AtomicU64, Mutex, Relaxed, SeqCst, fence};
 const KEPT_CAPACITY: usize = 1024;
 
 pub(crate) struct Backlog<J> {
-    /// The length of `jobs`. Written under `state`.
+    /// The length of `jobs`. It is written only while `state` is locked.
     len: AtomicU64,
     state: Mutex<State<J>>,
 }
 
 struct State<J> {
-    /// In the order of their tickets.
+    /// The commands, in the order of their tickets.
     jobs: VecDeque<J>,
     feeding: bool,
 }
 
 impl<J: Borrow<Ticket>> State<J> {
     fn is_up(&self, timeline: &Timeline) -> bool {
-        self.jobs
-            .front()
-            .is_some_and(|job| job.borrow().is_up(timeline))
+        let first = self.jobs.front();
+        first.is_some_and(|job| job.borrow().is_up(timeline))
     }
 
+    /// Returns whether a new feeder is needed, and then counts it as started.
     fn appoint(&mut self, timeline: &Timeline) -> bool {
         let start = !self.feeding && self.is_up(timeline);
         self.feeding |= start;
@@ -55,28 +55,24 @@ impl<J: Borrow<Ticket>> Backlog<J> {
     #[must_use = "true means that the caller must start a feeder"]
     pub fn push(&self, job: J, timeline: &Timeline) -> bool {
         let mut state = self.state.lock();
-        let later = state
-            .jobs
-            .iter()
-            .rev()
-            .take_while(|other| (*other).borrow().next() > job.borrow().next())
-            .count();
-        let index = state.jobs.len() - later;
+        let is_earlier = |other: &J| other.borrow().next() <= job.borrow().next();
+        let last_earlier = state.jobs.iter().rposition(is_earlier);
+        let index = last_earlier.map_or(0, |index| index + 1);
         state.jobs.insert(index, job);
         self.len.store(state.jobs.len() as u64, Relaxed);
         fence(SeqCst);
         state.appoint(timeline)
     }
 
-    /// To be called by an enqueue that has submitted its own command.
+    /// An enqueue calls this after it has submitted its own command.
     #[inline]
     #[must_use = "true means that the caller must start a feeder"]
     pub fn resume(&self, timeline: &Timeline) -> bool {
-        // Submitting has fenced.
+        // Publishing the position has included the fence.
         self.len.load(Relaxed) != 0 && self.state.lock().appoint(timeline)
     }
 
-    /// The feeder's next job. With `None` the feeder has resigned.
+    /// Takes the feeder's next job. After `None` the feeder must end.
     pub fn pop(&self, timeline: &Timeline) -> Option<J> {
         let mut state = self.state.lock();
         if !state.is_up(timeline) {

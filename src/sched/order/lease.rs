@@ -1,9 +1,9 @@
 //! State that moves to the queue that uses it, so that the queue's one lock covers it.
 //!
 //! An allocation's hazards are [`Leased`]: they lie on the [`LeaseTable`] of the queue that used it
-//! last. A queue that finds all it needs on its own lease table touches nothing shared. Otherwise it locks
-//! the values' homes in address order and fetches them. Homes come before lease tables, and no thread
-//! holds two lease tables.
+//! last. A queue that finds all it needs on its own table touches nothing shared. Otherwise it
+//! locks the values' *homes*, which say where each value is, in address order, and fetches them.
+//! Homes are locked before tables, and no thread holds two tables.
 
 use std::sync::Arc;
 
@@ -15,10 +15,10 @@ const AT_HOME: u64 = u64::MAX;
 const INDEX_BITS: u32 = 28;
 const TAKEN: &str = "a value is not used after it is taken";
 
-/// A holder's lock covers the values that it has leased, and its own `state`.
+/// The values that one queue has leased, and that queue's own `state`. One lock covers them all.
 pub(crate) struct LeaseTable<T, S> {
     id: u64,
-    /// Boxed, since they move often.
+    /// The values are boxed, since they move often.
     values: Vec<Option<Box<T>>>,
     vacant: Vec<usize>,
     pub state: S,
@@ -32,9 +32,10 @@ enum Home<T, S> {
 }
 
 pub(crate) struct Leased<T, S> {
-    /// The holder's id above the index on its lease table. Changes only under that lease table's lock.
+    /// The low [`INDEX_BITS`] are the value's index on a table, and the rest is that table's id.
+    /// This changes only while that table is locked.
     lease: AtomicU64,
-    /// `None` once the value is taken.
+    /// This is `None` once the value is taken.
     home: Mutex<Option<Home<T, S>>>,
 }
 
@@ -56,7 +57,7 @@ impl<T, S> LeaseTable<T, S> {
         (lease >> INDEX_BITS == self.id).then_some((lease % (1 << INDEX_BITS)) as usize)
     }
 
-    /// A value that was named when this lease table was [`lock`]ed.
+    /// Returns a value that was among those wanted when this table was [`lock`]ed.
     #[inline]
     pub fn get(&mut self, leased: &Leased<T, S>) -> &mut T {
         let value = self

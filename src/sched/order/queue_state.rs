@@ -8,7 +8,7 @@ use crate::sched::{Outcome, TicketCounter, Timeline};
 /// for one command's failure.
 const MOST_WAITING: u32 = 64;
 
-/// The order of a queue's enqueues, including those that were refused.
+/// The place of an enqueue among all of its queue, including those that were refused.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Serial {
     /// The last position that had been handed out.
@@ -24,7 +24,8 @@ pub(crate) struct QueueState {
     pub duration_keys: u32,
     /// The outcome that the latest commands share.
     outcome: Arc<Outcome>,
-    /// How many of those had to wait for their turn, and so may fail after later ones have joined.
+    /// How many of the commands that share `outcome` had to wait for their turn. Those may fail
+    /// after later commands have begun to share it.
     waiting: u32,
 }
 

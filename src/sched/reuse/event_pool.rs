@@ -215,8 +215,8 @@ impl EventAllocator {
         }
     }
 
-    /// Has `dispose` called with the events when nothing refers to the pool any more. That may be
-    /// on any thread and under a lock, so it must be brief.
+    /// Has `dispose` called with the events when nothing refers to the pool any more. That may
+    /// happen on any thread and under a lock, so `dispose` must be brief.
     pub fn close(self, dispose: impl FnOnce(Vec<Event>) + Send + Sync + 'static) {
         self.events.disposal.get_or_init(|| Box::new(dispose));
     }

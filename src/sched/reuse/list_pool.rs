@@ -1,12 +1,12 @@
-//! Things that a device uses one run at a time, such as closed lists (C18).
+//! A pool of closed lists (C18: a list is submitted again only after its last run has ended).
 //!
-//! One is either taken, and so has one holder, or on the pool with its last run. It is handed out
-//! again only once that run has passed.
+//! A list is either taken, and so has one holder, or is in the pool with the sync point of its last
+//! run. It is handed out again only once that run has passed.
 
 use crate::sched::SyncPoint;
 use crate::sync::Mutex;
 
-/// Least recently put first.
+/// The lists with their last runs, in the order in which they were put back.
 pub(crate) struct ListPool<T>(Mutex<Vec<(T, Option<SyncPoint>)>>);
 
 impl<T> ListPool<T> {
@@ -18,13 +18,11 @@ impl<T> ListPool<T> {
         self.0.lock().push((item, run));
     }
 
-    /// Takes the idle one that `rank` puts highest, of those that it ranks at all.
+    /// Takes the idle list that `rank` puts highest. A list that is ranked `None` is never taken.
     pub fn take<R: Ord>(&self, rank: impl Fn(&T) -> Option<R>) -> Option<T> {
         self.take_idle(&rank).or_else(|| {
-            self.runs(|item| rank(item).is_some())
-                .1?
-                .timeline()?
-                .retire_in_turn();
+            let (_, oldest) = self.runs(|item| rank(item).is_some());
+            oldest?.timeline()?.retire_in_turn();
             self.take_idle(&rank)
         })
     }
@@ -41,13 +39,12 @@ impl<T> ListPool<T> {
         best.0.map(|_| items.remove(best.1).0)
     }
 
-    /// How many of those that `fit` have been run, and the oldest of their runs.
+    /// Counts the lists that `fits` accepts and that have been run, and returns the oldest of their
+    /// runs.
     pub fn runs(&self, fits: impl Fn(&T) -> bool) -> (usize, Option<SyncPoint>) {
         let items = self.0.lock();
-        let mut runs = items
-            .iter()
-            .filter(|(item, _)| fits(item))
-            .filter_map(|(_, run)| run.as_ref());
+        let fitting = items.iter().filter(|(item, _)| fits(item));
+        let mut runs = fitting.filter_map(|(_, run)| run.as_ref());
         let oldest = runs.next().cloned();
         (usize::from(oldest.is_some()) + runs.count(), oldest)
     }

@@ -40,7 +40,8 @@ impl Scratch {
         buffers.bytes -= bytes.unwrap_or(0) as u128;
     }
 
-    /// The position that has to pass before at most `most` bytes are left, if more are.
+    /// If more than `most` bytes are counted, returns the position whose passing brings them down
+    /// to that.
     pub fn excess(&self, passed: u64, most: usize) -> Option<u64> {
         let mut buffers = self.0.lock();
         buffers.forget_up_to(passed);

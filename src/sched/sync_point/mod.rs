@@ -1,8 +1,9 @@
-//! Sync points: how one command, gate or transfer is referred to by those that depend on it.
+//! Sync points: how those that depend on a command, a gate or a migration refer to it.
 //!
-//! A sync point holds no event, so any number can be kept. A queue's commands share an [`Outcome`], which
-//! saves each an allocation. Only an unsubmitted command can fail alone, and the queue starts a new
-//! outcome after a failure and after a few commands that wait, so an outcome's failures are few.
+//! A sync point holds no event, so any number can be kept. A queue's commands share an [`Outcome`],
+//! which saves each an allocation. A command can fail by itself only until it is submitted. The
+//! queue starts a new outcome after a failure, and after a few commands that had to wait, so an
+//! outcome has few failures.
 
 mod profile;
 mod promise;
@@ -23,7 +24,7 @@ use crate::sync::{AcqRel, Acquire, AtomicBool, Mutex};
 pub(crate) struct Failure {
     position: u64,
     pub error: Error,
-    /// The sync point that it leaves on what it should have written.
+    /// The poison that the command leaves on what it should have written.
     pub poison: Arc<Poison>,
     seen: AtomicBool,
     /// The next failure of the same outcome.
@@ -54,7 +55,7 @@ enum Producer {
     Host(Box<Resolution>),
 }
 
-/// Who decides a sync point on the host.
+/// What ends a sync point on the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum HostSignal {
     Gate,
@@ -65,6 +66,7 @@ pub(crate) enum HostSignal {
     Runtime,
 }
 
+/// The state of a promise.
 struct Resolution {
     /// This goes from 0 to 1 when the promise is resolved.
     progress: Progress,
@@ -72,9 +74,10 @@ struct Resolution {
     time: OnceLock<Instant>,
 }
 
+/// What the sync points of neighbouring commands share, or what a promise has to itself.
 pub(crate) struct Outcome {
     producer: Producer,
-    /// The first of a chain. Each is set before its position is submitted.
+    /// The first of a chain of failures. Each is set before its position is submitted.
     failure: OnceLock<Arc<Failure>>,
     profile: Option<Box<Mutex<Profile>>>,
 }
@@ -98,6 +101,7 @@ impl Outcome {
     }
 }
 
+/// A position on a timeline, or a promise.
 #[derive(Clone)]
 pub(crate) struct SyncPoint {
     outcome: Arc<Outcome>,
@@ -110,7 +114,7 @@ impl SyncPoint {
         Self { outcome, position }
     }
 
-    /// Stands for a queue reaching `position`, whether or not the command there fails.
+    /// A sync point for a queue reaching `position`, whether or not the command there fails.
     pub fn at(timeline: &Arc<Timeline>, position: u64) -> Self {
         Self::new(Outcome::on(timeline, false), position)
     }
@@ -119,7 +123,7 @@ impl SyncPoint {
         &self.outcome
     }
 
-    /// Stands for an earlier position of the same command.
+    /// The sync point of an earlier position of the same command.
     pub fn moved_to(&self, position: u64) -> Self {
         Self::new(self.outcome.clone(), position)
     }
@@ -138,7 +142,7 @@ impl SyncPoint {
         self.position
     }
 
-    /// The queue's timeline, or `None` for a sync point that the host decides.
+    /// The queue's timeline, or `None` for the sync point of a promise.
     #[inline]
     pub fn timeline(&self) -> Option<&Arc<Timeline>> {
         match &self.outcome.producer {
@@ -153,7 +157,7 @@ impl SyncPoint {
             .is_some_and(|own| Arc::ptr_eq(own, timeline))
     }
 
-    /// For a sync point that the host decides: who does, and when that was.
+    /// For the sync point of a promise: what resolves it, and when that happened.
     pub fn resolution(&self) -> Option<(HostSignal, Option<Instant>)> {
         let Producer::Host(resolution) = &self.outcome.producer else {
             return None;
@@ -183,7 +187,7 @@ impl SyncPoint {
         self.has_reached(Counter::Submitted)
     }
 
-    /// Whether it is known to touch no device memory any more.
+    /// Whether the command is known to touch no device memory any more.
     #[inline]
     pub fn has_passed(&self) -> bool {
         self.has_reached(Counter::Passed)
@@ -215,19 +219,19 @@ impl SyncPoint {
         }
     }
 
-    /// Whether it has passed without failing, so that nobody need remember it.
+    /// Whether the command has passed without failing, so that nobody need remember it.
     #[inline]
     pub fn is_spent(&self) -> bool {
         self.has_passed() && self.failure().is_none()
     }
 
-    /// Whether it will never pass, because its context is lost.
+    /// Whether the command will never pass, because its context is lost.
     #[inline]
     pub fn is_lost(&self) -> bool {
         self.timeline().is_some_and(|timeline| timeline.is_lost()) && !self.has_passed()
     }
 
-    /// Its own failure, which is final once it is submitted.
+    /// The command's own failure. The answer is final once the command is submitted.
     #[inline]
     pub fn failure(&self) -> Option<&Arc<Failure>> {
         let mut failure = self.outcome.failure.get()?;
@@ -237,7 +241,7 @@ impl SyncPoint {
         Some(failure)
     }
 
-    /// Its own failure or the loss of its context, as far as either is known.
+    /// The command's own failure or the loss of its context, as far as either is known.
     #[inline]
     pub fn result(&self) -> Result<()> {
         match (self.failure(), self.timeline()) {
@@ -247,7 +251,7 @@ impl SyncPoint {
         }
     }
 
-    /// The first failures that its [`result`](Self::result) goes back to.
+    /// The first failures that the [`result`](Self::result) goes back to.
     pub fn causes(&self) -> Causes {
         match (self.failure(), self.result()) {
             (Some(failure), _) => failure.poison.causes.clone(),
@@ -256,14 +260,15 @@ impl SyncPoint {
         }
     }
 
-    /// Notes that the command's own future has returned `error`, which lifts some kinds of sync point.
+    /// Notes that the command's own future has returned `error`, which lifts withdrawable poison.
     #[cold]
     pub fn acknowledge(&self, error: &Error) {
         let own = (self.failure()).filter(|failure| failure.error.shares_origin(error));
         own.iter().for_each(|failure| failure.poison.withdraw());
     }
 
-    /// The [`result`](Self::result), for whoever is going to act on it.
+    /// Returns the [`result`](Self::result), and counts a failure as seen, so that `finish` skips
+    /// it.
     #[inline]
     pub fn observe(&self) -> Result<()> {
         if let Some(failure) = self.failure() {
@@ -272,7 +277,8 @@ impl SyncPoint {
         self.result()
     }
 
-    /// Fails a sync point that is not yet submitted. Only the holder of its turn or promise may.
+    /// Fails a sync point that is not yet submitted. Only the holder of its ticket or promise may
+    /// call this.
     pub fn fail(&self, error: Error) -> Arc<Failure> {
         let poison = Poison::lasting(Causes::of(&error));
         self.fail_with(error, poison)

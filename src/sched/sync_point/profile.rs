@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-/// When a command was on its way, on the host's clock.
+/// The times of one command, on the host's clock.
 #[derive(Clone, Debug)]
 pub(crate) struct Profile {
     pub queued: Instant,
     pub submitted: Option<Instant>,
-    /// When the command before it ended, once that is known.
+    /// When the queue's previous command ended, once that is known.
     pub previous_end: Option<Instant>,
     pub ran: Option<[Instant; 2]>,
-    /// The id of the recording that it replays.
+    /// The id of the recording that the command replays.
     pub recording: Option<u64>,
     /// The start and end of each step of a replay.
     pub steps: BTreeMap<usize, [Instant; 2]>,
@@ -30,8 +30,9 @@ impl Profile {
         }
     }
 
-    /// The earliest that a part which was `submitted` then can have started. Each reading of the
-    /// device's clock is off by a little, which would let a queue's commands seem to overlap.
+    /// The earliest possible start of a part of the command that was submitted at `submitted`. Each
+    /// reading of the device's clock is off by a little, which would let a queue's commands seem to
+    /// overlap.
     pub fn earliest_start(&self, submitted: Instant) -> Instant {
         self.previous_end.unwrap_or(submitted).max(submitted)
     }

@@ -10,16 +10,18 @@ pub(crate) const MOST_PER_HOOK: usize = 64 << 10;
 
 type RetireHook = Box<dyn FnOnce(&Event) + Send + Sync>;
 
-/// What a position holds on to while it is in flight. If the context is lost meanwhile, it leaks.
+/// What a position holds while it is in flight. All of this leaks if the context is lost meanwhile.
 #[derive(Default)]
 pub(crate) struct InFlight {
     /// The events that the command waits for on the device.
     pub event_refs: SmallVec<[EventRef; 1]>,
-    /// Run when the device is past, before anyone can know. They must be brief and not user code.
+    /// These run once the device is past the position, and before any waiter learns of that. They
+    /// get the position's signalled event, must be brief, and must not be user code.
     pub hooks: Vec<RetireHook>,
     /// How many bytes the retire hooks copy, up to [`MOST_PER_HOOK`].
     pub copied: usize,
-    /// Whether the command may print, which takes a synchronize of its own event (C37).
+    /// Whether the command may print (C37: output appears when the launch's own event is
+    /// synchronized).
     pub prints: bool,
 }
 

@@ -154,7 +154,8 @@ impl Timeline {
     }
 }
 
-/// The last signalled position in `passed..=submitted`. Either end is the usual answer.
+/// Finds the last signalled position in `passed..=submitted`. Both ends are tried first, since they
+/// are the usual answers.
 #[inline]
 fn last_signalled(
     passed: u64,

@@ -26,7 +26,8 @@ impl Timeline {
     }
 }
 
-/// Work on the host that belongs to a submitted command. It ends when this is dropped.
+/// A host stage: work on the host that belongs to a submitted command. It ends when this is
+/// dropped.
 pub(crate) struct Stage {
     timeline: Arc<Timeline>,
     position: u64,

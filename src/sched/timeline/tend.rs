@@ -12,8 +12,9 @@ impl Timeline {
         self.reactor.wake_by(deadline);
     }
 
-    /// Leaves the reactor if nothing was submitted since its last look and all has passed. The
-    /// pause spares a stream of short commands from waking the reactor for each.
+    /// Returns whether the reactor may stop watching: all has passed, and nothing was submitted
+    /// since its last look. Waiting for that look spares a stream of short commands from waking the
+    /// reactor for each.
     fn rest(&self) -> bool {
         let submitted = self.submitted();
         if self.seen.swap(submitted, Relaxed) != submitted || self.passed() < submitted {
@@ -32,7 +33,7 @@ impl Source for Timeline {
             return Some(due);
         }
         let latest = now + LONGEST_SLEEP;
-        // Acquires the registration of whoever lowered it.
+        // This acquires the registration of the waiter that lowered `due`.
         self.due.swap(latest, AcqRel);
         self.health.failpoints.pass("reactor");
         let retired = self.retire();

@@ -1,14 +1,16 @@
 //! Who may use a queue's list: the holder of the first position that is not yet submitted.
 //!
 //! An enqueue draws a [`Ticket`] for its positions under the queue's lock. The turn passes when
-//! those positions are submitted, so the list is exclusive (C4) with no lock held across an append.
+//! those positions are submitted, so one thread at a time has the list (C4: appends must not
+//! overlap), and no lock is held across an append.
 
 use std::sync::Arc;
 
 use super::Timeline;
 use crate::sync::UnsafeCell;
 
-/// The right to submit a run of positions. Dropping one that is not used up stops its queue.
+/// The right to submit a run of positions. A ticket that is dropped before it is used up stops its
+/// queue.
 #[derive(Debug)]
 pub(crate) struct Ticket {
     /// The address of the timeline that the positions are on.
@@ -32,6 +34,7 @@ impl Ticket {
         self.next > self.last
     }
 
+    /// Whether the ticket has the turn: every position before its next one is submitted.
     #[inline]
     pub fn is_up(&self, timeline: &Timeline) -> bool {
         self.timeline == std::ptr::from_ref(timeline).addr()
@@ -80,7 +83,7 @@ impl TicketCounter {
     }
 }
 
-/// A value that only the holder of the turn can reach.
+/// A value that can be reached only with the ticket whose turn it is.
 pub(crate) struct TicketCell<T> {
     timeline: Arc<Timeline>,
     value: UnsafeCell<T>,

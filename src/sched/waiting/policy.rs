@@ -1,4 +1,4 @@
-//! When to look for the end of a command. Pure: every function is told the time.
+//! When to look for the end of a command. Every function here is told the time, and reads no clock.
 //!
 //! A wait sleeps until shortly before the shortest recent duration of the same work, spins through
 //! the moment that the work should end, and then backs off in proportion to how overdue it is. Work
@@ -17,6 +17,7 @@ const CHEAP_SLEEP: Nanos = 120 * MICROS;
 pub(crate) const SPIN: Nanos = 40 * MICROS;
 /// A long overdue wait sleeps for this fraction of the time that it is overdue.
 const BACK_OFF: Nanos = 16;
+/// How many durations are kept for one key, and for how many keys.
 const RECENT: usize = 8;
 const KINDS: usize = 32;
 
@@ -28,7 +29,7 @@ pub(crate) struct WaitPlan {
 }
 
 impl WaitPlan {
-    /// For work of which nothing is known but that it has not ended by `now`.
+    /// The plan for work of which nothing is known but that it has not ended by `now`.
     pub fn backing_off(now: Nanos) -> Self {
         Self {
             spin_from: now,
@@ -56,13 +57,15 @@ impl WaitPlan {
     }
 }
 
-/// How long a wait sleeps that is `overdue`. The sleeps grow quickly until they are cheap, then slowly.
+/// How long a wait sleeps once it is `overdue` by this much. The sleeps grow quickly until they are
+/// cheap, then slowly.
 fn back_off(overdue: Nanos) -> Nanos {
     let early = (overdue / 4).clamp(SHORTEST_SLEEP, CHEAP_SLEEP);
     (overdue / BACK_OFF).clamp(early, LONGEST_SLEEP)
 }
 
-/// Identifies the work that a wait covers. Equal work has equal signatures.
+/// Identifies the commands that a wait covers. Commands that should take equally long have equal
+/// keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DurationKey(pub u32);
 
@@ -75,8 +78,8 @@ pub(crate) struct Sample {
 
 #[derive(Clone, Copy)]
 struct Durations {
-    duration_key: DurationKey,
-    /// Newest first.
+    key: DurationKey,
+    /// The last waits, newest first.
     recent: [Sample; RECENT],
 }
 
@@ -110,18 +113,18 @@ impl Durations {
 /// The recent durations of the kinds of work that one queue was awaited for.
 #[derive(Default)]
 pub(crate) struct History {
-    /// Most recently used first.
+    /// The kinds of work, most recently used first.
     kinds: Vec<Durations>,
 }
 
 impl History {
-    pub fn plan(&self, duration_key: DurationKey, start: Nanos) -> WaitPlan {
-        match self
-            .kinds
-            .iter()
-            .find(|kind| kind.duration_key == duration_key)
-        {
-            Some(known) => known.plan(start),
+    fn index(&self, key: DurationKey) -> Option<usize> {
+        self.kinds.iter().position(|kind| kind.key == key)
+    }
+
+    pub fn plan(&self, key: DurationKey, start: Nanos) -> WaitPlan {
+        match self.index(key) {
+            Some(index) => self.kinds[index].plan(start),
             None => WaitPlan {
                 spin_from: start,
                 spin_until: start + SPIN,
@@ -129,17 +132,11 @@ impl History {
         }
     }
 
-    pub fn learn(&mut self, duration_key: DurationKey, sample: Sample) {
-        let index = self
-            .kinds
-            .iter()
-            .position(|kind| kind.duration_key == duration_key);
-        let index = index.unwrap_or_else(|| {
+    pub fn learn(&mut self, key: DurationKey, sample: Sample) {
+        let index = self.index(key).unwrap_or_else(|| {
             self.kinds.truncate(KINDS - 1);
-            self.kinds.push(Durations {
-                duration_key,
-                recent: [sample; RECENT],
-            });
+            let recent = [sample; RECENT];
+            self.kinds.push(Durations { key, recent });
             self.kinds.len() - 1
         });
         self.kinds[..=index].rotate_right(1);

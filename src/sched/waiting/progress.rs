@@ -1,6 +1,6 @@
 //! A counter that tasks can wait on.
 //!
-//! Moving it costs one fence while nobody waits. The mover stores the value and then reads
+//! Moving the counter costs one fence while nobody waits. The mover stores the value and then reads
 //! `wanted`; a waiter stores `wanted` and then reads the value. With a fence between on both sides,
 //! at least one sees the other, so no wake-up is lost.
 
@@ -16,7 +16,7 @@ use crate::sync::{Acquire, AtomicU64, Mutex, Relaxed, Release, SeqCst, fence};
 /// A counter with waiters.
 pub(crate) struct Progress {
     value: AtomicU64,
-    /// The lowest target among the waiters. Written under `waiters`.
+    /// The lowest target among the waiters. It is written only while `waiters` is locked.
     wanted: AtomicU64,
     waiters: Mutex<Waiters>,
 }
@@ -81,8 +81,8 @@ impl Progress {
         self.value.load(Acquire)
     }
 
-    /// Moves the counter, which one thread does at a time. Includes a `SeqCst` fence after the
-    /// store, which callers rely on for hand-overs of their own.
+    /// Moves the counter, which only one thread may do at a time. The store is followed by a
+    /// `SeqCst` fence, which callers rely on for hand-overs of their own.
     #[inline]
     pub fn set(&self, value: u64) -> Wakeups {
         self.value.store(value, Release);

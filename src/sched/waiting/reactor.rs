@@ -1,8 +1,8 @@
 //! The reactor's state: which sources are busy, and when it must look at them.
 //!
-//! The thread that turns it is in `exec::rt`. Whoever needs the reactor sooner first publishes
-//! that need and then reads `wakes_at`; the reactor first resets `wakes_at` and then reads the
-//! needs. Fences on both sides make one of them see the other, so it never sleeps past a need.
+//! The reactor's thread is in `rt`. Whoever needs the reactor sooner first publishes that need and
+//! then reads `wakes_at`; the reactor first resets `wakes_at` and then reads the needs. Fences on
+//! both sides make one of them see the other, so the reactor never sleeps past a need.
 
 use std::sync::Arc;
 
@@ -15,7 +15,8 @@ const NEVER: Nanos = Nanos::MAX;
 
 /// Something that has to be polled while it is busy.
 pub(crate) trait Source: Send + Sync {
-    /// Does what is due at `now`, and says when to come back; `None` to be watched no longer.
+    /// Does what is due at `now`, and returns when to come back. After `None` the source is watched
+    /// no longer.
     fn tend(&self, now: Nanos) -> Option<Nanos>;
 
     /// Fails all who wait for the source, because tending it has panicked or its context is lost.
@@ -30,11 +31,9 @@ impl Source for Mutex<Wakeups> {
     }
 }
 
-type Sources = Vec<Arc<dyn Source>>;
-
 pub(crate) struct Reactor {
-    arrivals: Mutex<Sources>,
-    /// When the sleeping reactor wakes by itself; `NEVER` while it is parked or deciding.
+    arrivals: Mutex<Vec<Arc<dyn Source>>>,
+    /// When the sleeping reactor wakes by itself. This is `NEVER` while it is parked or tending.
     wakes_at: AtomicU64,
     is_stopped: AtomicBool,
     parker: Parker,
@@ -50,7 +49,8 @@ impl Reactor {
         }
     }
 
-    /// Adds a source. It is first tended at the reactor's next turn, which a parked one takes now.
+    /// Adds a source. A parked reactor is woken for it, and a sleeping one tends it after that
+    /// sleep.
     pub fn watch(&self, source: Arc<dyn Source>) {
         self.arrivals.lock().push(source);
         self.wake_by(NEVER - 1);
@@ -68,7 +68,7 @@ impl Reactor {
         self.watch_at_once(Arc::new(Mutex::new(wakeups)));
     }
 
-    /// Makes sure of a turn no later than `deadline`.
+    /// Makes sure that the reactor wakes no later than `deadline`.
     pub fn wake_by(&self, deadline: Nanos) {
         fence(SeqCst);
         if self.wakes_at.load(Relaxed) > deadline {
@@ -76,16 +76,16 @@ impl Reactor {
         }
     }
 
-    /// Makes the turn that is under way, or the next, the last.
+    /// Has the reactor end after its current or next round.
     pub fn stop(&self) {
         self.is_stopped.store(true, Relaxed);
         fence(SeqCst);
         self.parker.ring();
     }
 
-    /// Tends the busy sources and sleeps until one is due, or for good if none is left. Returns
-    /// whether to go on.
-    pub fn turn(&self, busy: &mut Sources) -> bool {
+    /// One round: tends the busy sources and sleeps until one is due, or for good if none is left.
+    /// Returns whether to go on.
+    pub fn turn(&self, busy: &mut Vec<Arc<dyn Source>>) -> bool {
         self.parker.sleep_after(|| {
             self.wakes_at.store(NEVER, Relaxed);
             fence(SeqCst);

@@ -7,22 +7,22 @@ use smallvec::SmallVec;
 
 use crate::sched::{Place, Places, Promise, SyncPoint, Timeline};
 
-/// How many of the latest needs are searched for one that a new need can be merged with.
+/// How many of the latest dependencies are searched for one that a new one can be merged with.
 const MERGE_WINDOW: usize = 8;
 
 /// Something that a command has to wait for.
 #[derive(Clone)]
 pub(crate) struct Dependency {
     pub point: SyncPoint,
-    /// Whether the command fails if that does. The failure of an earlier writer is not passed on in
-    /// this way, but as [poison](crate::sched::poison) on the bytes.
+    /// Whether the command fails if the sync point does. The failure of an earlier writer is not
+    /// passed on in this way, but as [poison](crate::sched::Poison) on the bytes.
     pub propagates_failure: bool,
 }
 
-/// Most commands that have any need have one.
+/// Few commands have more than one dependency.
 pub(crate) type Dependencies = SmallVec<[Dependency; 1]>;
 
-/// Bytes that have to be brought to a place. Whoever does so decides `promise`.
+/// Bytes that have to be brought to a place. Whoever does so resolves `promise`.
 pub(crate) struct MigrationRequest {
     pub range: Range<usize>,
     /// The places that have the bytes once their sync points have passed. The writer's is the first.
@@ -48,7 +48,7 @@ pub(crate) struct Inspection {
 }
 
 impl Inspection {
-    /// Notes that a command on `queue` must follow `point`, unless that goes without saying.
+    /// Notes that a command on `queue` must follow `point`, unless that is already certain.
     #[inline]
     pub fn follow(
         &mut self,
@@ -75,9 +75,8 @@ impl Inspection {
                 return dependency.propagates_failure |= propagates_failure;
             }
             // A queue runs in order, so its later command stands for an earlier one.
-            let shares_queue = point
-                .timeline()
-                .is_some_and(|queue| dependency.point.is_on(queue));
+            let shares_queue =
+                (point.timeline()).is_some_and(|queue| dependency.point.is_on(queue));
             if shares_queue && !propagates_failure && !dependency.propagates_failure {
                 if dependency.point.position() < point.position() {
                     dependency.point.assign(point);

@@ -2,7 +2,7 @@
 //!
 //! A command first [`inspect`](Hazards::inspect)s all that it uses, which yields what it must wait
 //! for, and then [`record`](Hazards::record)s itself. A writer waits for every earlier user of its
-//! bytes, even if it fails, so it alone stands for them afterwards.
+//! bytes, even if it fails. So a later command has to wait only for that writer.
 //!
 //! The hazards know nothing of failures. What a failed command leaves behind is kept apart, as
 //! [poison](super::poison) and as [corrections](super::misplaced) to the places.
@@ -32,12 +32,14 @@ const FEW_RUNS: usize = 1 << 14;
 pub(crate) struct Mapping {
     pub range: Range<usize>,
     pub exclusive: bool,
-    /// Whether no device may touch any part of the allocation meanwhile (C20).
+    /// Whether no device may touch any part of the allocation meanwhile (C20: shared memory moves
+    /// whole).
     pub bars_devices: bool,
 }
 
 impl Mapping {
-    /// The bytes that must be at rest before it is granted, in an allocation of `len`.
+    /// The bytes that no command may be using when the mapping is granted, in an allocation of
+    /// `len`.
     pub fn reach(&self, len: usize) -> Range<usize> {
         match self.bars_devices {
             true => 0..len,
@@ -56,7 +58,8 @@ pub(crate) struct Hazards {
 }
 
 impl Hazards {
-    /// For `len` bytes that are at `place` once `previous`, the last user of the memory, has passed.
+    /// The hazards of `len` bytes that are at `place` once `previous`, the last user of the memory,
+    /// has passed.
     pub fn new(len: usize, place: Place, previous: Option<SyncPoint>) -> Self {
         Self {
             runs: RangeMap::new(len, Run::new(place, previous)),
@@ -64,7 +67,7 @@ impl Hazards {
         }
     }
 
-    /// Finds what touching the non-empty `range` has to wait for. The transfers among the findings
+    /// Finds what touching the non-empty `range` has to wait for. The migrations among the findings
     /// must be carried out even if the command is refused afterwards.
     #[inline(always)]
     pub fn inspect(
@@ -107,8 +110,9 @@ impl Hazards {
         self.runs.merge(range);
     }
 
-    /// Notes that `point` touches `range`, which it has inspected. If it writes, `displace` is given
-    /// each part that is anywhere but at `place` alone, with the places that the part has had.
+    /// Notes that `point` touches `range`, which it has inspected. A writer leaves its bytes only
+    /// at `place`. So `displace` is given each part that was anywhere else, with the part's old
+    /// places.
     #[inline(always)]
     pub fn record(
         &mut self,
@@ -161,9 +165,8 @@ impl Hazards {
     /// Replaces the places of `range` by what `correct` makes of them. Every user of those bytes
     /// must be submitted.
     pub fn correct(&mut self, range: &Range<usize>, correct: impl Fn(&[Place]) -> Places) {
-        (self.runs).visit(range.clone(), |_, run| {
-            run.set_places(&correct(&run.places()))
-        });
+        let edit = |_, run: &mut Run| run.set_places(&correct(&run.places()));
+        self.runs.visit(range.clone(), edit);
         self.wide.forget_places(range);
     }
 
@@ -178,8 +181,9 @@ impl Hazards {
         writers
     }
 
-    /// Forgets that `place` has the bytes of `range` that are also at one which `is_alive`. Returns
-    /// whether that was all of them. Their [writers](Self::writers_at) must be submitted.
+    /// Removes `place` from those bytes of `range` that another place also has, if that one
+    /// `is_alive`. Returns whether no byte is left at `place`. Their [writers](Self::writers_at)
+    /// must be submitted.
     pub fn forget_place(
         &mut self,
         range: &Range<usize>,
@@ -203,7 +207,7 @@ impl Hazards {
         is_forgotten
     }
 
-    /// Finds the transfers that bring to `to` the bytes of `range` that are at `from`.
+    /// Finds the migrations that bring to `to` the bytes of `range` that are at `from`.
     pub fn fetch_from(
         &mut self,
         range: &Range<usize>,
@@ -263,11 +267,8 @@ impl Hazards {
     /// All who may still touch any of the bytes in `range`.
     pub fn users(&mut self, range: Range<usize>) -> Vec<SyncPoint> {
         let found = self.gather(range, Access::Write, Place::HostCopy);
-        found
-            .dependencies
-            .into_iter()
-            .map(|dependency| dependency.point)
-            .collect()
+        let dependencies = found.dependencies.into_iter();
+        dependencies.map(|dependency| dependency.point).collect()
     }
 
     /// What a writer outside any queue would find, whatever is mapped.

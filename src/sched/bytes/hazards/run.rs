@@ -15,7 +15,7 @@ pub(super) struct Run {
     pub place: Place,
     /// The newest reader of each queue since `writer`, and the mappings that are not yet granted.
     readers: SmallVec<[SyncPoint; 1]>,
-    /// The other places that have the bytes, with the transfers that may still be bringing them.
+    /// The other places that have the bytes, with the migrations that may still be bringing them.
     copies: Vec<(Place, Option<SyncPoint>)>,
 }
 
@@ -49,10 +49,7 @@ impl Run {
             self.readers
                 .iter()
                 .for_each(|reader| found.follow(reader, false, queue));
-            let arrivals = self
-                .copies
-                .iter()
-                .filter_map(|(_, arrival)| arrival.as_ref());
+            let arrivals = self.copies.iter().flat_map(|(_, arrival)| arrival);
             arrivals.for_each(|arrival| found.follow(arrival, false, queue));
         }
         let has_arrived = |(at, arrival): &(_, Option<_>)| *at == place && arrival.is_none();
@@ -64,12 +61,9 @@ impl Run {
     #[cold]
     fn fetch(&mut self, range: Range<usize>, to: Place, found: &mut Inspection) {
         if let Some((_, arrival)) = self.copies.iter_mut().find(|(place, _)| *place == to) {
-            // A transfer that has failed has left a correction, which has the reader try again.
+            // A migration that has failed has left a correction, which has the reader try again.
             arrival.take_if(|arrival| arrival.has_passed());
-            arrival
-                .iter()
-                .for_each(|arrival| found.follow(arrival, true, None));
-            return;
+            return (arrival.iter()).for_each(|arrival| found.follow(arrival, true, None));
         }
         let mut sources = SmallVec::new();
         sources.push((self.place, self.writer.clone()));
@@ -88,11 +82,8 @@ impl Run {
     #[inline]
     pub fn read_by(&mut self, point: &SyncPoint) {
         let queue = point.timeline();
-        match self
-            .readers
-            .iter_mut()
-            .find(|reader| queue.is_some_and(|queue| reader.is_on(queue)))
-        {
+        let mut readers = self.readers.iter_mut();
+        match readers.find(|reader| queue.is_some_and(|queue| reader.is_on(queue))) {
             Some(reader) => reader.assign(point),
             None => self.add_reader(point),
         }
@@ -139,7 +130,7 @@ impl Run {
         std::iter::once(self.place).chain(copies).collect()
     }
 
-    /// Replaces the places, of which there is at least one. No transfer may be under way.
+    /// Replaces the places, of which there is at least one. No migration may be under way.
     pub fn set_places(&mut self, places: &[Place]) {
         self.place = places[0];
         self.copies = places[1..].iter().map(|place| (*place, None)).collect();

@@ -24,7 +24,8 @@ struct OfQueue {
 #[derive(Clone)]
 struct Read {
     point: SyncPoint,
-    /// Where it had the bytes brought, unless the places have been corrected since.
+    /// The place that the read had the bytes brought to, or `None` if their places have changed
+    /// since.
     place: Option<Place>,
 }
 
@@ -35,7 +36,7 @@ impl WideReads {
     }
 
     /// The parts of `range` that a read at `place` has to inspect. An earlier command of `queue`
-    /// has already followed the writers of the rest, and had it brought there.
+    /// has already followed the writers of the rest, and has had those bytes brought there.
     pub fn unread(
         &mut self,
         range: &Range<usize>,
@@ -91,7 +92,7 @@ impl WideReads {
         }
     }
 
-    /// Forgets the reads of `range`, for which its new writer stands.
+    /// Forgets the reads of `range`. Its new writer follows them, so later commands need not.
     #[inline(never)]
     pub fn forget(&mut self, range: &Range<usize>) {
         for OfQueue { reads, .. } in &mut self.0 {
