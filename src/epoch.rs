@@ -4,13 +4,18 @@
 //! enqueue. The command notes the epoch at the enqueue, and later heeds only what held at that
 //! epoch.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 
-static NOW: AtomicU64 = AtomicU64::new(0);
-static LAST_LIFTING: AtomicU64 = AtomicU64::new(0);
-static ADVANCING: Mutex<()> = Mutex::new(());
+#[cfg(loom)]
+use crate::fakes::sync::{ADVANCING, LAST_LIFTING, NOW};
+use crate::sync::{Acquire, Release};
+
+#[cfg(not(loom))]
+static NOW: crate::sync::AtomicU64 = crate::sync::AtomicU64::new(0);
+#[cfg(not(loom))]
+static LAST_LIFTING: crate::sync::AtomicU64 = crate::sync::AtomicU64::new(0);
+#[cfg(not(loom))]
+static ADVANCING: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 /// The number of refusals and liftings that the process has had. A refusal fails a command at its
 /// enqueue, and a lifting dismisses a failure or withdraws its poison.

@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, RefUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use crate::epoch::Epoch;
+use crate::sync::{Mutex, MutexGuard};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -191,8 +192,7 @@ impl Error {
     }
 
     fn dismissals(&self) -> MutexGuard<'_, Vec<Epoch>> {
-        let dismissals = &self.origin().0.dismissals;
-        dismissals.lock().unwrap_or_else(PoisonError::into_inner)
+        self.origin().0.dismissals.lock()
     }
 
     /// The same error, with the operation that it stopped in front of the text.

@@ -10,15 +10,13 @@ use crate::error::Result;
 /// Runs the runtime's own code, turning its panic into an error.
 #[inline(always)]
 pub(crate) fn contain<T>(code: impl FnOnce() -> T) -> Result<T> {
-    // A model reports its findings by panicking.
-    if cfg!(loom) {
-        return Ok(code());
-    }
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(code)).map_err(describe)
 }
 
 #[cold]
 fn describe(payload: Box<dyn std::any::Any + Send>) -> crate::error::Error {
+    #[cfg(loom)]
+    let payload = crate::fakes::panics::resume_unless_injected(payload);
     crate::error::Error::from_panic(payload).during("a bug in async-ze")
 }
 

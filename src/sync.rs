@@ -7,10 +7,13 @@ use std::sync::{PoisonError, TryLockError};
 #[cfg(not(loom))]
 use std::sync as locks;
 #[cfg(not(loom))]
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence};
+pub(crate) use std::sync::{
+    OnceLock,
+    atomic::{AtomicBool, AtomicU32, AtomicU64, fence},
+};
 
 #[cfg(loom)]
-pub(crate) use crate::shim::{Parker, now};
+pub(crate) use crate::fakes::sync::{OnceLock, Parker, now};
 #[cfg(loom)]
 use loom::sync as locks;
 #[cfg(loom)]

@@ -1,7 +1,8 @@
-//! Loom models of the files that ship in `src/sched`: `in_flight test -p loom-tests --release`.
+//! Loom models of the queues and the scheduling that ship: `cargo test -p loom-tests --release`.
 //!
-//! `shim` and `ze` stand in for the clock, the bell and the driver's events. Each model says which
-//! step of the source it fails without.
+//! This crate compiles the runtime's own files against [`fakes`] of what lies beneath them. Each
+//! model says which step of the source it fails without, and `scripts/weaken-models` proves that by
+//! making the changes in `weakenings.toml`.
 
 #![cfg(test)]
 
@@ -14,7 +15,6 @@ mod error;
 #[allow(dead_code)]
 #[path = "../../src/log.rs"]
 mod log;
-mod models;
 #[allow(dead_code)]
 #[path = "../../src/panics.rs"]
 mod panics;
@@ -22,10 +22,17 @@ mod panics;
 #[path = "../../src/process.rs"]
 mod process;
 #[allow(dead_code, unused_imports)]
+#[path = "../../src/queue/mod.rs"]
+mod queue;
+#[allow(dead_code, unused_imports)]
 #[path = "../../src/sched/mod.rs"]
 mod sched;
-mod shim;
 #[allow(dead_code)]
 #[path = "../../src/sync.rs"]
 mod sync;
-mod ze;
+
+mod fakes;
+mod harness;
+mod models;
+
+use fakes::{device, diag, encode, info, memory, program, rt, ze};

@@ -43,6 +43,7 @@ mod config;
 mod failure;
 mod guard;
 mod inner;
+#[cfg(not(loom))]
 mod internal;
 mod job;
 mod list;
@@ -56,4 +57,5 @@ pub(crate) use command::{Barrier, Command, Cost, prepare};
 pub(crate) use config::{Bounds, QueueConfig};
 pub(crate) use guard::SubmitGuard;
 pub(crate) use inner::{Enqueued, Part, QueueInner};
+#[cfg(not(loom))]
 pub(crate) use internal::InternalQueues;

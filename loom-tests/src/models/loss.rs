@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use loom::thread::{JoinHandle, spawn};
+use loom::thread::JoinHandle;
 
-use super::{Queue, Task};
+use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind};
-use crate::sched::{Health, Source, SyncPoint};
+use crate::harness::{Queue, Task, TestCommand, model, slow_device, spawn};
+use crate::queue::Bounds;
+use crate::sched::{Health, Source};
 
 fn lose(health: &Arc<Health>) -> JoinHandle<()> {
     let health = health.clone();
@@ -19,9 +21,9 @@ fn lose(health: &Arc<Health>) -> JoinHandle<()> {
 
 model! {
     /// Fails if `Timeline::stop` wakes before it sets its flag.
-    fn waiters_for_running_and_unsubmitted_commands_fail(preemptions = 3) {
-        let queue = Queue::new();
-        let points = [queue.enqueue().0, SyncPoint::at(&queue.timeline, queue.ticket().next())];
+    fn waiters_for_running_and_unsubmitted_commands_fail() {
+        let queue = Queue::on(&slow_device());
+        let points = [queue.run(), queue.enqueue(TestCommand::default().deferred())];
         let loser = lose(queue.timeline.health());
         for point in points.into_iter().rev() {
             Task::block_on(point.complete());
@@ -32,25 +34,26 @@ model! {
 }
 
 model! {
-    /// Fails if an lost timeline can still retire.
-    fn a_command_that_is_submitted_and_retired_meanwhile_has_one_result_for_good(preemptions = 3) {
+    /// Fails if a lost timeline can still retire.
+    fn a_command_that_is_submitted_and_retired_meanwhile_has_one_result_for_good() {
         let queue = Queue::new();
         let loser = lose(queue.timeline.health());
         let point = queue.run();
         Task::block_on(point.complete());
-        let result = point.result();
+        let outcome = || (point.result().is_ok(), point.has_passed());
+        let first = outcome();
         loser.join().unwrap();
         queue.timeline.retire();
-        assert_eq!((point.result().is_ok(), point.has_passed()), (result.is_ok(), result.is_ok()));
+        assert_eq!(outcome(), first);
     }
 }
 
 model! {
     /// Fails if `register` doesn't look for a cause.
-    fn a_queue_that_is_opened_meanwhile_is_refused_or_abandoned(preemptions = 3) {
-        let health = Arc::new(Health::new(|| Ok(())));
-        let loser = lose(&health);
-        let queue = Queue::within(health);
+    fn a_queue_that_is_opened_meanwhile_is_refused_or_lost() {
+        let device = DeviceInner::new();
+        let loser = lose(&device.context.health);
+        let queue = Queue::open(&device, Bounds::default()).ok();
         loser.join().unwrap();
         assert!(queue.is_none_or(|queue| queue.timeline.is_lost()));
     }

@@ -1,35 +1,33 @@
-//! The event pool, the retiring role, and closing a queue.
+//! The pools of events and of closed lists.
 
 use std::iter::once;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use loom::thread::spawn;
-
-use super::Queue;
-use crate::sched::{EventAllocator, EventId, InFlight};
-use crate::ze::Event;
-
-fn take(allocator: &mut EventAllocator, position: u64) -> EventId {
-    let slot = allocator.take(Event::pool).unwrap();
-    let event = allocator.events().event(slot);
-    assert!(
-        !event.signal().is_set(),
-        "a slot is taken while it is in use"
-    );
-    event.signal().set();
-    allocator.events().occupy(slot, position);
-    slot
-}
+use crate::device::DeviceInner;
+use crate::error::Error;
+use crate::harness::{Queue, model, slow_device, spawn};
+use crate::sched::{EventAllocator, EventId, ListPool};
+use crate::ze::{Event, List, Order};
 
 model! {
-    /// Two threads return slots while the allocator takes, grows, and returns one of the same again,
+    /// Two threads return events while the allocator takes, grows, and returns one of the same again,
     /// which is the shape of ABA. Fails if the push onto `returned` doesn't release.
-    fn every_slot_is_handed_out_once_and_none_is_lost(preemptions = 3) {
+    fn every_event_is_handed_out_once_and_none_is_lost() {
+        let device = DeviceInner::new();
+        let mut list = List::new(&device.ze);
+        let mut take = |allocator: &mut EventAllocator, position| -> EventId {
+            let create = |count| Event::for_queue(&device.context.ze, &device.ze, count, false);
+            let id = allocator.take(create).unwrap();
+            let event = allocator.events().event(id);
+            assert!(!event.is_set(), "an event is taken while it is in use");
+            list.launch(std::iter::empty(), Order { waits: &[], signal: event.raw() });
+            allocator.events().occupy(id, position);
+            id
+        };
         let mut allocator = EventAllocator::new();
         let returners = [1, 2].map(|position| (take(&mut allocator, position), allocator.events().clone()));
         // SAFETY: each event is occupied, and is released once.
-        let returners = returners.map(|(slot, events)| spawn(move || unsafe { events.release(once(slot)) }));
+        let returners = returners.map(|(id, events)| spawn(move || unsafe { events.release(once(id)) }));
         let mut held = vec![take(&mut allocator, 3)];
         let again = take(&mut allocator, 4);
         // SAFETY: as above.
@@ -37,70 +35,54 @@ model! {
         held.push(take(&mut allocator, 5));
         returners.into_iter().for_each(|thread| thread.join().unwrap());
 
-        let refuse = |_| Err(crate::error::Error::invalid("no more"));
-        held.extend(std::iter::from_fn(|| allocator.take(refuse).ok()));
-        held.sort_by_key(|slot| slot.0);
-        assert!(matches!(held.len(), 3 | 7) && held.iter().zip(0..).all(|(slot, id)| slot.0 == id), "{held:?}");
+        held.extend(std::iter::from_fn(|| allocator.take(|_| Err(Error::invalid("no more"))).ok()));
+        held.sort_by_key(|id| id.0);
+        assert!(matches!(held.len(), 3 | 7) && held.iter().zip(0..).all(|(id, index)| id.0 == index), "{held:?}");
     }
 }
 
 model! {
-    /// Fails if `acquire` doesn't compare the position.
-    fn an_event_is_not_reset_or_reused_under_a_waiter_on_the_device(preemptions = 3) {
+    /// Fails if `acquire` adds a reference to an event that has none.
+    fn an_event_is_not_reset_or_reused_under_a_waiter_on_the_device() {
         let queue = Queue::new();
         queue.run();
+        queue.device.ze.slow_down();
         let timeline = queue.timeline.clone();
         let waiter = spawn(move || {
-            if let Some(pin) = timeline.event_ref(1) {
-                assert!(pin.event().signal().is_set(), "the device would wait for ever");
-            }
+            let held = timeline.event_ref(1);
+            assert!(held.is_none_or(|held| held.event().is_set()), "the device would wait for ever");
         });
         queue.timeline.retire();
-        queue.enqueue();
+        queue.run();
         waiter.join().unwrap();
     }
 }
 
-model! {
-    /// Fails if a window entry is stored after its position is submitted.
-    fn one_thread_at_a_time_retires_and_each_landing_runs_once_before_its_position_passes(preemptions = 2) {
-        let (queue, landed) = (Queue::new(), Arc::new(AtomicUsize::new(0)));
-        let retirers = [(); 2].map(|()| {
-            let (timeline, landed) = (queue.timeline.clone(), landed.clone());
-            spawn(move || {
-                timeline.retire();
-                assert!(timeline.passed() <= landed.load(Relaxed) as u64);
-            })
-        });
-        for position in 0..2 {
-            let (mut in_flight, landed) = (InFlight::default(), landed.clone());
-            in_flight.on_retire(move |_| assert_eq!(landed.fetch_add(1, Relaxed), position));
-            queue.submit(queue.ticket(), in_flight, |signal| signal.set());
-        }
-        retirers.into_iter().for_each(|thread| thread.join().unwrap());
-        queue.timeline.retire();
-        assert_eq!((queue.timeline.passed(), landed.load(Relaxed)), (2, 2));
-    }
+/// A closed list, which is whether its last run has ended.
+type ClosedList = Arc<loom::sync::Mutex<bool>>;
+
+/// Replays the pool's list if that is idle, and has the device end the run.
+fn replay(pool: &ListPool<ClosedList>, queue: &Queue) -> Option<()> {
+    let list = pool.take(|_| Some(()))?;
+    assert!(
+        std::mem::take(&mut *list.lock().unwrap()),
+        "a busy list is submitted"
+    );
+    pool.put(list.clone(), Some(queue.run()));
+    *list.lock().unwrap() = true;
+    queue.device.ze.end_next();
+    Some(())
 }
 
 model! {
-    /// Shutdown of a queue. Fails if `close` keeps the slots.
-    fn a_closed_queue_keeps_its_events_only_for_those_who_have_pinned_them(preemptions = 3) {
-        let queue = Queue::new();
-        queue.run();
-        let timeline = queue.timeline.clone();
-        let stranger = spawn(move || {
-            let pin = timeline.event_ref(1);
-            timeline.retire();
-            assert!(pin.is_none_or(|pin| pin.event().signal().is_set() && !timeline.is_closed()));
-        });
-        while queue.timeline.passed() < 1 {
-            queue.timeline.retire();
-            loom::thread::yield_now();
-        }
-        drop(queue.list_state.get(&mut queue.ticket()).take());
-        queue.timeline.close();
-        stranger.join().unwrap();
-        assert!(queue.timeline.is_closed());
+    /// Fails if the pool hands out a list whose run is only submitted.
+    fn two_queues_never_replay_one_list_at_once() {
+        let pool = Arc::new(ListPool::new());
+        pool.put(ClosedList::new(true.into()), None);
+        let [ours, theirs] = [(); 2].map(|()| Queue::on(&slow_device()));
+        let (shared, queue) = (pool.clone(), theirs.clone());
+        let other = spawn(move || replay(&shared, &queue));
+        assert!(replay(&pool, &ours).or(other.join().unwrap()).is_some());
+        assert!(pool.take(|_| Some(())).is_some());
     }
 }

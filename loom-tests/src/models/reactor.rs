@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::atomic::AtomicU64;
-use loom::thread::spawn;
 
-use super::{Queue, Task};
-use crate::sched::{InFlight, Reactor, Source};
+use crate::harness::{Queue, Task, TestCommand, model, slow_device, spawn};
+use crate::rt::reactor;
+use crate::sched::Source;
 use crate::sync::Nanos;
 
 /// Runs the reactor beside `work`, and then shuts it down.
-fn with_reactor(reactor: &Arc<Reactor>, work: impl FnOnce()) {
+fn with_reactor(work: impl FnOnce()) {
+    let reactor = reactor().unwrap();
     let (turned, mut busy) = (reactor.clone(), Vec::new());
     let thread = spawn(move || while turned.turn(&mut busy) {});
     work();
@@ -21,48 +22,46 @@ fn with_reactor(reactor: &Arc<Reactor>, work: impl FnOnce()) {
 
 model! {
     /// Shutdown. Fails if a turn doesn't look for the stop before it sleeps.
-    fn a_reactor_that_is_stopped_ends_wherever_it_is(preemptions = 3) {
-        with_reactor(&Arc::new(Reactor::new()), || ());
+    fn a_reactor_that_is_stopped_ends_wherever_it_is() {
+        with_reactor(|| ());
     }
 }
 
 /// Enqueues a command that nobody polls, and sleeps until the reactor has retired it.
 fn run_unpolled(queue: &Queue) {
-    let (task, mut in_flight) = (Task::new(), InFlight::default());
+    let task = Task::new();
     let waker = std::task::Waker::from(task.clone());
-    in_flight.on_retire(move |_| waker.wake());
-    queue.submit(queue.ticket(), in_flight, |signal| signal.set());
+    queue.enqueue(TestCommand::default().on_retire(move || waker.wake_by_ref()));
     task.sleep();
 }
 
 model! {
     /// Fails if `watch` doesn't wake the reactor.
-    fn an_enqueue_wakes_a_reactor_that_is_about_to_park(preemptions = 3) {
+    fn an_enqueue_wakes_a_reactor_that_is_about_to_park() {
         let queue = Queue::new();
-        with_reactor(&queue.reactor, || run_unpolled(&queue));
+        with_reactor(|| run_unpolled(&queue));
     }
 }
 
 model! {
     /// Fails if `rest` doesn't look at `submitted` again.
-    fn an_enqueue_is_not_missed_by_a_reactor_that_is_letting_its_queue_go(preemptions = 3) {
+    fn an_enqueue_is_not_missed_by_a_reactor_that_is_letting_its_queue_go() {
         let queue = Queue::new();
         queue.run();
         assert!(queue.timeline.tend(0).is_some());
-        crate::shim::skip(crate::sched::LONGEST_SLEEP);
-        with_reactor(&queue.reactor, || run_unpolled(&queue));
+        crate::fakes::sync::skip(crate::sched::LONGEST_SLEEP);
+        with_reactor(|| run_unpolled(&queue));
     }
 }
 
 model! {
     /// Fails if the reactor doesn't retire.
-    fn a_sleeping_task_is_woken_by_the_reactor(preemptions = 2) {
-        let (queue, task) = (Queue::new(), Task::new());
-        let (point, signal) = queue.enqueue();
-        let mut wait = point.passed();
+    fn a_sleeping_task_is_woken_by_the_reactor() {
+        let (queue, task) = (Queue::on(&slow_device()), Task::new());
+        let mut wait = queue.run().passed();
         assert!(!task.poll(&mut wait));
-        signal.set();
-        with_reactor(&queue.reactor, || {
+        queue.device.ze.end_next();
+        with_reactor(|| {
             task.sleep();
             assert!(task.poll(&mut wait));
         });
@@ -92,10 +91,10 @@ impl Source for Alarm {
 
 model! {
     /// Fails without the fence in `wake_by`, or that in `turn`.
-    fn the_reactor_never_sleeps_past_a_need(preemptions = 3) {
-        let (reactor, alarm) = (Arc::new(Reactor::new()), Arc::new(Alarm { is_new: true.into(), due: AtomicU64::new(1 << 60), task: Task::new() }));
+    fn the_reactor_never_sleeps_past_a_need() {
+        let (reactor, alarm) = (reactor().unwrap(), Arc::new(Alarm { is_new: true.into(), due: AtomicU64::new(1 << 60), task: Task::new() }));
         reactor.watch(alarm.clone());
-        with_reactor(&reactor, || {
+        with_reactor(|| {
             alarm.due.store(0, Relaxed);
             reactor.wake_by(0);
             alarm.task.sleep();

@@ -2,20 +2,17 @@
 
 use std::sync::Arc;
 
-use loom::thread::spawn;
-
-use super::{Queue, Task};
 use crate::error::{Error, ErrorKind};
+use crate::harness::{Queue, Task, model, slow_device, spawn};
 use crate::sched::{HostSignal, Promise, SyncPoint};
 
 model! {
     /// Fails without the fence in `Progress::set`, or that in `register`.
-    fn a_waiter_that_registers_as_its_command_completes_is_woken(preemptions = 3) {
-        let queue = Queue::new();
-        let (point, signal) = queue.enqueue();
-        let timeline = queue.timeline.clone();
+    fn a_waiter_that_registers_as_its_command_completes_is_woken() {
+        let queue = Queue::on(&slow_device());
+        let (point, device, timeline) = (queue.run(), queue.device.clone(), queue.timeline.clone());
         let retirer = spawn(move || {
-            signal.set();
+            device.ze.end_next();
             while timeline.passed() < 1 {
                 timeline.retire();
                 loom::thread::yield_now();
@@ -28,7 +25,7 @@ model! {
 
 model! {
     /// Fails if a poll doesn't cancel the registration before it.
-    fn the_newest_waker_is_woken_and_the_old_one_let_go(preemptions = 3) {
+    fn the_newest_waker_is_woken_and_the_old_one_let_go() {
         let (promise, old, new) = (Promise::new(HostSignal::Gate), Task::new(), Task::new());
         let mut wait = promise.point().complete();
         assert!(!old.poll(&mut wait));
@@ -44,13 +41,13 @@ model! {
 
 model! {
     /// Fails if cancelling forgets the other waiters' targets.
-    fn a_waiter_that_is_dropped_as_the_queue_retires_takes_no_wake_up_with_it(preemptions = 3) {
-        let (queue, leaver, stayer) = (Queue::new(), Task::new(), Task::new());
-        let (point, signal) = queue.enqueue();
+    fn a_waiter_that_is_dropped_as_the_queue_retires_takes_no_wake_up_with_it() {
+        let (queue, leaver, stayer) = (Queue::on(&slow_device()), Task::new(), Task::new());
+        let point = queue.run();
         let (mut dropped, mut kept) = (point.passed(), point.passed());
         assert!(!leaver.poll(&mut dropped) && !stayer.poll(&mut kept));
         let dropper = spawn(move || drop(dropped));
-        signal.set();
+        queue.device.ze.end_next();
         queue.timeline.retire();
         stayer.sleep();
         dropper.join().unwrap();
@@ -61,7 +58,7 @@ model! {
 model! {
     /// A gate owns its promise, so opening and dropping can't both happen; either races with the
     /// dependents. Fails if `resolve` notes the failure after it wakes.
-    fn a_gate_that_is_opened_or_dropped_tells_every_dependent_the_same(preemptions = 3) {
+    fn a_gate_that_is_opened_or_dropped_tells_every_dependent_the_same() {
         for result in [Ok(()), Err(Error::new(ErrorKind::Cancelled, "dropped"))] {
             let (promise, is_ok) = (Promise::new(HostSignal::Gate), result.is_ok());
             let point = promise.point().clone();
@@ -76,7 +73,7 @@ model! {
 
 model! {
     /// Fails if a wait doesn't look at `settled`.
-    fn a_command_is_complete_only_after_the_host_stages_before_it(preemptions = 3) {
+    fn a_command_is_complete_only_after_the_host_stages_before_it() {
         let (queue, copied) = (Queue::new(), Arc::new(loom::sync::Mutex::new(false)));
         let (stage, result) = (queue.timeline.begin_stage(1), copied.clone());
         queue.run();

@@ -7,15 +7,13 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
 use super::Allocation;
 use crate::epoch::Epoch;
 use crate::sched::{
     Causes, Correction, Hazards, Misplaced, Place, Places, Poison, PoisonMap, Poisons, SyncPoint,
 };
-use crate::sync::Mutex;
+use crate::sync::{Acquire, AtomicBool, Mutex, Release, SeqCst};
 
 #[derive(Default)]
 pub(super) struct Damage {

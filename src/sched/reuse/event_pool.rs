@@ -14,11 +14,11 @@
 //! recycled event is never taken for that of its previous command, and an event is reset only when
 //! no command waits for it (C8: an early reset leaves a waiter waiting for ever).
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::log::log;
-use crate::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed, Release};
+use crate::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, OnceLock, Relaxed, Release};
 use crate::ze::Event;
 
 /// The size of the first block. Each later one is twice its predecessor.

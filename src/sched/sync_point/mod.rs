@@ -9,7 +9,7 @@ mod profile;
 mod promise;
 mod wait;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use self::profile::Profile;
@@ -18,7 +18,7 @@ pub(crate) use self::wait::Wait;
 use crate::error::{Error, Result};
 use crate::process;
 use crate::sched::{Causes, Idle, Poison, Progress, Timeline};
-use crate::sync::{AcqRel, Acquire, AtomicBool, Mutex};
+use crate::sync::{AcqRel, Acquire, AtomicBool, Mutex, OnceLock};
 
 /// The failure of one command.
 pub(crate) struct Failure {

@@ -1,11 +1,11 @@
 //! Sync points that the host ends.
 
-use std::sync::OnceLock;
 use std::time::Instant;
 
 use super::{HostSignal, Outcome, Producer, Resolution, SyncPoint};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sched::Progress;
+use crate::sync::OnceLock;
 
 /// The right to end a sync point on the host. A promise that is dropped unresolved fails it.
 pub(crate) struct Promise(SyncPoint);
