@@ -251,4 +251,14 @@ impl SamplerOptions {
     pub fn normalized(self, normalized: bool) -> Self {
         Self { normalized, ..self }
     }
+
+    pub(crate) fn check(self) -> Result<()> {
+        use Addressing::{MirroredRepeat, Repeat};
+        if matches!(self.addressing, Repeat | MirroredRepeat) && !self.normalized {
+            return Err(Error::invalid(
+                "a sampler that repeats needs normalised coordinates",
+            ));
+        }
+        Ok(())
+    }
 }

@@ -12,7 +12,7 @@ use super::{BufferRect, Device, Mapped, MappedMut};
 use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Allocation, MOST_ALIGNMENT, Region, UserRef, count_of};
-use crate::sched::Timeline;
+use crate::sched::{Access, Timeline};
 use crate::ze::Memory;
 
 /// Elements of type `T` that commands on any device can use.
@@ -54,9 +54,7 @@ impl<T: Pod> Buffer<T> {
 
     /// The device that the buffer was allocated on.
     pub fn device(&self) -> Device {
-        Device {
-            inner: self.region.allocation.home.clone(),
-        }
+        Device::of(&self.region.allocation.home)
     }
 
     /// Gives the buffer a name for errors and traces. Its clones and slices share the name.
@@ -100,11 +98,8 @@ impl<T: Pod> Buffer<T> {
                 "the range {start}..{end} is out of bounds for a buffer of {len} elements"
             )));
         }
-        Ok(Self {
-            region: self.region.part(start as usize * size..end as usize * size),
-            user_ref: self.user_ref.clone(),
-            element: PhantomData,
-        })
+        let region = self.region.part(start as usize * size..end as usize * size);
+        Self::shared_with(self.user_ref.clone(), region)
     }
 
     /// A buffer over the same bytes, with elements of another type.
@@ -167,7 +162,7 @@ impl<T: Pod> Buffer<T> {
     /// mapped mutably.
     #[doc(alias("host_accessor", "urEnqueueMemBufferMap"))]
     pub fn map(&self) -> impl Future<Output = Result<Mapped<T>>> + Send + use<T> {
-        Mapped::new(&self.region)
+        Mapped::new(&self.region, Access::Read)
     }
 
     /// Waits for all commands on the buffer, and lends its elements to the host to change. Until the
@@ -231,9 +226,8 @@ impl<T: Pod> Buffer<T> {
                 )));
             }
             let request = (memory, bytes_of::<T>(len)?, align.max(align_of::<T>()));
-            Self::over(Region::whole(
-                Allocation::allocate(&device, request, queue.as_ref()).await?,
-            ))
+            let allocation = Allocation::allocate(&device, request, queue.as_ref()).await?;
+            Self::over(Region::whole(allocation))
         };
         allocate.await.map_err(|error| {
             error.during(format_args!("allocation of {len} `{}`", type_name::<T>()))
@@ -243,15 +237,9 @@ impl<T: Pod> Buffer<T> {
 
 /// The size of `len` elements, in bytes.
 pub(super) fn bytes_of<T>(len: usize) -> Result<usize> {
-    let bytes = len
-        .checked_mul(size_of::<T>())
-        .filter(|bytes| isize::try_from(*bytes).is_ok());
-    bytes.ok_or_else(|| {
-        Error::new(
-            ErrorKind::OutOfMemory,
-            "that is more than the address space holds",
-        )
-    })
+    let bytes = std::alloc::Layout::array::<T>(len).map(|layout| layout.size());
+    let cause = "that is more than the address space holds";
+    bytes.map_err(|_| Error::new(ErrorKind::OutOfMemory, cause))
 }
 
 impl<T> Clone for Buffer<T> {
@@ -266,12 +254,7 @@ impl<T> Clone for Buffer<T> {
 
 impl<T: Pod> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Buffer([{}; {}] in {:?} memory)",
-            type_name::<T>(),
-            self.len(),
-            self.memory()
-        )
+        let (name, len, memory) = (type_name::<T>(), self.len(), self.memory());
+        write!(f, "Buffer([{name}; {len}] in {memory:?} memory)")
     }
 }

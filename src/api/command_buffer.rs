@@ -130,48 +130,26 @@ impl CommandBuffer {
     ///
     /// `InvalidArgument` without any device, and the error of a step that a device can't run.
     pub fn remap(&self, devices: &[&Device]) -> impl Future<Output = Result<Self>> + Send + use<> {
-        let (recording, devices) = (
-            self.recording.clone(),
-            devices
-                .iter()
-                .map(|device| device.inner.clone())
-                .collect::<Vec<_>>(),
-        );
-        devices
-            .first()
-            .unwrap_or(&recording.devices[0])
-            .platform()
-            .run(async move {
-                recording
-                    .remap(devices)
-                    .await
-                    .map(Self::new)
-                    .map_err(|error| error.during("remapping"))
-            })
+        let devices: Vec<_> = devices.iter().map(|device| device.inner.clone()).collect();
+        let recording = self.recording.clone();
+        let platform = devices.first().unwrap_or(&recording.devices[0]).platform();
+        platform.run(async move {
+            let remapped = recording.remap(devices).await.map(Self::new);
+            remapped.map_err(|error| error.during("remapping"))
+        })
     }
 
     /// The devices whose queues can replay this command buffer, in the order in which they were first
     /// named.
     pub fn devices(&self) -> Vec<Device> {
-        self.recording
-            .devices
-            .iter()
-            .map(|device| Device {
-                inner: device.clone(),
-            })
-            .collect()
+        self.recording.devices.iter().map(Device::of).collect()
     }
 
     /// The device that runs a step, or `None` for a step of another recording.
     pub fn device_of<A>(&self, step: &Step<A>) -> Option<Device> {
-        let placed = self
-            .recording
-            .steps
-            .get(step.indices().start)
-            .filter(|_| step.recording == self.recording.id)?;
-        Some(Device {
-            inner: self.recording.devices[placed.device_index].clone(),
-        })
+        let recording = &self.recording;
+        let placed = (step.recording == recording.id).then(|| &recording.steps[step.index()])?;
+        Some(Device::of(&recording.devices[placed.device_index]))
     }
 
     /// The steps and their dependencies, grouped by device, in the language of Graphviz's `dot`.
@@ -206,11 +184,7 @@ impl CommandBuffer {
 
 impl fmt::Debug for CommandBuffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "CommandBuffer({} steps on {:?})",
-            self.recording.steps.len(),
-            self.devices()
-        )
+        let (steps, devices) = (self.recording.steps.len(), self.devices());
+        write!(f, "CommandBuffer({steps} steps on {devices:?})")
     }
 }

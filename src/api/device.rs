@@ -150,10 +150,8 @@ impl Device {
     pub fn sub_devices(&self) -> Result<Vec<Self>> {
         self.inner.check()?;
         // SAFETY: the driver has just listed the handles.
-        let open = |raw| Self::open(unsafe { Physical::of(self.inner.platform(), raw) }?);
-        (self.inner.ze.sub_devices.iter().copied())
-            .map(open)
-            .collect()
+        let open = |&raw| Self::open(unsafe { Physical::of(self.inner.platform(), raw) }?);
+        self.inner.ze.sub_devices.iter().map(open).collect()
     }
 
     /// Whether data comes from `peer` to this device directly, and not through host memory.
@@ -352,12 +350,8 @@ impl Device {
         options: ModuleOptions,
     ) -> impl Future<Output = Result<Module>> + Send + use<B> {
         let (device, object) = (self.inner.clone(), Object::reading(spirv, options));
-        self.inner.run(async move {
-            let objects = [object()?];
-            let inner =
-                ModuleInner::build(&device, || ModuleInner::link(&device, &objects)).await?;
-            Ok(Module { inner })
-        })
+        self.inner
+            .run(async move { Module::link(&device, &[object()?]).await })
     }
 
     /// Reads and checks SPIR-V that may import from other objects, for a later [`link`](Self::link).
@@ -385,11 +379,7 @@ impl Device {
     pub fn link(&self, objects: &[&Object]) -> impl Future<Output = Result<Module>> + Send + use<> {
         let objects: Vec<_> = objects.iter().copied().cloned().collect();
         let device = self.inner.clone();
-        self.inner.run(async move {
-            let inner =
-                ModuleInner::build(&device, || ModuleInner::link(&device, &objects)).await?;
-            Ok(Module { inner })
-        })
+        (self.inner).run(async move { Module::link(&device, &objects).await })
     }
 
     /// Loads a [native binary](Module::native_binary). A binary has no signatures, so only the number
@@ -422,6 +412,11 @@ impl Device {
     #[doc(alias = "begin_recording")]
     pub fn record(&self) -> Recorder {
         Recorder::new(&self.inner)
+    }
+
+    pub(super) fn of(inner: &Arc<DeviceInner>) -> Self {
+        let inner = inner.clone();
+        Self { inner }
     }
 
     pub(super) fn open(physical: &Physical) -> Result<Self> {

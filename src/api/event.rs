@@ -23,16 +23,20 @@ use crate::sched::{Profile, SyncPoint, Wait};
 /// let (first, second) = (device.queue()?, device.queue()?);
 /// let event = first.host(|| println!("first")).event();
 /// second.after(&event).host(|| println!("second")).await?;
+/// (&event).await?;
 /// assert!(event.is_complete());
 /// # Ok::<(), async_ze::Error>(()) }).unwrap();
 /// ```
 #[doc(alias("CUevent", "cudaEvent_t"))]
+#[derive(Clone)]
 pub struct Event {
     wait: Wait,
 }
 
 impl Event {
-    /// Whether the command has ended or failed, so that awaiting the event would return at once.
+    /// Whether the runtime has seen the command end or fail, so that awaiting the event would return at
+    /// once. This never waits, and so may still be `false` for a moment after the device has ended the
+    /// command.
     #[doc(alias("cudaEventQuery", "cuEventQuery"))]
     #[doc(alias = "command_execution_status")]
     pub fn is_complete(&self) -> bool {
@@ -110,19 +114,12 @@ impl Event {
         };
         let profile = point.profile().ok_or_else(untimed)?.lock();
         if !is_complete {
-            return Err(Error::new(
-                ErrorKind::Busy,
-                "the command has no timing yet; await its event first",
-            ));
+            let cause = "the command has no timing yet; await its event first";
+            return Err(Error::new(ErrorKind::Busy, cause));
         }
         let submitted = profile.submitted.unwrap_or(profile.queued);
-        let unknown = || {
-            Error::new(
-                ErrorKind::Driver,
-                "the driver gave no timestamps for the command",
-            )
-        };
-        let [start, end] = ran(&profile)?.ok_or_else(unknown)?;
+        let cause = "the driver gave no timestamps for the command";
+        let [start, end] = ran(&profile)?.ok_or_else(|| Error::new(ErrorKind::Driver, cause))?;
         Ok(Timing {
             queued: profile.queued,
             submitted: submitted.min(start),
@@ -147,14 +144,6 @@ impl Event {
     pub(super) fn receiving(enqueued: Enqueued) -> Self {
         Self {
             wait: enqueued.point.awaited(Some(enqueued.duration_keys)),
-        }
-    }
-}
-
-impl Clone for Event {
-    fn clone(&self) -> Self {
-        Self {
-            wait: self.wait.clone(),
         }
     }
 }

@@ -39,12 +39,8 @@ impl Gate {
     pub fn new() -> (Self, Event) {
         let promise = Promise::new(HostSignal::Gate);
         let event = Event::of(promise.point().clone());
-        (
-            Self {
-                promise: Some(promise),
-            },
-            event,
-        )
+        let promise = Some(promise);
+        (Self { promise }, event)
     }
 
     /// Lets the commands that wait for the gate run.
@@ -91,9 +87,8 @@ impl Gate {
             let mut future = Box::pin(future);
             let polled = AssertUnwindSafe(&mut future).catch_unwind().await;
             // The future is dropped apart from its poll, because a panic during an unwinding aborts.
-            let result = polled
-                .map_err(Error::from_panic)
-                .and(catch_panic(|| drop(future)));
+            let dropped = catch_panic(|| drop(future));
+            let result = polled.map_err(Error::from_panic).and(dropped);
             self.resolve(result.map_err(|error| error.during("gate, whose future")));
         };
         rt::USER.spawn(open).detach();
@@ -109,10 +104,8 @@ impl Gate {
 impl Drop for Gate {
     fn drop(&mut self) {
         if self.promise.is_some() {
-            self.resolve(Err(Error::new(
-                ErrorKind::Cancelled,
-                "gate: it was dropped unopened",
-            )));
+            let error = Error::new(ErrorKind::Cancelled, "gate: it was dropped unopened");
+            self.resolve(Err(error));
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::command::{Pixels, SamplerCore};
 use crate::device::DeviceInner;
 use crate::error::{Error, Result};
 use crate::memory::{Allocation, Backing, Region, UserRef};
-use crate::pixels::{Addressing, ImageDesc, ImageFormat, ImageShape, SamplerOptions};
+use crate::pixels::{ImageDesc, ImageFormat, ImageShape, SamplerOptions};
 use crate::ze::Rect;
 
 /// Pixels that kernels read through samplers, or write.
@@ -50,9 +50,7 @@ impl Image {
 
     /// The device that the image was made on.
     pub fn device(&self) -> Device {
-        Device {
-            inner: self.region.allocation.home.clone(),
-        }
+        Device::of(&self.region.allocation.home)
     }
 
     /// Gives the image a name for errors and traces.
@@ -157,11 +155,8 @@ impl From<&ImageRegion> for ImageRegion {
 
 impl fmt::Debug for ImageRegion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "ImageRegion({} at {:?})",
-            self.pixels, self.pixels.rect.origin
-        )
+        let Self { pixels, .. } = self;
+        write!(f, "ImageRegion({pixels} at {:?})", pixels.rect.origin)
     }
 }
 
@@ -197,21 +192,10 @@ impl Sampler {
             home: device.clone(),
         };
         device.run(async move {
-            if matches!(
-                options.addressing,
-                Addressing::Repeat | Addressing::MirroredRepeat
-            ) && !options.normalized
-            {
-                return Err(Error::invalid(
-                    "a sampler that repeats needs normalised coordinates",
-                ));
-            }
+            options.check()?;
             let Self { core, home } = &sampler;
-            (home
-                .allocator
-                .making_room(|| core.make(home).map(drop))
-                .await)
-                .map_err(|error| error.during("sampler"))?;
+            let made = home.allocator.making_room(|| core.make(home).map(drop));
+            made.await.map_err(|error| error.during("sampler"))?;
             Ok(sampler)
         })
     }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
+use futures_util::TryFutureExt;
 
 use crate::error::Result;
 use crate::memory::{HostAccess, Region};
@@ -53,26 +54,18 @@ pub struct Mapped<T> {
 pub struct MappedMut<T>(Mapped<T>);
 
 impl<T: Pod> Mapped<T> {
-    pub(super) fn new(region: &Region) -> impl Future<Output = Result<Self>> + Send + use<T> {
-        let claim = HostAccess::for_host(region, Access::Read);
-        async {
-            Ok(Self {
-                claim: claim.await?,
-                element: PhantomData,
-            })
-        }
+    pub(super) fn new(
+        region: &Region,
+        access: Access,
+    ) -> impl Future<Output = Result<Self>> + Send + use<T> {
+        let element = PhantomData;
+        HostAccess::for_host(region, access).map_ok(move |claim| Self { claim, element })
     }
 }
 
 impl<T: Pod> MappedMut<T> {
     pub(super) fn new(region: &Region) -> impl Future<Output = Result<Self>> + Send + use<T> {
-        let claim = HostAccess::for_host(region, Access::Update);
-        async {
-            Ok(Self(Mapped {
-                claim: claim.await?,
-                element: PhantomData,
-            }))
-        }
+        Mapped::new(region, Access::Update).map_ok(Self)
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{Args, Buffer, Device, Kernel};
+use crate::device::DeviceInner;
 use crate::error::Result;
-use crate::module::ModuleInner;
+use crate::module::{ModuleInner, Object};
 
 /// Kernels that [`Device::module`] has built. They run on any device, and are built for another one at
 /// their first launch there.
@@ -128,9 +129,13 @@ impl Module {
 
     /// The module's own device, on which it was first built.
     pub fn device(&self) -> Device {
-        Device {
-            inner: self.inner.home.clone(),
-        }
+        Device::of(&self.inner.home)
+    }
+
+    /// Builds objects into one module. Only for the pool.
+    pub(super) async fn link(home: &Arc<DeviceInner>, objects: &[Object]) -> Result<Self> {
+        let inner = ModuleInner::build(home, || ModuleInner::link(home, objects)).await?;
+        Ok(Self { inner })
     }
 }
 

@@ -36,11 +36,8 @@ impl Platform {
     pub fn all() -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for &kind in PlatformKind::ALL {
-            all.extend(
-                discovery::present(kind)?
-                    .iter()
-                    .map(|&inner| Self { inner }),
-            );
+            let platforms = discovery::present(kind)?;
+            all.extend(platforms.iter().map(|&inner| Self { inner }));
         }
         Ok(all)
     }
@@ -65,10 +62,8 @@ impl Platform {
     /// If the driver fails.
     #[doc(alias = "get_devices")]
     pub fn devices(&self) -> Result<Vec<Device>> {
-        Physical::all_of(self.inner)?
-            .into_iter()
-            .map(Device::open)
-            .collect()
+        let devices = Physical::all_of(self.inner)?;
+        devices.into_iter().map(Device::open).collect()
     }
 
     /// Where the platform comes from.

@@ -19,7 +19,7 @@ use crate::queue::{AfterEvents, Barrier, Command, Enqueued, Part, QueueInner};
 use crate::replay::Replay;
 use crate::rt;
 use crate::sched::SyncPoint;
-use crate::sync::Mutex;
+
 use crate::ze::{self, Memory};
 
 /// Runs commands on one device, in order.
@@ -115,10 +115,8 @@ impl Queue {
         to: &Buffer<T>,
         data: impl AsRef<[T]> + Send + 'static,
     ) -> Submission<()> {
-        Submission::plain(self.submit(command::Upload {
-            region: to.region.clone(),
-            host: HostBytes::holding(data),
-        }))
+        let (region, host) = (to.region.clone(), HostBytes::holding(data));
+        self.push(command::Upload { region, host })
     }
 
     /// Uploads like [`write`](Self::write), and resolves to `data`, so that a loop can reuse it.
@@ -243,8 +241,10 @@ impl Queue {
     /// # let device = async_ze::Device::best()?;
     /// # let queue = device.queue()?;
     /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
-    /// let filled = queue.fill(&x, 1.0).event();
-    /// assert!(queue.host(move || filled.is_complete()).await?);
+    /// let start = std::time::Instant::now();
+    /// queue.fill(&x, 1.0).detach();
+    /// let elapsed = queue.host(move || start.elapsed()).await?;
+    /// println!("the fill had ended after {elapsed:?}");
     /// # Ok::<(), async_ze::Error>(()) }).unwrap();
     /// ```
     #[doc(alias("cudaLaunchHostFunc", "cudaStreamAddCallback", "host_task"))]
@@ -252,18 +252,8 @@ impl Queue {
         &self,
         closure: impl FnOnce() -> T + Send + 'static,
     ) -> Submission<T> {
-        let result = Arc::new(Mutex::new(None));
-        let slot = result.clone();
-        let receipt = self.submit(command::Host::new(move || {
-            let value = closure();
-            *slot.lock() = Some(value);
-        }));
-        Submission::yielding(receipt, move || {
-            Ok(result
-                .lock()
-                .take()
-                .expect("a completed closure has returned"))
-        })
+        let (command, result) = command::returning(closure);
+        Submission::yielding(self.submit(command), result)
     }
 
     /// Resolves once all commands that were enqueued on this queue before it have ended.
@@ -303,9 +293,9 @@ impl Queue {
     /// # let queue = device.queue()?;
     /// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
     /// let other = device.queue()?;
-    /// let filled = other.fill(&x, 1.0).event();
-    /// queue.after(&filled).fill(&y, 2.0).await?;
-    /// assert!(filled.is_complete());
+    /// let failed = other.write(&x, [1.0, 2.0, 3.0]).event(); // one element too many
+    /// assert!(queue.after(&failed).fill(&y, 2.0).await.is_err());
+    /// assert!(queue.fill(&y, 2.0).await.is_ok());
     /// # Ok::<(), async_ze::Error>(()) }).unwrap();
     /// ```
     #[doc(alias("cudaStreamWaitEvent", "depends_on"))]
@@ -371,19 +361,14 @@ impl Queue {
         &self,
         len: usize,
     ) -> impl Future<Output = Result<Buffer<T>>> + Send + use<T> {
-        Buffer::allocate(
-            self.device_inner().clone(),
-            (Memory::Device, len, 1),
-            Some(self.inner().list().timeline.clone()),
-        )
+        let (device, timeline) = (self.device_inner(), self.inner().list().timeline.clone());
+        Buffer::allocate(device.clone(), (Memory::Device, len, 1), Some(timeline))
     }
 
     /// The device that the queue runs on.
     #[doc(alias = "get_device")]
     pub fn device(&self) -> Device {
-        Device {
-            inner: self.device_inner().clone(),
-        }
+        Device::of(self.device_inner())
     }
 }
 
@@ -392,12 +377,8 @@ impl Queue {
         let create = || {
             device.check()?;
             let place = options.place_on(device)?;
-            let list = ze::List::immediate(
-                &device.context.ze,
-                &device.ze,
-                place,
-                options.raw_priority(),
-            )?;
+            let priority = options.raw_priority();
+            let list = ze::List::immediate(&device.context.ze, &device.ze, place, priority)?;
             Self::open(device, &options, place.0, || list)
         };
         create().map_err(|error| error.during("opening a queue"))
@@ -410,11 +391,9 @@ impl Queue {
         list: impl FnOnce() -> ze::List,
     ) -> Result<Self> {
         let inner = QueueInner::open(&device.context, options.for_queue(device, ordinal)?, list)?;
+        let device = device.clone();
         Ok(Self {
-            shared: Arc::new(Shared {
-                inner,
-                device: device.clone(),
-            }),
+            shared: Arc::new(Shared { inner, device }),
             after: AfterEvents::default(),
         })
     }

@@ -76,11 +76,9 @@ impl QueueOptions {
     }
 
     /// Gives the queue a name for errors, traces and [snapshots](crate::Snapshot).
-    pub fn label(self, label: &str) -> Self {
-        Self {
-            label: Some(label.into()),
-            ..self
-        }
+    pub fn label(mut self, label: &str) -> Self {
+        self.label = Some(label.into());
+        self
     }
 
     /// Sets the priority.
@@ -107,27 +105,17 @@ impl QueueOptions {
     /// Sets how many commands the backlog may hold; 2²⁰ by default. The backlog has the commands that
     /// could not be given to the driver yet. When it is full, an enqueue fails with `QueueFull`. An
     /// empty backlog always takes one command.
-    pub fn backlog_commands(self, commands: usize) -> Self {
-        Self {
-            bounds: Bounds {
-                commands,
-                ..self.bounds
-            },
-            ..self
-        }
+    pub fn backlog_commands(mut self, commands: usize) -> Self {
+        self.bounds.commands = commands;
+        self
     }
 
     /// Sets how many bytes of data the commands in the backlog may own; 1 GiB by default. A backlog
     /// that holds less takes a command of any size. This also sets how much dropped memory
     /// [`ready`](crate::Queue::ready) tolerates.
-    pub fn backlog_bytes(self, bytes: usize) -> Self {
-        Self {
-            bounds: Bounds {
-                bytes,
-                ..self.bounds
-            },
-            ..self
-        }
+    pub fn backlog_bytes(mut self, bytes: usize) -> Self {
+        self.bounds.bytes = bytes;
+        self
     }
 
     pub(super) fn raw_priority(&self) -> ze_command_queue_priority_t {
@@ -145,8 +133,8 @@ impl QueueOptions {
             Engine::Compute => device.compute as usize,
             Engine::Copy => {
                 info.require(Feature::CopyEngine)?;
-                info.queue_groups
-                    .iter()
+                let groups = info.queue_groups.iter();
+                groups
                     .take_while(|group| group.computes || !group.copies)
                     .count()
             }
@@ -162,13 +150,9 @@ impl QueueOptions {
 
     pub(super) fn for_queue(&self, device: &DeviceInner, ordinal: u32) -> Result<QueueConfig> {
         let unknown = || Error::invalid(format_args!("the device has no queue group {ordinal}"));
-        let engines = *device
-            .info()
-            .queue_groups
-            .get(ordinal as usize)
-            .ok_or_else(unknown)?;
+        let engines = device.info().queue_groups.get(ordinal as usize);
         Ok(QueueConfig {
-            engines,
+            engines: *engines.ok_or_else(unknown)?,
             replays: ordinal == device.compute,
             profiling: self.profiling,
             bounds: self.bounds,

@@ -106,14 +106,9 @@ impl Recorder {
         to: &Buffer<T>,
         data: impl AsRef<[T]> + Send + 'static,
     ) -> Step {
-        let from = Region::whole(Allocation::holding(
-            self.device_inner(),
-            HostBytes::holding(data),
-        ));
-        self.push(command::Copy {
-            from,
-            to: to.region.clone(),
-        })
+        let from = Allocation::holding(self.device_inner(), HostBytes::holding(data));
+        let (from, to) = (Region::whole(from), to.region.clone());
+        self.push(command::Copy { from, to })
     }
 
     device_commands!(&mut => Step);
@@ -128,11 +123,8 @@ impl Recorder {
         if inner.steps.is_empty() {
             return self.push(Barrier);
         }
-        let devices: Vec<_> = inner
-            .devices
-            .iter()
-            .map(|device| enlist(&mut self.devices, device))
-            .collect();
+        let enlisted = |device| enlist(&mut self.devices, device);
+        let devices: Vec<_> = inner.devices.iter().map(enlisted).collect();
         let mut after = std::mem::take(&mut self.next.after);
         (after.iter_mut()).for_each(|after| after.followers = inner.steps.len());
         for (index, placed) in inner.steps.iter().enumerate() {
@@ -231,10 +223,8 @@ impl Recorder {
 
     /// Keeps an error of the next step, unless an earlier step has one.
     fn check(&mut self, result: Result<()>) {
-        let error = result
-            .err()
-            .map(|error| error.at_step(Some(self.steps.len())));
-        self.error = self.error.take().or(error);
+        let (error, step) = (result.err(), Some(self.steps.len()));
+        self.error = (self.error.take()).or(error.map(|error| error.at_step(step)));
     }
 
     pub(super) fn push(&mut self, op: impl Command + 'static) -> Step {
@@ -264,25 +254,18 @@ impl IntoFuture for Recorder {
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self {
-            id,
-            devices,
-            steps,
-            commands,
-            error,
-            label,
-            ..
-        } = self;
-        Box::pin(devices[0].platform().run(async move {
-            let recording = match error {
+        Box::pin(self.devices[0].platform().run(async move {
+            let (name, steps) = ((self.id, self.label.clone()), self.steps);
+            let recording = match self.error {
                 Some(error) => Err(error),
-                None => Recording::finalise((id, label.clone()), devices, steps, commands).await,
+                None => Recording::finalise(name, self.devices, steps, self.commands).await,
             };
-            recording.map(CommandBuffer::new).map_err(|error| {
-                error.during(
-                    label.map_or("recording".into(), |label| format!("recording {label:?}")),
-                )
-            })
+            recording
+                .map(CommandBuffer::new)
+                .map_err(|error| match self.label {
+                    Some(label) => error.during(format_args!("recording {label:?}")),
+                    None => error.during("recording"),
+                })
         }))
     }
 }

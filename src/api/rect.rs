@@ -52,28 +52,27 @@ impl<T: Pod> BufferRect<T> {
         extent: [usize; N],
     ) -> Result<Self> {
         let (shape, origin, extent) = (padded(shape, 1), padded(origin, 0), padded(extent, 1));
-        if shape
-            .into_iter()
-            .try_fold(1, usize::checked_mul)
-            .is_none_or(|elements| elements > buffer.len())
-        {
-            let len = buffer.len();
+        let (elements, len) = (
+            shape.into_iter().try_fold(1, usize::checked_mul),
+            buffer.len(),
+        );
+        if elements.is_none_or(|elements| elements > len) {
             return Err(Error::invalid(format_args!(
                 "the shape {shape:?} is larger than the buffer of {len} elements"
             )));
         }
         check_box(shape, origin, extent)?;
+        let of = |span, extent, pitch| Self {
+            pitched: Pitched {
+                span: buffer.region.part(span),
+                extent,
+                pitch,
+            },
+            _user_ref: buffer.user_ref.clone(),
+            element: PhantomData,
+        };
         if extent.contains(&0) {
-            let pitched = Pitched {
-                span: buffer.region.part(0..0),
-                extent: [0; 3],
-                pitch: [0; 2],
-            };
-            return Ok(Self {
-                pitched,
-                _user_ref: buffer.user_ref.clone(),
-                element: PhantomData,
-            });
+            return Ok(of(0..0, [0; 3], [0; 2]));
         }
         let (size, row) = (size_of::<T>(), shape[0] * size_of::<T>());
         let offset = |[x, y, z]: [usize; 3]| x * size + (y + z * shape[1]) * row;
@@ -85,20 +84,12 @@ impl<T: Pod> BufferRect<T> {
                 Error::invalid("a rectangle's slices must span less than 4 GiB, and number fewer")
             })
         };
-        let pitched = Pitched {
-            span: buffer.region.part(offset(origin)..offset(last) + size),
-            extent: [
-                narrow(extent[0] * size)?,
-                narrow(extent[1])?,
-                narrow(extent[2])?,
-            ],
-            pitch: [narrow(row)?, narrow(slice)?],
-        };
-        Ok(Self {
-            pitched,
-            _user_ref: buffer.user_ref.clone(),
-            element: PhantomData,
-        })
+        let [width, rows, slices] = [extent[0] * size, extent[1], extent[2]].map(narrow);
+        let (span, pitch) = (
+            offset(origin)..offset(last) + size,
+            [narrow(row)?, narrow(slice)?],
+        );
+        Ok(of(span, [width?, rows?, slices?], pitch))
     }
 }
 

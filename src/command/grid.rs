@@ -15,6 +15,7 @@ use crate::info::{ComputeInfo, KernelInfo};
 /// assert_eq!(grid.size(), [1920, 1080, 1]);
 /// assert_eq!(grid.end(), [1920, 1088, 1]);
 /// ```
+#[doc(alias("dim3", "nd_range", "range", "LaunchConfig"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Grid {
@@ -25,6 +26,12 @@ pub struct Grid {
 }
 
 /// One number for each of a [`Grid`]'s dimensions: a `usize`, `[usize; 2]` or `[usize; 3]`.
+///
+/// ```
+/// # use async_ze::*;
+/// let (line, square) = (Grid::new(1024).group(64), Grid::new([32, 32]).group([8, 8]));
+/// assert_eq!((line.group_size(), square.group_size()), (Some([64, 1, 1]), Some([8, 8, 1])));
+/// ```
 pub trait Extent: Into<Grid> + sealed::Extent {}
 
 impl Extent for usize {}

@@ -12,6 +12,17 @@ use crate::sched::Access;
 use crate::ze::Memory;
 
 /// How [shared memory](crate::Memory::Shared) is going to be used. A driver may ignore it.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// let table = device.alloc_in::<u32>(Memory::Shared, 256).await?;
+/// queue.advise(&table, Advice::ReadMostly(true)).await?;
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias = "cudaMemoryAdvise")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Advice {

@@ -12,12 +12,20 @@ use crate::rt::{self, BoxFuture};
 use crate::sync::Mutex;
 
 /// The lock lets the feeder take the closure out.
-pub(crate) struct Host<F: Send + 'static>(Mutex<rt::UserData<F>>);
+struct Host<F: Send + 'static>(Mutex<rt::UserData<F>>);
 
-impl<F: Send> Host<F> {
-    pub fn new(closure: F) -> Self {
-        Self(Mutex::new(rt::UserData::new(closure)))
-    }
+/// The command that runs `closure`, and what takes the closure's value once that command is complete.
+pub(crate) fn returning<T: Send + 'static>(
+    closure: impl FnOnce() -> T + Send + 'static,
+) -> (impl Command, impl FnOnce() -> Result<T> + Send + Sync) {
+    let result = Arc::new(Mutex::new(None));
+    let slot = result.clone();
+    let run = move || {
+        let value = closure();
+        *slot.lock() = Some(value);
+    };
+    let take = move || Ok(result.lock().take().expect("the closure has returned"));
+    (Host(Mutex::new(rt::UserData::new(run))), take)
 }
 
 impl<F: Send> fmt::Display for Host<F> {

@@ -21,7 +21,7 @@ pub use launch::{Argument, LaunchView};
 pub(crate) use copy::{Copy, CopyRect, Pitched};
 pub(crate) use fill::Fill;
 pub(crate) use hint::Hint;
-pub(crate) use host::Host;
+pub(crate) use host::returning;
 pub(crate) use image::{CopyImage, Direction, FillImage, Pixels, TransferImage};
 pub(crate) use launch::{
     BoundKernel, KeptLaunch, Launch, LaunchSettings, Parameter, Passed, SamplerCore, Slot,

@@ -32,10 +32,9 @@ impl Physical {
         static ALL: LazyLock<Mutex<Vec<&'static Physical>>> = LazyLock::new(Mutex::default);
         process::check()?;
         let mut all = ALL.lock();
-        if let Some(known) = all
-            .iter()
-            .find(|known| std::ptr::eq(known.platform, platform) && known.device.raw == raw)
-        {
+        let is_same =
+            |known: &&&Self| std::ptr::eq(known.platform, platform) && known.device.raw == raw;
+        if let Some(known) = all.iter().find(is_same) {
             return Ok(known);
         }
         // SAFETY: the caller's promise.
@@ -60,9 +59,8 @@ impl Physical {
     /// Opens the device. It gets a new context unless other handles have one that is not lost.
     pub fn open(&self) -> Result<Arc<DeviceInner>> {
         let mut shared = self.opened.lock();
-        if let Some(opened) = shared
-            .upgrade()
-            .filter(|opened| !opened.context.health.is_lost())
+        if let Some(opened) = shared.upgrade()
+            && !opened.context.health.is_lost()
         {
             return Ok(opened);
         }

@@ -10,7 +10,7 @@ use crate::device::PlatformInner;
 use crate::error::{Error, ErrorKind, Result};
 use crate::log::log;
 use crate::process;
-use crate::settings::{self, Settings};
+use crate::settings::{LOADER, Settings};
 use crate::sync::Mutex;
 use crate::ze;
 
@@ -48,10 +48,9 @@ pub(crate) unsafe fn platform_of(
 pub(super) fn engine_of(platform: &PlatformInner) -> Option<PlatformKind> {
     #[cfg(any(feature = "cpu", feature = "cuda"))]
     if let Some(engine) = async_ze_driver::EngineKind::from_uuid(platform.driver.uuid) {
-        return Some(if engine == async_ze_driver::EngineKind::Cpu {
-            PlatformKind::Cpu
-        } else {
-            PlatformKind::Cuda
+        return Some(match engine {
+            async_ze_driver::EngineKind::Cpu => PlatformKind::Cpu,
+            _ => PlatformKind::Cuda,
         });
     }
     None
@@ -71,12 +70,9 @@ pub(crate) fn platforms(kind: PlatformKind) -> Result<&'static [&'static Platfor
         [const { OnceLock::new() }; _];
     process::check()?;
     Settings::get()?;
-    let start = || {
-        if kind == PlatformKind::LevelZero {
-            start_loader()
-        } else {
-            start_engine(kind)
-        }
+    let start = || match kind {
+        PlatformKind::LevelZero => start_loader(),
+        _ => start_engine(kind),
     };
     let is_new = STARTED[kind as usize].get().is_none();
     let started = STARTED[kind as usize].get_or_init(start);
@@ -96,38 +92,30 @@ pub(crate) fn present(kind: PlatformKind) -> Result<&'static [&'static PlatformI
 }
 
 fn start_loader() -> Result<Platforms> {
+    const NO_DRIVER: &str = "the loader has no driver";
     let chosen = Settings::get()?.loader.as_deref();
     // SAFETY: it is the system's loader, or the one that the user has named.
-    let api =
-        unsafe { Api::load(chosen.unwrap_or(LOADER_NAME.as_ref())) }.map_err(
-            |cause| match chosen {
-                Some(_) => Error::invalid(format_args!(
-                    "{} takes the path of a Level Zero loader: {cause}",
-                    settings::LOADER
-                )),
-                None => Error::new(ErrorKind::NoDevice, cause),
-            },
-        )?;
+    let api = unsafe { Api::load(chosen.unwrap_or(LOADER_NAME.as_ref())) };
+    let api = api.map_err(|cause| match chosen {
+        Some(_) => Error::invalid(format_args!(
+            "{LOADER} takes the path of a Level Zero loader: {cause}"
+        )),
+        None => Error::new(ErrorKind::NoDevice, cause),
+    })?;
     static API: OnceLock<Api> = OnceLock::new();
     let api = API.get_or_init(|| api);
-    let absent = |error: Error| {
-        error
-            .as_kind(ErrorKind::NoDevice)
-            .during("the loader has no driver")
-    };
-    let drivers = ze::Driver::handles(&ze::Table::new(api)?).map_err(absent)?;
-    // SAFETY: the loader has just listed the handles, and is never unloaded.
-    let platforms = drivers
-        .into_iter()
-        .map(|raw| unsafe { platform_of(api, raw) });
-    let usable = |platform: Result<_>| {
-        platform
-            .inspect_err(|error| log!(warn, "a driver is left out: {error}"))
-            .ok()
-    };
-    let platforms: Vec<_> = platforms.filter_map(usable).collect();
+    let drivers = ze::Driver::handles(&ze::Table::new(api)?);
+    let drivers = drivers.map_err(|error| error.as_kind(ErrorKind::NoDevice).during(NO_DRIVER))?;
+    let mut platforms = Vec::new();
+    for raw in drivers {
+        // SAFETY: the loader has just listed the handle, and is never unloaded.
+        match unsafe { platform_of(api, raw) } {
+            Ok(platform) => platforms.push(platform),
+            Err(error) => log!(warn, "a driver is left out: {error}"),
+        }
+    }
     if platforms.is_empty() {
-        return Err(Error::new(ErrorKind::NoDevice, "the loader has no driver"));
+        return Err(Error::new(ErrorKind::NoDevice, NO_DRIVER));
     }
     Ok(platforms)
 }
@@ -136,11 +124,11 @@ fn start_loader() -> Result<Platforms> {
 fn start_engine(kind: PlatformKind) -> Result<Platforms> {
     use async_ze_driver::{EngineKind, OpenError};
 
-    match async_ze_driver::open(if kind == PlatformKind::Cpu {
-        EngineKind::Cpu
-    } else {
-        EngineKind::Cuda
-    }) {
+    let engine = match kind {
+        PlatformKind::Cpu => EngineKind::Cpu,
+        _ => EngineKind::Cuda,
+    };
+    match async_ze_driver::open(engine) {
         // SAFETY: the handle is this table's, and valid until the process ends.
         Ok(raw) => Ok(vec![unsafe { platform_of(async_ze_driver::api(), raw) }?]),
         Err(OpenError::BadSetting(cause)) => Err(Error::invalid(cause)),

@@ -60,51 +60,45 @@ impl ModuleInner {
         check_linkage(objects)?;
         let units = objects.iter().map(|object| object.unit.clone()).collect();
         let modules = objects.iter().map(|object| object.parsed.clone()).collect();
-        let program = Program::new(
-            units,
-            modules,
-            objects.iter().all(|object| object.large_buffers),
-        );
+        let large_buffers = objects.iter().all(|object| object.large_buffers);
+        let program = Program::new(units, modules, large_buffers);
         let log = program.build(home)?.log.clone();
-        let (mut kernels, mut variables) = (Vec::new(), Vec::new());
-        let mut unsupported_variables = BTreeMap::new();
+        let mut module = Self::new(home, program, Vec::new(), log);
         for (unit, Object { parsed, .. }) in objects.iter().enumerate() {
             let entry = |kernel: &spirv::Kernel| KernelEntry {
                 name: kernel.name.clone(),
                 unit,
                 signature: Some(kernel.clone()),
             };
-            kernels.extend(parsed.kernels().iter().map(entry));
+            module.kernels.extend(parsed.kernels().iter().map(entry));
             let declared = parsed.variables().iter().enumerate();
-            for (index, spirv::Variable { name, .. }) in declared.filter(|(_, each)| !each.constant)
-            {
-                if let Err(error) = program.check_variable(home, unit, name) {
-                    unsupported_variables.insert(name.clone(), error);
-                    continue;
-                }
-                let (name, region) = match Allocation::variable(home, &program, unit, c_name(name)?)
-                {
-                    Err(error) if error.kind() == ErrorKind::InvalidArgument => (
-                        None,
-                        Region::whole(Allocation::zeroed(home, 1, Backing::Memory(Memory::Device))),
-                    ),
-                    variable => (Some(name.clone()), Region::whole(variable?)),
-                };
-                variables.push(Variable {
-                    name,
-                    region,
-                    index,
-                });
+            for (index, variable) in declared.filter(|(_, each)| !each.constant) {
+                module.add_variable(unit, index, &variable.name)?;
             }
         }
-        Ok(Self {
-            home: home.clone(),
-            program,
-            log,
-            kernels,
-            variables,
-            unsupported_variables,
-        })
+        Ok(module)
+    }
+
+    fn add_variable(&mut self, unit: usize, index: usize, name: &str) -> Result<()> {
+        let (home, program) = (&self.home, &self.program);
+        if let Err(error) = program.check_variable(home, unit, name) {
+            self.unsupported_variables.insert(name.into(), error);
+            return Ok(());
+        }
+        let (name, allocation) = match Allocation::variable(home, program, unit, c_name(name)?) {
+            Err(error) if error.kind() == ErrorKind::InvalidArgument => (
+                None,
+                Allocation::zeroed(home, 1, Backing::Memory(Memory::Device)),
+            ),
+            allocation => (Some(name.into()), allocation?),
+        };
+        let region = Region::whole(allocation);
+        self.variables.push(Variable {
+            name,
+            region,
+            index,
+        });
+        Ok(())
     }
 
     /// Loads a native binary.
@@ -120,29 +114,26 @@ impl ModuleInner {
         let program = Program::new(vec![unit], Vec::new(), options.large_buffers);
         let build = program.build(home)?;
         let (names, log) = (build.kernel_names()?, build.log.clone());
-        Ok(Self::opaque(home, program, names, log))
+        Ok(Self::new(home, program, names, log))
     }
 
     /// A module of which only the kernels' names are known.
-    pub fn opaque(
+    pub fn new(
         home: &Arc<DeviceInner>,
         program: Arc<Program>,
         names: Vec<String>,
         log: String,
     ) -> Self {
-        let kernels = names
-            .into_iter()
-            .map(|name| KernelEntry {
-                name,
-                unit: 0,
-                signature: None,
-            })
-            .collect();
+        let entry = |name| KernelEntry {
+            name,
+            unit: 0,
+            signature: None,
+        };
         Self {
             home: home.clone(),
             program,
             log,
-            kernels,
+            kernels: names.into_iter().map(entry).collect(),
             variables: Vec::new(),
             unsupported_variables: BTreeMap::new(),
         }
@@ -224,12 +215,12 @@ fn check_linkage(objects: &[Object]) -> Result<()> {
     }
     let failure =
         |problem: fmt::Arguments<'_>| Err(Error::new(ErrorKind::Build, problem).during("linking"));
-    let (mut exporters, mut kernels) = (BTreeMap::<&str, usize>::new(), BTreeMap::new());
+    let mut kernels = BTreeMap::new();
+    let mut exporters = BTreeMap::<&str, usize>::new();
     for (index, Object { parsed, .. }) in objects.iter().enumerate() {
-        parsed
-            .exports()
-            .iter()
-            .for_each(|name| *exporters.entry(name).or_default() += 1);
+        for name in parsed.exports() {
+            *exporters.entry(name).or_default() += 1;
+        }
         for spirv::Kernel { name, .. } in parsed.kernels() {
             if let Some(first) = kernels.insert(name, index) {
                 return failure(format_args!(
@@ -239,19 +230,12 @@ fn check_linkage(objects: &[Object]) -> Result<()> {
         }
     }
     for name in objects.iter().flat_map(|object| object.parsed.imports()) {
-        match exporters.get(name.as_str()) {
-            Some(1) => {}
-            Some(count) => {
-                return failure(format_args!(
-                    "{name:?} is imported, and {count} objects export it"
-                ));
-            }
-            None => {
-                return failure(format_args!(
-                    "{name:?} is imported, and no object exports it"
-                ));
-            }
-        }
+        let exported = match exporters.get(name.as_str()) {
+            Some(1) => continue,
+            Some(count) => format!("{count} objects export it"),
+            None => "no object exports it".into(),
+        };
+        return failure(format_args!("{name:?} is imported, and {exported}"));
     }
     Ok(())
 }

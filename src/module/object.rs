@@ -59,11 +59,9 @@ impl ModuleOptions {
 
     /// Sets whether the module's kernels can be given buffers above 4 GiB. That makes them slower on
     /// Intel GPUs.
-    pub fn large_buffers(self, large_buffers: bool) -> Self {
-        Self {
-            large_buffers,
-            ..self
-        }
+    pub fn large_buffers(mut self, large_buffers: bool) -> Self {
+        self.large_buffers = large_buffers;
+        self
     }
 
     /// The unit that the driver is given for `code`. `parsed` is `None` for a native binary.
@@ -73,33 +71,19 @@ impl ModuleOptions {
         format: ze_module_format_t,
         parsed: Option<&spirv::Module>,
     ) -> Result<ze::Unit> {
-        let has_variables = parsed
-            .is_some_and(|parsed| parsed.variables().iter().any(|variable| !variable.constant));
-        let added = [
-            (self.large_buffers && parsed.is_some(), LARGE_BUFFERS),
-            (has_variables, VARIABLE_ADDRESSES),
-        ];
-        let added = added
-            .into_iter()
-            .filter_map(|(wanted, flag)| wanted.then_some(flag));
-        let flags = self
-            .flags
-            .split_whitespace()
-            .chain(added)
-            .collect::<Vec<_>>()
-            .join(" ");
-        let flags = CString::new(flags)
+        let variables = parsed.map_or(&[][..], spirv::Module::variables);
+        let mut flags: Vec<_> = self.flags.split_whitespace().collect();
+        flags.extend((self.large_buffers && parsed.is_some()).then_some(LARGE_BUFFERS));
+        flags.extend((variables.iter().any(|each| !each.constant)).then_some(VARIABLE_ADDRESSES));
+        let flags = CString::new(flags.join(" "))
             .map_err(|_| Error::invalid("the compiler's flags contain a zero byte"))?;
         let declared = parsed.map_or(&[][..], spirv::Module::spec_constants);
-        let constants = self
-            .constants
-            .iter()
-            .map(|(id, value)| Ok((*id, widen(*id, value, declared)?)));
+        let widened = |(&id, value): (_, &Vec<u8>)| Ok((id, widen(id, value, declared)?));
         Ok(ze::Unit {
             code,
             format,
             flags,
-            constants: constants.collect::<Result<_>>()?,
+            constants: self.constants.iter().map(widened).collect::<Result<_>>()?,
         })
     }
 }
@@ -163,10 +147,9 @@ impl Object {
         move || {
             let code = code()?;
             let parsed = spirv::Module::parse(&code).map_err(|error| {
-                let kind = if error.kind() == spirv::ErrorKind::Unsupported {
-                    ErrorKind::Unsupported
-                } else {
-                    ErrorKind::Build
+                let kind = match error.kind() {
+                    spirv::ErrorKind::Unsupported => ErrorKind::Unsupported,
+                    _ => ErrorKind::Build,
                 };
                 Error::new(kind, error).during("reading a module")
             })?;

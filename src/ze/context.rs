@@ -11,6 +11,20 @@ use crate::error::{ErrorKind, Result};
 use crate::process;
 
 /// Who destroys a handle that the runtime adopts.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// let (platform, handle) = (device.platform(), raw::context(&device));
+/// // SAFETY: the context has this device, and outlives all use of the adopted one.
+/// let adopted = unsafe {
+///     raw::adopt_context(&platform, handle, &[raw::device(&device)], raw::Ownership::Keep)?
+/// };
+/// drop(adopted);
+/// raw::released(&platform).await;
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Ownership {

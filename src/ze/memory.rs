@@ -11,6 +11,16 @@ use super::{Context, Device, Owned, Ownership};
 use crate::error::{Error, Result};
 
 /// Where a buffer's bytes live.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// let staging = device.alloc_in::<u8>(Memory::Host, 1024).await?;
+/// assert_eq!(staging.memory(), Memory::Host);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias("cudaMemoryType", "usm"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Memory {

@@ -109,11 +109,8 @@ impl<A: Args> Kernel<A> {
 
     /// The kernel's name in its module.
     pub fn name(&self) -> &str {
-        self.bound
-            .function
-            .name
-            .to_str()
-            .expect("it was made from a `str`")
+        let name = &self.bound.function.name;
+        name.to_str().expect("it was made from a `str`")
     }
 
     /// The kernel's properties on the device that its module was built on.
@@ -161,10 +158,8 @@ impl<A: Args> Kernel<A> {
     }
 
     pub(super) fn device_kernel(&self) -> &DeviceKernel {
-        self.bound
-            .function
-            .on_device(&self.home)
-            .expect("a kernel is bound on its own device")
+        let on_home = self.bound.function.on_device(&self.home);
+        on_home.expect("a kernel is bound on its own device")
     }
 
     pub(super) fn new(bound: BoundKernel, home: &Arc<DeviceInner>) -> Self {

@@ -206,6 +206,7 @@ pub unsafe fn adopt_buffer<T: Pod>(
     check_handle(pointer.cast(), "address")?;
     let adopt = || {
         let (device, bytes) = (&device.inner, bytes_of::<T>(len)?);
+        let (context, address) = (&device.context.ze, Address(pointer.cast()));
         device.check()?;
         count_of::<T>(bytes)?;
         if !pointer.is_aligned() {
@@ -214,15 +215,7 @@ pub unsafe fn adopt_buffer<T: Pod>(
             ));
         }
         // SAFETY: the caller's promise.
-        let block = unsafe {
-            ze::Block::adopt(
-                &device.context.ze,
-                &device.ze,
-                Address(pointer.cast()),
-                bytes,
-                ownership,
-            )
-        }?;
+        let block = unsafe { ze::Block::adopt(context, &device.ze, address, bytes, ownership) }?;
         Buffer::over(Region::whole(Allocation::adopt(device, bytes, block)))
     };
     adopt().map_err(|error| error.during("adopting memory"))
@@ -251,10 +244,8 @@ pub unsafe fn adopt_image(
     let bytes = device.check().and_then(|()| desc.check(device.info()))?;
     // SAFETY: the caller's promise.
     let image = unsafe { device.context.ze.adopt(image, ownership) };
-    Ok(Image::over(
-        &Allocation::adopt_image(device, bytes, desc, image),
-        desc,
-    ))
+    let allocation = Allocation::adopt_image(device, bytes, desc, image);
+    Ok(Image::over(&allocation, desc))
 }
 
 /// Adopts a module, whose kernels run only on `device`. As with a native binary, only the number of a
@@ -283,7 +274,7 @@ pub unsafe fn adopt_module(
         |ownership| ze::Module::adopted(unsafe { device.context.ze.adopt(module, ownership) });
     let names = wrap(Ownership::Keep).kernel_names()?;
     let program = Program::adopt(device, wrap(ownership));
-    let inner = ModuleInner::opaque(device, program, names, String::new()).into();
+    let inner = ModuleInner::new(device, program, names, String::new()).into();
     Ok(Module { inner })
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytemuck::Pod;
+use futures_util::TryFutureExt;
 use level_zero_sys::*;
 
 use crate::api::{
@@ -101,28 +102,19 @@ pub fn kernel<A: Args>(kernel: &Kernel<A>) -> ze_kernel_handle_t {
 /// The handle of a sampler on its own device.
 #[doc(alias = "get_native")]
 pub fn sampler(sampler: &Sampler) -> ze_sampler_handle_t {
-    sampler
-        .core
-        .make(&sampler.home)
-        .expect("a sampler is made on its own device")
-        .raw
+    let made = sampler.core.make(&sampler.home);
+    made.expect("a sampler is made on its own device").raw
 }
 
 fn claim<H>(
     region: &Region,
     handle: fn(*mut c_void) -> H,
 ) -> impl Future<Output = Result<Lent<H>>> + Send + use<H> {
-    let claim = HostAccess::new(
-        region,
-        Access::Update,
-        region.allocation.place(&region.allocation.home),
-    );
-    async move {
-        claim.await.map(|claim| Lent {
-            handle: handle(claim.address.0),
-            _loan: Box::new(claim),
-        })
-    }
+    let place = region.allocation.place(&region.allocation.home);
+    HostAccess::new(region, Access::Update, place).map_ok(move |claim| Lent {
+        handle: handle(claim.address.0),
+        _loan: Box::new(claim),
+    })
 }
 
 /// Lends a buffer's address on its own device, once the newest bytes are there and no command uses
@@ -169,12 +161,10 @@ pub fn event(
         process::check()?;
         point.submitted().await;
         point.observe()?;
-        let pin = point
-            .timeline()
-            .and_then(|timeline| timeline.event_ref(point.position()));
-        Ok(pin.map(|pin| Lent {
-            handle: pin.event().raw(),
-            _loan: Box::new(pin),
+        let held = (point.timeline()).and_then(|timeline| timeline.event_ref(point.position()));
+        Ok(held.map(|held| Lent {
+            handle: held.event().raw(),
+            _loan: Box::new(held),
         }))
     }
 }

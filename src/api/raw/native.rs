@@ -125,9 +125,7 @@ impl Command {
                 })
             };
             append(&Append {
-                device: Device {
-                    inner: device.clone(),
-                },
+                device: Device::of(device),
                 list,
                 buffers: those(false).collect(),
                 images: those(true).map(ze_image_handle_t).collect(),

@@ -17,6 +17,21 @@ pub(crate) type Check = Arc<dyn Fn(&LaunchView<'_>) -> bool + Send + Sync>;
 /// A launch, as [`Kernel::only_if`](crate::Kernel::only_if) sees it. Arguments are counted from 0.
 ///
 /// Asking for an argument that is not there, or not of that kind, gives zero and refuses the launch.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let queue = device.queue()?;
+/// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
+/// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// let checked = saxpy.only_if(|launch| {
+///     launch.value::<f32>(0).is_finite() && launch.end() <= launch.len(1).min(launch.len(2))
+/// });
+/// assert!(queue.launch(&checked, 2, (f32::NAN, &x, &y)).await.is_err());
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
 pub struct LaunchView<'a> {
     grid: &'a Grid,
     arguments: &'a [Argument<'a>],

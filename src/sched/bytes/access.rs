@@ -7,6 +7,16 @@ use smallvec::SmallVec;
 use crate::sched::Timeline;
 
 /// What a command does with some bytes.
+///
+/// ```
+/// # use async_ze::*;
+/// # futures::executor::block_on(async {
+/// # let device = async_ze::Device::best()?;
+/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
+/// let copy = raw::Command::new().buffer(&x, raw::Access::Read).buffer(&y, raw::Access::Write);
+/// # Ok::<(), async_ze::Error>(()) }).unwrap();
+/// ```
+#[doc(alias = "access_mode")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Access {
