@@ -5,8 +5,6 @@
 
 use std::ffi::c_int;
 
-use parking_lot::Mutex;
-
 use super::capture::Relaxed;
 use super::device::Device;
 use super::library::{self, Handle, ask, call};
@@ -69,19 +67,6 @@ impl Drop for Entered {
     }
 }
 
-/// Every live [`RawStream`], of all devices.
-static STREAMS: Mutex<Vec<(Context, Handle<CUstream>)>> = Mutex::new(Vec::new());
-
-/// Whether no stream of the engine has work in flight just now.
-pub(super) fn all_streams_idle() -> bool {
-    STREAMS.lock().iter().all(|(context, stream)| {
-        // SAFETY: a stream leaves the list before it is destroyed.
-        let query = || unsafe { (library::get().cuStreamQuery)(stream.0) };
-        let query = || library::ready(query(), "cuStreamQuery");
-        context.enter().and_then(|_entered| query()).unwrap_or(true)
-    })
-}
-
 /// An owned stream that never synchronises with CUDA's default one.
 pub(super) struct RawStream {
     context: Context,
@@ -103,7 +88,6 @@ impl RawStream {
         let flags = CU_STREAM_NON_BLOCKING.0;
         // SAFETY: the call only writes its answer.
         let handle = Handle(unsafe { ask!(cuStreamCreateWithPriority(_, flags, priority)) }?);
-        STREAMS.lock().push((context, handle));
         Ok(Self { context, handle })
     }
 
@@ -124,7 +108,6 @@ impl RawStream {
 
 impl Drop for RawStream {
     fn drop(&mut self) {
-        STREAMS.lock().retain(|(_, stream)| *stream != self.handle);
         // SAFETY: nothing else has the handle now, and CUDA lets pending work finish.
         let destroy = || unsafe { call!(cuStreamDestroy_v2(self.raw())) };
         self.context.release(destroy);

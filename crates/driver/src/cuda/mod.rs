@@ -4,6 +4,7 @@
 //! starts at its first use, and is never ended. After a kernel faults, CUDA fails every call until
 //! the process ends, so the loss is permanent and covers all GPUs.
 
+mod activity;
 mod capture;
 mod clock;
 mod compiler;

@@ -1,7 +1,9 @@
 //! Streams as CUDA streams.
 
 use std::ptr::null_mut;
+use std::sync::Arc;
 
+use super::activity::WatchedStream;
 use super::context::RawStream;
 use super::event::CudaEvent;
 use super::gpu::Gpu;
@@ -14,14 +16,14 @@ use crate::engine::{EngineEvent, Graph, Launch, Priority, Result, Stream, Transf
 
 pub(super) struct CudaStream {
     gpu: &'static Gpu,
-    stream: RawStream,
+    stream: Arc<WatchedStream>,
 }
 
 impl CudaStream {
     pub fn new(gpu: &'static Gpu, priority: Priority) -> Result<Self> {
         Ok(Self {
             gpu,
-            stream: RawStream::new(gpu.context, priority)?,
+            stream: WatchedStream::new(RawStream::new(gpu.context, priority)?),
         })
     }
 
@@ -39,7 +41,7 @@ impl CudaStream {
             blockDimY: kernel.group_size[1],
             blockDimZ: kernel.group_size[2],
             sharedMemBytes: kernel.dynamic_local,
-            hStream: self.stream.raw(),
+            hStream: self.stream.inner.raw(),
             attrs: null_mut(),
             numAttrs: 0,
         };
@@ -54,13 +56,15 @@ impl Stream for CudaStream {
     unsafe fn launch(&mut self, launch: &Launch) -> Result<()> {
         let _entered = self.gpu.context.enter_to_submit()?;
         // SAFETY: the context was entered above, and the rest is the caller's promise.
-        program::dispatch(launch, |kernel| unsafe { self.run(&kernel) })
+        let launched = program::dispatch(launch, |kernel| unsafe { self.run(&kernel) });
+        self.stream.note_work();
+        launched
     }
 
     unsafe fn transfer(&mut self, transfer: &Transfer) -> Result<()> {
         let _entered = self.gpu.context.enter()?;
-        let stream = self.stream.raw();
-        operation::lower(self.gpu, transfer, |operation| match operation {
+        let stream = self.stream.inner.raw();
+        let submitted = operation::lower(self.gpu, transfer, |operation| match operation {
             // SAFETY: the context was entered above, and the rest is the caller's promise.
             Operation::Kernel(kernel) => unsafe { self.run(&kernel) },
             // SAFETY: the caller's promise.
@@ -69,26 +73,30 @@ impl Stream for CudaStream {
             },
             // SAFETY: as for a copy.
             Operation::Region(region) => unsafe { call!(cuMemcpy3DAsync_v2(&region, stream)) },
-        })
+        });
+        self.stream.note_work();
+        submitted
     }
 
     unsafe fn replay(&mut self, graph: &dyn Graph) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { downcast::<CudaGraph>(graph).launch(&self.stream) }
+        let launched = unsafe { downcast::<CudaGraph>(graph).launch(&self.stream.inner) };
+        self.stream.note_work();
+        launched
     }
 
     fn wait(&mut self, event: &dyn EngineEvent) -> Result<()> {
         let event = downcast::<CudaEvent>(event).raw();
         let _entered = self.gpu.context.enter_to_submit()?;
         // SAFETY: both handles are live.
-        unsafe { call!(cuStreamWaitEvent(self.stream.raw(), event, 0)) }
+        unsafe { call!(cuStreamWaitEvent(self.stream.inner.raw(), event, 0)) }
     }
 
     fn begin(&mut self, event: &dyn EngineEvent) -> Result<()> {
-        downcast::<CudaEvent>(event).begin(&self.stream)
+        downcast::<CudaEvent>(event).begin(&self.stream.inner)
     }
 
     fn record(&mut self, event: &dyn EngineEvent) -> Result<()> {
-        downcast::<CudaEvent>(event).record(&self.stream)
+        downcast::<CudaEvent>(event).record(&self.stream.inner)
     }
 }

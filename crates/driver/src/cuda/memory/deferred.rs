@@ -6,7 +6,8 @@
 
 use parking_lot::Mutex;
 
-use crate::cuda::context::{self, Context};
+use crate::cuda::activity;
+use crate::cuda::context::Context;
 use crate::cuda::library::{Handle, call};
 use crate::cuda::sys::CUmodule;
 use crate::engine::Address;
@@ -44,7 +45,7 @@ pub unsafe fn release(resource: Resource) {
     let mut waiting = WAITING.lock();
     waiting.push(resource);
     let weight = |resource: &Resource| resource.size.max(LEAST);
-    if waiting.iter().map(weight).sum::<usize>() <= LIMIT && !context::all_streams_idle() {
+    if waiting.iter().map(weight).sum::<usize>() <= LIMIT && !activity::all_idle() {
         return;
     }
     let mut room = KEPT;
