@@ -214,7 +214,7 @@ impl Grid {
 
     /// Checks that a kernel can be launched on this grid, which is not empty (C35: a launch is a
     /// 32-bit count of whole groups that fit the kernel).
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, kernel: &KernelInfo, device: &ComputeInfo) -> Result<()> {
         match self.fixed_group(kernel) {
             Some(group) => self.shape_with(group, kernel, device).map(drop),

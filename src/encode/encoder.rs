@@ -229,7 +229,7 @@ impl Encoder<'_> {
     }
 
     /// Ends the command. One that had nothing to append still waits and signals.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self) -> Result<()> {
         if !(self.signal.is_null() && self.writer.waits.is_empty()) {
             self.append_barrier()?;

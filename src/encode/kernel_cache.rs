@@ -48,7 +48,7 @@ pub(crate) struct KernelState {
 
 /// Calls `set` unless `current` is `wanted` already. After a failure the setting counts as unknown
 /// (C35: Intel's driver accepts a refused size the second time).
-#[inline]
+#[inline(always)]
 fn update<T: PartialEq + Copy>(
     current: &mut Option<T>,
     wanted: T,
@@ -63,7 +63,7 @@ fn update<T: PartialEq + Copy>(
 }
 
 impl KernelState {
-    #[inline]
+    #[inline(always)]
     pub fn set_argument<'a>(
         &mut self,
         index: usize,

@@ -86,7 +86,7 @@ impl Submitter {
     }
 
     /// Rule 5: starts a feeder if the backlog has waited for the position that was just published.
-    #[inline]
+    #[inline(always)]
     pub(super) fn resume(self: &Arc<Self>, device: &Arc<DeviceInner>) {
         if self.backlog.resume(&self.list.timeline) {
             self.start_feeder(device);

@@ -258,10 +258,10 @@ impl Command for Launch<'_> {
                     .map_err(|error| error.during(self.kernel.argument(index)))?;
             }
         }
-        self.kernel
-            .checks
-            .iter()
-            .try_for_each(|check| self.view().judge(check))
+        for check in &self.kernel.checks {
+            self.view().judge(check)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]

@@ -111,7 +111,7 @@ impl<'a> LaunchView<'a> {
         T::zeroed()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn judge(&self, check: &Check) -> Result<()> {
         match (catch_panic(|| check(self)), self.mistake.get()) {
             (Ok(true), None) => Ok(()),

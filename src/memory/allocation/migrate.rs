@@ -3,6 +3,7 @@
 //! A migration is a task that waits for the bytes to be final, and only then uses the devices'
 //! internal queues. So those queues never wait for user code.
 
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
@@ -18,7 +19,9 @@ use crate::ze::Memory;
 
 /// Migrations that start when this is dropped. No lock may be held then.
 #[derive(Default)]
-pub(crate) struct Migrations(Vec<(Arc<Allocation>, Arc<DeviceInner>, MigrationRequest)>);
+pub(crate) struct Migrations(ManuallyDrop<Vec<Migration>>);
+
+type Migration = (Arc<Allocation>, Arc<DeviceInner>, MigrationRequest);
 
 impl Migrations {
     /// Takes over the migrations that were found for a use of `allocation` on `device`.
@@ -40,7 +43,7 @@ impl Migrations {
 
     #[cold]
     fn start(&mut self) {
-        for (allocation, device, request) in self.0.drain(..) {
+        for (allocation, device, request) in std::mem::take(&mut *self.0) {
             let platform = device.platform();
             let migrate = async move {
                 let (range, to) = (request.range, request.to);
@@ -63,6 +66,7 @@ impl Migrations {
 impl Drop for Migrations {
     #[inline]
     fn drop(&mut self) {
+        // An empty list has never allocated, so an enqueue pays for this one comparison.
         if !self.0.is_empty() {
             self.start();
         }

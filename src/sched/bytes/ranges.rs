@@ -51,6 +51,9 @@ impl<T: Clone> RangeMap<T> {
 
     /// Visits the runs of a non-empty `range` in order, splitting those that it cuts.
     pub fn visit(&mut self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, &mut T)) {
+        if self.tail.is_empty() && range == self.everything() {
+            return visit(range, &mut self.head);
+        }
         self.split(range.start);
         self.split(range.end);
         let head = (range.start == 0).then_some((0, &mut self.head));

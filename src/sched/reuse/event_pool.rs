@@ -59,7 +59,7 @@ impl Drop for EventPool {
 }
 
 impl EventPool {
-    #[inline]
+    #[inline(always)]
     fn node(&self, id: u32) -> &Node {
         let shifted = id + FIRST_BLOCK;
         let block = shifted.ilog2() - FIRST_BLOCK.ilog2();
@@ -108,7 +108,7 @@ impl EventPool {
     /// # Safety
     ///
     /// The caller owns those references, and does not use the events afterwards.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn release(&self, ids: impl Iterator<Item = EventId>) {
         let (mut head, mut tail) = (END, None);
         for EventId(id) in ids {
@@ -192,7 +192,7 @@ impl EventAllocator {
     }
 
     /// [Reserves](Self::reserve) an unsignalled event, and takes it.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<EventId> {
         self.reserve(create)?;
         let id = self.chain;

@@ -85,6 +85,7 @@ impl Timeline {
         Retired { woke, ..retired }
     }
 
+    #[inline(always)]
     fn advance(&self, retirer: &mut Retirer, most_copied: usize) -> Result<(Retired, Wakeups)> {
         let Some(events) = &retirer.events else {
             return Ok(Default::default());

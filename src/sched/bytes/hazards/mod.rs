@@ -139,12 +139,17 @@ impl Hazards {
         point: Option<&SyncPoint>,
         displace: &mut dyn FnMut(Range<usize>, Places),
     ) {
+        let mut runs = 0;
         self.runs.visit(range.clone(), |part, run| {
             if !run.is_only_at(place) {
                 displace(part, run.places());
             }
+            run.written_by(point, place);
+            runs += 1;
         });
-        self.runs.unite(range.clone()).written_by(point, place);
+        if runs > 1 {
+            self.runs.unite(range.clone());
+        }
         self.wide.forget(range);
     }
 

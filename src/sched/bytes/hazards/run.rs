@@ -126,8 +126,9 @@ impl Run {
     }
 
     pub fn places(&self) -> Places {
-        let copies = self.copies.iter().map(|(place, _)| *place);
-        std::iter::once(self.place).chain(copies).collect()
+        let mut places = Places::from_elem(self.place, 1);
+        (self.copies.iter()).for_each(|(place, _)| places.push(*place));
+        places
     }
 
     /// Replaces the places, of which there is at least one. No migration may be under way.
