@@ -13,14 +13,14 @@ pub(crate) use std::sync::{
 };
 
 #[cfg(loom)]
-pub(crate) use crate::fakes::sync::{OnceLock, Parker, now};
+pub(crate) use crate::fakes::{
+    atomic::{AtomicBool, AtomicU32, AtomicU64},
+    sync::{OnceLock, Parker, now},
+};
 #[cfg(loom)]
 use loom::sync as locks;
 #[cfg(loom)]
-pub(crate) use loom::{
-    cell::UnsafeCell,
-    sync::atomic::{AtomicBool, AtomicU32, AtomicU64, fence},
-};
+pub(crate) use loom::{cell::UnsafeCell, sync::atomic::fence};
 #[cfg(not(loom))]
 pub(crate) use native::{Parker, UnsafeCell, now};
 

@@ -1,6 +1,7 @@
 //! Stand-ins for the modules that the queues import. Each has the name of the module that it
 //! replaces, and includes those of its files that take part in the protocol.
 
+pub mod atomic;
 pub mod device;
 pub mod diag;
 pub mod encode;

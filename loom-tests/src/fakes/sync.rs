@@ -2,11 +2,10 @@
 
 use std::cell::Cell;
 
-use loom::sync::atomic::{AtomicBool, AtomicU64};
 use loom::sync::{Condvar, Mutex};
 
 use crate::sched::{LONGEST_SLEEP, SPIN};
-use crate::sync::{Acquire, Nanos, Release};
+use crate::sync::{Acquire, AtomicBool, AtomicU64, Nanos, Release};
 
 thread_local! {
     // Loom runs all of a model's threads on one of the system's.

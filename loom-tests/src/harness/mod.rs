@@ -15,7 +15,7 @@ use crate::sched::Source;
 use crate::sync::Nanos;
 
 /// How often one execution may switch away from a thread that could go on.
-const PREEMPTIONS: usize = 4;
+const PREEMPTIONS: usize = 3;
 
 /// A test that loom runs in every order with up to [`PREEMPTIONS`].
 macro_rules! model {

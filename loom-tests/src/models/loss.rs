@@ -34,15 +34,17 @@ model! {
 }
 
 model! {
-    /// Fails if a lost timeline can still retire.
+    /// Fails if a timeline is lost without the retiring role.
     fn a_command_that_is_submitted_and_retired_meanwhile_has_one_result_for_good() {
         let queue = Queue::new();
         let loser = lose(queue.timeline.health());
-        let point = queue.run();
+        let (point, timeline) = (queue.run(), queue.timeline.clone());
+        let retirer = spawn(move || timeline.retire());
         Task::block_on(point.complete());
         let outcome = || (point.result().is_ok(), point.has_passed());
         let first = outcome();
         loser.join().unwrap();
+        retirer.join().unwrap();
         queue.timeline.retire();
         assert_eq!(outcome(), first);
     }

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use loom::sync::atomic::AtomicU64;
-
 use crate::harness::{Queue, Task, TestCommand, model, slow_device, spawn};
 use crate::rt::reactor;
 use crate::sched::Source;
-use crate::sync::Nanos;
+use crate::sync::{AtomicU64, Nanos};
 
 /// Runs the reactor beside `work`, and then shuts it down.
 fn with_reactor(work: impl FnOnce()) {

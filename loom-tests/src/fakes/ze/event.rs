@@ -5,11 +5,10 @@ use std::sync::{Arc, Weak};
 
 use level_zero_sys::ze_event_handle_t;
 use loom::cell::UnsafeCell;
-use loom::sync::atomic::AtomicBool;
 
 use super::{Context, Device};
 use crate::error::Result;
-use crate::sync::{Acquire, Relaxed, Release};
+use crate::sync::{Acquire, AtomicBool, Relaxed, Release};
 
 thread_local! {
     // Loom runs all of a model's threads on one of the system's.
