@@ -3,7 +3,7 @@
 //! After a panic in the middle of a queue's work, nothing proves what its device has been given. So
 //! whoever contains a panic loses the context, which fails its waiters and leaks what is in flight.
 
-use std::task::Poll;
+use futures_util::FutureExt;
 
 use crate::error::Result;
 
@@ -22,12 +22,11 @@ fn describe(payload: Box<dyn std::any::Any + Send>) -> crate::error::Error {
 
 /// Like [`contain`], for every poll of a future.
 pub(crate) async fn contain_async<T>(future: impl Future<Output = T>) -> Result<T> {
-    let mut future = std::pin::pin!(future);
-    std::future::poll_fn(|cx| match contain(|| future.as_mut().poll(cx)) {
-        Ok(polled) => polled.map(Ok),
-        Err(error) => Poll::Ready(Err(error)),
-    })
-    .await
+    if cfg!(loom) {
+        return Ok(future.await);
+    }
+    let caught = std::panic::AssertUnwindSafe(future).catch_unwind();
+    caught.await.map_err(describe)
 }
 
 /// Places where this crate's unit tests make the runtime panic. Any other build has no such code.

@@ -128,7 +128,7 @@ impl<T: Pod> Buffer<T> {
     /// # Errors
     ///
     /// `InvalidArgument` if the box is not within the shape or the shape within the buffer, or if
-    /// one of its slices spans 4 GiB.
+    /// one two-dimensional slice of the box spans 4 GiB or more.
     pub fn rect<const N: usize>(
         &self,
         shape: [usize; N],

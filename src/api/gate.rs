@@ -86,7 +86,7 @@ impl Gate {
         let open = async move {
             let mut future = Box::pin(future);
             let polled = AssertUnwindSafe(&mut future).catch_unwind().await;
-            // The future is dropped apart from its poll, because a panic during an unwinding aborts.
+            // The drop is caught separately. If it panicked while a poll unwinds, the process would abort.
             let dropped = catch_panic(|| drop(future));
             let result = polled.map_err(Error::from_panic).and(dropped);
             self.resolve(result.map_err(|error| error.during("gate, whose future")));

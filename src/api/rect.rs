@@ -77,7 +77,7 @@ impl<T: Pod> BufferRect<T> {
         let (size, row) = (size_of::<T>(), shape[0] * size_of::<T>());
         let offset = |[x, y, z]: [usize; 3]| x * size + (y + z * shape[1]) * row;
         let last = std::array::from_fn(|axis| origin[axis] + extent[axis] - 1);
-        // A single slice never uses its pitch, so it gets the least one, which is the likeliest to fit.
+        // A single slice never uses its pitch, so it gets the smallest, lest it exceed 32 bits.
         let slice = row * if extent[2] == 1 { extent[1] } else { shape[1] };
         let narrow = |bytes: usize| {
             u32::try_from(bytes).map_err(|_| {

@@ -47,7 +47,8 @@ impl Drop for Presence {
 }
 
 impl HostAccess {
-    /// Claims `region`, and resolves once its newest bytes are at `place` and undisturbed.
+    /// Claims `region`, and resolves once its newest bytes are at `place` and no conflicting
+    /// command uses them.
     pub fn new(
         region: &Region,
         access: Access,

@@ -49,7 +49,7 @@ impl ModuleOptions {
         self
     }
 
-    /// Sets a specialisation constant to a value of its own width. A boolean is a `u8`.
+    /// Sets a specialisation constant. `T` must have the constant's width. A boolean is a `u8`.
     #[doc(alias = "set_specialization_constant")]
     pub fn constant<T: Pod>(mut self, id: u32, value: T) -> Self {
         self.constants

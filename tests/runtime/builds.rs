@@ -59,8 +59,8 @@ fn more_modules_at_once_than_the_pool_has_threads_starve_nobody() {
     let ways: [&dyn Fn() -> LocalBoxFuture<'static, _>; 3] = [
         &|| device.module(spirv!("basic")).boxed_local(),
         &|| device.link(&[&object]).boxed_local(),
-        // SAFETY: the driver has just made the binary.
         &|| {
+            // SAFETY: the driver has just made the binary.
             unsafe { device.module_from_native(binary.clone(), ModuleOptions::new()) }.boxed_local()
         },
     ];

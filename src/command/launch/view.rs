@@ -128,7 +128,7 @@ impl fmt::Debug for LaunchView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let grid = self.grid();
         write!(f, "the grid {:?} from {:?}", grid.size(), grid.start())?;
-        let parameters = self.arguments.iter().zip(&*self.parameters);
+        let parameters = self.arguments.iter().zip(self.parameters);
         for (index, (argument, Parameter { name, show })) in parameters.enumerate() {
             match (argument.0, name) {
                 (Passed::Sampler(_), _) => Ok(()),
