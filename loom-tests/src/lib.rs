@@ -1,6 +1,6 @@
 //! Loom models of the queues and the scheduling that ship: `cargo test -p loom-tests --release`.
 //!
-//! This crate compiles the runtime's own files against [`fakes`] of what lies beneath them. Each
+//! This crate compiles the runtime's own files against `fakes` of what lies beneath them. Each
 //! model says which step of the source it fails without, and `scripts/weaken-models` proves that by
 //! making the changes in `weakenings.toml`.
 

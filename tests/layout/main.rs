@@ -21,11 +21,11 @@ struct Layout {
 const RUNTIME: Layout = Layout {
     folder: "src",
     layers: &[
+        "sync",
         "epoch",
         "error",
         "process",
         "panics",
-        "sync",
         "log",
         "settings",
         "info",
