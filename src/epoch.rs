@@ -23,7 +23,6 @@ static ADVANCING: std::sync::Mutex<()> = std::sync::Mutex::new(());
 pub(crate) struct Epoch(u64);
 
 impl Epoch {
-    #[inline]
     pub fn now() -> Self {
         Self(NOW.load(Acquire))
     }

@@ -31,12 +31,10 @@ pub(crate) fn stop(reason: Stop) {
     STATE.store(reason as u8, SeqCst);
 }
 
-#[inline]
 pub(crate) fn has_stopped() -> bool {
     STATE.load(Relaxed) != 0
 }
 
-#[inline]
 pub(crate) fn is_forked() -> bool {
     STATE.load(Relaxed) == Stop::Forked as u8
 }

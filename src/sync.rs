@@ -35,7 +35,6 @@ thread_local! {
     pub(crate) static LOCKS: Cell<u64> = const { Cell::new(0) };
 }
 
-#[inline]
 fn count_lock() {
     #[cfg(all(test, not(loom)))]
     LOCKS.set(LOCKS.get() + 1);
@@ -51,13 +50,11 @@ impl<T> Mutex<T> {
         Self(locks::Mutex::new(value))
     }
 
-    #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
         count_lock();
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    #[inline]
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         count_lock();
         match self.0.try_lock() {
@@ -78,7 +75,6 @@ pub(crate) struct NoUserCode {
 }
 
 impl NoUserCode {
-    #[inline]
     pub fn enter() -> Self {
         Self {
             was_barred: BARS_USER_CODE.replace(true),
@@ -91,7 +87,6 @@ impl NoUserCode {
 }
 
 impl Drop for NoUserCode {
-    #[inline]
     fn drop(&mut self) {
         BARS_USER_CODE.set(self.was_barred);
     }

@@ -128,19 +128,16 @@ impl Event {
         })
     }
 
-    #[inline]
     pub(super) fn point(&self) -> &SyncPoint {
         self.wait.point()
     }
 
-    #[inline]
     pub(super) fn of(point: SyncPoint) -> Self {
         Self {
             wait: point.awaited(None),
         }
     }
 
-    #[inline]
     pub(super) fn receiving(enqueued: Enqueued) -> Self {
         Self {
             wait: enqueued.point.awaited(Some(enqueued.duration_keys)),

@@ -77,7 +77,6 @@ impl Queue {
     /// ```
     #[doc(alias("cudaLaunchKernel", "cuLaunchKernel", "parallel_for"))]
     #[doc(alias = "single_task")]
-    #[inline]
     pub fn launch<A: Args>(
         &self,
         kernel: &Kernel<A>,
@@ -411,7 +410,6 @@ impl Queue {
     }
 
     /// The events that a command waits for, if the command is not one of two parts.
-    #[inline]
     fn order(&self) -> (&[SyncPoint], Part) {
         (&self.after, Part::Whole)
     }

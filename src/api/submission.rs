@@ -43,7 +43,6 @@ pub struct Submission<T> {
 type Output<T> = Box<dyn FnOnce() -> Result<T> + Send + Sync>;
 
 impl Submission<()> {
-    #[inline]
     pub(super) fn plain(receipt: Enqueued) -> Self {
         // A closure that holds nothing is boxed without an allocation.
         Self::yielding(receipt, || Ok(()))
@@ -51,7 +50,6 @@ impl Submission<()> {
 }
 
 impl<T> Submission<T> {
-    #[inline]
     pub(super) fn yielding(
         receipt: Enqueued,
         output: impl FnOnce() -> Result<T> + Send + Sync + 'static,
@@ -93,7 +91,6 @@ impl<T> Submission<T> {
     /// queue.finish().await?;
     /// # Ok::<(), async_ze::Error>(()) }).unwrap();
     /// ```
-    #[inline]
     pub fn detach(self) {}
 
     /// Blocks this thread until the command has ended, and returns its result.

@@ -45,7 +45,6 @@ mod sealed {
 }
 
 impl From<usize> for Grid {
-    #[inline]
     fn from(x: usize) -> Self {
         Self {
             dimensions: 1,
@@ -55,7 +54,6 @@ impl From<usize> for Grid {
 }
 
 impl From<[usize; 2]> for Grid {
-    #[inline]
     fn from([x, y]: [usize; 2]) -> Self {
         Self {
             dimensions: 2,
@@ -65,7 +63,6 @@ impl From<[usize; 2]> for Grid {
 }
 
 impl From<[usize; 3]> for Grid {
-    #[inline]
     fn from(size: [usize; 3]) -> Self {
         Self {
             size,
@@ -130,13 +127,11 @@ pub(super) struct Shape {
 
 impl Grid {
     /// A grid of this many work-items.
-    #[inline]
     pub fn new(size: impl Into<Self>) -> Self {
         size.into()
     }
 
     /// Sets the work-items of one group, which must divide the grid in each dimension.
-    #[inline]
     pub fn group(self, size: impl Extent) -> Self {
         Self {
             group: Some(size.into().size),
@@ -146,7 +141,6 @@ impl Grid {
 
     /// Sets the global id of the first work-item. Any but zero needs
     /// [`Feature::GlobalOffset`](crate::Feature::GlobalOffset).
-    #[inline]
     pub fn offset(self, offset: impl Extent) -> Self {
         let Self {
             size: mut origin,
@@ -158,13 +152,11 @@ impl Grid {
     }
 
     /// The work-items in each dimension; 1 in those that were not given.
-    #[inline]
     pub fn size(&self) -> [usize; 3] {
         self.size
     }
 
     /// The lowest global id in each dimension.
-    #[inline]
     pub fn start(&self) -> [usize; 3] {
         self.origin
     }
@@ -176,26 +168,22 @@ impl Grid {
     }
 
     /// The work-items of one group, if that was set.
-    #[inline]
     pub fn group_size(&self) -> Option<[usize; 3]> {
         self.group
     }
 
-    #[inline]
     pub(crate) fn items(&self) -> u64 {
         self.size
             .iter()
             .fold(1, |items, size| items.saturating_mul(*size as u64))
     }
 
-    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.size[0] == 0 || self.size[1] == 0 || self.size[2] == 0
     }
 
     /// A key that is equal for grids of the same size, group and offset. `usize::MAX` stands for no
     /// group, since no valid one is that large.
-    #[inline]
     pub(super) fn key(&self) -> GridKey {
         [
             self.size,
@@ -205,7 +193,6 @@ impl Grid {
     }
 
     /// The group that the launch or the kernel asks for.
-    #[inline]
     fn fixed_group(&self, kernel: &KernelInfo) -> Option<[usize; 3]> {
         self.group.or(kernel
             .required_group
@@ -223,7 +210,6 @@ impl Grid {
     }
 
     /// The grid as the driver takes it. If no group is fixed, `suggest` picks one for a size.
-    #[inline]
     pub(super) fn shape(
         &self,
         kernel: &KernelInfo,
@@ -237,7 +223,6 @@ impl Grid {
         self.shape_with(group, kernel, device)
     }
 
-    #[inline]
     pub(crate) fn suggested_group(
         &self,
         suggest: impl FnOnce([u32; 3]) -> Result<[u32; 3]>,
@@ -258,13 +243,11 @@ impl Grid {
         Ok(suggest(size)?.map(|size| size as usize))
     }
 
-    #[inline]
     fn narrow_offset(&self) -> Result<[u32; 3]> {
         narrow(self.origin, [u32::MAX; 3])
             .ok_or_else(|| self.refusal("has an offset beyond 32 bits"))
     }
 
-    #[inline]
     fn shape_with(
         &self,
         group: [usize; 3],
@@ -317,7 +300,6 @@ impl Grid {
     }
 }
 
-#[inline]
 fn narrow(values: [usize; 3], most: [u32; 3]) -> Option<[u32; 3]> {
     (0..3)
         .all(|axis| values[axis] <= most[axis] as usize)

@@ -200,7 +200,6 @@ pub(crate) struct PooledBlock {
 }
 
 impl PooledBlock {
-    #[inline]
     pub fn address(&self) -> Address {
         self.address
     }

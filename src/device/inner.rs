@@ -92,17 +92,14 @@ impl DeviceInner {
         self.evictions.add(Arc::downgrade(object) as _);
     }
 
-    #[inline]
     pub fn info(&self) -> &DeviceInfo {
         &self.ze.info
     }
 
-    #[inline]
     pub fn platform(&self) -> &'static PlatformInner {
         self.context.platform
     }
 
-    #[inline]
     pub fn shares_context(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.context, &other.context)
     }

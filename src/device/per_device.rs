@@ -44,7 +44,6 @@ impl<T> Default for PerDevice<T> {
 }
 
 impl<T> PerDevice<T> {
-    #[inline]
     fn find(&self, device: u32) -> Option<&Node<T>> {
         let mut node = self.first.get()?;
         while node.device.load(Acquire) != device {
@@ -53,7 +52,6 @@ impl<T> PerDevice<T> {
         Some(node)
     }
 
-    #[inline]
     pub fn get<'a>(&'a self, device: &'a DeviceInner) -> Option<&'a T> {
         // SAFETY: the device is not gone while it is borrowed, so nobody writes its entry.
         unsafe { &*self.find(device.id)?.value.get() }.as_ref()

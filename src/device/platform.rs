@@ -88,7 +88,6 @@ impl<T: Send> OnPool<T> {
 impl<T: Send> Deref for OnPool<T> {
     type Target = T;
 
-    #[inline]
     fn deref(&self) -> &T {
         self.0.as_ref().expect("only the drop takes it")
     }

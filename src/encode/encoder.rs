@@ -79,7 +79,6 @@ impl ListWriter {
     }
 
     /// What the commands since the last call have to keep, if anything.
-    #[inline]
     pub fn take_in_flight(&mut self) -> Option<InFlight> {
         self.in_flight.take()
     }
@@ -99,13 +98,11 @@ pub(crate) struct Encoder<'a> {
 
 impl Encoder<'_> {
     /// How many appends of the command the driver has taken.
-    #[inline]
     pub fn appends(&self) -> u32 {
         self.appends
     }
 
     /// What is kept until the device is past the command.
-    #[inline]
     pub fn in_flight(&mut self) -> &mut InFlight {
         &mut self.writer.in_flight
     }
@@ -140,7 +137,6 @@ impl Encoder<'_> {
     }
 
     /// Makes the command's last append, which is a copy or a fill.
-    #[inline]
     pub fn transfer(
         &mut self,
         append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
@@ -248,7 +244,6 @@ impl Encoder<'_> {
     }
 
     /// Has the command signal `event`, after its timer if it has one.
-    #[inline]
     pub fn signal(&mut self, event: &ze::Event) {
         self.signal = event.of_command().raw();
         if self.signal != event.raw() {

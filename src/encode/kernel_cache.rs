@@ -89,7 +89,6 @@ impl KernelState {
         Ok(())
     }
 
-    #[inline]
     pub fn groups_for(&self, grid: &GridKey) -> Option<[u32; 3]> {
         let (set, groups) = self.grid.as_ref()?;
         // `==` would call `memcmp`, which costs more than this.
@@ -113,7 +112,6 @@ impl KernelState {
         Ok(())
     }
 
-    #[inline]
     pub fn set_indirect_access(&mut self, flags: ze_kernel_indirect_access_flags_t) -> Result<()> {
         update(&mut self.indirect, flags, |flags| {
             self.handle.set_indirect_access(flags)
@@ -121,7 +119,6 @@ impl KernelState {
     }
 
     /// The driver's choice of group for a grid of this size, which is not empty.
-    #[inline]
     pub fn suggest_group(&mut self, size: [u32; 3]) -> Result<[u32; 3]> {
         if self.suggestion.0 != size {
             self.suggestion = (size, self.handle.suggest_group(size)?);

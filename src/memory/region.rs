@@ -36,13 +36,11 @@ impl Region {
     }
 
     /// Whether the region starts at a multiple of `align`, which is a power of two.
-    #[inline]
     pub fn is_aligned(&self, align: usize) -> bool {
         (self.range.start | self.allocation.align) & (align - 1) == 0
     }
 
     /// Where commands on `device` find the region. This is null for an empty one.
-    #[inline]
     pub fn address(&self, device: &Arc<DeviceInner>) -> Address {
         if self.range.is_empty() {
             Address::default()
@@ -52,7 +50,6 @@ impl Region {
     }
 
     /// The use of the region by a command, or `None` if the region is empty.
-    #[inline]
     pub fn used(&self, access: Access) -> Option<Use<'_>> {
         (!self.range.is_empty()).then(|| Use {
             allocation: &self.allocation,

@@ -46,7 +46,6 @@ impl Function {
         }
     }
 
-    #[inline]
     pub fn on_device<'a>(&'a self, device: &'a DeviceInner) -> Option<&'a DeviceKernel> {
         self.devices.get(device)
     }

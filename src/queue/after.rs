@@ -48,7 +48,6 @@ impl AfterEvents {
 impl Deref for AfterEvents {
     type Target = [SyncPoint];
 
-    #[inline]
     fn deref(&self) -> &[SyncPoint] {
         &self.0
     }

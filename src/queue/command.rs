@@ -160,7 +160,6 @@ pub(crate) struct Cost {
 
 impl Cost {
     /// The cost of one append, which takes about as long as others with an equal `work`.
-    #[inline]
     pub fn of(work: impl Hash) -> Self {
         Self {
             duration_key: rustc_hash::FxBuildHasher.hash_one(work) as u32,

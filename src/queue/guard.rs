@@ -35,7 +35,6 @@ impl SubmitGuard<'_> {
     }
 
     /// Whether an append can be made now, without blocking.
-    #[inline]
     pub(super) fn is_clear(&self) -> bool {
         !self.device.ze.driver.may_stall()
             && self.list.timeline.has_room(self.position())

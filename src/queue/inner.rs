@@ -1,7 +1,8 @@
 //! The inside of a queue, and the enqueue: check, admit (rule 1), and then attempt or defer.
 //!
 //! A warm enqueue takes one lock and allocates nothing. A driver's launch evicts this code from the
-//! processor's caches, so that path is inlined into one straight run.
+//! processor's caches, so that path is inlined into one straight run. Add an `#[inline]` or a
+//! `#[cold]` to it only if callgrind's count of instructions shows a gain.
 
 use std::sync::Arc;
 
@@ -87,7 +88,6 @@ impl QueueInner {
         })
     }
 
-    #[inline]
     pub fn list(&self) -> &ImmediateList {
         &self.submitter.list
     }
@@ -112,11 +112,14 @@ impl QueueInner {
             Ok(Err(error)) => return self.refuse(&command, part, &error),
             Err(panic) => return self.survive(&panic, device, &command, admitted),
         };
-        let Admitted {
+        let Some(Admitted {
             admission,
             duration_keys,
             record,
-        } = admitted.expect("a command that is not refused is admitted");
+        }) = admitted
+        else {
+            unreachable!("a command that is not refused is admitted");
+        };
         let point = if is_submitted {
             self.submitter.resume(device);
             admission.point

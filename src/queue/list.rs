@@ -81,7 +81,6 @@ impl ImmediateList {
         self.raw
     }
 
-    #[inline]
     pub(super) fn is_shared(&self) -> bool {
         self.is_shared.load(Relaxed)
     }

@@ -63,7 +63,6 @@ impl LazyPlan {
         }
     }
 
-    #[inline]
     pub fn get(&self) -> Option<&Plan> {
         self.plan.get()
     }
@@ -136,7 +135,6 @@ impl Plan {
     }
 
     /// The segment that is the whole plan, if there is such a one.
-    #[inline]
     pub fn only_segment(&self) -> Option<&Arc<Segment>> {
         match &*self.segments {
             [only] => only.as_ref(),
@@ -144,7 +142,6 @@ impl Plan {
         }
     }
 
-    #[inline]
     pub fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
         for (span, access) in &self.footprint {
             uses.push(Use {

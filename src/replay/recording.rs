@@ -62,7 +62,6 @@ impl Recording {
     }
 
     /// The recording's plan. After an update of buffers, the first call takes time linear in the steps.
-    #[inline]
     pub(super) fn plan(&self) -> &Plan {
         match self.plan.get() {
             Some(plan) => plan,

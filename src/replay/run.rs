@@ -84,6 +84,7 @@ impl Command for Replay<'_> {
         (self.recording.script.iter()).position(|command| command.exact_uses().iter().any(reads))
     }
 
+    #[inline]
     fn cost(&self) -> Cost {
         let positions = self
             .local_segment()

@@ -133,7 +133,6 @@ impl Script {
     }
 
     /// The error of the first step whose last update was refused.
-    #[inline]
     pub fn refusal(&self) -> Option<&Error> {
         self.root.refusal.as_ref()
     }
@@ -158,7 +157,6 @@ impl HeldVersion {
         held
     }
 
-    #[inline]
     pub fn is(&self, script: &Script) -> bool {
         self.version == script.root.version
     }

@@ -22,7 +22,6 @@ impl<T: Send> UserData<T> {
         Self(Some(value))
     }
 
-    #[inline]
     pub fn get(&self) -> &T {
         self.0.as_ref().expect("the value has not been taken")
     }

@@ -47,13 +47,11 @@ impl Health {
         }
     }
 
-    #[inline]
     pub fn is_lost(&self) -> bool {
         self.lost.load(Acquire)
     }
 
     /// Fails if the context is lost, or if the runtime has stopped in this process.
-    #[inline]
     pub fn check(&self) -> Result<()> {
         let is_usable = !(self.is_lost() | process::has_stopped());
         if is_usable { Ok(()) } else { self.cause() }

@@ -137,7 +137,6 @@ impl Reply<'_> {
         }
     }
 
-    #[inline]
     pub fn ok(self) -> Result<()> {
         match self.code {
             Some(ZE_RESULT_SUCCESS) => Ok(()),
@@ -146,7 +145,6 @@ impl Reply<'_> {
     }
 
     /// Decodes the result of a call that may answer "not yet", which is `false`.
-    #[inline]
     pub fn ready(self) -> Result<bool> {
         match self.code {
             Some(ZE_RESULT_NOT_READY) => Ok(false),
@@ -207,7 +205,6 @@ fn kind_of(code: ze_result_t) -> ErrorKind {
 }
 
 /// Makes a call that fills in one value.
-#[inline]
 pub(super) fn fetch<'a, T: Default>(call: impl FnOnce(*mut T) -> Reply<'a>) -> Result<T> {
     let mut value = T::default();
     call(&mut value).ok().map(|()| value)

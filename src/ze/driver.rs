@@ -25,7 +25,6 @@ pub(crate) struct Driver {
 impl Deref for Driver {
     type Target = Table;
 
-    #[inline]
     fn deref(&self) -> &Table {
         &self.table
     }
@@ -98,7 +97,6 @@ impl Driver {
 
     /// Whether the driver has the standard call that runs closed lists (C17: before API 1.16 it
     /// takes an extension).
-    #[inline]
     pub(super) fn appends_lists_with_parameters(&self) -> bool {
         self.api_version >= ZE_API_VERSION_1_16
             && (self
@@ -125,7 +123,6 @@ impl Driver {
         call()
     }
 
-    #[inline]
     pub fn may_stall(&self) -> bool {
         self.slow_calls.load(Relaxed) != 0
     }

@@ -102,12 +102,10 @@ impl Event {
     }
 
     /// The event that the command itself signals: the timer if there is one, and otherwise this.
-    #[inline]
     pub fn of_command(&self) -> &Self {
         self.timer.as_deref().unwrap_or(self)
     }
 
-    #[inline]
     pub fn raw(&self) -> ze_event_handle_t {
         self.handle.raw
     }
@@ -120,7 +118,6 @@ impl Event {
     #[inline]
     pub unsafe fn query(&self) -> Result<bool> {
         // SAFETY: the event is live, and the caller vouches for the rest.
-
         unsafe { self.handle.table.zeEventQueryStatus(self.raw()) }.ready()
     }
 
@@ -133,7 +130,6 @@ impl Event {
     #[inline]
     pub unsafe fn try_synchronize(&self) -> Result<bool> {
         // SAFETY: the event is live, and the caller vouches for the rest.
-
         unsafe { self.handle.table.zeEventHostSynchronize(self.raw(), 0) }.ready()
     }
 
@@ -158,10 +154,9 @@ impl Event {
     /// # Safety
     ///
     /// As for [`query`](Self::query), and no command is yet to signal the event or to wait for it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn reset(&self) -> Result<()> {
         // SAFETY: the event is live, and the caller vouches for the rest.
-
         let reset = |event: &Self| unsafe { event.handle.table.zeEventHostReset(event.raw()) }.ok();
         self.timer.as_deref().map_or(Ok(()), reset)?;
         reset(self)

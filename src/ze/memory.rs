@@ -46,7 +46,6 @@ unsafe impl Send for Address {}
 unsafe impl Sync for Address {}
 
 impl Address {
-    #[inline]
     pub fn plus(self, bytes: usize) -> Self {
         Self(self.0.wrapping_byte_add(bytes))
     }
@@ -195,7 +194,6 @@ impl Block {
         })
     }
 
-    #[inline]
     pub fn address(&self) -> Address {
         self.handle.raw
     }

@@ -339,7 +339,6 @@ pub(crate) enum Value<'a> {
 
 impl Value<'_> {
     /// The size and address for the driver, valid while this is borrowed.
-    #[inline]
     pub(super) fn parts(&self) -> (usize, *const c_void) {
         match self {
             Self::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
@@ -364,7 +363,6 @@ impl KernelHandle {
         self.kernels.search()
     }
 
-    #[inline]
     pub fn set_argument(&mut self, index: usize, value: Value<'_>) -> Result<()> {
         let (size, pointer) = value.parts();
         // SAFETY: the handle is live and exclusive, and the value has `size` bytes.

@@ -44,7 +44,6 @@ impl<T: Pod> Param for T {
         Expected(Kind::Value(Element::of::<T>()))
     }
 
-    #[inline]
     fn pass<'a>(value: &'a T) -> Argument<'a> {
         Argument(Passed::Value(bytemuck::bytes_of(value)))
     }
@@ -65,7 +64,6 @@ macro_rules! buffer_param {
                 Expected(Kind::Buffer(Element::of::<T>(), $access))
             }
 
-            #[inline]
             fn pass<'a>(value: &'a &Buffer<T>) -> Argument<'a> {
                 Argument(Passed::Buffer(&value.region))
             }
@@ -151,7 +149,6 @@ impl<T: Pod> Param for Local<T> {
         Expected(Kind::Local(Element::of::<T>()))
     }
 
-    #[inline]
     fn pass<'a>(value: &'a Self) -> Argument<'a> {
         Argument(Passed::Local(value.len.saturating_mul(size_of::<T>())))
     }
@@ -229,7 +226,6 @@ macro_rules! tuples {
                 vec![$($param::expected()),*]
             }
 
-            #[inline]
             fn pass<R>(_values: &Self::Values<'_>, then: impl FnOnce(&[Argument<'_>]) -> R) -> R {
                 then(&[$($param::pass(&_values.$index)),*])
             }

@@ -52,7 +52,6 @@ pub(crate) enum Passed<'a> {
 }
 
 impl<'a> Argument<'a> {
-    #[inline]
     pub(super) fn region(&self) -> Option<&'a Region> {
         match self.0 {
             Passed::Buffer(region) | Passed::Image(region) => Some(region),
@@ -60,7 +59,6 @@ impl<'a> Argument<'a> {
         }
     }
 
-    #[inline]
     pub(super) fn sampler(&self) -> Option<&'a Arc<SamplerCore>> {
         match self.0 {
             Passed::Sampler(sampler) => Some(sampler),
@@ -68,7 +66,6 @@ impl<'a> Argument<'a> {
         }
     }
 
-    #[inline]
     pub(super) fn local_bytes(&self) -> usize {
         match self.0 {
             Passed::Local(bytes) => bytes,
@@ -77,7 +74,6 @@ impl<'a> Argument<'a> {
     }
 
     /// Whether the argument plainly passes [`check`](Self::check).
-    #[inline]
     pub(super) fn is_ordinary(&self, slot: &Slot) -> bool {
         match self.0 {
             Passed::Buffer(region) => {
@@ -119,7 +115,6 @@ impl<'a> Argument<'a> {
         }
     }
 
-    #[inline]
     pub(super) fn setting(&self) -> Setting<'a> {
         match self.0 {
             Passed::Value(&[a, b, c, d]) => {
@@ -139,7 +134,6 @@ impl<'a> Argument<'a> {
         }
     }
 
-    #[inline]
     pub(super) fn value(&self, device: &Arc<DeviceInner>) -> Value<'a> {
         match self.0 {
             Passed::Value(bytes) => Value::Bytes(bytes),

@@ -49,7 +49,6 @@ pub(crate) struct BoundKernel {
 }
 
 impl BoundKernel {
-    #[inline]
     fn indirect_access(&self) -> ze_kernel_indirect_access_flags_t {
         let flag = |(region, _): &(Region, _)| match region.allocation.memory() {
             Memory::Device => ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE,
@@ -62,7 +61,6 @@ impl BoundKernel {
             .fold(0, |all, flag| all | flag)
     }
 
-    #[inline]
     fn device_kernel<'a>(&'a self, device: &'a DeviceInner) -> &'a DeviceKernel {
         self.function
             .on_device(device)
@@ -159,7 +157,6 @@ impl BoundKernel {
         }
     }
 
-    #[inline]
     fn cost(&self, grid: &Grid) -> Cost {
         Cost::of((self.function.id, grid.items()))
     }
@@ -180,7 +177,6 @@ pub(crate) struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    #[inline]
     fn view(&self) -> LaunchView<'_> {
         LaunchView::new(
             self.grid,
@@ -191,7 +187,6 @@ impl<'a> Launch<'a> {
     }
 
     /// The arguments, if a sampler or local memory may be among them.
-    #[inline]
     fn extras(&self) -> &[Argument<'a>] {
         if self.kernel.has_extras {
             self.arguments
@@ -240,7 +235,6 @@ impl Command for Launch<'_> {
         (self.kernel).exact_uses(self.grid, self.arguments.iter().copied())
     }
 
-    #[inline]
     fn cost(&self) -> Cost {
         self.kernel.cost(self.grid)
     }

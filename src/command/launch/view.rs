@@ -42,7 +42,6 @@ pub struct LaunchView<'a> {
 }
 
 impl<'a> LaunchView<'a> {
-    #[inline]
     pub(super) fn new(
         grid: &'a Grid,
         arguments: &'a [Argument<'a>],
@@ -59,7 +58,6 @@ impl<'a> LaunchView<'a> {
     }
 
     /// The grid.
-    #[inline]
     pub fn grid(&self) -> Grid {
         *self.grid
     }

@@ -37,7 +37,6 @@ struct State {
 
 impl Allocation {
     /// Whether any of the bytes may be poisoned or misplaced.
-    #[inline]
     pub fn is_damaged(&self) -> bool {
         self.damage.is_present.load(Acquire)
     }

@@ -183,7 +183,6 @@ impl Allocation {
     }
 
     /// The kind of memory that the allocation has at home.
-    #[inline]
     pub fn memory(&self) -> Memory {
         match self.backing {
             Backing::Memory(memory) => memory,

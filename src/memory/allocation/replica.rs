@@ -43,7 +43,6 @@ pub(super) struct Replica {
 impl Allocation {
     /// The device whose replica commands on `device` use. The devices of a context share one replica
     /// in host memory (C20: they all reach it).
-    #[inline]
     pub fn replica_owner<'a>(&'a self, device: &'a Arc<DeviceInner>) -> &'a Arc<DeviceInner> {
         if self.memory() == Memory::Host && self.home.shares_context(device) {
             &self.home
@@ -62,7 +61,6 @@ impl Allocation {
     }
 
     /// The place where commands on `device` use the bytes.
-    #[inline]
     pub fn place(&self, device: &Arc<DeviceInner>) -> Place {
         Place::Device(self.replica_owner(device).id)
     }
@@ -73,13 +71,11 @@ impl Allocation {
     }
 
     /// Whether the allocation has a replica for commands on `device`.
-    #[inline]
     pub fn is_resident(&self, device: &Arc<DeviceInner>) -> bool {
         self.replicas.get(self.replica_owner(device)).is_some()
     }
 
     /// Whether an append on `device` can use the allocation without first making or moving anything.
-    #[inline]
     pub fn is_at_hand(&self, device: &Arc<DeviceInner>) -> bool {
         self.is_resident(device) && !self.on_host.load(Relaxed)
     }
@@ -92,7 +88,6 @@ impl Allocation {
     }
 
     /// Where commands on `device` find the allocation. This is null unless it is resident there.
-    #[inline]
     pub fn address(&self, device: &Arc<DeviceInner>) -> Address {
         let replica = self.replicas.get(self.replica_owner(device));
         replica.map_or(Address::default(), |replica| replica.address)

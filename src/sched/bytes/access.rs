@@ -29,12 +29,10 @@ pub enum Access {
 }
 
 impl Access {
-    #[inline]
     pub(crate) fn reads(self) -> bool {
         self != Self::Write
     }
 
-    #[inline]
     pub(crate) fn writes(self) -> bool {
         self != Self::Read
     }

@@ -31,7 +31,6 @@ impl<T: Clone> RangeMap<T> {
     }
 
     /// The value, if the non-empty `range` is one whole run.
-    #[inline]
     pub fn exactly(&mut self, range: &Range<usize>) -> Option<&mut T> {
         if !self.tail.is_empty() {
             return self.search(range);

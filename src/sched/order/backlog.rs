@@ -65,8 +65,8 @@ impl<J: Borrow<Ticket>> Backlog<J> {
     }
 
     /// An enqueue calls this after it has submitted its own command.
-    #[inline]
     #[must_use = "true means that the caller must start a feeder"]
+    #[inline(always)]
     pub fn resume(&self, timeline: &Timeline) -> bool {
         // Publishing the position has included the fence.
         self.len.load(Relaxed) != 0 && self.state.lock().appoint(timeline)

@@ -51,14 +51,12 @@ impl<T, S> LeaseTable<T, S> {
         }))
     }
 
-    #[inline]
     fn index(&self, leased: &Leased<T, S>) -> Option<usize> {
         let lease = leased.lease.load(Relaxed);
         (lease >> INDEX_BITS == self.id).then_some((lease % (1 << INDEX_BITS)) as usize)
     }
 
     /// Returns a value that was among those wanted when this table was [`lock`]ed.
-    #[inline]
     pub fn get(&mut self, leased: &Leased<T, S>) -> &mut T {
         let value = self
             .index(leased)

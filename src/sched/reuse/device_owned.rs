@@ -38,7 +38,6 @@ impl<T> DeviceOwned<T> {
 impl<T> Deref for DeviceOwned<T> {
     type Target = T;
 
-    #[inline]
     fn deref(&self) -> &T {
         &self.0
     }

@@ -174,13 +174,11 @@ impl EventAllocator {
         }
     }
 
-    #[inline]
     pub fn events(&self) -> &Arc<EventPool> {
         &self.events
     }
 
     /// Makes sure of a free node. `create` makes the given number of events if there is none.
-    #[inline]
     pub fn reserve(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<()> {
         if self.chain == END {
             self.chain = self.events.returned.swap(END, Acquire);

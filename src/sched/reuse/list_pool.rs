@@ -19,6 +19,7 @@ impl<T> ListPool<T> {
     }
 
     /// Takes the idle list that `rank` puts highest. A list that is ranked `None` is never taken.
+    #[inline]
     pub fn take<R: Ord>(&self, rank: impl Fn(&T) -> Option<R>) -> Option<T> {
         self.take_idle(&rank).or_else(|| {
             let (_, oldest) = self.runs(|item| rank(item).is_some());

@@ -95,7 +95,6 @@ impl Outcome {
         })
     }
 
-    #[inline]
     pub fn has_failure(&self) -> bool {
         self.failure.get().is_some()
     }
@@ -109,7 +108,6 @@ pub(crate) struct SyncPoint {
 }
 
 impl SyncPoint {
-    #[inline]
     pub fn new(outcome: Arc<Outcome>, position: u64) -> Self {
         Self { outcome, position }
     }
@@ -137,13 +135,11 @@ impl SyncPoint {
         self.position = other.position;
     }
 
-    #[inline]
     pub fn position(&self) -> u64 {
         self.position
     }
 
     /// The queue's timeline, or `None` for the sync point of a promise.
-    #[inline]
     pub fn timeline(&self) -> Option<&Arc<Timeline>> {
         match &self.outcome.producer {
             Producer::Queue(timeline) => Some(timeline),
@@ -151,7 +147,6 @@ impl SyncPoint {
         }
     }
 
-    #[inline]
     pub fn is_on(&self, timeline: &Arc<Timeline>) -> bool {
         self.timeline()
             .is_some_and(|own| Arc::ptr_eq(own, timeline))
@@ -166,7 +161,6 @@ impl SyncPoint {
     }
 
     /// One of the counters that the sync point waits on. A promise has one counter for all.
-    #[inline]
     fn progress(&self, counter: Counter) -> &Progress {
         match (&self.outcome.producer, counter) {
             (Producer::Queue(timeline), Counter::Submitted) => &timeline.submitted,
@@ -188,7 +182,6 @@ impl SyncPoint {
     }
 
     /// Whether the command is known to touch no device memory any more.
-    #[inline]
     pub fn has_passed(&self) -> bool {
         self.has_reached(Counter::Passed)
     }
@@ -220,7 +213,6 @@ impl SyncPoint {
     }
 
     /// Whether the command has passed without failing, so that nobody need remember it.
-    #[inline]
     pub fn is_spent(&self) -> bool {
         self.has_passed() && self.failure().is_none()
     }
@@ -300,7 +292,6 @@ impl SyncPoint {
         link.get_or_init(|| Arc::new(failure)).clone()
     }
 
-    #[inline]
     pub fn profile(&self) -> Option<&Mutex<Profile>> {
         self.outcome.profile.as_deref()
     }

@@ -65,14 +65,12 @@ impl SyncPoint {
     }
 
     /// A user's wait for completion. `duration_keys` is the sum of the queue's keys up to this.
-    #[inline]
     pub fn awaited(self, duration_keys: Option<u32>) -> Wait {
         Wait::new(self, Goal::Awaited(duration_keys))
     }
 }
 
 impl Wait {
-    #[inline]
     fn new(point: SyncPoint, goal: Goal) -> Self {
         Self {
             point,
@@ -81,12 +79,10 @@ impl Wait {
         }
     }
 
-    #[inline]
     pub fn point(&self) -> &SyncPoint {
         &self.point
     }
 
-    #[inline]
     fn cancel(&mut self) {
         if let Some(pending) = &mut self.pending
             && let Some((counter, key)) = pending.registration.take()
@@ -119,7 +115,6 @@ impl Wait {
     }
 
     /// Waits for a counter that some thread is going to move, unless the wait `gave_up`.
-    #[inline]
     fn reach(
         &self,
         counter: Counter,
@@ -248,7 +243,6 @@ impl Clone for Wait {
 }
 
 impl Drop for Wait {
-    #[inline]
     fn drop(&mut self) {
         self.cancel();
     }

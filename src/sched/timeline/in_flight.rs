@@ -26,7 +26,6 @@ pub(crate) struct InFlight {
 }
 
 impl InFlight {
-    #[inline]
     pub fn take(&mut self) -> Option<Self> {
         let is_empty = self.event_refs.is_empty() && self.hooks.is_empty() && !self.prints;
         (!is_empty).then(|| std::mem::take(self))

@@ -43,7 +43,7 @@ pub(crate) struct Timeline {
     /// The positions whose host stages have not ended.
     stages: Mutex<BTreeSet<u64>>,
     /// The event id of each position in flight, at the position modulo `WINDOW`.
-    window: Box<[AtomicU32]>,
+    window: Box<[AtomicU32; WINDOW as usize]>,
     /// What the positions in flight hold, oldest first. Most positions hold nothing.
     in_flight: Mutex<VecDeque<(u64, DeviceOwned<InFlight>)>>,
     events: Weak<EventPool>,
@@ -81,7 +81,7 @@ impl Timeline {
             passed: Progress::new(0),
             settled: Progress::new(u64::MAX),
             stages: Mutex::default(),
-            window: (0..WINDOW).map(|_| AtomicU32::new(0)).collect(),
+            window: Box::new(std::array::from_fn(|_| AtomicU32::new(0))),
             in_flight: Mutex::default(),
             events: Arc::downgrade(events),
             retirer: Mutex::default(),
@@ -104,39 +104,32 @@ impl Timeline {
         Ok((timeline, counter))
     }
 
-    #[inline]
     pub fn submitted(&self) -> u64 {
         self.submitted.get()
     }
 
-    #[inline]
     pub fn passed(&self) -> u64 {
         self.passed.get()
     }
 
-    #[inline]
     pub fn health(&self) -> &Arc<Health> {
         &self.health
     }
 
     /// Whether no further position will ever pass. This follows shortly after the context's loss.
-    #[inline]
     pub fn is_lost(&self) -> bool {
         self.lost.load(Acquire)
     }
 
-    #[inline]
     fn window_at(&self, position: u64) -> &AtomicU32 {
         &self.window[(position % WINDOW) as usize]
     }
 
-    #[inline]
     fn event_id(&self, position: u64) -> EventId {
         EventId(self.window_at(position).load(Acquire) & !HAS_RESOURCES)
     }
 
     /// Whether `position` fits into the window, if need be after retiring.
-    #[inline]
     pub fn has_room(&self, position: u64) -> bool {
         let fits = || position <= self.passed() + WINDOW;
         fits() || {
@@ -146,7 +139,6 @@ impl Timeline {
     }
 
     /// Submits the ticket's next position. The driver has its command, which occupies the event `id`.
-    #[inline]
     pub fn publish(self: &Arc<Self>, ticket: &mut Ticket, id: EventId, held: Option<InFlight>) {
         let (position, EventId(mut bits)) = (ticket.next(), id);
         if let Some(in_flight) = held {
@@ -231,7 +223,6 @@ impl Timeline {
 
     /// Notes a user's wait for `position`. Returns whether that wait is the furthest so far, and
     /// comes behind another that is still pending.
-    #[inline]
     pub(super) fn joins_waiters(&self, position: u64) -> bool {
         let furthest = self.awaited.load(Relaxed);
         if furthest < position {

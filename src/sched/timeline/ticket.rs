@@ -20,12 +20,10 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    #[inline]
     pub fn next(&self) -> u64 {
         self.next
     }
 
-    #[inline]
     pub fn last(&self) -> u64 {
         self.last
     }
@@ -35,7 +33,6 @@ impl Ticket {
     }
 
     /// Whether the ticket has the turn: every position before its next one is submitted.
-    #[inline]
     pub fn is_up(&self, timeline: &Timeline) -> bool {
         self.timeline == std::ptr::from_ref(timeline).addr()
             && self.next <= self.last
@@ -43,7 +40,6 @@ impl Ticket {
     }
 
     /// Gives up the positions up to `through`, which the caller goes on to submit.
-    #[inline]
     pub(super) fn spend(&mut self, timeline: &Timeline, through: u64) {
         assert!(self.is_up(timeline) && (self.next..=self.last).contains(&through));
         self.next = through + 1;
@@ -66,12 +62,10 @@ impl TicketCounter {
     }
 
     /// The last position handed out.
-    #[inline]
     pub fn issued(&self) -> u64 {
         self.issued
     }
 
-    #[inline]
     pub fn issue(&mut self, positions: u64) -> Ticket {
         let next = self.issued + 1;
         self.issued += positions;

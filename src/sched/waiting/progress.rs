@@ -40,7 +40,6 @@ pub(crate) struct WaiterKey {
 pub(crate) struct Wakeups(Vec<Waker>);
 
 impl Wakeups {
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -50,7 +49,6 @@ impl Wakeups {
         self
     }
 
-    #[inline]
     pub fn wake(self) {
         if !self.is_empty() {
             self.wake_each()
@@ -76,14 +74,12 @@ impl Progress {
         }
     }
 
-    #[inline]
     pub fn get(&self) -> u64 {
         self.value.load(Acquire)
     }
 
     /// Moves the counter, which only one thread may do at a time. The store is followed by a
     /// `SeqCst` fence, which callers rely on for hand-overs of their own.
-    #[inline]
     pub fn set(&self, value: u64) -> Wakeups {
         self.value.store(value, Release);
         fence(SeqCst);

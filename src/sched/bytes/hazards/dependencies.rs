@@ -49,7 +49,6 @@ pub(crate) struct Inspection {
 
 impl Inspection {
     /// Notes that a command on `queue` must follow `point`, unless that is already certain.
-    #[inline]
     pub fn follow(
         &mut self,
         point: &SyncPoint,

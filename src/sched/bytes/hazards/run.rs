@@ -79,7 +79,6 @@ impl Run {
         });
     }
 
-    #[inline]
     pub fn read_by(&mut self, point: &SyncPoint) {
         let queue = point.timeline();
         let mut readers = self.readers.iter_mut();
@@ -114,7 +113,6 @@ impl Run {
     }
 
     /// Whether the bytes are at `place` and nowhere else.
-    #[inline]
     pub fn is_only_at(&self, place: Place) -> bool {
         self.place == place && self.copies.is_empty()
     }

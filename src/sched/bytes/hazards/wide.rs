@@ -30,7 +30,6 @@ struct Read {
 }
 
 impl WideReads {
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
