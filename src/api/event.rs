@@ -138,7 +138,7 @@ impl Event {
         }
     }
 
-    pub(super) fn receiving(enqueued: Enqueued) -> Self {
+    pub(super) fn of_enqueued(enqueued: Enqueued) -> Self {
         Self {
             wait: enqueued.point.awaited(Some(enqueued.duration_keys)),
         }

@@ -139,12 +139,12 @@ impl Queue {
         data: D,
     ) -> Submission<D> {
         let host = HostBytes::holding(data);
-        let receipt = self.submit(command::Upload {
+        let enqueued = self.submit(command::Upload {
             region: to.region.clone(),
             host: host.clone(),
         });
         // SAFETY: a completed upload has read all that it is going to.
-        Submission::yielding(receipt, move || Ok(unsafe { host.take() }))
+        Submission::yielding(enqueued, move || Ok(unsafe { host.take() }))
     }
 
     /// Downloads a buffer, once the earlier commands that write it have ended.

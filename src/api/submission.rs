@@ -43,19 +43,19 @@ pub struct Submission<T> {
 type Output<T> = Box<dyn FnOnce() -> Result<T> + Send + Sync>;
 
 impl Submission<()> {
-    pub(super) fn plain(receipt: Enqueued) -> Self {
+    pub(super) fn plain(enqueued: Enqueued) -> Self {
         // A closure that holds nothing is boxed without an allocation.
-        Self::yielding(receipt, || Ok(()))
+        Self::yielding(enqueued, || Ok(()))
     }
 }
 
 impl<T> Submission<T> {
     pub(super) fn yielding(
-        receipt: Enqueued,
+        enqueued: Enqueued,
         output: impl FnOnce() -> Result<T> + Send + Sync + 'static,
     ) -> Self {
         Self {
-            event: Event::receiving(receipt),
+            event: Event::of_enqueued(enqueued),
             output: Some(Box::new(output)),
         }
     }

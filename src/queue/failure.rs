@@ -22,13 +22,14 @@ use crate::error::{Error, ErrorKind};
 use crate::memory::{Labels, Use, check_alive};
 use crate::sched::{Causes, Displaced, HostSignal, Poison, Promise, Serial, SyncPoint};
 
-/// What fails the commands of one queue.
+/// Fails the commands of one queue, and keeps the failures that `finish` has yet to report.
 pub(crate) struct Failures {
     status: Arc<QueueStatus>,
     pub(super) unseen: UnseenFailures,
 }
 
-/// Tidies the damage of each allocation, once for neighbouring uses of the same.
+/// Has each allocation forget the damage that no longer matters. Neighbouring uses of one allocation
+/// count as one.
 pub(super) fn tidy<'a>(uses: impl Iterator<Item = &'a Use<'a>>) {
     let mut last = None;
     uses.filter(|used| last.replace(used.allocation.id) != Some(used.allocation.id))
@@ -150,6 +151,7 @@ impl Failures {
         self.record(guard, error, poison, command);
     }
 
+    /// Makes `error` the command's result, and leaves `poison` on what it should have written.
     fn record(
         &self,
         guard: &mut SubmitGuard<'_>,

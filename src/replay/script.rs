@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::queue::Command;
 use crate::rt::unique_id;
 
-/// The most parts of a tree.
+/// The most subtrees that a tree has. The leaves are the steps, in order.
 const PARTS: usize = 8;
 
 #[derive(Clone)]
@@ -47,6 +47,7 @@ impl Tree {
         }
     }
 
+    /// A copy of this tree, which has room for `width` steps, with `leaf` at `step`.
     fn with(&self, (step, width): (usize, usize), leaf: Self) -> Self {
         let Content::Parts(parts) = &self.content else {
             return leaf;
@@ -65,8 +66,8 @@ impl Tree {
         }
     }
 
-    /// Calls `enter` for each tree that has some of `steps`. If that returns `false`, the tree's parts
-    /// are skipped.
+    /// Calls `enter` with the first step, the width and the version of each subtree that has some of
+    /// `steps`. If `enter` returns `false`, that subtree's parts are skipped.
     fn walk(
         &self,
         (first, width): (usize, usize),
@@ -161,6 +162,7 @@ impl HeldVersion {
         self.version == script.root.version
     }
 
+    /// Notes that the list now holds `script`.
     pub fn set(&mut self, script: &Script) {
         self.version = script.root.version;
         (script.root).walk((0, script.width), &self.steps, &mut |tree, version| {

@@ -73,6 +73,7 @@ pub(crate) fn allocated_bytes() -> [usize; 3] {
     ALLOCATED.each_ref().map(|bytes| bytes.load(Relaxed))
 }
 
+/// One allocation of the driver's, which is freed when this is dropped.
 pub(crate) struct Block {
     /// The size that counts as allocated, which is zero for an adopted block.
     allocated: usize,
@@ -89,6 +90,7 @@ impl Block {
         size: usize,
         align: usize,
     ) -> Result<Self> {
+        // A size above the device's usual limit has to be asked for, by whichever extension it has.
         let standard = ze_relaxed_allocation_limits_ext_desc_t {
             flags: ZE_RELAXED_ALLOCATION_LIMITS_EXT_FLAG_MAX_SIZE,
             ..Default::default()

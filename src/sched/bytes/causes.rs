@@ -135,7 +135,31 @@ impl Drop for Node {
 
 #[cfg(all(test, not(loom)))]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
+
+    impl Causes {
+        /// The text of each origin that had not been dismissed by `epoch`.
+        pub(crate) fn all_standing(&self, epoch: Epoch) -> BTreeSet<String> {
+            let (mut pending, mut seen) = (Vec::from_iter(&self.0), FxHashSet::default());
+            let mut texts = BTreeSet::new();
+            while let Some(node) = pending.pop() {
+                for member in &node.members {
+                    match member {
+                        Member::Origin(error, since) => texts.extend(
+                            (!error.is_dismissed_between(*since, epoch)).then(|| error.to_string()),
+                        ),
+                        Member::Subset(subset) if seen.insert(Arc::as_ptr(subset)) => {
+                            pending.push(subset)
+                        }
+                        Member::Subset(_) => {}
+                    }
+                }
+            }
+            texts
+        }
+    }
 
     #[test]
     fn a_set_of_any_size_stands_until_its_last_origin_is_dismissed() {

@@ -239,6 +239,8 @@ impl PoisonMap {
 
 #[cfg(all(test, not(loom)))]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
     use crate::error::Error;
 
@@ -279,11 +281,8 @@ mod tests {
                     let standing = (bytes[range.clone()].iter().flatten())
                         .filter(|poison| poison.since <= epoch && !poison.is_withdrawn(epoch))
                         .filter_map(|poison| poison.causes.standing(epoch));
-                    let expected: Vec<_> = standing.collect();
-                    match map.causes(&range, epoch).standing(epoch) {
-                        Some(error) => assert!(expected.iter().any(|e| e.shares_origin(error))),
-                        None => assert!(expected.is_empty()),
-                    }
+                    let expected: BTreeSet<_> = standing.map(Error::to_string).collect();
+                    assert_eq!(map.causes(&range, epoch).all_standing(epoch), expected);
                     found[usize::from(expected.is_empty())] += 1;
                 }
             }

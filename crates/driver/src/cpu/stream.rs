@@ -1,4 +1,4 @@
-//! A stream turns what it is given into jobs of its queue.
+//! The CPU engine's streams. Each turns its commands into jobs for the thread pool, in order.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use crate::engine::{EngineEvent, Graph, Launch, Priority, Result, Stream, Transf
 
 pub struct CpuStream {
     queue: Arc<JobQueue>,
+    /// How many jobs the queue has been given.
     submitted: u64,
 }
 
@@ -34,6 +35,7 @@ impl CpuStream {
         Ok(())
     }
 
+    /// Has the queue note the time in a timed event: as its start if `which` is 0, and else as its end.
     fn stamp(&mut self, event: &CpuEvent, which: usize) -> Result<()> {
         match &event.times {
             // SAFETY: the job has no operation.

@@ -13,11 +13,11 @@ use crate::cuda::sys::CUmodule;
 use crate::engine::Address;
 
 /// The pinned bytes that are kept for reuse while the GPUs are idle.
-const KEPT: usize = 64 << 20;
+const KEPT_PINNED_BYTES: usize = 64 << 20;
 /// Past this many bytes, everything is released even if that stalls.
-const LIMIT: usize = 1 << 30;
+const MOST_WAITING_BYTES: usize = 1 << 30;
 /// A resource counts as at least this many bytes, which limits how many can pile up.
-const LEAST: usize = 256 << 10;
+const LEAST_WEIGHT: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
 pub enum ResourceKind {
@@ -38,17 +38,19 @@ pub struct Resource {
 /// The resources whose release is put off, oldest first.
 static WAITING: Mutex<Vec<Resource>> = Mutex::new(Vec::new());
 
+/// Releases `resource` and the waiting ones if that stalls nothing, and otherwise leaves it waiting.
+///
 /// # Safety
 ///
 /// The resource is a live one of its context, and the caller gives up its only handle.
 pub unsafe fn release(resource: Resource) {
     let mut waiting = WAITING.lock();
     waiting.push(resource);
-    let weight = |resource: &Resource| resource.size.max(LEAST);
-    if waiting.iter().map(weight).sum::<usize>() <= LIMIT && !activity::all_idle() {
+    let weight = |resource: &Resource| resource.size.max(LEAST_WEIGHT);
+    if waiting.iter().map(weight).sum::<usize>() <= MOST_WAITING_BYTES && !activity::all_idle() {
         return;
     }
-    let mut room = KEPT;
+    let mut room = KEPT_PINNED_BYTES;
     let mut due = Vec::new();
     for resource in std::mem::take(&mut *waiting).into_iter().rev() {
         if matches!(resource.kind, ResourceKind::Pinned(_)) && weight(&resource) <= room {
