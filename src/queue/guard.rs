@@ -96,14 +96,17 @@ impl SubmitGuard<'_> {
         }
         drop(stalling);
         if let Err(error) = encoded {
-            keep_unfinished(state, id, resources, appends > 0);
+            // SAFETY: the event was taken above, and only an append gives it to the driver.
+            unsafe { keep_unfinished(state, id, resources, appends > 0) };
             return Err(error);
         }
-        state.events.events().occupy(id, position);
+        // SAFETY: the event was taken above.
+        unsafe { state.events.events().occupy(id, position) };
         if !admission.dependencies.is_empty() {
             admission.dependencies.clear();
         }
-        timeline.publish(&mut admission.ticket, id, resources);
+        // SAFETY: the position occupies the event, which the encoder's last append signals.
+        unsafe { timeline.publish(&mut admission.ticket, id, resources) };
         Ok(())
     }
 
@@ -210,18 +213,26 @@ impl SubmitGuard<'_> {
 
 /// Clears up after an append that failed. If the driver has taken a part of it, that part may name
 /// the event and the resources, so they are kept.
+///
+/// # Safety
+///
+/// The append took `id` from the events of `state`. Unless `is_partial`, the driver has none of it.
 #[cold]
-fn keep_unfinished(
+unsafe fn keep_unfinished(
     state: &mut ListState,
     id: EventId,
     resources: Option<InFlight>,
     is_partial: bool,
 ) {
     if !is_partial {
-        return state.events.put_back(id);
+        // SAFETY: the caller's promise.
+        return unsafe { state.events.put_back(id) };
     }
     let resources = state.unfinished.insert(resources.unwrap_or_default());
-    resources.event_refs.push(state.events.set_aside(id));
+    // SAFETY: the caller's promise. `seal_unfinished` keeps the reference until the device is past it.
+    resources
+        .event_refs
+        .push(unsafe { state.events.set_aside(id) });
 }
 
 #[cold]

@@ -97,6 +97,13 @@ impl Context {
         }
     }
 
+    /// The handle of `device`, for a call that also names this context. Panics unless the device is
+    /// one of the context's, since a driver need not check that.
+    pub(super) fn member(&self, device: &Device) -> ze_device_handle_t {
+        assert!(self.devices.iter().any(|own| own.raw == device.raw));
+        device.raw
+    }
+
     /// Has `hook` called whenever a call on one of the context's handles finds a device lost.
     pub fn on_loss(&mut self, hook: LossHook) {
         Arc::make_mut(&mut self.table).on_loss = Some(hook);

@@ -37,7 +37,9 @@ impl Image {
         };
         let driver = context.driver;
         // SAFETY: the handles are live, and the descriptor is tagged.
-        context.create(|out| unsafe { driver.zeImageCreate(context.raw, device.raw, &desc, out) })
+        context.create(|out| unsafe {
+            driver.zeImageCreate(context.raw, context.member(device), &desc, out)
+        })
     }
 }
 
@@ -111,6 +113,8 @@ impl Sampler {
         };
         let driver = context.driver;
         // SAFETY: the handles are live, and the descriptor is tagged.
-        context.create(|out| unsafe { driver.zeSamplerCreate(context.raw, device.raw, &desc, out) })
+        context.create(|out| unsafe {
+            driver.zeSamplerCreate(context.raw, context.member(device), &desc, out)
+        })
     }
 }

@@ -159,7 +159,7 @@ impl List {
         // SAFETY: the handles are live, and the descriptor is tagged.
         context
             .create(|out| unsafe {
-                driver.zeCommandListCreateImmediate(context.raw, device.raw, &desc, out)
+                driver.zeCommandListCreateImmediate(context.raw, context.member(device), &desc, out)
             })
             .map(|handle| Self::of_immediate(handle, device))
     }
@@ -189,7 +189,7 @@ impl List {
         // SAFETY: the handles are live, and the descriptors are tagged.
         context
             .create(|out| unsafe {
-                driver.zeCommandListCreate(context.raw, device.raw, &desc, out)
+                driver.zeCommandListCreate(context.raw, context.member(device), &desc, out)
             })
             .map(|handle| Self {
                 handle,

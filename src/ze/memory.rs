@@ -114,12 +114,12 @@ impl Block {
             pNext: next,
             ..Default::default()
         };
-        let (driver, raw) = (context.driver, context.raw);
+        let (driver, raw, device) = (context.driver, context.raw, context.member(device));
         // SAFETY: the handles are live, the descriptors are tagged, and `Address` is a pointer.
         let handle = context.create(|out: *mut Address| unsafe {
             match memory {
                 Memory::Device => {
-                    driver.zeMemAllocDevice(raw, &on_device, size, align, device.raw, out.cast())
+                    driver.zeMemAllocDevice(raw, &on_device, size, align, device, out.cast())
                 }
                 Memory::Host => {
                     driver.slowly(|| driver.zeMemAllocHost(raw, &on_host, size, align, out.cast()))
@@ -131,7 +131,7 @@ impl Block {
                         &Default::default(),
                         size,
                         align,
-                        device.raw,
+                        device,
                         out.cast(),
                     )
                 }),

@@ -127,7 +127,7 @@ impl Module {
         let (driver, mut raw) = (context.driver, ze_module_handle_t::default());
         // SAFETY: the handles are live, and all that the descriptors point to outlives the call.
         self.logged(context, |log| unsafe {
-            driver.zeModuleCreate(context.raw, device.raw, &desc, &mut raw, log)
+            driver.zeModuleCreate(context.raw, context.member(device), &desc, &mut raw, log)
         })?;
         // SAFETY: the handle is new.
         self.parts

@@ -21,7 +21,8 @@ model! {
             let event = allocator.events().event(id);
             assert!(!event.is_set(), "an event is taken while it is in use");
             list.launch(std::iter::empty(), Order { waits: &[], signal: event.raw() });
-            allocator.events().occupy(id, position);
+            // SAFETY: the event has just been taken.
+            unsafe { allocator.events().occupy(id, position) };
             id
         };
         let mut allocator = EventAllocator::new();

@@ -83,8 +83,12 @@ impl EventPool {
     }
 
     /// Gives a taken event to the command at `position`, which holds the first reference.
+    ///
+    /// # Safety
+    ///
+    /// The caller has taken `id` from this pool, and has not moved it on since.
     #[inline]
-    pub fn occupy(&self, id: EventId, position: u64) {
+    pub unsafe fn occupy(&self, id: EventId, position: u64) {
         self.node(id.0)
             .state
             .store(position << REF_BITS | 1, Release);
@@ -199,14 +203,23 @@ impl EventAllocator {
     }
 
     /// Returns an event that the driver was never asked to signal.
-    pub fn put_back(&mut self, id: EventId) {
+    ///
+    /// # Safety
+    ///
+    /// As for [`EventPool::occupy`], and the driver has no command that names the event.
+    pub unsafe fn put_back(&mut self, id: EventId) {
         self.events.node(id.0).next.store(self.chain, Relaxed);
         self.chain = id.0;
     }
 
     /// Keeps a taken event that no position occupies from being reset, until the result is dropped.
-    pub fn set_aside(&self, id: EventId) -> EventRef {
-        self.events.occupy(id, 0);
+    ///
+    /// # Safety
+    ///
+    /// As for [`EventPool::occupy`], and the result is kept while a device may use the event.
+    pub unsafe fn set_aside(&self, id: EventId) -> EventRef {
+        // SAFETY: the caller's promise.
+        unsafe { self.events.occupy(id, 0) };
         EventRef {
             events: self.events.clone(),
             id,

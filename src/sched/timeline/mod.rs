@@ -138,8 +138,18 @@ impl Timeline {
         }
     }
 
-    /// Submits the ticket's next position. The driver has its command, which occupies the event `id`.
-    pub fn publish(self: &Arc<Self>, ticket: &mut Ticket, id: EventId, held: Option<InFlight>) {
+    /// Submits the ticket's next position.
+    ///
+    /// # Safety
+    ///
+    /// The position occupies the event `id` of this timeline's pool, and its reference passes to the
+    /// timeline. The driver has the command, and signals the event only once that has ended.
+    pub unsafe fn publish(
+        self: &Arc<Self>,
+        ticket: &mut Ticket,
+        id: EventId,
+        held: Option<InFlight>,
+    ) {
         let (position, EventId(mut bits)) = (ticket.next(), id);
         if let Some(in_flight) = held {
             self.hold(position, in_flight);
