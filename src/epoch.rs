@@ -5,6 +5,7 @@
 //! epoch.
 
 use std::sync::PoisonError;
+use std::sync::atomic::AtomicBool;
 
 #[cfg(loom)]
 use crate::fakes::sync::{ADVANCING, LAST_LIFTING, NOW};
@@ -16,6 +17,7 @@ static NOW: crate::sync::AtomicU64 = crate::sync::AtomicU64::new(0);
 static LAST_LIFTING: crate::sync::AtomicU64 = crate::sync::AtomicU64::new(0);
 #[cfg(not(loom))]
 static ADVANCING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+static IS_FROZEN: AtomicBool = AtomicBool::new(false);
 
 /// The number of refusals and liftings that the process has had. A refusal fails a command at its
 /// enqueue, and a lifting dismisses a failure or withdraws its poison.
@@ -32,6 +34,11 @@ impl Epoch {
         Self(LAST_LIFTING.load(Acquire))
     }
 
+    /// Makes every later lifting do nothing, for a forked child. It may find the locks taken.
+    pub fn freeze() {
+        IS_FROZEN.store(true, Release);
+    }
+
     /// Begins an epoch for a refusal, and returns it.
     pub fn begin_refusal() -> Self {
         Self::begin(|_| ())
@@ -40,6 +47,9 @@ impl Epoch {
     /// Begins an epoch for a lifting, which `stamp` records. Whoever is in the new epoch sees the
     /// stamp, and whoever is in an earlier one ignores it, so a lifting is seen whole or not at all.
     pub fn begin_lifting(stamp: impl FnOnce(Self)) {
+        if IS_FROZEN.load(Acquire) {
+            return;
+        }
         Self::begin(|next| {
             stamp(next);
             LAST_LIFTING.store(next.0, Release);

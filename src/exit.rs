@@ -19,8 +19,9 @@ pub(crate) fn install_handlers() {
     {
         extern "C" fn in_child() {
             process::stop(Stop::Forked);
+            crate::epoch::Epoch::freeze();
         }
-        // SAFETY: the handler only stores to an atomic.
+        // SAFETY: the handler only stores to atomics.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     }
 }
@@ -62,7 +63,7 @@ mod tests {
     use crate::sync::LOCKS;
 
     #[test]
-    fn a_forked_child_takes_no_lock_to_drop_a_pending_wait_or_to_open_its_gate() {
+    fn a_forked_child_takes_no_lock_to_drop_a_wait_open_a_gate_or_dismiss_an_error() {
         super::install_handlers();
         let (gate, mut opened) = Gate::new();
         assert!((&mut opened).now_or_never().is_none());
@@ -72,6 +73,7 @@ mod tests {
             let before = LOCKS.get();
             gate.open();
             drop(opened);
+            crate::Error::invalid("anything").dismiss();
             // SAFETY: the call has no requirements.
             unsafe { libc::_exit((LOCKS.get() - before) as i32) };
         }

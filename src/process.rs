@@ -9,7 +9,7 @@
 //! | A call of the driver | Fails, and a release leaks (C1, C43: a driver survives neither a fork nor the exit) |
 //! | `Health::check`, an enqueue, and a user's poll | Fail |
 //! | A pool | Runs no task |
-//! | A counter with waiters, and the drop of memory | Do nothing in a forked child |
+//! | A counter with waiters, the lifting of a failure, and the drop of memory | Do nothing in a forked child |
 //!
 //! Any other entry that locks shared state calls [`check`] first.
 
