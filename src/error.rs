@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, RefUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use crate::epoch::Epoch;
 use crate::sync::{Mutex, MutexGuard};
@@ -34,7 +34,8 @@ pub struct Error(Arc<Shared>);
 struct Shared {
     details: Details,
     /// The epochs at which this error was dismissed, oldest first. Only an origin has any.
-    dismissals: Mutex<Vec<Epoch>>,
+    /// Copies that differ only in owning the source share this, and so count as one error.
+    dismissals: Arc<Mutex<Vec<Epoch>>>,
 }
 
 #[derive(Clone)]
@@ -46,7 +47,10 @@ struct Details {
     build_log: Option<Arc<str>>,
     /// The first failure of the chain that led to this one. An origin has no origin of its own.
     origin: Option<Error>,
-    source: Option<Arc<Source>>,
+    /// The user's error that this goes back to.
+    source: Option<Weak<Source>>,
+    /// The same, unless this is a [stored](Error::stored) copy or the user's error is gone.
+    owned_source: Option<Arc<Source>>,
 }
 
 /// What holds an error that a user's code has returned.
@@ -105,6 +109,7 @@ impl Error {
             build_log: None,
             origin: None,
             source: None,
+            owned_source: None,
         })
     }
 
@@ -221,7 +226,33 @@ impl Error {
     /// The same error, keeping the user's error that caused it.
     #[cold]
     pub(crate) fn with_source(&self, source: Arc<Source>) -> Self {
-        self.changed(|new| new.source = Some(source))
+        self.changed(|new| {
+            (new.source, new.owned_source) = (Some(Arc::downgrade(&source)), Some(source))
+        })
+    }
+
+    /// The same error for a sync point or a poison to store, which does not keep a user's error alive.
+    /// That error may hold the buffer that the sync point or poison belongs to.
+    pub(crate) fn stored(&self) -> Self {
+        self.owning(|_| None)
+    }
+
+    /// Undoes [`stored`](Self::stored), if the user's error is still alive.
+    pub(crate) fn revived(&self) -> Self {
+        self.owning(Weak::upgrade)
+    }
+
+    fn owning(&self, own: fn(&Weak<Source>) -> Option<Arc<Source>>) -> Self {
+        let Some(source) = &self.0.details.source else {
+            return self.clone();
+        };
+        let (mut details, dismissals) = (self.0.details.clone(), self.0.dismissals.clone());
+        details.owned_source = own(source);
+        details.origin = details.origin.map(|origin| origin.owning(own));
+        Self(Arc::new(Shared {
+            details,
+            dismissals,
+        }))
     }
 
     /// The error of a command that depends on this failure. It names only the origin, so that the text
@@ -234,7 +265,7 @@ impl Error {
     /// Like [`inherited`](Self::inherited), for the part of a dependent that `subject` names.
     #[cold]
     pub(crate) fn inherited_by(&self, subject: &str) -> Self {
-        let origin = self.origin();
+        let origin = self.origin().revived();
         origin.changed(|new| {
             new.text = format!("{subject} depends on a failed {origin}");
             (new.origin, new.step) = (Some(origin.clone()), None);
@@ -264,13 +295,13 @@ impl Error {
 
     /// A number that identifies the origin for as long as this error lives.
     pub(crate) fn origin_address(&self) -> usize {
-        Arc::as_ptr(&self.origin().0).addr()
+        Arc::as_ptr(&self.origin().0.dismissals).addr()
     }
 
     fn of(details: Details) -> Self {
         Self(Arc::new(Shared {
             details,
-            dismissals: Mutex::default(),
+            dismissals: Arc::default(),
         }))
     }
 
@@ -316,7 +347,7 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match &self.0.details.origin {
             Some(origin) => Some(origin),
-            None => self.0.details.source.as_deref().map(AsRef::as_ref),
+            None => self.0.details.owned_source.as_deref().map(AsRef::as_ref),
         }
     }
 }

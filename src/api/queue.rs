@@ -258,7 +258,8 @@ impl Queue {
     /// Resolves once all commands that were enqueued on this queue before it have ended.
     ///
     /// It fails with the first failure among them that no await has returned yet. Each failure is
-    /// reported once, and the failures that it caused are not reported separately.
+    /// reported once, and the failures that it caused are not reported separately. Past 1,024 such
+    /// failures, one error may stand for the rest, and then says how many they are.
     ///
     /// ```
     /// # futures::executor::block_on(async {
@@ -420,7 +421,7 @@ impl Queue {
         })
     }
 
-    fn submit(&self, command: impl Command + 'static) -> Enqueued {
+    pub(super) fn submit(&self, command: impl Command + 'static) -> Enqueued {
         self.submit_as(self.order(), command)
     }
 

@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Backing, Region};
 use crate::rt::UserData;
 use crate::sched::Access;
+use crate::sync::Mutex;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -24,6 +25,9 @@ impl AsRef<dyn std::error::Error> for Kept {
         &**self.0.get()
     }
 }
+
+/// Owns the latest error of a closure, which buffers and events refer to but do not keep alive.
+type LastError = Arc<Mutex<Option<Error>>>;
 
 /// A command of your own, such as a call of oneMKL. You declare the buffers and images that it touches,
 /// and the runtime orders it like any other command.
@@ -82,6 +86,10 @@ impl Command {
     /// `Driver` and has that error as its [source](std::error::Error::source). If it panics, the
     /// command fails with `Panicked`.
     ///
+    /// The source is kept by the submission, by the queue until `finish`, and by each error that you
+    /// were given. Buffers do not keep it, so it may hold them. An error that is returned after all
+    /// of those are gone has only its text.
+    ///
     /// # Safety
     ///
     /// What `append` appends must be valid for the list, stay inside what was declared, and overwrite
@@ -92,7 +100,12 @@ impl Command {
         queue: &Queue,
         append: impl Fn(&Append) -> Result<(), Failure> + Send + Sync + 'static,
     ) -> Submission<()> {
-        queue.push(self.with(append))
+        let last_error = LastError::default();
+        let enqueued = queue.submit(self.with(last_error.clone(), append));
+        Submission::yielding(enqueued, move || {
+            drop(last_error);
+            Ok(())
+        })
     }
 
     /// Records the command. The runtime calls `append` once for each list that it makes of the
@@ -107,11 +120,12 @@ impl Command {
         recorder: &mut Recorder,
         append: impl Fn(&Append) -> Result<(), Failure> + Send + Sync + 'static,
     ) -> Step {
-        recorder.push(self.with(append))
+        recorder.push(self.with(LastError::default(), append))
     }
 
     fn with(
         self,
+        last_error: LastError,
         append: impl Fn(&Append) -> Result<(), Failure> + Send + Sync + 'static,
     ) -> Native {
         let is_image: Vec<_> = (self.regions.iter())
@@ -134,6 +148,7 @@ impl Command {
                 Error::new(ErrorKind::Driver, &cause)
                     .with_source(Arc::new(Kept(AssertUnwindSafe(UserData::new(cause)))))
             })
+            .inspect_err(|error| *last_error.lock() = Some(error.clone()))
         })
     }
 }

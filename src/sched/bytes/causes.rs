@@ -53,7 +53,7 @@ impl Causes {
     /// Like [`of`](Self::of), for a command that was enqueued in the epoch `since`. A dismissal of
     /// the origin before then does not count, so the command's poison needs one of its own.
     pub fn renewed(error: &Error, since: Epoch) -> Self {
-        Self::from_members([Member::Origin(error.origin().clone(), since)])
+        Self::from_members([Member::Origin(error.origin().stored(), since)])
     }
 
     fn from_members(members: impl IntoIterator<Item = Member>) -> Self {

@@ -237,7 +237,7 @@ impl SyncPoint {
     #[inline]
     pub fn result(&self) -> Result<()> {
         match (self.failure(), self.timeline()) {
-            (Some(failure), _) => Err(failure.error.clone()),
+            (Some(failure), _) => Err(failure.error.revived()),
             (None, Some(timeline)) if self.is_lost() => timeline.health().check(),
             _ => Ok(()),
         }
@@ -284,7 +284,7 @@ impl SyncPoint {
         }
         let failure = Failure {
             position: self.position,
-            error,
+            error: error.stored(),
             poison,
             seen: AtomicBool::new(false),
             next: OnceLock::new(),
