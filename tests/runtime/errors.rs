@@ -72,6 +72,54 @@ fn the_error_of_a_raw_command_is_kept_and_dropped_as_a_users_value() {
     assert!(!["async-ze-pool", "async-ze-react"].contains(&&*thread));
 }
 
+#[derive(Debug)]
+struct Unwritten(Buffer<u32>);
+
+impl std::fmt::Display for Unwritten {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} elements were not written", self.0.len())
+    }
+}
+
+impl std::error::Error for Unwritten {}
+
+#[test]
+fn an_error_that_holds_the_buffer_it_marks_is_every_source_and_does_not_leak() {
+    // The rig's drop checks that the buffer is freed.
+    let rig = Rig::new();
+    let bench = rig.bench();
+    let x = bench.holding(&[1_u32]);
+    let fail = |queue: &Queue| {
+        let (command, held) = (Command::new().buffer(&x, Access::Write), x.clone());
+        // SAFETY: it appends nothing, and fails.
+        unsafe { command.enqueue(queue, move |_| Err(Unwritten(held.clone()).into())) }
+    };
+    let has_source = |error: &Error| error.origin().source().unwrap().is::<Unwritten>();
+
+    let queue = bench.another_queue();
+    let own = fail(&queue);
+    drop(queue);
+    rig.settle();
+    assert!(has_source(&own.wait().unwrap_err()));
+
+    bench.queue.fill(&x, 1).detach();
+    fail(&bench.queue).detach();
+    let errors = [
+        bench.another_queue().read(&x).wait().map(drop),
+        wait(x.map()).map(drop),
+        bench.queue.finish().wait(),
+    ];
+    let errors = errors.map(Result::unwrap_err);
+    assert!(errors.iter().all(has_source));
+    errors[1].dismiss();
+    assert_eq!(bench.read(&x), [1]);
+
+    fail(&bench.queue).detach();
+    drop((x, bench));
+    rig.settle();
+    assert!(errors.iter().all(has_source));
+}
+
 #[test]
 fn an_error_has_the_step_of_its_own_recording() {
     let bench = Bench::new();

@@ -70,12 +70,26 @@ fn the_dependents_of_one_failure_never_crowd_out_another() {
 }
 
 #[test]
-fn the_first_1024_causes_of_failure_are_kept_and_the_rest_are_bounded() {
+fn the_first_1024_causes_of_failure_are_kept_and_the_rest_are_counted() {
     let bench = Bench::new();
     let x = bench.zeros::<u8>(1);
     (2..5000).for_each(|len| bench.queue.write(&x, vec![0; len]).detach());
     let errors: Vec<_> = std::iter::from_fn(|| bench.queue.finish().wait().err()).collect();
     assert!((1024..2048).contains(&errors.len()));
+    let others = 4998 - errors.len();
+    let summary =
+        format!("up to {others} later failures were not kept, after this one: write of 1026");
+    assert!(
+        errors[1024].to_string().starts_with(&summary),
+        "{}",
+        errors[1024]
+    );
+    assert!(
+        errors[1024]
+            .origin()
+            .to_string()
+            .starts_with("write of 1026")
+    );
     for (len, error) in (2..).zip(&errors[..1024]) {
         assert!(
             error
@@ -84,6 +98,17 @@ fn the_first_1024_causes_of_failure_are_kept_and_the_rest_are_bounded() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn failures_that_were_not_kept_are_reported_even_if_all_others_are_awaited() {
+    let bench = Bench::new();
+    let x = bench.zeros::<u8>(1);
+    let mut writes: Vec<_> = (0..2048).map(|_| bench.queue.write(&x, [0; 2])).collect();
+    writes.swap_remove(1500).detach();
+    assert!(writes.into_iter().all(|write| write.wait().is_err()));
+    assert_invalid(bench.queue.finish().wait(), &["were not kept"]);
+    bench.queue.finish().wait().unwrap();
 }
 
 #[test]
