@@ -3,7 +3,7 @@
 //! The buffer is a header of `u64` words and a ring. A work-item takes the next words of the ring,
 //! waits until the host has freed them, writes its record, and last of all puts the length in front.
 //! The host zeroes what it has read, so a length of 0 is a record that is not complete yet. It is
-//! also the gap that a work-item leaves when it gives up waiting.
+//! also the gap that a work-item leaves when the ring is full and has no reader.
 //!
 //! Code for the processor needs no ring: it calls the sink that the header names, if there is one.
 
@@ -16,7 +16,7 @@ const TAKEN: usize = 0;
 const CAPACITY: usize = 1;
 /// How many records found no room.
 const LOST: usize = 2;
-/// Whether waiting for room is of use. A work-item clears it if the host stalls.
+/// Whether waiting for room is of use. Only the host changes it.
 const HAS_READER: usize = 3;
 const SINK: usize = 4;
 const SINK_DATA: usize = 5;
@@ -54,6 +54,12 @@ impl<'a> PrintfBuffer<'a> {
         self.0.iter().for_each(|word| word.store(0, Relaxed));
         self.0[CAPACITY].store(self.capacity(), Relaxed);
         self.0[HAS_READER].store(1, Relaxed);
+    }
+
+    /// Makes work-items drop the records that find no room, until the ring is [emptied](Self::empty).
+    /// Otherwise they wait for a reader for ever.
+    pub fn stop_waiting(self) {
+        self.0[HAS_READER].store(0, Relaxed);
     }
 
     /// Makes code for the processor call `sink` with `data` and each record, and not use the ring.

@@ -92,7 +92,7 @@ impl Printer {
     }
 
     /// Makes sure that a thread reads the ring. If none can be started, a kernel that fills the
-    /// ring gives up waiting, and the lost text is reported.
+    /// ring does not wait, and the lost text is reported.
     fn start_reader(this: &Weak<Self>) {
         let Some(printer) = this.upgrade() else {
             return;
@@ -103,6 +103,9 @@ impl Printer {
             let (thread, this) = (std::thread::Builder::new(), this.clone());
             let started = thread.name("ze-printf".into()).spawn(move || read(&this));
             reader.is_running = started.is_ok();
+            if started.is_err() {
+                unless_exiting(|| printer.buffer().stop_waiting());
+            }
         }
     }
 

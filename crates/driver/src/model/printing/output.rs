@@ -57,7 +57,7 @@ impl PrintfOutput {
         if let calls @ 1.. = self.lost.swap(0, Relaxed) {
             let line = format!(
                 "async-ze: the output of {calls} of a kernel's printf calls is lost, because \
-                 standard output failed or stalled\n"
+                 standard output failed or no thread could be started\n"
             );
             let _ = write(&io::stderr(), line.as_bytes());
         }

@@ -4,20 +4,17 @@ enum { TAKEN, CAPACITY, LOST, HAS_READER, SINK, SINK_DATA, FREED = 16, RING = 32
 #ifdef __CUDACC__
 #define ze_fence_for_host __threadfence_system
 
-// Waits for the host to free the ring up to `needed`. If the host stalls for 2^34 cycles, which is
-// about ten seconds, no work-item waits for it any more.
+// Waits for the host to free the ring up to `needed`, however long that takes, unless the host
+// says that nobody reads the ring.
 LARGE_HELPER bool ze_wait_for_room(volatile u64* words, u64 needed) {
     u64 freed = words[FREED];
-    for (u32 stalls = 0; freed < needed && words[HAS_READER];) {
+    while (freed < needed && words[HAS_READER]) {
         for (s64 start = clock64(); clock64() - start < 1 << 20;) {
 #if __CUDA_ARCH__ >= 700
             __nanosleep(100000);
 #endif
         }
-        u64 before = freed;
         freed = words[FREED];
-        stalls = freed == before ? stalls + 1 : 0;
-        if (stalls == 1 << 14) words[HAS_READER] = 0;
     }
     return freed >= needed;
 }
