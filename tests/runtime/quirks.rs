@@ -115,7 +115,11 @@ fn a_closed_list_stays_busy_when_the_barrier_after_its_replay_fails() {
         Function::zeCommandListAppendBarrier,
         ZE_RESULT_ERROR_UNKNOWN,
     );
-    let (failed, spared) = (first.replay(&recorded), second.replay(&recorded));
+    let failed = first.replay(&recorded);
+    while rig.faulted().is_empty() {
+        std::thread::yield_now();
+    }
+    let spared = second.replay(&recorded);
     rig.release(0);
     spared.wait().unwrap();
     assert_error(
