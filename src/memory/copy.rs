@@ -10,7 +10,7 @@ use crate::device::{DeviceInner, PooledBlock};
 use crate::error::Result;
 use crate::panics::contain_async;
 use crate::rt;
-use crate::sched::{DeviceOwned, Idle};
+use crate::sched::{DeviceOwned, Health, Idle};
 use crate::ze::{self, Address, Memory, Order, Rect};
 
 /// Host data passes through pinned memory in pieces of this size.
@@ -33,15 +33,15 @@ impl End {
     }
 }
 
-/// The blocks that a copy passes through.
+/// The blocks that a copy passes through, each with the health of its context.
 #[derive(Default)]
-struct Temporaries(DeviceOwned<Vec<PooledBlock>>);
+struct Temporaries(Vec<(DeviceOwned<PooledBlock>, Arc<Health>)>);
 
 impl Temporaries {
     async fn take(&mut self, device: &DeviceInner, memory: Memory, len: usize) -> Result<Address> {
         let block = device.allocator.take(memory, len, 1).await?;
         let address = block.address();
-        self.0.push(block);
+        (self.0).push((DeviceOwned::new(block), device.context.health.clone()));
         Ok(address)
     }
 
@@ -54,20 +54,30 @@ impl Temporaries {
         Ok(linear)
     }
 
-    /// Gives the blocks back after the copy, unless its result is a loss.
+    /// Gives the blocks back after the copy. If its result is a loss, those of lost contexts leak.
     fn release(self, copied: Result<()>) -> Result<()> {
-        drop(self.0.release(Idle::unless_lost(&copied)));
+        for (block, health) in self.0 {
+            let proof = Idle::unless_lost(&copied).or_else(|| Idle::unless_lost(&health.check()));
+            drop(block.release(proof));
+        }
         copied
     }
 }
 
-/// Copies `len` bytes of linear memory, or writes zeros if there is no source.
+/// Copies `len` bytes of linear memory, or writes zeros if there is no source. Sets `holds_source`
+/// if a lost target may still be reading the source.
 ///
 /// # Safety
 ///
 /// Each end has `len` bytes. Until the future resolves, nobody writes the source or touches the
-/// target, and the future is not dropped. After a `DeviceLost`, neither end is ever freed.
-pub(super) async unsafe fn copy(from: Option<End>, to: End, len: usize) -> Result<()> {
+/// target, and the future is not dropped. After a `DeviceLost`, no end in a lost context is ever
+/// freed, and nor is a source that is held.
+pub(super) async unsafe fn copy(
+    from: Option<End>,
+    to: End,
+    len: usize,
+    holds_source: &mut bool,
+) -> Result<()> {
     let at = to.address;
     // SAFETY: the caller's promise. A device is given only memory that it can reach (C28: a command
     // uses memory of its own context, but for the source of a copy across contexts).
@@ -85,11 +95,13 @@ pub(super) async unsafe fn copy(from: Option<End>, to: End, len: usize) -> Resul
             (None, None) => at.copy_from(from.address, len),
             (Some(source), Some(target)) if target.ze.can_access(&source.ze) => {
                 let foreign = (!target.shares_context(source)).then(|| source.context.clone());
-                run(target, move |list, order| match &foreign {
+                let copied = run(target, move |list, order| match &foreign {
                     None => list.copy(from.address, at, len, order),
                     Some(context) => list.copy_across((&context.ze, from.address), at, len, order),
                 })
-                .await?;
+                .await;
+                *holds_source = Idle::unless_lost(&copied).is_none();
+                copied?;
                 // The target's event says nothing of a source that was lost meanwhile.
                 source.context.health.check()?;
             }
@@ -112,7 +124,7 @@ pub(super) async unsafe fn copy_image(
 ) -> Result<()> {
     let origin = [0; 3];
     let whole = |end: &End| (ze_image_handle_t(end.address.0), Rect { origin, extent });
-    let mut temporaries = Temporaries::default();
+    let (mut temporaries, mut holds_source) = (Temporaries::default(), false);
     let copied = async {
         // SAFETY: the caller's promise covers the ends. The temporaries have `len` bytes, and are kept
         // until the devices are past them.
@@ -130,7 +142,7 @@ pub(super) async unsafe fn copy_image(
                 }
             }
             let (linear, image) = (target.address, whole(&to));
-            copy(source, target, len).await?;
+            copy(source, target, len, &mut holds_source).await?;
             if let Some(device) = &to.device {
                 run(device, move |list, order| {
                     list.write_image(linear, image, order)
@@ -141,7 +153,11 @@ pub(super) async unsafe fn copy_image(
         }
     };
     let copied = copied.await;
-    temporaries.release(copied)
+    match holds_source {
+        // The temporaries leak, since the lost target was copying from one to the other.
+        true => copied,
+        false => temporaries.release(copied),
+    }
 }
 
 /// Copies through pinned memory, several pieces at a time.

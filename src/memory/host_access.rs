@@ -160,7 +160,7 @@ impl HostAccess {
             // A lost command completes early, while the commands that it was to follow may still run.
             point.passed().await;
             if point.is_lost() {
-                allocation.leak();
+                allocation.leak_where_lost();
             }
             if *propagates_failure {
                 point.result().map_err(|error| error.inherited())?;

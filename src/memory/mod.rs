@@ -20,4 +20,4 @@ pub(crate) use host_bytes::{HostBytes, count_of};
 pub(crate) use read_result::ReadResult;
 pub(crate) use region::Region;
 pub(crate) use user_ref::{UserRef, count_as_scratch};
-pub(crate) use uses::{Labels, Use, Uses, leak};
+pub(crate) use uses::{Labels, Use, Uses, leak, leak_where_lost};

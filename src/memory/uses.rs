@@ -30,9 +30,14 @@ impl Use<'_> {
     }
 }
 
-/// Makes sure that the memory is never released, since a lost device may still touch it.
+/// Makes sure that the memory is never released, since a panic has left its users unknown.
 pub(crate) fn leak(uses: &[Use<'_>]) {
     uses.iter().for_each(|used| used.allocation.leak());
+}
+
+/// Makes sure that the memory is not released in any lost context, whose devices may still touch it.
+pub(crate) fn leak_where_lost(uses: &[Use<'_>]) {
+    (uses.iter()).for_each(|used| used.allocation.leak_where_lost());
 }
 
 /// Displays the labels of what a command touches, to follow its name.

@@ -33,7 +33,8 @@
 //! A command that is appended at once holds no reference to its memory. That memory stays valid,
 //! because rule 1 names the command in the hazards before the caller's borrow ends, and a dropped
 //! allocation waits for all whom its hazards name. Rule 6 makes that wait cover the earlier users
-//! that the hazards have forgotten. If one of those was lost with its device, the memory leaks.
+//! that the hazards have forgotten. If one of those was lost with its device, the memory leaks in
+//! that context.
 //!
 //! `loom-tests` compiles these files, and runs the rules in every order.
 

@@ -15,7 +15,7 @@ use super::residency::{count_temporaries, note_device_use, ready_memory};
 use crate::device::{DeviceInner, PlatformInner};
 use crate::diag::QueueStatus;
 use crate::error::{Error, Result};
-use crate::memory::{Labels, Overwritten, leak};
+use crate::memory::{Labels, Overwritten, leak, leak_where_lost};
 use crate::panics::{contain, contain_async};
 use crate::sched::{Backlog, DeviceOwned, HostSignal, Idle, Promise, SyncPoint, Ticket, Wait};
 
@@ -272,9 +272,10 @@ async fn conclude(guard: &mut SubmitGuard<'_>, command: &dyn Command) {
     }
 }
 
-/// Leaks the command's memory if it stands for a dependency that a lost device may never end.
+/// Leaks the command's memory in lost contexts, if the command stands for a dependency that a lost
+/// device may never end.
 fn leak_after_loss(guard: &SubmitGuard<'_>, command: &dyn Command) {
     if (guard.admission.dependencies.iter()).any(|dependency| dependency.point.is_lost()) {
-        leak(&command.uses());
+        leak_where_lost(&command.uses());
     }
 }

@@ -17,7 +17,7 @@ use super::segment::Segment;
 use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::QueueGroup;
-use crate::memory::{Use, Uses, leak, relocate};
+use crate::memory::{Use, Uses, leak_where_lost, relocate};
 use crate::queue::{Command, Cost, InternalQueues, SubmitGuard};
 use crate::rt::BoxFuture;
 use crate::sched::{HostSignal, Place, Promise, SyncPoint};
@@ -187,7 +187,7 @@ async fn run_nodes(
     }) {
         let mut uses = Uses::new();
         recording.plan().add_uses(&mut uses);
-        leak(&uses);
+        leak_where_lost(&uses);
     }
     points.iter().try_for_each(SyncPoint::result)
 }

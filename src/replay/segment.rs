@@ -4,6 +4,7 @@
 //! patch it). So a replay takes an idle list when it has the turn. If there is none, it records
 //! another while there are few, and otherwise waits.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,7 +17,7 @@ use crate::error::Result;
 use crate::info::Feature;
 use crate::log::log;
 use crate::queue::{SubmitGuard, prepare};
-use crate::sched::{ListPool, SyncPoint};
+use crate::sched::{DeviceOwned, ListPool, SyncPoint};
 use crate::ze;
 
 /// A segment keeps as many lists as hold about this many steps together, within the range `LISTS`.
@@ -272,10 +273,15 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
-        for (closed, run) in self.lists.drain() {
-            self.device
-                .platform()
-                .release(closed, run.into_iter().collect());
+        for (mut closed, run) in self.lists.drain() {
+            // A list whose run is lost leaks, but its commands need not. The hazards of their
+            // allocations name that run, and the list's writer keeps all else that they gave it.
+            let (commands, closed) = (take(&mut closed.commands), DeviceOwned::new(closed));
+            let release = async move {
+                drop(closed.release(SyncPoint::all_passed(run.as_slice()).await));
+                drop(commands);
+            };
+            self.device.platform().spawn(release).detach();
         }
     }
 }

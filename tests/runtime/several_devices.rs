@@ -237,7 +237,7 @@ fn after_a_loss_a_recording_moves_to_the_survivors_and_lost_bytes_say_so() {
 }
 
 #[test]
-fn a_survivor_overwrites_what_a_lost_device_was_using_and_that_is_never_freed() {
+fn a_survivor_overwrites_what_a_lost_device_was_using_and_frees_only_its_own_copy() {
     for is_gated in [false, true] {
         let rig = Rig::with(|driver| driver.devices(2)).leaky();
         let (bench, survivor, (gate, opened)) =
@@ -264,5 +264,76 @@ fn a_survivor_overwrites_what_a_lost_device_was_using_and_that_is_never_freed() 
         drop((x, queue, bench));
         rig.settle();
         assert_eq!(rig.calls(Function::zeMemFree), frees);
+        wait(survivor.device().trim());
+        assert_eq!(rig.calls(Function::zeMemFree), frees + 1);
+    }
+}
+
+#[test]
+fn a_buffer_that_a_lost_device_was_reading_is_freed_on_a_survivor() {
+    for (is_replayed, is_dropped_first) in [(false, false), (false, true), (true, false)] {
+        let rig = Rig::with(|driver| driver.devices(2)).leaky();
+        let (bench, survivor) = (rig.bench(), rig.devices()[1].queue().unwrap());
+        let (x, y) = (bench.holding(&[1_u32; 2_000]), bench.zeros(2_000));
+        survivor.read(&x).wait().unwrap();
+        let mut recorder = bench.device.record();
+        recorder.copy(&x, &y);
+        let recorded = wait(recorder).unwrap();
+        bench.queue.replay(&recorded).wait().unwrap();
+        rig.settle();
+        wait(survivor.device().trim());
+
+        rig.hold(0);
+        let mut copied = Some(match is_replayed {
+            true => bench.queue.replay(&recorded),
+            false => bench.queue.copy(&x, &y),
+        });
+        rig.settle();
+        let mut lose = || {
+            let Some(copied) = copied.take() else { return };
+            rig.lose(0);
+            assert_error(copied.wait(), ErrorKind::DeviceLost, &[]);
+        };
+        if !is_dropped_first {
+            lose();
+        }
+        let frees = rig.calls(Function::zeMemFree);
+        drop((x, recorded));
+        lose();
+        rig.settle();
+        wait(survivor.device().trim());
+        assert_eq!(rig.calls(Function::zeMemFree), frees + 1, "{is_replayed}");
+    }
+}
+
+#[test]
+fn the_source_of_a_migration_to_a_lost_device_leaks_only_if_that_device_reads_it() {
+    for is_peer in [true, false] {
+        let rig = Rig::with(|driver| driver.devices(2).peer_access(is_peer)).leaky();
+        let (bench, doomed) = (rig.bench(), rig.devices()[1].queue().unwrap());
+        let x = bench.holding(&[1_u32; 2_000]);
+        doomed.read(&x).wait().unwrap();
+        bench.queue.fill(&x, 2).wait().unwrap();
+        rig.settle();
+        wait(bench.device.trim());
+
+        let copies = || {
+            rig.calls(Function::zeCommandListAppendMemoryCopy)
+                + rig.calls(Function::zeCommandListAppendMemoryCopyFromContext)
+        };
+        let (frees, appended) = (rig.calls(Function::zeMemFree), copies() + 1);
+        rig.hold(1);
+        let read = doomed.read(&x);
+        while copies() < appended + u64::from(!is_peer) {
+            std::thread::yield_now();
+        }
+        rig.lose(1);
+        assert_error(read.wait(), ErrorKind::DeviceLost, &[]);
+        drop(x);
+        rig.settle();
+        wait(bench.device.trim());
+        // Without peer access, the source and its pinned memory are freed.
+        let freed = if is_peer { 0 } else { 2 };
+        assert_eq!(rig.calls(Function::zeMemFree), frees + freed);
     }
 }

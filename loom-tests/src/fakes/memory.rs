@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use damage::Overwritten;
-pub(crate) use uses::{Labels, Use, Uses, leak};
+pub(crate) use uses::{Labels, Use, Uses, leak, leak_where_lost};
 
 use crate::device::DeviceInner;
 use crate::error::Result;
@@ -78,6 +78,8 @@ impl Allocation {
     pub fn set_on_host(&self, _: bool) {}
 
     pub fn leak(&self) {}
+
+    pub fn leak_where_lost(&self) {}
 }
 
 #[derive(Default)]

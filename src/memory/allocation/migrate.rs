@@ -201,6 +201,7 @@ pub(crate) async unsafe fn relocate(
     from: Place,
     to: Place,
 ) -> Result<()> {
+    let (source, mut holds_source) = (from, false);
     let part = |end: End| end.plus(range.start);
     let (from, to) = (end_at(allocation, from)?, end_at(allocation, to)?);
     let (from, to) = (from.map(part), part(to.expect("zeros are never written")));
@@ -211,11 +212,14 @@ pub(crate) async unsafe fn relocate(
                 let extent = desc.shape.extent().map(|pixels| pixels as u32);
                 copy_image(from, to, extent, range.len()).await
             }
-            _ => copy(from, to, range.len()).await,
+            _ => copy(from, to, range.len(), &mut holds_source).await,
         }
     };
     if Idle::unless_lost(&copied).is_none() {
-        allocation.leak();
+        allocation.leak_where_lost();
+    }
+    if holds_source && let Place::Device(device) = source {
+        allocation.leak_on(device);
     }
     copied
 }

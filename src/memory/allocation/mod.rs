@@ -62,8 +62,10 @@ pub(crate) struct Allocation {
     host_copy: Mutex<HostCopy>,
     /// Counts corrections and ended mappings. Only those can put bytes at a place that is being evicted.
     relocations: AtomicU64,
-    /// Whether a user that the hazards no longer name was lost in flight.
+    /// Whether a panic has left the users unknown.
     is_leaked: AtomicBool,
+    /// Whether a user that the hazards no longer name was lost in flight.
+    has_lost_user: AtomicBool,
     /// Whether shared memory may be on the host, from where the next append would move it.
     on_host: AtomicBool,
 }
@@ -91,6 +93,7 @@ impl Allocation {
             host_copy: Mutex::default(),
             relocations: AtomicU64::new(0),
             is_leaked: AtomicBool::new(false),
+            has_lost_user: AtomicBool::new(false),
             on_host: AtomicBool::new(false),
         }
     }

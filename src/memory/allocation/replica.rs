@@ -1,7 +1,7 @@
 //! An allocation's memory on each device: finding it, making it, and letting go of it.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use level_zero_sys::ze_image_handle_t;
 
@@ -38,6 +38,8 @@ pub(super) struct Replica {
     /// The address of the storage.
     address: Address,
     storage: Storage,
+    /// Whether a lost device of another context may still be copying from the storage.
+    is_leaked: AtomicBool,
 }
 
 impl Allocation {
@@ -142,24 +144,46 @@ impl Allocation {
             device: device.weak.clone(),
             address: storage.address(),
             storage,
+            is_leaked: AtomicBool::new(false),
         };
         self.replicas.insert(device, replica);
     }
 
-    /// Makes sure that no replica is ever released, because a lost device may still touch it.
+    /// Makes sure that no replica is ever released, because a panic has left the users unknown.
     pub fn leak(&self) {
         self.is_leaked.store(true, Relaxed);
     }
 
+    /// Makes sure that no replica in a lost context is released, because a user was lost in flight.
+    pub fn leak_where_lost(&self) {
+        self.has_lost_user.store(true, Relaxed);
+    }
+
+    /// Makes sure that the replica on the device with this id is never released.
+    pub(super) fn leak_on(&self, device: u32) {
+        (self.replicas).with(device, |replica| replica.is_leaked.store(true, Relaxed));
+    }
+
     /// Lets go of a replica once the devices are past its `users`. It leaks if those are not known.
+    ///
+    /// A submitted command of another context is not waited for. That command can't reach the
+    /// replica (C28: a command uses memory of its own context), and what it follows in the replica's
+    /// context has passed or was lost (rule 6 of the queues).
     pub(super) fn release(&self, replica: Replica, users: Option<Vec<SyncPoint>>) {
-        match (
-            replica.storage,
-            users.filter(|_| !self.is_leaked.load(Relaxed)),
-        ) {
-            (storage, None) => _ = DeviceOwned::new(storage),
-            (Storage::Pooled(mut block), Some(users)) => block.users = users,
-            (storage, Some(users)) => replica.device.context.platform.release(storage, users),
+        let health = &replica.device.context.health;
+        let (is_unknown, mut users) = (users.is_none(), users.unwrap_or_default());
+        users.retain(|user| {
+            let is_foreign = (user.timeline()).is_some_and(|on| !Arc::ptr_eq(on.health(), health));
+            !(is_foreign && user.is_submitted())
+        });
+        let is_leaked = is_unknown
+            || self.is_leaked.load(Relaxed)
+            || replica.is_leaked.load(Relaxed)
+            || self.has_lost_user.load(Relaxed) && health.check().is_err();
+        match replica.storage {
+            storage if is_leaked => _ = DeviceOwned::new(storage),
+            Storage::Pooled(mut block) => block.users = users,
+            storage => replica.device.context.platform.release(storage, users),
         }
     }
 }
