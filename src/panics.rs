@@ -22,9 +22,6 @@ fn describe(payload: Box<dyn std::any::Any + Send>) -> crate::error::Error {
 
 /// Like [`contain`], for every poll of a future.
 pub(crate) async fn contain_async<T>(future: impl Future<Output = T>) -> Result<T> {
-    if cfg!(loom) {
-        return Ok(future.await);
-    }
     let caught = std::panic::AssertUnwindSafe(future).catch_unwind();
     caught.await.map_err(describe)
 }

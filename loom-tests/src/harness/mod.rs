@@ -30,7 +30,7 @@ macro_rules! model {
 }
 pub(crate) use model;
 
-/// Runs `body` in every order. Its queues are closed afterwards, which hangs if a ticket is lost.
+/// Runs `body` in every order. Its queues are then closed, which deadlocks if a ticket is lost.
 pub fn check(body: fn()) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(PREEMPTIONS);
