@@ -34,9 +34,10 @@ fn a_long_kernel_holds_up_its_own_list_and_its_waiters_only() {
     assert_eq!(words(data), [1; 3]);
 }
 
+/// Only the processor can add a thread for each. A GPU has a fixed number of hardware queues.
 #[test]
 fn any_number_of_endless_kernels_leave_other_lists_running() {
-    let rig = Rig::new();
+    let rig = Rig::with(|builder| builder.engine(EngineKind::Cpu));
     let cores = std::thread::available_parallelism().unwrap().get();
     let lists: Vec<_> = (0..cores + 18).map(|_| rig.immediate()).collect();
     let (free, data) = (rig.immediate(), rig.host(&[0u32; 3]));
