@@ -89,7 +89,7 @@ impl SubmitGuard<'_> {
             .inspect(|()| list.failpoint("append"))
             .and_then(|()| encoder.finish());
         let appends = encoder.appends();
-        let resources = state.writer.take_in_flight();
+        let mut resources = state.writer.take_in_flight();
         self.has_started |= appends > 0;
         if let Some(ring) = &list.ring {
             ring.add(timeline, position, appends);
@@ -106,7 +106,7 @@ impl SubmitGuard<'_> {
             admission.dependencies.clear();
         }
         // SAFETY: the position occupies the event, which the encoder's last append signals.
-        unsafe { timeline.publish(&mut admission.ticket, id, resources) };
+        unsafe { timeline.publish(&mut admission.ticket, id, &mut resources) };
         Ok(())
     }
 

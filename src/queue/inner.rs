@@ -41,7 +41,7 @@ pub(crate) struct Enqueued {
 
 impl Enqueued {
     /// For a command that no queue knows of.
-    #[cold]
+    #[inline(always)]
     pub fn failed(error: Error) -> Self {
         Promise::new(HostSignal::Runtime).resolve(Err(error)).into()
     }
@@ -109,8 +109,8 @@ impl QueueInner {
         let tried = contain(|| self.try_submit(device, (after, part), &command, &mut admitted));
         let is_submitted = match tried {
             Ok(Ok(is_submitted)) => is_submitted,
-            Ok(Err(error)) => return self.refuse(&command, part, &error),
-            Err(panic) => return self.survive(&panic, device, &command, admitted),
+            Ok(Err(error)) => return self.refuse(&command, part, &error).into(),
+            Err(panic) => return self.survive(&panic, device, &command, admitted).into(),
         };
         let Some(Admitted {
             admission,
@@ -284,15 +284,12 @@ impl QueueInner {
 
     /// Fails a command that gets no position.
     #[cold]
-    fn refuse(&self, command: &dyn Command, part: Part, error: &Error) -> Enqueued {
+    fn refuse(&self, command: &dyn Command, part: Part, error: &Error) -> SyncPoint {
         let mut table = self.table.lock();
         table.state.refusals += 1;
         let serial = (part != Part::First).then(|| table.state.serial());
         drop(table);
-        self.submitter
-            .failures
-            .refuse(command, error, serial)
-            .into()
+        self.submitter.failures.refuse(command, error, serial)
     }
 
     /// Ends an enqueue that has panicked, by losing the context.
@@ -303,14 +300,14 @@ impl QueueInner {
         device: &Arc<DeviceInner>,
         command: &dyn Command,
         admitted: Option<Admitted>,
-    ) -> Enqueued {
+    ) -> SyncPoint {
         let loss = self.list().lose(panic);
         let Some(Admitted { mut admission, .. }) = admitted else {
             return self.refuse(command, Part::Whole, &loss);
         };
         if admission.ticket.is_used_up() {
             self.submitter.resume(device);
-            return admission.point.into();
+            return admission.point;
         }
         // The hazards may not name the command yet, so its bytes are poisoned as by a refusal.
         _ = contain(|| {
@@ -318,7 +315,7 @@ impl QueueInner {
             self.refuse(command, Part::Whole, &loss)
         });
         admission.displaced.clear();
-        self.defer(device, admission, || Box::new(Barrier)).into()
+        self.defer(device, admission, || Box::new(Barrier))
     }
 
     /// The command for the trace, with the reason that it would have for going to the backlog.

@@ -111,13 +111,20 @@ impl<'a> LaunchView<'a> {
 
     #[inline(always)]
     pub(super) fn judge(&self, check: &Check) -> Result<()> {
-        match (catch_panic(|| check(self)), self.mistake.get()) {
-            (Ok(true), None) => Ok(()),
-            (_, Some((argument, taken_for))) => Err(Error::invalid(format_args!(
+        match catch_panic(|| check(self)) {
+            Ok(true) if self.mistake.get().is_none() => Ok(()),
+            verdict => Err(self.refusal(verdict)),
+        }
+    }
+
+    #[cold]
+    fn refusal(&self, verdict: Result<bool>) -> Error {
+        match (verdict, self.mistake.get()) {
+            (_, Some((argument, taken_for))) => Error::invalid(format_args!(
                 "`only_if` takes argument {argument} for {taken_for}, which it is not"
-            ))),
-            (Ok(false), None) => Err(Error::invalid(format_args!("`only_if` refuses {self:?}"))),
-            (Err(error), None) => Err(error.during("`only_if`")),
+            )),
+            (Ok(_), None) => Error::invalid(format_args!("`only_if` refuses {self:?}")),
+            (Err(error), None) => error.during("`only_if`"),
         }
     }
 }

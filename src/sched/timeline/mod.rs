@@ -138,7 +138,7 @@ impl Timeline {
         }
     }
 
-    /// Submits the ticket's next position.
+    /// Submits the ticket's next position, which takes what is `held`.
     ///
     /// # Safety
     ///
@@ -148,11 +148,11 @@ impl Timeline {
         self: &Arc<Self>,
         ticket: &mut Ticket,
         id: EventId,
-        held: Option<InFlight>,
+        held: &mut Option<InFlight>,
     ) {
         let (position, EventId(mut bits)) = (ticket.next(), id);
-        if let Some(in_flight) = held {
-            self.hold(position, in_flight);
+        if held.is_some() {
+            self.hold(position, held);
             bits |= HAS_RESOURCES;
         }
         ticket.spend(self, position);
@@ -166,8 +166,9 @@ impl Timeline {
     }
 
     #[inline(never)]
-    fn hold(&self, position: u64, in_flight: InFlight) {
-        (self.in_flight.lock()).push_back((position, DeviceOwned::new(in_flight)));
+    fn hold(&self, position: u64, held: &mut Option<InFlight>) {
+        let held = held.take().map(|held| (position, DeviceOwned::new(held)));
+        self.in_flight.lock().extend(held);
     }
 
     /// Submits and passes the rest of a ticket without the device. All earlier positions must have

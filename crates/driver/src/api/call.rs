@@ -51,7 +51,7 @@ impl Success for bool {
 pub fn enter(
     function: Function,
     instance: Option<&'static Instance>,
-    body: impl FnOnce(&ApiCall) -> Result<ze_result_t>,
+    body: impl Fn(&ApiCall) -> Result<ze_result_t>,
 ) -> ze_result_t {
     let call = ApiCall {
         function,
