@@ -43,6 +43,7 @@ impl SubmitGuard<'_> {
 
     /// Like [`append_or_unwind`](Self::append_or_unwind), for a caller that owns what the device is
     /// given, and so must not unwind. A panic loses the context instead.
+    #[inline(always)]
     pub fn append(&mut self, encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>) -> Result<()> {
         contain(|| self.append_or_unwind(encode)).unwrap_or_else(|panic| {
             self.has_started = true;

@@ -384,6 +384,7 @@ impl List {
     }
 
     /// Runs a closed list (C17, C18: it is of this list's device and queue group, and is idle).
+    #[inline(always)]
     pub unsafe fn replay(&mut self, closed: &Self, order: Order<'_>) -> Result<()> {
         let mut lists = [closed.raw()];
         let lists = lists.as_mut_ptr();

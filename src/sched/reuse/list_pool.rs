@@ -14,6 +14,7 @@ impl<T> ListPool<T> {
         Self(Mutex::default())
     }
 
+    #[inline(always)]
     pub fn put(&self, item: T, run: Option<SyncPoint>) {
         self.0.lock().push((item, run));
     }

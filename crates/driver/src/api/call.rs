@@ -47,7 +47,7 @@ impl Success for bool {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn enter(
     function: Function,
     instance: Option<&'static Instance>,

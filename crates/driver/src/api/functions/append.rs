@@ -61,6 +61,7 @@ fn check_parameters(parameters: Chain<'_>, groups: [u32; 3]) -> Result {
 /// # Safety
 ///
 /// The launch is [valid](crate::engine#safety).
+#[inline(always)]
 unsafe fn launch(list: &List, kernel: &Kernel, groups: [u32; 3], events: Events<'_>) -> Result {
     let mut state = kernel.state.lock();
     state.launch.shape.group_count = groups;
