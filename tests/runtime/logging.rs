@@ -92,18 +92,22 @@ fn a_subscriber_may_enqueue_and_wait() {
     survives(|queue| _ = queue.host(|| ()).wait());
 }
 
+/// This needs a child too. With one scoped subscriber, `tracing` turns a message off for good if a
+/// thread without that subscriber is the first to log it.
 #[test]
 fn a_message_reaches_the_subscriber_of_its_thread_even_after_a_panic() {
-    let (bench, (logged, levels)) = (Bench::new(), mpsc::channel());
-    let subscriber = Calls(move |event: &Event<'_>| {
-        _ = logged.send(*event.metadata().level());
-        panic!("in a subscriber");
+    in_child(&[], || {
+        let (bench, (logged, levels)) = (Bench::new(), mpsc::channel());
+        let subscriber = Calls(move |event: &Event<'_>| {
+            _ = logged.send(*event.metadata().level());
+            panic!("in a subscriber");
+        });
+        tracing::subscriber::with_default(subscriber, || {
+            (0..2).for_each(|_| bench.queue.write(&bench.zeros::<u8>(1), [1, 2]).detach());
+        });
+        assert_eq!(
+            levels.iter().take(2).collect::<Vec<_>>(),
+            [tracing::Level::DEBUG; 2]
+        );
     });
-    tracing::subscriber::with_default(subscriber, || {
-        (0..2).for_each(|_| bench.queue.write(&bench.zeros::<u8>(1), [1, 2]).detach());
-    });
-    assert_eq!(
-        levels.iter().take(2).collect::<Vec<_>>(),
-        [tracing::Level::DEBUG; 2]
-    );
 }

@@ -1,5 +1,7 @@
 //! How an engine shares its cores between lists.
 
+use async_ze_driver::EngineKind;
+
 use crate::rig::*;
 
 /// Launches a kernel that runs until the first word is set, and waits until it has started.
