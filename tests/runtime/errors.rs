@@ -154,7 +154,9 @@ fn an_error_has_the_step_of_its_own_recording() {
 
 #[test]
 fn a_failed_build_has_its_log_and_bytes_that_reach_no_compiler_have_none() {
-    let device = device();
+    // Intel's driver refuses these bytes with an empty log.
+    let rig = Rig::new();
+    let device = rig.bench().device;
     let options = ModuleOptions::new();
     // SAFETY: no driver takes these bytes for machine code.
     let error = wait(unsafe { device.module_from_native([0_u8; 64], options) }).unwrap_err();
