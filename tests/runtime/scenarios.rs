@@ -60,11 +60,13 @@ fn own_event(device: &Device, flags: u32) -> (ze_event_pool_handle_t, ze_event_h
         signal: ZE_EVENT_SCOPE_FLAG_HOST,
         ..Default::default()
     };
-    // SAFETY: the context is live, and the descriptors are tagged.
+    // A pool that lists no device is shared by all of the driver's, which the stand-in cannot do.
+    let mut own = raw::device(device);
+    // SAFETY: the context and the device are live, and the descriptors are tagged.
     unsafe {
         let pool = ze!(
             device,
-            zeEventPoolCreate(raw::context(device), &pool, 0, null_mut(), _)
+            zeEventPoolCreate(raw::context(device), &pool, 1, &mut own, _)
         );
         (pool, ze!(device, zeEventCreate(pool, &event, _)))
     }
