@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::allocation::Allocation;
 use super::uses::Use;
 use crate::device::DeviceInner;
-use crate::sched::Access;
+use crate::sched::{Access, overlap};
 use crate::ze::Address;
 
 #[derive(Clone)]
@@ -60,7 +60,6 @@ impl Region {
     }
 
     pub fn overlaps(&self, other: &Region) -> bool {
-        self.allocation.id == other.allocation.id
-            && self.range.start.max(other.range.start) < self.range.end.min(other.range.end)
+        self.allocation.id == other.allocation.id && overlap(&self.range, &other.range)
     }
 }

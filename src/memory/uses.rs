@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::allocation::Allocation;
 use crate::device::DeviceInner;
-use crate::sched::Access;
+use crate::sched::{Access, overlap};
 
 /// Bytes that a command touches. The range is not empty.
 #[derive(Clone)]
@@ -25,8 +25,7 @@ pub(crate) type Uses<'a> = SmallVec<[Use<'a>; 8]>;
 impl Use<'_> {
     /// Whether both have a byte in common.
     pub fn overlaps(&self, other: &Use<'_>) -> bool {
-        self.allocation.id == other.allocation.id
-            && self.range.start.max(other.range.start) < self.range.end.min(other.range.end)
+        self.allocation.id == other.allocation.id && overlap(&self.range, &other.range)
     }
 }
 

@@ -32,9 +32,7 @@ impl AfterEvents {
         if points.len() > MOST {
             let older: Vec<_> = points.drain(..points.len() - NEWEST).collect();
             // A command that waits for joined gates still counts as waiting directly for a gate.
-            let is_gate =
-                |point: &SyncPoint| matches!(point.resolution(), Some((HostSignal::Gate, _)));
-            let (gates, others): (Vec<_>, Vec<_>) = older.into_iter().partition(is_gate);
+            let (gates, others): (Vec<_>, Vec<_>) = older.into_iter().partition(SyncPoint::is_gate);
             let joined = [(gates, HostSignal::Gate), (others, HostSignal::Runtime)]
                 .into_iter()
                 .filter(|(older, _)| !older.is_empty())

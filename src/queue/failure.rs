@@ -102,11 +102,11 @@ impl Failures {
                 None => (theirs.clone(), Causes::renewed(&theirs, epoch)),
             };
             causes.extend(&their_causes);
-            if error.is_none() || is_gate(&dependency.point) && !is_cancelled {
+            if error.is_none() || dependency.point.is_gate() && !is_cancelled {
                 let name = self.name(command, &command.uses());
                 error = Some(origin.inherited().during(name));
             }
-            is_cancelled |= is_gate(&dependency.point);
+            is_cancelled |= dependency.point.is_gate();
         }
         if (command.uses().iter()).any(|used| used.allocation.is_damaged()) {
             let uses = command.exact_uses();
@@ -199,8 +199,4 @@ impl Failures {
             (used.allocation).correct(used.range.clone(), |correction| correction.diverged(rank));
         }
     }
-}
-
-fn is_gate(point: &SyncPoint) -> bool {
-    matches!(point.resolution(), Some((HostSignal::Gate, _)))
 }

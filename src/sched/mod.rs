@@ -19,7 +19,7 @@ pub(crate) use bytes::hazards::{
 };
 pub(crate) use bytes::misplaced::{Correction, Misplaced};
 pub(crate) use bytes::poison::{Poison, PoisonMap, Poisons};
-pub(crate) use bytes::ranges::RangeMap;
+pub(crate) use bytes::ranges::{RangeMap, overlap};
 pub(crate) use health::{Health, STRIKES};
 pub(crate) use order::backlog::Backlog;
 pub(crate) use order::lease::{self, Holder, LeaseTable, Leased};

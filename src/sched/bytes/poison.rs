@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+use super::ranges::overlap;
 use crate::epoch::Epoch;
 use crate::sched::Causes;
 
@@ -131,10 +132,6 @@ impl Summary {
             epoch == self.epoch || epoch > self.epoch && Epoch::of_last_lifting() <= self.epoch;
         is_current && range.start <= self.range.start && self.range.end <= range.end
     }
-}
-
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start.max(b.start) < a.end.min(b.end)
 }
 
 impl PoisonMap {

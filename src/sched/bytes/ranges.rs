@@ -3,6 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+/// Whether two ranges have a byte in common. An empty one has none.
+pub(crate) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
+}
+
 /// The runs cover `0..len` without gaps. The usual case of one run costs no look-up.
 #[derive(Clone, Default)]
 pub(crate) struct RangeMap<T> {

@@ -160,6 +160,10 @@ impl SyncPoint {
         Some((resolution.signal, resolution.time.get().copied()))
     }
 
+    pub fn is_gate(&self) -> bool {
+        matches!(self.resolution(), Some((HostSignal::Gate, _)))
+    }
+
     /// One of the counters that the sync point waits on. A promise has one counter for all.
     fn progress(&self, counter: Counter) -> &Progress {
         match (&self.outcome.producer, counter) {
