@@ -1,4 +1,4 @@
-//! How the time and memory of translating to C grow with a kernel, for several shapes of kernel.
+//! How the time and memory of translating to C, and of checking, grow with a kernel, for several shapes of kernel.
 
 #[path = "../tests/untrusted/assembler.rs"]
 mod assembler;
@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use assembler::*;
 use async_ze_spirv::Module;
+use async_ze_spirv::check::check;
 use async_ze_spirv::translate::{Dialect, translate};
 use spirv::{Op, StorageClass};
 
@@ -15,6 +16,15 @@ static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
 
 /// Appends one piece that starts from a value, and returns the value for the next.
 type Piece = fn(&mut Assembler, u32) -> u32;
+
+/// What is measured.
+type Work = fn(&Module);
+
+/// A load at an index from data, which keeps its check.
+fn accesses(m: &mut Assembler, x: u32) -> u32 {
+    let pointer = m.value(Op::PtrAccessChain, GLOBAL_POINTER, &[OUT, x]);
+    m.value(Op::Load, UINT, &[pointer])
+}
 
 fn arithmetic(m: &mut Assembler, x: u32) -> u32 {
     let square = m.value(Op::IMul, UINT, &[x, x]);
@@ -88,8 +98,8 @@ fn calls(m: &mut Assembler, x: u32) -> u32 {
     arithmetic(m, x)
 }
 
-/// The module's bytes, then the seconds and the peak bytes of the best of three translations.
-fn measure(piece: Piece, pieces: usize) -> [f64; 3] {
+/// The module's bytes, then the seconds and the peak bytes of the best of three runs.
+fn measure(work: Work, piece: Piece, pieces: usize) -> [f64; 3] {
     let mut m = Assembler::new();
     let result = (0..pieces).fold(m.ticket(), |x, _| piece(&mut m, x));
     m.code(Op::Store, &[OUT, result]);
@@ -98,7 +108,7 @@ fn measure(piece: Piece, pieces: usize) -> [f64; 3] {
     HEAP.reset_peak_usage();
     for _ in 0..3 {
         let start = Instant::now();
-        translate(&[(&Module::parse(&bytes).unwrap()).into()], Dialect::C).unwrap();
+        work(&Module::parse(&bytes).unwrap());
         seconds = seconds.min(start.elapsed().as_secs_f64());
     }
     [
@@ -110,8 +120,22 @@ fn measure(piece: Piece, pieces: usize) -> [f64; 3] {
 
 fn main() {
     // The largest module of Intel's conformance tests.
-    const SMALL_BYTES: usize = 700_000;
-    let shapes: [(&str, Piece); 6] = [
+    const LARGEST: usize = 700_000;
+    println!("Translating");
+    table(LARGEST, |module| {
+        drop(translate(&[module.into()], Dialect::C).unwrap())
+    });
+    println!("Checking");
+    // Some shapes would pass the limit of steps at ten times that.
+    table(LARGEST / 10, |module| {
+        assert_eq!(check(&[module.into()]).unwrap().refused, [])
+    });
+    println!("The ratios are to a module of a tenth of the size.");
+}
+
+fn table(small_bytes: usize, work: Work) {
+    let shapes: [(&str, Piece); 7] = [
+        ("accesses", accesses),
         ("arithmetic", arithmetic),
         ("branches", branches),
         ("loops", loops),
@@ -124,8 +148,11 @@ fn main() {
         "shape", "MB", "ms", "peak MB", "time ratio", "peak ratio"
     );
     for (name, piece) in shapes {
-        let pieces = SMALL_BYTES * 100 / measure(piece, 100)[0] as usize;
-        let (small, large) = (measure(piece, pieces), measure(piece, 10 * pieces));
+        let pieces = small_bytes * 100 / measure(work, piece, 100)[0] as usize;
+        let (small, large) = (
+            measure(work, piece, pieces),
+            measure(work, piece, 10 * pieces),
+        );
         let [bytes, seconds, peak] = large;
         let (time_ratio, peak_ratio) = (seconds / small[1], peak / small[2]);
         println!(
@@ -135,5 +162,4 @@ fn main() {
             peak / 1e6
         );
     }
-    println!("The ratios are to a module of a tenth of the size.");
 }

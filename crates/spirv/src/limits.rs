@@ -26,7 +26,9 @@ pub const PRIVATE_BYTES: u64 = 512 << 10;
 pub const SCRATCH_BYTES: u64 = 1 << 30;
 /// Bytes of program-scope variables and constants in a program.
 pub const GLOBAL_BYTES: u64 = 1 << 30;
-/// Steps of analysis in reading a module, and again in rewriting and in translating it. Whatever
+/// Objects that one pointer of a checked kernel can point into.
+pub const POINTER_OBJECTS: usize = 64;
+/// Steps of analysis in reading a module, and again in each of rewriting, checking and translating it. Whatever
 /// can grow faster than the module counts against this.
 pub const STEPS: u64 = 1 << 28;
 
@@ -40,16 +42,21 @@ impl Budget {
     }
 
     /// Whether so much is left that work which is not needed for a result may be done.
-    #[cfg(feature = "translate")]
     pub(crate) fn is_ample(&self) -> bool {
         self.0.get() > STEPS / 2
     }
 
+    pub(crate) fn is_spent(&self) -> bool {
+        self.0.get() == 0
+    }
+
     pub(crate) fn spend(&self, steps: usize) -> Result<()> {
-        let left = self.0.get().checked_sub(steps as u64).ok_or_else(|| {
-            unsupported!("the module is too complex: its analysis takes more than {STEPS} steps")
-        })?;
-        self.0.set(left);
+        self.0.set(self.0.get().saturating_sub(steps as u64));
+        if self.is_spent() {
+            return Err(unsupported!(
+                "the module is too complex: its analysis takes more than {STEPS} steps"
+            ));
+        }
         Ok(())
     }
 }

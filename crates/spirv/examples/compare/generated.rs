@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::Result;
-use crate::device::{Argument, Device, Grid, input, output, value};
+use crate::device::{Argument, Device, Grid, Module, input, output, value};
 use crate::generate::{self, COUNTERS, Case, INPUTS, OUTPUTS};
 use crate::pocl::Pocl;
 
@@ -20,12 +20,13 @@ pub const POCL_SETTINGS: [(&str, &str); 2] = [
 pub fn run(device: &Device, mut options: pico_args::Arguments) -> Result<bool> {
     let first: u64 = options.opt_value_from_str("--first")?.unwrap_or(0);
     let count: u64 = options.opt_value_from_str("--count")?.unwrap_or(100);
+    let is_checked = options.contains("--checked");
     let folder = crate::path(options)?;
     fs::create_dir_all(&folder)?;
     let (end, mut agreeing) = (first.saturating_add(count), 0);
     for start in (first..end).step_by(BATCH as usize) {
         let seeds = start..end.min(start + BATCH);
-        match batch(device, seeds.clone(), &folder) {
+        match batch(device, seeds.clone(), &folder, is_checked) {
             Ok(count) => agreeing += count,
             Err(error) => println!("{seeds:?}: {error}"),
         }
@@ -35,7 +36,7 @@ pub fn run(device: &Device, mut options: pico_args::Arguments) -> Result<bool> {
 }
 
 /// Returns how many kernels agree.
-fn batch(device: &Device, seeds: Range<u64>, folder: &Path) -> Result<u64> {
+fn batch(device: &Device, seeds: Range<u64>, folder: &Path, is_checked: bool) -> Result<u64> {
     let cases: Vec<Case> = seeds.clone().map(Case::new).collect();
     let source = cases
         .iter()
@@ -43,37 +44,30 @@ fn batch(device: &Device, seeds: Range<u64>, folder: &Path) -> Result<u64> {
     let file = |kind: &str| folder.join(format!("{}-{}.{kind}", seeds.start, seeds.end));
     let source = String::from_utf8(kept(&file("cl"), || Ok(source.into()))?)?;
     let spirv = kept(&file("spv"), || crate::compile(&file("cl"), ""))?;
-    let expected = kept(&file("expected"), || {
-        // PoCL 7 miscompiles a few in a hundred of these kernels when it optimises them, or runs
-        // several work-items in one loop. So it does neither where it need not.
-        let (pocl, mut all) = (
-            Pocl::build(&source, "-cl-opt-disable -DFOR_POCL")?,
-            Vec::new(),
-        );
-        for case in &cases {
-            let group = if case.observes_groups {
-                case.grid.group
-            } else {
-                Some([1; 3])
-            };
-            let grid = Grid { group, ..case.grid };
-            all.extend(results(case, |arguments| {
-                pocl.time(&case.name, grid, arguments, 1).map(drop)
-            })?);
-        }
-        Ok(bytemuck::cast_slice(&all).into())
-    })?;
+    let unchecked = device.build(&spirv, &[])?;
+    let (module, expected) = if is_checked {
+        let all: Vec<_> = cases
+            .iter()
+            .map(|case| own_results(&unchecked, case))
+            .collect::<Result<_>>()?;
+        (
+            device.build_checked(&spirv)?,
+            bytemuck::cast_slice(&all.concat()).into(),
+        )
+    } else {
+        (
+            unchecked,
+            kept(&file("expected"), || results_of_pocl(&source, &cases))?,
+        )
+    };
     let mut expected = expected
         .as_chunks()
         .0
         .iter()
         .map(|&bytes| u64::from_ne_bytes(bytes));
-    let (module, mut agreeing) = (device.build(&spirv, &[])?, 0);
+    let mut agreeing = 0;
     for case in &cases {
-        let ours = results(case, |arguments| {
-            module.run(&case.name, case.grid, arguments);
-            Ok(())
-        })?;
+        let ours = own_results(&module, case)?;
         let pairs = ours
             .into_iter()
             .map(|word| (word, expected.next()))
@@ -94,6 +88,36 @@ fn batch(device: &Device, seeds: Range<u64>, folder: &Path) -> Result<u64> {
         }
     }
     Ok(agreeing)
+}
+
+fn own_results(module: &Module<'_>, case: &Case) -> Result<Vec<u64>> {
+    results(case, |arguments| {
+        match module.try_run(&case.name, case.grid, arguments).fault {
+            Some(fault) => Err(format!("{}: {fault}", case.name).into()),
+            None => Ok(()),
+        }
+    })
+}
+
+fn results_of_pocl(source: &str, cases: &[Case]) -> Result<Vec<u8>> {
+    // PoCL 7 miscompiles a few in a hundred of these kernels when it optimises them, or runs
+    // several work-items in one loop. So it does neither where it need not.
+    let (pocl, mut all) = (
+        Pocl::build(source, "-cl-opt-disable -DFOR_POCL")?,
+        Vec::new(),
+    );
+    for case in cases {
+        let group = if case.observes_groups {
+            case.grid.group
+        } else {
+            Some([1; 3])
+        };
+        let grid = Grid { group, ..case.grid };
+        all.extend(results(case, |arguments| {
+            pocl.time(&case.name, grid, arguments, 1).map(drop)
+        })?);
+    }
+    Ok(bytemuck::cast_slice(&all).into())
 }
 
 /// The contents of a file, which is made if it is not there.

@@ -20,6 +20,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 usage: compare generated [OPTIONS] FOLDER    random kernels
          --first SEED (0), --count KERNELS (100)
+         --checked         compare each kernel's checked form with itself, and not with PoCL
          FOLDER keeps sources, modules and PoCL's results. With those, a later run needs neither
          clang nor PoCL. To narrow a difference down, edit a source and delete the other files.
        compare file [OPTIONS] FILE.cl        the kernels of a file, on random numbers

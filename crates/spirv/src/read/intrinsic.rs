@@ -55,7 +55,6 @@ pub(crate) enum Reduction {
 impl Intrinsic {
     /// The intrinsic that `llvm-spirv` wrote a function of this name for. Its reader takes the name
     /// and not the body too, and the body for `umul.with.overflow` is wrong.
-    #[cfg(feature = "translate")]
     pub fn wrapped_by(function: &str) -> Option<Self> {
         let name = function.strip_prefix("spirv.llvm_")?;
         Self::recognize(&format!("llvm.{}", name.replace('_', ".")))

@@ -86,6 +86,22 @@ impl Types {
         }
     }
 
+    /// The type and the offset of a composite's member, if it has that many.
+    pub fn member(&self, ty: Id, index: u64) -> Result<Option<(Id, u64)>> {
+        let (element, count) = match self.get(ty)?.shape {
+            Shape::Vector { element, lanes } => (element, lanes.into()),
+            Shape::Array { element, length } => (element, length),
+            Shape::Struct(ref members) => {
+                return Ok(members
+                    .get(index as usize)
+                    .map(|member| (member.ty, member.offset)));
+            }
+            _ => return Err(invalid!("%{ty} is not a composite type")),
+        };
+        let size = self.get(element)?.size;
+        Ok((index < count).then(|| (element, index * size)))
+    }
+
     /// Adds the type that `inst` declares. `integer` gives the value of a constant.
     pub fn declare(
         &mut self,

@@ -8,10 +8,10 @@ use spirv::{Capability, Decoration, LinkageType, Op};
 
 use super::Source;
 use super::code::Code;
-use super::editor::{Editor, id};
+use super::editor::{Editor, id, references};
 use super::features::types_that_hold_halves;
 use super::printf::is_printf;
-use super::version::values;
+use super::version::{self, values};
 use crate::Scalar;
 use crate::binary::Id;
 use crate::error::Result;
@@ -34,6 +34,56 @@ pub(super) fn follow_source(editor: &mut Editor, source: &Source) -> Result<()> 
                 if private.contains(name)
         )
     });
+    if source.wants_only_lines {
+        keep_only_lines(editor)?;
+    }
+    Ok(())
+}
+
+/// Removes the debug information but for lines and the source's own names, and all that tells of the
+/// building machine.
+fn keep_only_lines(editor: &mut Editor) -> Result<()> {
+    let mut unused: HashSet<Id> = (editor.module.all_inst_iter())
+        .filter(|inst| editor.is_non_semantic(inst))
+        .flat_map(references)
+        .collect();
+    editor.remove_non_semantic("");
+    let module = &mut editor.module;
+    module.debug_module_processed.clear();
+    // The names that clang gives to blocks and to intermediate values are a fifth of a module.
+    let blocks = module
+        .functions
+        .iter()
+        .flat_map(|function| &function.blocks);
+    let unnamed: HashSet<Id> = (blocks
+        .flat_map(|block| block.label.iter().chain(&block.instructions)))
+    .filter(|inst| inst.class.opcode != Op::Variable)
+    .filter_map(|inst| inst.result_id)
+    .collect();
+    (module.debug_names).retain(|inst| id(inst, 0).is_ok_and(|id| !unnamed.contains(&id)));
+    (module.types_global_values).retain(|inst| !matches!(inst.class.opcode, Op::Line | Op::NoLine));
+    let mut files = HashSet::new();
+    for inst in module.all_inst_iter() {
+        if inst.class.opcode == Op::Line {
+            files.insert(id(inst, 0)?);
+        }
+    }
+    unused.retain(|id| !files.contains(id));
+    module.debug_string_source.retain_mut(|inst| {
+        let is_in = |ids: &HashSet<Id>| inst.result_id.is_some_and(|id| ids.contains(&id));
+        let (is_file, is_unused) = (is_in(&files), is_in(&unused));
+        if is_file && let [Operand::LiteralString(path)] = &mut inst.operands[..] {
+            path.drain(..path.rfind(['/', '\\']).map_or(0, |slash| slash + 1));
+        }
+        !is_unused
+    });
+
+    // Debug information takes version 1.1, which these capabilities alone need otherwise.
+    use Capability::{NamedBarrier, PipeStorage, SubgroupDispatch};
+    let is_newer = |each| matches!(each, SubgroupDispatch | NamedBarrier | PipeStorage);
+    if editor.original.requirements.version == (1, 1) && !editor.capabilities().any(is_newer) {
+        version::lower(editor, (1, 0))?;
+    }
     Ok(())
 }
 

@@ -184,6 +184,8 @@ pub struct Source {
     pub pointees: Vec<(String, Vec<Pointee>)>,
     /// The exported functions that are not for other modules.
     pub private: Vec<String>,
+    /// Whether the debug information is to be reduced to lines, and the names of their files.
+    pub wants_only_lines: bool,
 }
 
 /// The bytes of a module that Khronos's `llvm-spirv` has written, without the forms that `spirv-val`
@@ -195,6 +197,7 @@ pub struct Source {
 pub fn mend(module: &Module, source: &Source) -> Result<Vec<u8>> {
     let mut editor = Editor::load(&module.into())?;
     mend::make_valid(&mut editor)?;
+    let mut editor = editor.reload(&[])?;
     mend::follow_source(&mut editor, source)?;
     editor.write()
 }

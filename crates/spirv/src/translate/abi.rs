@@ -22,6 +22,8 @@ pub(super) mod header {
     pub const PRINTF: u32 = 8;
     /// Three `u64`s.
     pub const GLOBAL_SIZE: u32 = 16;
+    /// In an indirect CUDA launch, the address of the group counts is in the place of the size.
+    pub const GROUPS_AT: u32 = GLOBAL_SIZE;
     /// Three `u32`s each.
     pub const GLOBAL_OFFSET: u32 = 40;
     pub const GROUP_SIZE: u32 = 52;
@@ -143,10 +145,9 @@ pub type CpuEntry = unsafe extern "C" fn(block: *const u8, scratch: *mut u8, fir
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CpuDispatch {
     /// The units of work, which any threads may run in any ranges, each once. They are work-items
-    /// if the kernel [is regroupable](Entry::is_regroupable), and groups otherwise.
+    /// if the kernel [is regroupable](Entry::is_regroupable), and groups otherwise. Ranges of a
+    /// multiple of 64 work-items vectorise best.
     pub units: u64,
-    /// The work-items in a unit. Ranges of a multiple of 64 work-items vectorise best.
-    pub items_per_unit: u32,
     /// The scratch memory that each worker needs, local memory included.
     pub scratch_bytes: usize,
 }
@@ -161,7 +162,8 @@ pub struct CudaDispatch {
     /// Dynamic shared memory: all of the kernel's local memory. Above 47 KiB the function's
     /// `MAX_DYNAMIC_SHARED_SIZE_BYTES` must allow it; up to 1 KiB more may be static.
     pub shared_bytes: u32,
-    /// Whether [`Entry::plain_symbol`] may run it: the grid fits exactly and has no offset.
+    /// Whether [`Entry::plain_symbol`] may run it: the grid fits exactly and has no offset, and the
+    /// host has settled a checked kernel.
     pub is_plain: bool,
 }
 
@@ -198,6 +200,8 @@ pub struct Entry {
     pub(super) symbol: String,
     pub(super) layout: BlockLayout,
     pub(super) regroupable: bool,
+    /// In a checked kernel's block, the offset of the argument whose lowest bit says that it is settled.
+    pub(super) mode_at: Option<usize>,
     pub(super) private_bytes: u64,
     /// The C dialect's scratch memory before the local memory.
     pub(super) state_bytes: usize,
@@ -225,6 +229,23 @@ impl Entry {
     /// In the CUDA dialect, the name of a faster function for [plain](CudaDispatch::is_plain) launches.
     pub fn plain_symbol(&self) -> String {
         format!("{}_plain", self.symbol)
+    }
+
+    /// In the CUDA dialect, the name of the function for indirect launches. Any grid of blocks runs
+    /// all groups, which they share out among themselves.
+    pub fn indirect_symbol(&self) -> String {
+        format!("{}_indirect", self.symbol)
+    }
+
+    /// The compiler's flags with which the program has only that function, for groups of up to
+    /// `max_group_size` work-items.
+    pub fn indirect_flags(&self, max_group_size: u32) -> [String; 2] {
+        let required = self.kernel.required_group_size;
+        let most = required.map_or(max_group_size, items);
+        [
+            format!("-DZE_INDIRECT={most}"),
+            format!("-DZE_ONLY_{}", self.symbol),
+        ]
     }
 
     /// Where its arguments go.
@@ -278,7 +299,6 @@ impl Entry {
         };
         Ok(CpuDispatch {
             units: items / u64::from(items_per_unit),
-            items_per_unit,
             scratch_bytes: self.state_bytes + local_bytes as usize,
         })
     }
@@ -311,11 +331,7 @@ impl Entry {
             });
             threads[2] = threads[2].min(CUDA_BLOCK_DEPTH);
         }
-        if threads[2] > CUDA_BLOCK_DEPTH {
-            return Err(unsupported!(
-                "CUDA's groups are at most {CUDA_BLOCK_DEPTH} deep"
-            ));
-        }
+        check_depth(threads)?;
         let mut grid = launch.group_count.map(u64::from);
         if threads != launch.group_size {
             grid = [0, 1, 2].map(|axis| size[axis].div_ceil(threads[axis].into()));
@@ -351,8 +367,31 @@ impl Entry {
             grid,
             block: threads,
             shared_bytes,
-            is_plain: fit == Fit::Exact && launch.global_offset == [0; 3],
+            is_plain: fit == Fit::Exact
+                && launch.global_offset == [0; 3]
+                && self.mode_at.is_none_or(|at| block[at] & 1 == 1),
         })
+    }
+
+    /// Writes the header for [`indirect_symbol`](Self::indirect_symbol), whose group counts are the
+    /// three `u32`s at the device's address `groups_at`. Returns the bytes of dynamic shared memory.
+    /// A block is one of the launch's groups.
+    ///
+    /// # Errors
+    ///
+    /// As [`dispatch_cpu`](Self::dispatch_cpu), and `Unsupported` for a group deeper than 64.
+    pub fn dispatch_cuda_indirect(
+        &self,
+        block: &[u8],
+        header: &mut CudaHeader,
+        launch: &Launch,
+        groups_at: u64,
+    ) -> Result<u32> {
+        let (_, shared_bytes) = self.check(block, launch)?;
+        check_depth(launch.group_size)?;
+        write_header(&mut header.0, launch, Fit::Exact);
+        header.0[header::GROUPS_AT as usize..][..8].copy_from_slice(&groups_at.to_ne_bytes());
+        Ok(shared_bytes)
     }
 
     /// The work-items and the local bytes of a launch that generated code can run.
@@ -385,6 +424,16 @@ impl Entry {
         let local_bytes = u32::try_from(self.local_bytes(block))
             .map_err(|_| unsupported!("the launch needs 4 GiB of local memory or more"))?;
         Ok((items, local_bytes))
+    }
+}
+
+#[inline]
+fn check_depth(threads: [u32; 3]) -> Result<()> {
+    match threads[2] {
+        ..=CUDA_BLOCK_DEPTH => Ok(()),
+        _ => Err(unsupported!(
+            "CUDA's groups are at most {CUDA_BLOCK_DEPTH} deep"
+        )),
     }
 }
 

@@ -46,9 +46,11 @@ pub use crate::module::Input;
 use self::abi::header;
 use self::ir::{Area, Function, Op, Position};
 use self::link::Linked;
-use crate::error::{Result, invalid, unsupported};
+use crate::check::Verdict;
+use crate::error::{Result, unsupported};
 use crate::limits::Budget;
-use crate::{Kernel, Module};
+use crate::link::specialize;
+use crate::{Kernel, Module, ParameterKind, Scalar, Type};
 
 /// The language of generated source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -169,20 +171,6 @@ pub fn translate(inputs: &[Input<'_>], dialect: Dialect) -> Result<Program> {
     })
 }
 
-fn specialize<'a>(&Input { module, constants }: &Input<'a>) -> Result<Cow<'a, Module>> {
-    if constants.is_empty() {
-        return Ok(Cow::Borrowed(module));
-    }
-    let known = module.spec_constants();
-    if let Some((id, _)) = constants
-        .iter()
-        .find(|(id, _)| known.binary_search_by_key(id, |c| c.id).is_err())
-    {
-        return Err(invalid!("the module has no specialisation constant {id}"));
-    }
-    Module::specialized(module.declarations.words.clone(), constants).map(Cow::Owned)
-}
-
 struct Translator<'a> {
     linked: Linked<'a>,
     globals: Globals,
@@ -212,7 +200,13 @@ impl Translator<'_> {
         let diverges = passes::close_loops(&mut function, budget)?;
         // CUDA compiles a required size into the kernel.
         let is_bound = dialect == Dialect::Cuda && kernel.required_group_size.is_some();
+        let mut slots = kernel.parameters.iter().zip(layout.slots());
+        let mode = slots.find(|(parameter, _)| {
+            parameter.kind == ParameterKind::Value(Type::Scalar(Scalar::Int32))
+                && parameter.name.as_deref() == Some(Verdict::PARAMETER)
+        });
         let mut entry = Entry {
+            mode_at: mode.map(|(_, slot)| slot.offset),
             module: symbol.0,
             kernel: Kernel {
                 local_bytes: facts.local_bytes,

@@ -2,7 +2,8 @@
 //! that are worked out here. `spirv-val`, or the program that `SPIRV_VAL` names, checks each module.
 //!
 //! `BUILTINS_FOLDER` keeps the sources and modules. A later run takes a module from there if its
-//! source is unchanged, and so needs no compiler and no validator.
+//! source is unchanged, and so needs no compiler and no validator. `BUILTINS_CHECKED` runs the
+//! checked form of each.
 
 mod cases;
 #[path = "../kernels/device.rs"]
@@ -40,7 +41,11 @@ fn compile(batch: &[&Case], source: &Path) -> Result<Vec<u8>, String> {
 
 /// What is wrong with the cases of a batch.
 fn faults(device: &Device, batch: &[&Case], source: &Path) -> Vec<String> {
-    let module = match compile(batch, source).and_then(|spirv| device.build(&spirv, &[])) {
+    let build = |spirv: Vec<u8>| match env::var_os("BUILTINS_CHECKED") {
+        Some(_) => device.build_checked(&spirv),
+        None => device.build(&spirv, &[]),
+    };
+    let module = match compile(batch, source).and_then(build) {
         Ok(module) => module,
         Err(error) => return vec![format!("{}: {error}", source.display())],
     };

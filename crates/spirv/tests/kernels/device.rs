@@ -4,12 +4,15 @@
 
 #![allow(dead_code)]
 
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{from_ref, null, null_mut};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use async_ze_driver::EngineKind as Engine;
 use async_ze_driver::testing::TestDriver;
+use async_ze_spirv::check::{self, Checked, CheckedKernel, Extent, FaultRecord, Shape};
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
 use level_zero_sys::*;
 
@@ -35,6 +38,17 @@ macro_rules! made {
         result
     }};
 }
+
+/// The bytes on either side of each buffer. `NO_GUARDS` leaves them out, for a sanitizer that knows only
+/// the ends of allocations.
+static GUARD_BYTES: LazyLock<usize> = LazyLock::new(|| {
+    if std::env::var_os("NO_GUARDS").is_some() {
+        0
+    } else {
+        256
+    }
+});
+const GUARD_BYTE: u8 = 0xa5;
 
 pub enum Argument<'a> {
     Value(Vec<u8>),
@@ -154,12 +168,24 @@ impl Device {
             ZE_RESULT_SUCCESS => Ok(Module {
                 device: self,
                 handle,
+                checked: None,
+                settles: Cell::new(true),
+                outcome: RefCell::default(),
             }),
             _ => Err(format!(
                 "{result:?}: {}",
                 CStr::from_bytes_until_nul(&text).unwrap().to_string_lossy()
             )),
         }
+    }
+
+    /// The checked form of a module. Its launches get their hidden arguments.
+    pub fn build_checked(&self, spirv: &[u8]) -> Result<Module<'_>, String> {
+        let parsed = async_ze_spirv::Module::parse(spirv).map_err(|error| error.to_string())?;
+        let checked = check::check(&[(&parsed).into()]).map_err(|error| error.to_string())?;
+        let mut module = self.build(&checked.code, &[])?;
+        module.checked = Some(checked);
+        Ok(module)
     }
 
     fn wait(&self) {
@@ -182,15 +208,20 @@ impl Device {
     /// Sets an argument, and returns the address or the handle of what it made for that.
     fn set(&self, kernel: ze_kernel_handle_t, index: u32, argument: &Argument<'_>) -> *mut c_void {
         let upload = |bytes: &[u8]| {
-            let address = made!(zeMemAllocDevice(
+            let guard = vec![GUARD_BYTE; *GUARD_BYTES];
+            let all = [&guard[..], bytes, &guard].concat();
+            if all.is_empty() {
+                return null_mut();
+            }
+            let address: *mut c_void = made!(zeMemAllocDevice(
                 self.context,
                 &Default::default(),
-                bytes.len(),
+                all.len(),
                 128,
                 self.handle
             ));
-            self.copy(address, bytes.as_ptr().cast(), bytes.len());
-            address
+            self.copy(address, all.as_ptr().cast(), all.len());
+            address.wrapping_byte_add(guard.len())
         };
         let object = match argument {
             Argument::Value(bytes) => {
@@ -239,15 +270,33 @@ impl Device {
         object
     }
 
+    /// Frees a buffer and returns its bytes, if the guards around them are whole.
+    fn download(&self, address: *mut c_void, length: usize) -> Vec<u8> {
+        let (start, mut all) = (
+            address.wrapping_byte_sub(*GUARD_BYTES),
+            vec![0; length + 2 * *GUARD_BYTES],
+        );
+        if !all.is_empty() {
+            self.copy(all.as_mut_ptr().cast(), start, all.len());
+            ze!(zeMemFree(self.context, start));
+        }
+        let bytes = all.drain(*GUARD_BYTES..*GUARD_BYTES + length).collect();
+        assert!(
+            all.iter().all(|&byte| byte == GUARD_BYTE),
+            "a kernel has written beside a buffer"
+        );
+        bytes
+    }
+
     /// Reads back and releases what `set` made.
     fn collect(&self, object: *mut c_void, argument: Argument<'_>) {
         match argument {
             Argument::Value(_) | Argument::Local(_) => {}
-            Argument::In(_) => ze!(zeMemFree(self.context, object)),
-            Argument::InOut(bytes) => {
-                self.copy(bytes.as_mut_ptr().cast(), object, bytes.len());
-                ze!(zeMemFree(self.context, object));
-            }
+            Argument::In(bytes) => assert!(
+                self.download(object, bytes.len()) == bytes,
+                "an input has changed"
+            ),
+            Argument::InOut(bytes) => bytes.copy_from_slice(&self.download(object, bytes.len())),
             Argument::Image(_, texels) => {
                 let (image, to) = (ze_image_handle_t(object), texels.as_mut_ptr().cast());
                 ze!(zeCommandListAppendImageCopyToMemory(
@@ -281,6 +330,34 @@ impl Drop for Device {
 pub struct Module<'a> {
     pub device: &'a Device,
     handle: ze_module_handle_t,
+    pub checked: Option<Checked>,
+    /// Whether a checked launch may leave out the checks that the host has settled.
+    pub settles: Cell<bool>,
+    outcome: RefCell<Outcome>,
+}
+
+/// How a launch went.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Whether it had any check left to make.
+    pub could_fault: bool,
+    pub fault: Option<String>,
+}
+
+/// The extent of an argument that is memory.
+fn describe<'a>(argument: &'a Argument<'_>) -> check::Argument<'a> {
+    let (bytes, is_writable) = match argument {
+        Argument::Value(bytes) => return check::Argument::Value(bytes),
+        Argument::Image(..) | Argument::Sampler(_) => return check::Argument::Other,
+        Argument::In(bytes) => (bytes.len(), false),
+        Argument::InOut(bytes) => (bytes.len(), true),
+        Argument::Local(bytes) => (*bytes, true),
+    };
+    check::Argument::Memory(Extent {
+        bytes: bytes as u64,
+        alignment: 128,
+        is_writable,
+    })
 }
 
 impl Module<'_> {
@@ -312,7 +389,58 @@ impl Module<'_> {
         grid: impl Into<Grid>,
         arguments: impl IntoIterator<Item = Argument<'a>>,
     ) {
+        let fault = self.try_run(name, grid, arguments).fault;
+        assert_eq!(fault, None, "in {name}");
+    }
+
+    /// Launches a kernel that may fault. Errors count each buffer in elements of four bytes.
+    pub fn try_run<'a>(
+        &self,
+        name: &str,
+        grid: impl Into<Grid>,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+    ) -> Outcome {
         self.time(name, grid.into(), arguments, 1);
+        self.outcome.take()
+    }
+
+    /// Why a kernel is missing from a checked module.
+    pub fn refusal(&self, name: &str) -> Option<String> {
+        let mut refused = self.checked.as_ref()?.refused.iter();
+        refused
+            .find(|(each, _)| each == name)
+            .map(|(_, error)| error.to_string())
+    }
+
+    fn checked_kernel(&self, name: &str) -> Option<&CheckedKernel> {
+        let checked = self.checked.as_ref()?;
+        let found = checked
+            .kernels
+            .iter()
+            .find(|kernel| kernel.signature.name == name);
+        Some(found.unwrap_or_else(|| panic!("{name} is not checked: {:?}", checked.refused)))
+    }
+
+    /// The hidden arguments of a checked launch, but for its record.
+    fn hidden(
+        &self,
+        kernel: &CheckedKernel,
+        shape: &Shape,
+        arguments: &[Argument<'_>],
+    ) -> Vec<Argument<'static>> {
+        let verdict = match self.settles.get() {
+            true => kernel.settle(shape, |index| describe(&arguments[index])),
+            false => kernel.unsettled(),
+        };
+        self.outcome.borrow_mut().could_fault = verdict.can_fault();
+        let words = kernel
+            .bounded()
+            .iter()
+            .map(|&index| match describe(&arguments[index]) {
+                check::Argument::Memory(extent) => value(extent.word()),
+                other => panic!("argument {index} is {other:?}"),
+            });
+        words.chain([value(verdict.mode(0))]).collect()
     }
 
     /// Launches a kernel `repeats` times, and returns the shortest.
@@ -323,6 +451,7 @@ impl Module<'_> {
         arguments: impl IntoIterator<Item = Argument<'a>>,
         repeats: usize,
     ) -> Duration {
+        let checked = self.checked_kernel(name);
         let (device, name) = (self.device, CString::new(name).unwrap());
         let description = ze_kernel_desc_t {
             pKernelName: name.as_ptr(),
@@ -348,6 +477,18 @@ impl Module<'_> {
             groupCountY: height / y,
             groupCountZ: depth / z,
         };
+        let mut record = [0; size_of::<FaultRecord>()];
+        let mut arguments: Vec<Argument<'_>> = arguments.into_iter().collect();
+        if let Some(checked) = checked {
+            let shape = Shape {
+                group: [x, y, z],
+                groups: [width / x, height / y, depth / z],
+                offset: grid.offset.map(u64::from),
+                is_indirect: false,
+            };
+            arguments.extend(self.hidden(checked, &shape, &arguments));
+            arguments.push(Argument::InOut(&mut record));
+        }
         let objects: Vec<_> = (0..)
             .zip(arguments)
             .map(|(index, argument)| (device.set(kernel, index, &argument), argument))
@@ -370,6 +511,17 @@ impl Module<'_> {
         objects
             .into_iter()
             .for_each(|(object, argument)| device.collect(object, argument));
+        // SAFETY: any bytes are a record.
+        let record: FaultRecord = unsafe { std::mem::transmute(record) };
+        let (fault, mut outcome) = (
+            checked.filter(|_| record.is_set()),
+            self.outcome.borrow_mut(),
+        );
+        outcome.fault = fault.map(|kernel| kernel.explain(&record, |_| 4));
+        assert!(
+            outcome.could_fault || outcome.fault.is_none(),
+            "{outcome:?}"
+        );
         shortest
     }
 }

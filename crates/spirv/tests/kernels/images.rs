@@ -1,7 +1,7 @@
 //! Images and samplers, against the formulas of the OpenCL specification's chapter on addressing
 //! and filtering.
 
-use bytemuck::{cast_slice_mut, cast_vec};
+use bytemuck::{cast_slice_mut, cast_vec, pod_collect_to_vec};
 use half::f16;
 use level_zero_sys::*;
 
@@ -121,13 +121,26 @@ fn every_sampler_follows_the_formulas(module: &Module<'_>) {
         ("3d", ZE_IMAGE_TYPE_3D, [5, 3, 4], 3),
     ];
     let mut random = fastrand::Rng::with_seed(1);
-    for ((name, kind, extent, dimensions), sampler) in shapes
+    // The CPU has a way of its own for floats and for bytes, and the shared one for shorts.
+    for ((name, kind, extent, dimensions), sampler, bits) in shapes
         .into_iter()
-        .flat_map(|shape| samplers().map(move |s| (shape, s)))
+        .flat_map(|shape| samplers().flat_map(move |s| [8, 16, 32].map(|bits| (shape, s, bits))))
     {
-        let mut texels: Vec<[f32; 4]> = (0..extent.iter().product())
-            .map(|_| [(); 4].map(|()| random.f32()))
+        let bytes: Vec<[u8; 4]> = (0..extent.iter().product())
+            .map(|_| [(); 4].map(|()| random.u8(..)))
             .collect();
+        let texels: Vec<_> = (bytes.iter())
+            .map(|texel| texel.map(|byte| f32::from(byte) / 255.0))
+            .collect();
+        let (number, mut stored) = match bits {
+            32 => (ZE_IMAGE_FORMAT_TYPE_FLOAT, pod_collect_to_vec(&texels)),
+            // A byte that is repeated stands for the same fraction.
+            _ => {
+                let repeated = |&byte| std::iter::repeat_n(byte, bits as usize / 8);
+                let channels = bytes.as_flattened().iter().flat_map(repeated);
+                (ZE_IMAGE_FORMAT_TYPE_UNORM, channels.collect())
+            }
+        };
         let unit = if sampler.isNormalized != 0 {
             32.0
         } else {
@@ -137,10 +150,10 @@ fn every_sampler_follows_the_formulas(module: &Module<'_>) {
             .map(|_| [(); 4].map(|()| random.i32(-40..90) as f32 / unit))
             .collect();
         let (description, mut out) = (
-            describe(kind, extent, 4, 32, ZE_IMAGE_FORMAT_TYPE_FLOAT),
+            describe(kind, extent, 4, bits, number),
             vec![[0f32; 4]; 200],
         );
-        let image = Argument::Image(description, cast_slice_mut(&mut texels));
+        let image = Argument::Image(description, &mut stored);
         module.run(
             &format!("sample_{name}"),
             200,
@@ -175,7 +188,7 @@ fn every_sampler_follows_the_formulas(module: &Module<'_>) {
             let close = (0..4).all(|i| (got[i] - expected[i]).abs() < 1e-6);
             assert!(
                 close,
-                "{name} {sampler:?} at {point:?}: {got:?}, not {expected:?}"
+                "{name} of {bits} bits, {sampler:?} at {point:?}: {got:?}, not {expected:?}"
             );
         }
     }

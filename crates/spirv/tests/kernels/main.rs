@@ -15,7 +15,7 @@ macro_rules! builds {
 }
 
 /// Makes two tests of each function, which run it on every build of its kernels, and on that build
-/// lowered to an old version.
+/// lowered to an old version. Two more run them all on the checked builds.
 macro_rules! on_both_engines {
     // This is the oldest version in which a kernel can require a size of sub-group.
     ($builds:expr, $tests:tt) => {
@@ -29,6 +29,11 @@ macro_rules! on_both_engines {
             fn $test() {
                 crate::on_each_build(crate::Engine::Cpu, super::BUILDS, $minor, super::$test);
             })*
+
+            #[test]
+            fn checked() {
+                crate::on_each_checked_build(crate::Engine::Cpu, super::BUILDS, &[$(super::$test),*]);
+            }
         }
 
         mod cuda {
@@ -37,6 +42,12 @@ macro_rules! on_both_engines {
             fn $test() {
                 crate::on_each_build(crate::Engine::Cuda, super::BUILDS, $minor, super::$test);
             })*
+
+            #[test]
+            #[ignore = "needs an NVIDIA GPU"]
+            fn checked() {
+                crate::on_each_checked_build(crate::Engine::Cuda, super::BUILDS, &[$(super::$test),*]);
+            }
         }
     };
 }
@@ -56,6 +67,7 @@ mod non_uniform;
 mod passes;
 mod pitfalls;
 mod program;
+mod runs;
 
 fn on_each_build(
     engine: Engine,
@@ -82,6 +94,21 @@ fn on_each_build(
                     .build(spirv, &[])
                     .unwrap_or_else(|log| panic!("{log}")),
             );
+        }
+    }
+}
+
+/// Runs all tests of a source on one checked build, since that takes the compiler three times as long.
+fn on_each_checked_build(engine: Engine, builds: &[(&str, &[u8])], tests: &[fn(&Module<'_>)]) {
+    let device = Device::open(engine);
+    for (name, spirv) in builds {
+        let checked = device
+            .build_checked(spirv)
+            .unwrap_or_else(|log| panic!("{log}"));
+        for settles in [true, false] {
+            println!("{name}, settled where it can be: {settles}");
+            checked.settles.set(settles);
+            tests.iter().for_each(|test| test(&checked));
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Halves and floats are held against the `libm` crate's doubles. Doubles are held against it where
 //! a result is exact, and else against `maths.txt`.
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, LOG10_2, PI};
 
 use crate::device::{Module, input, output, value};
 use crate::listed;
@@ -284,6 +284,35 @@ fn is_within(ty: Float, got: f64, expected: f64, lacking: f64, bound: f64) -> bo
     }
 }
 
+/// Arguments at which the CPU's own functions of floats change their ways or lose the most digits.
+fn hard_points(name: &str) -> Vec<[f64; 3]> {
+    let around = |x: f64| {
+        let bits = (x as f32).to_bits();
+        let near = (bits - 2..=bits + 2).map(|bits| f64::from(f32::from_bits(bits)));
+        near.flat_map(|x| [x, -x])
+    };
+    let steps = |step: f64, count: u32| (1..=count).map(move |i| f64::from(i) * step);
+    let octaves = || (-294..=254).map(|halves| libm::exp2(f64::from(halves) / 2.0));
+    let centres: Vec<f64> = match name {
+        "exp" | "tanh" => steps(LN_2 / 4.0, 620).chain(octaves()).collect(),
+        "exp2" => steps(0.5, 310).collect(),
+        "exp10" => steps(LOG10_2 / 2.0, 310).collect(),
+        "log" | "log2" | "log10" => steps(0.01, 200).chain(octaves()).collect(),
+        "sin" | "cos" => (steps(PI / 2.0, 300).chain(steps(4999.0 * PI / 2.0, 300)))
+            .chain(octaves())
+            .collect(),
+        "pow" | "powr" => steps(0.01, 200).chain(octaves()).collect(),
+        _ => Vec::new(),
+    };
+    // The exponents take a power to each end of the floats, and every other one is a whole number.
+    let points = centres.into_iter().flat_map(around).zip(0..);
+    let with_exponent = |(x, index): (f64, i32)| {
+        let y = Float::FLOAT.nearest(f64::from(index % 311 - 155) / libm::log2(x.abs()));
+        [x, if index % 4 < 2 { y } else { y.round() }, 0.0]
+    };
+    points.map(with_exponent).collect()
+}
+
 fn check_all(module: &Module<'_>, ty: Float) {
     let names = listed(
         include_str!("maths.cl"),
@@ -297,7 +326,8 @@ fn check_all(module: &Module<'_>, ty: Float) {
         .collect();
     let mut failures = Vec::new();
     for (index, &name) in (0i32..).zip(&names) {
-        let mut cases: Vec<_> = (points.iter())
+        let hard = (ty == Float::FLOAT).then(|| hard_points(name));
+        let mut cases: Vec<_> = (points.iter().chain(hard.iter().flatten()))
             .filter_map(|&point| {
                 let (expected, bound) = definition(name, ty, point);
                 let is_known =

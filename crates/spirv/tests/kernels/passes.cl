@@ -137,3 +137,22 @@ kernel void pack(uint fours, float scale, global const half *halves, global cons
     }
     out[2 * get_global_id(0)] = sums, out[2 * get_global_id(0) + 1] = last;
 }
+
+// The halves of one load go to one sum of 16, or both to one sum of 8.
+kernel void pack_wide(uint count, global const float16 *rows, global float16 *wide, global float8 *narrow) {
+    size_t row = get_global_id(0);
+    float16 squares = 0;
+    for (uint k = 0; k < count; k++) squares = mad(rows[row * count + k], rows[row * count + k], squares);
+    float8 sums = 0;
+    for (uint k = 0; k < count; k++) {
+        float16 x = rows[row * count + k];
+        sums = sums + x.lo + x.hi;
+    }
+    wide[row] = squares, narrow[row] = sums;
+}
+
+__attribute__((reqd_work_group_size(1, 1, 1)))
+kernel void fetch_ahead(global const uint *words, global uint *out) {
+    prefetch(words + get_global_id(0) + 1, 1);
+    out[get_global_id(0)] = words[get_global_id(0)];
+}

@@ -17,6 +17,7 @@ on_both_engines!(
         hoisted_values_follow_the_outer_loop,
         constants_stay_in_an_index_that_wraps,
         packed_lanes_keep_their_places,
+        packs_of_16_keep_their_places,
     ]
 );
 
@@ -89,6 +90,12 @@ fn converted_branches_select_the_side_that_was_taken(module: &Module<'_>) {
 }
 
 fn loads_stay_behind_their_conditions(module: &Module<'_>) {
+    if let Some(reason) = module.refusal("guarded") {
+        return assert!(
+            reason.ends_with("it makes a pointer from an integer"),
+            "{reason}"
+        );
+    }
     let (words, mut out) = (random_words(ITEMS), [0u32; ITEMS]);
     let arguments = [value(8u64), value(0u32), input(&words), output(&mut out)];
     module.run("guarded", ITEMS, arguments);
@@ -172,6 +179,27 @@ fn packed_lanes_keep_their_places(module: &Module<'_>) {
     }
 }
 
+fn packs_of_16_keep_their_places(module: &Module<'_>) {
+    const ROWS: usize = 9;
+    const COUNT: usize = 5;
+    let numbers = random_words(16 * ROWS * COUNT).into_iter();
+    let numbers: Vec<f32> = numbers.map(|word| (word % 64) as f32).collect();
+    let (mut wide, mut narrow) = ([[0f32; 16]; ROWS], [[0f32; 8]; ROWS]);
+    let arguments = [
+        value(COUNT as u32),
+        input(&numbers),
+        output(&mut wide),
+        output(&mut narrow),
+    ];
+    module.run("pack_wide", ROWS, arguments);
+    let (mut squares, mut sums) = ([[0.0; 16]; ROWS], [[0.0; 8]; ROWS]);
+    for (at, x) in numbers.into_iter().enumerate() {
+        squares[at / (16 * COUNT)][at % 16] += x * x;
+        sums[at / (16 * COUNT)][at % 8] += x;
+    }
+    assert_eq!((wide, narrow), (squares, sums));
+}
+
 #[test]
 fn a_work_items_own_loop_gets_vectors() {
     let module = async_ze_spirv::Module::parse(BUILDS[0].1).unwrap();
@@ -179,6 +207,15 @@ fn a_work_items_own_loop_gets_vectors() {
     for statement in ["w; ZE_FROM_HALVES(", "w; ZE_MADS(", "w; __builtin_memcpy("] {
         assert!(program.source().contains(statement), "{statement}");
     }
+    #[cfg(target_arch = "x86_64")]
+    assert_eq!(
+        program.source().contains("w; ZE_WIDE_MADS("),
+        is_x86_feature_detected!("avx512f")
+    );
+    assert!(
+        program.source().contains("f32x8 w; w = "),
+        "the sum of 8 keeps its packs"
+    );
 }
 
 /// CUDA's source has the blocks as the passes left them.
@@ -246,4 +283,18 @@ fn the_constant_part_of_an_address_comes_last() {
             "{code}"
         );
     }
+}
+
+#[test]
+fn a_work_item_that_is_alone_in_its_group_prefetches_on_the_cpu() {
+    let module = async_ze_spirv::Module::parse(BUILDS[0].1).unwrap();
+    let has_prefetch = |dialect| {
+        translate(&[(&module).into()], dialect)
+            .unwrap()
+            .source()
+            .matches("ze_prefetch_ptr(")
+            .count()
+            > 1
+    };
+    assert_eq!([Dialect::C, Dialect::Cuda].map(has_prefetch), [true, false]);
 }

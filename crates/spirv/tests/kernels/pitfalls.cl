@@ -78,3 +78,10 @@ kernel void wrapped(uint x, uint y, global uint *out) {
 }
 
 kernel void print_size(void) { printf("item %zu\n", get_global_id(0)); }
+
+// The loop's end comes from memory, so each work-item goes round by itself.
+kernel void own_rounds(global const uint *rounds, global uint *out) {
+    uint sum = out[get_global_id(0)] = 1;
+    for (uint k = 0; k < rounds[get_global_id(0)]; k++) out[get_global_id(0)] = sum = 3 * sum + k;
+    out[get_global_id(0)] = sum + rounds[0];
+}

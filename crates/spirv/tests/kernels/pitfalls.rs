@@ -21,6 +21,7 @@ on_both_engines!(
         initialised_arrays_have_their_values,
         the_translators_own_functions_run,
         printf_takes_a_size,
+        a_sum_outlasts_a_loop_that_work_items_leave_apart,
     ]
 );
 
@@ -177,4 +178,10 @@ fn printf_takes_a_size(module: &Module<'_>) {
     let offset = [4_000_000_000, 0, 0];
     module.run("print_size", Grid { offset, ..1.into() }, []);
     assert_eq!(module.device.driver.take_printed(), "item 4000000000\n");
+}
+
+fn a_sum_outlasts_a_loop_that_work_items_leave_apart(module: &Module<'_>) {
+    let (grid, mut out) = (Grid::grouped(4, 4), [0u32; 4]);
+    module.run("own_rounds", grid, [input(&[2, 0, 3, 1]), output(&mut out)]);
+    assert_eq!(out, [12, 3, 34, 5]);
 }

@@ -26,6 +26,13 @@ fn constants_are_specialised_or_keep_their_defaults(module: &Module<'_>) {
 }
 
 fn variables_last_from_launch_to_launch(module: &Module<'_>) {
+    if let Some(reason) = module.refusal("remember") {
+        assert!(
+            reason.contains("in the module's variable cursor"),
+            "{reason}"
+        );
+        return assert_eq!(module.variable::<[i16; 4]>("cells"), [1, 2, 3, 0]);
+    }
     for next in [10i16, 20] {
         module.run("remember", 1, [value(next)]);
     }

@@ -1,8 +1,10 @@
-//! Every module of the project, fitted to each target, before Khronos's validator.
+//! Every module of the project, as it is and checked, fitted to each target, before Khronos's validator.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use async_ze_spirv::Module;
+use async_ze_spirv::check::check;
 use async_ze_spirv::rewrite::Target;
 
 use crate::fitted;
@@ -30,8 +32,16 @@ fn every_module_is_valid_in_every_version_with_and_without_features() {
     let program = std::env::var_os("SPIRV_VAL").unwrap_or("spirv-val".into());
     let scratch = tempfile::NamedTempFile::new().unwrap();
     let (mut validated, mut failures) = (0, Vec::new());
-    for path in modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")) {
+    let forms = |path: PathBuf| {
         let bytes = std::fs::read(&path).unwrap();
+        let checked = check(&[(&Module::parse(&bytes).unwrap()).into()]).unwrap();
+        [
+            (path.with_extension("spv, checked"), checked.code),
+            (path, bytes),
+        ]
+    };
+    let paths = modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    for (path, bytes) in paths.into_iter().flat_map(forms) {
         for (minor, has_features) in (0..=6).flat_map(|minor| [(minor, true), (minor, false)]) {
             let target = Target {
                 version: (1, minor),

@@ -186,3 +186,19 @@ impl Assembler {
         words.into_iter().flat_map(u32::to_le_bytes).collect()
     }
 }
+
+/// A real module with up to three words changed.
+pub fn with_changed_words(module: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let bytes = module.as_chunks().0;
+    let mut words: Vec<u32> = bytes.iter().copied().map(u32::from_le_bytes).collect();
+    for _ in 0..random.usize(1..4) {
+        let at = random.usize(8..words.len());
+        words[at] = match random.u8(..3) {
+            0 => words[at - random.usize(1..8)],
+            // In an instruction's first word, this is another opcode with the same length.
+            1 => words[at] & !0xffff | random.u32(..404),
+            _ => random.u32(..100),
+        };
+    }
+    words.into_iter().flat_map(u32::to_le_bytes).collect()
+}

@@ -39,22 +39,12 @@ fn changed_words_give_a_module_or_an_error() {
     let rounds = std::env::var("REWRITE_ROUNDS").map_or(600, |text| text.parse().unwrap());
     let (mut random, mut written) = (fastrand::Rng::with_seed(1), 0);
     for round in 0..rounds {
-        let bytes = real[round % real.len()].as_chunks().0;
-        let mut words: Vec<u32> = bytes.iter().copied().map(u32::from_le_bytes).collect();
-        for _ in 0..random.usize(1..4) {
-            let at = random.usize(8..words.len());
-            words[at] = match random.u8(..3) {
-                0 => words[at - random.usize(1..8)],
-                // In an instruction's first word, this is another opcode with the same length.
-                1 => words[at] & !0xffff | random.u32(..404),
-                _ => random.u32(..100),
-            };
-        }
+        let bytes = with_changed_words(real[round % real.len()], &mut random);
         let target = Target {
             version: (1, random.u8(..6)),
             ..LEAST
         };
-        written += usize::from(rewrite(bytemuck::cast_slice(&words), &target).is_ok());
+        written += usize::from(rewrite(&bytes, &target).is_ok());
     }
     assert!(
         (rounds / 10..rounds * 9 / 10).contains(&written),

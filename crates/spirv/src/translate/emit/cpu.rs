@@ -15,11 +15,14 @@ use crate::limits::{self, Budget};
 use crate::translate::abi::{ALIGNMENT, Entry, MAX_GROUP_SIZE, header};
 use crate::translate::ir::{Area, Edge, Exit, Function, Op, Position, Scope, Ty, Value};
 use crate::translate::passes;
+use crate::translate::schedule::shape::Shape;
 use crate::translate::schedule::stride::{self, Class, Limit, Ramp};
 use crate::translate::schedule::{Ending, Schedule, Segment};
 
-/// The work-items in a piece of a row: few enough that their arrays stay in the first-level cache.
-const PIECE: u32 = 512;
+/// The fewest and the most work-items in a piece of a row.
+const PIECE: (u64, u64) = (128, 512);
+/// The bytes of the first-level cache that the arrays of a piece should stay within.
+const CACHED_BYTES: u64 = 24 << 10;
 /// Elements added to each array, so that they don't all compete for the same cache sets.
 const PADDING: u32 = 16;
 
@@ -40,7 +43,7 @@ pub(in crate::translate) fn kernel(
     entry: &Entry,
     budget: &Budget,
 ) -> Result<usize> {
-    let schedule = Schedule::plan(&mut function, budget)?;
+    let schedule = Schedule::plan(&mut function, entry.regroupable, budget)?;
     let privates = private_layout(&function)?.0.into_iter().collect();
     let printer = Printer {
         function: &function,
@@ -124,10 +127,21 @@ impl Printer<'_> {
         stride::of_instruction(self.function, &self.schedule.classes, value).1
     }
 
+    /// The work-items in a piece of a row: a multiple of 64, and fewer if each keeps much in arrays.
+    fn piece(&self) -> u32 {
+        let bytes = |value: Value| {
+            let storage = self.schedule.storage[value.index()];
+            let arrays = u64::from(storage.incoming) + u64::from(storage.outgoing);
+            arrays * stored(self.function[value].ty).bytes()
+        };
+        let fitting = CACHED_BYTES / self.values().map(bytes).sum::<u64>().max(1);
+        (fitting / 64 * 64).clamp(PIECE.0, PIECE.1) as u32
+    }
+
     /// Declares the parts of the scratch memory, and returns where local memory starts.
     fn scratch(&self, out: &mut String) -> Result<usize> {
         let items = match self.entry.kernel.required_group_size {
-            _ if self.entry.regroupable => PIECE,
+            _ if self.entry.regroupable => self.piece(),
             Some([x, y, z]) => x * y * z,
             None => MAX_GROUP_SIZE,
         };
@@ -196,12 +210,20 @@ impl Printer<'_> {
     fn walk(&self, out: &mut String) {
         let regroupable = self.entry.regroupable;
         put!(out, "if (first >= last) return;");
+        let is_exchange = |&leaf: &Value| self.function[leaf].op == Op::Address(Area::Exchange);
+        if self.function.used_leaves().iter().any(is_exchange) {
+            // A shuffle from a work-item that takes no part must not show what another kernel left.
+            put!(out, "__builtin_memset(exchange, 0, 8 * {MAX_GROUP_SIZE});");
+        }
         for (axis, name) in (0..).zip(['x', 'y', 'z']) {
             let (units, size) = match regroupable {
                 true => (field(Ty::I64, header::GLOBAL_SIZE + 8 * axis), "1".into()),
                 false => (
                     field(Ty::I32, header::GROUP_COUNT + 4 * axis),
-                    field(Ty::I32, header::GROUP_SIZE + 4 * axis),
+                    match self.entry.kernel.required_group_size {
+                        Some(size) => size[axis as usize].to_string(),
+                        None => field(Ty::I32, header::GROUP_SIZE + 4 * axis),
+                    },
                 ),
             };
             let offset = field(Ty::I32, header::GLOBAL_OFFSET + 4 * axis);
@@ -218,13 +240,17 @@ impl Printer<'_> {
         if regroupable {
             put!(
                 out,
-                "const u64 step = ze_u_min_u64(ze_u_min_u64(units_x - unit_x, last - first), {PIECE}), row = step;"
+                "const u64 step = ze_u_min_u64(ze_u_min_u64(units_x - unit_x, last - first), {}), row = step;",
+                self.piece()
             );
         } else {
             put!(out, "const u64 step = 1, row = size_x;");
         }
         self.invariants(out);
-        put!(out, "s64 items = 0, item, n, m;\nu32 narrow_x;\nRun* run;");
+        put!(
+            out,
+            "s64 items = 0, item, n, m, x;\nu32 narrow_x;\nRun* run;"
+        );
         put!(
             out,
             "for (u64 local_z = 0; local_z < size_z; local_z++) for (u64 local_y = 0; local_y < size_y; local_y++) {{"
@@ -246,6 +272,7 @@ impl Printer<'_> {
             put!(out, "run->slot[{slot}].as_u64 = {start}local_{axis};");
         }
         put!(out, "}}\nu64 level = 0;\ndo {{\nu64 waiting = ZE_ENDED;");
+        put!(out, "Run* before = 0;");
         if self
             .values()
             .any(|v| self.function[v].op == Op::Effect("active"))
@@ -416,6 +443,44 @@ impl Printer<'_> {
         }
     }
 
+    /// Ends a run at a barrier of its group by joining it to the one `before`, if it continues that.
+    ///
+    /// Without this, a row that was split once would stay in parts until the kernel ends.
+    fn rejoin(&self, out: &mut String, next: usize) {
+        let mut tests = format!(
+            "before && before + before->n == run && before->n + n <= row && before->segment == {next}"
+        );
+        let parked = self.parked(&self.schedule.segments[next]);
+        for (slot, value) in parked.into_iter().enumerate() {
+            let ty = self.function[value].ty;
+            let name = type_name(ty);
+            let theirs = format!("before->slot[{slot}].as_{name}");
+            let ours = self.advanced(value, "-(s64)before->n");
+            tests += &match ty.is_float() {
+                true => format!(" && ze_bits_{name}({theirs}) == ze_bits_{name}({ours})"),
+                false => format!(" && {theirs} == {ours}"),
+            };
+        }
+        put!(out, "if ({tests}) {{ before->n += n; goto next; }}");
+        put!(out, "before = run;");
+    }
+
+    fn bulk_call(&self, out: &mut String, call: Value) {
+        let inst = &self.function[call];
+        let Op::Pure(helper) = inst.op else { return };
+        let results = format!("{} + item", self.array(call));
+        // At most one argument is the same for the whole run, and it borrows the array of the results.
+        let argument = |&arg: &Value| match self.is_varying(arg) {
+            true => format!(", {} + item", self.array(arg)),
+            false => format!(
+                ", ze_repeat({results}, n, {})",
+                variable(self.function, arg)
+            ),
+        };
+        let arguments: String = inst.args.iter().map(argument).collect();
+        put!(out, "ze_bulk_{helper}_f32({results}, n{arguments});");
+    }
+
     fn segment(&self, out: &mut String, index: usize) {
         let segment = &self.schedule.segments[index];
         let scalar = |value| variable(self.function, value);
@@ -443,12 +508,16 @@ impl Printer<'_> {
             self.park(out, index, "m", "level");
             put!(out, "n = m;\n}}");
         }
+        for &call in &segment.bulk_calls {
+            self.bulk_call(out, call);
+        }
         self.work_item_loop(out, index);
         let end = "run->n = n, run->waits_for = ZE_ENDED; goto next;";
         match (self.barrier(segment), segment.ending) {
             (Some((scope, next)), _) => {
                 // Runs that are behind go first, so that a sub-group's members catch up.
                 let level = if scope == Scope::Group {
+                    self.rejoin(out, next);
                     "ZE_GROUP".into()
                 } else {
                     self.levels[self.schedule.segments[next].blocks[0]].to_string()
@@ -553,15 +622,7 @@ impl Printer<'_> {
         {
             return;
         }
-        put!(
-            out,
-            "narrow_x = 0;\n{}for (s64 x = 0; x < n; x++, narrow_x++) {{",
-            if self.is_independent(segment) {
-                "ZE_INDEPENDENT "
-            } else {
-                ""
-            }
-        );
+        let closing = self.open_loop(out, index);
         let mut borrowed: Vec<Value> = blocks().flat_map(|(id, _)| function.uses(id)).collect();
         borrowed.retain(|&v| {
             self.is_varying(v) && self.schedule.home[v.index()].is_some_and(|home| home != index)
@@ -592,7 +653,10 @@ impl Printer<'_> {
         for (id, block) in blocks() {
             put!(out, "b{id}:;");
             out.extend(carried(id).map(|pack| vector::receive(pack)));
-            for &value in block.insts.iter().filter(|&&value| self.is_varying(value)) {
+            let is_due = |&&value: &&Value| {
+                self.is_varying(value) && !self.schedule.storage[value.index()].incoming
+            };
+            for &value in block.insts.iter().filter(is_due) {
                 put!(out, "{}", statement(function, value, name));
                 if let Some(lanes) = packs.instructions.get(&value) {
                     put!(out, "{}", vector::statement(function, lanes, name));
@@ -621,7 +685,49 @@ impl Printer<'_> {
         {
             put!(out, "out{0}[item + x] = v{0};", value.0);
         }
-        put!(out, "}}");
+        put!(out, "{closing}");
+    }
+
+    /// Opens the loop over the work-items of a run, and returns what closes it.
+    fn open_loop(&self, out: &mut String, index: usize) -> &'static str {
+        let independent = match self.is_independent(&self.schedule.segments[index]) {
+            true => "ZE_INDEPENDENT ",
+            false => "",
+        };
+        let each = |end: &str| format!("for (; x < {end}; x++, narrow_x++) {{");
+        if !self.entry.regroupable && self.entry.kernel.required_group_size.is_some() {
+            // The compiler then takes vectors that are no longer than a row.
+            put!(out, "if (n > (s64)row) __builtin_unreachable();");
+        }
+        let start = "x = narrow_x = 0;";
+        match &self.schedule.shapes[index] {
+            Shape::Plain => {
+                put!(out, "{start}\n{independent}{}", each("n"));
+                "}"
+            }
+            Shape::Wrapped => {
+                put!(out, "do {{\n{start}\n{independent}{}", each("n"));
+                "}\n} while (ze_never());"
+            }
+            Shape::Scalar => {
+                put!(out, "{start}\nZE_UNROLLED {}\nZE_STAY_SCALAR;", each("n"));
+                "}"
+            }
+            Shape::Streaming(streams) => {
+                put!(out, "{start}\nwhile (x < n) {{\ns64 end = n;");
+                put!(
+                    out,
+                    "if (units_x * units_y * units_z >= ZE_LARGE_LAUNCH) {{"
+                );
+                put!(out, "end = ze_s_min_u64(n, x + ZE_STRIP);");
+                for &(address, stride) in streams {
+                    let address = self.advanced(address, "x");
+                    put!(out, "ze_prefetch_strip({address}, {stride});");
+                }
+                put!(out, "}}\n{independent}{}", each("end"));
+                "}\n}"
+            }
+        }
     }
 
     /// Whether the compiler may be told that no two accesses in the loop overlap.

@@ -1,7 +1,9 @@
 //! Prints a kernel as CUDA: a thread for each work-item, and the blocks as they are.
 //!
 //! Each kernel gets two entry points from one body. The plain one starts without a test, since even
-//! one costs the shortest kernels a twentieth of their time.
+//! one costs the shortest kernels a twentieth of their time. Of a checked kernel it has only the settled
+//! version, since the other can take twice the registers. A third, for indirect launches, is compiled
+//! only on demand.
 
 use super::{assign, bindings, branch, declare, place, put, statement, type_name, variable};
 use crate::translate::abi::{ALIGNMENT, Entry, Fit, SUB_GROUP_SIZE, cuda_arguments, header};
@@ -18,29 +20,121 @@ pub(in crate::translate) fn kernel(
     entry: &Entry,
     levels: Option<&[usize]>,
 ) {
-    body(out, function, entry, levels);
+    let last_level = body(out, function, entry, levels);
     let bounds = (entry.kernel.required_group_size).map_or(String::new(), |[x, y, z]| {
         format!("__launch_bounds__({}) ", x * y * z)
     });
+    put!(out, "#ifndef ZE_INDIRECT");
     for (symbol, plain) in [(entry.symbol.clone(), false), (entry.plain_symbol(), true)] {
+        begin_entry(out, entry, &bounds, &symbol);
         put!(
             out,
-            "extern \"C\" __global__ void {bounds}{symbol}(const IN_PLACE Block<{}> arguments, const IN_PLACE Block<{}> header) {{",
-            cuda_arguments(entry.layout.size()).len(),
-            header::BYTES
-        );
-        put!(
-            out,
-            "{}_body<{plain}>(arguments.bytes, header.bytes);\n}}",
+            "{}_body<{plain}>(arguments.bytes, header.bytes, blockIdx.x, blockIdx.y, blockIdx.z);\n}}",
             entry.symbol
         );
     }
+    put!(out, "#elif defined(ZE_ONLY_{})", entry.symbol);
+    indirect(out, entry, levels.map(|_| last_level));
+    put!(out, "#endif");
 }
 
-fn body(out: &mut String, function: &Function, entry: &Entry, levels: Option<&[usize]>) {
+fn begin_entry(out: &mut String, entry: &Entry, bounds: &str, symbol: &str) {
     put!(
         out,
-        "template <bool PLAIN> HELPER void {}_body(const char* arguments, const char* header) {{",
+        "extern \"C\" __global__ void {bounds}{symbol}(const IN_PLACE Block<{}> arguments, const IN_PLACE Block<{}> header) {{",
+        cuda_arguments(entry.layout.size()).len(),
+        header::BYTES
+    );
+}
+
+/// The entry point whose blocks read the group counts, complete a copy of the header, and take turns
+/// at the groups. A thread that is done with a group must not hold up the others, so it votes at the
+/// `last_level` if the body has votes.
+fn indirect(out: &mut String, entry: &Entry, last_level: Option<usize>) {
+    begin_entry(
+        out,
+        entry,
+        "__launch_bounds__(ZE_INDIRECT) ",
+        &entry.indirect_symbol(),
+    );
+    let own = |ty, offset| part_field("own.bytes", ty, offset);
+    let given = |ty, offset| part_field("header.bytes", ty, offset);
+    put!(
+        out,
+        "const u32* counts = (const u32*){};",
+        given(Ty::I64, header::GROUPS_AT)
+    );
+    // A copy of the whole block would be made byte by byte.
+    put!(out, "Block<{}> own;", header::BYTES);
+    let words = (header::GLOBAL_OFFSET..header::GROUP_COUNT).step_by(4);
+    let pointers = [header::GLOBALS, header::PRINTF].map(|offset| (Ty::Ptr, offset));
+    for (ty, offset) in words.map(|offset| (Ty::I32, offset)).chain(pointers) {
+        put!(out, "{} = {};", own(ty, offset), given(ty, offset));
+    }
+    for (axis, name) in (0..).zip(AXES) {
+        put!(out, "const u32 count_{name} = counts[{axis}];");
+        put!(
+            out,
+            "const u64 size_{name} = (u64)count_{name} * blockDim.{name};"
+        );
+        put!(
+            out,
+            "{} = count_{name};",
+            own(Ty::I32, header::GROUP_COUNT + 4 * axis)
+        );
+        put!(
+            out,
+            "{} = size_{name};",
+            own(Ty::I64, header::GLOBAL_SIZE + 8 * axis)
+        );
+    }
+    put!(
+        out,
+        "{} = size_z > 1 ? 3 : size_y > 1 ? 2 : 1;",
+        own(Ty::I8, header::DIMENSIONS)
+    );
+    put!(out, "{} = {};", own(Ty::I8, header::FIT), Fit::Exact as u8);
+    put!(
+        out,
+        "const u64 plane = (u64)count_x * count_y, total = plane * count_z;"
+    );
+    put!(
+        out,
+        "for (u64 index = blockIdx.x; index < total; index += gridDim.x) {{"
+    );
+    put!(out, "u32 x = (u32)index, y = 0, z = 0;");
+    put!(
+        out,
+        "if (index >= count_x) x = index % count_x, y = index % plane / count_x, z = index / plane;"
+    );
+    put!(
+        out,
+        "{}_body<false>(arguments.bytes, own.bytes, x, y, z);",
+        entry.symbol
+    );
+    if let Some(level) = last_level {
+        put!(
+            out,
+            "ze_converge({level}, {level}, {});",
+            sub_group_size(entry)
+        );
+    }
+    if !entry.regroupable {
+        // The next group has the same local memory.
+        put!(out, "__syncthreads();");
+    }
+    put!(out, "}}\n}}");
+}
+
+fn sub_group_size(entry: &Entry) -> u32 {
+    (entry.kernel.required_sub_group_size).unwrap_or(SUB_GROUP_SIZE)
+}
+
+/// Returns a level that is above those of all blocks.
+fn body(out: &mut String, function: &Function, entry: &Entry, levels: Option<&[usize]>) -> usize {
+    put!(
+        out,
+        "template <bool PLAIN> HELPER void {}_body(const char* arguments, const char* header, u32 group_x, u32 group_y, u32 group_z) {{",
         entry.symbol
     );
     for (name, size) in AXES
@@ -62,10 +156,7 @@ fn body(out: &mut String, function: &Function, entry: &Entry, levels: Option<&[u
             block.params.iter().chain(&block.insts).copied(),
         );
     }
-    let width = entry
-        .kernel
-        .required_sub_group_size
-        .unwrap_or(SUB_GROUP_SIZE);
+    let (width, last_level) = (sub_group_size(entry), order.len() + 1);
     put!(out, "u32 active = ze_members({width});");
     let converges = convergence_points(function, &order);
     let name = |value| variable(function, value);
@@ -75,9 +166,8 @@ fn body(out: &mut String, function: &Function, entry: &Entry, levels: Option<&[u
         if let Some(levels) = levels.filter(|_| converges[id]) {
             put!(
                 out,
-                "active = ze_converge({}, {}, {width});",
-                levels[id],
-                order.len()
+                "active = ze_converge({}, {last_level}, {width});",
+                levels[id]
             );
         }
         let mut rest = &block.insts[..];
@@ -103,6 +193,7 @@ fn body(out: &mut String, function: &Function, entry: &Entry, levels: Option<&[u
         });
     }
     put!(out, "}}");
+    last_level
 }
 
 /// The blocks that start by finding out who else is there. Wherever a thread may wait for others it
@@ -124,10 +215,13 @@ fn convergence_points(function: &Function, order: &[BlockId]) -> Vec<bool> {
 }
 
 fn field(ty: Ty, offset: u32) -> String {
-    let (part, offset) = match offset.checked_sub(header::BYTES as u32) {
-        Some(offset) => ("arguments", offset),
-        None => ("header", offset),
-    };
+    match offset.checked_sub(header::BYTES as u32) {
+        Some(offset) => part_field("arguments", ty, offset),
+        None => part_field("header", ty, offset),
+    }
+}
+
+fn part_field(part: &str, ty: Ty, offset: u32) -> String {
     place(
         ty,
         Access::aligned(8).at(offset.into()),
@@ -135,15 +229,11 @@ fn field(ty: Ty, offset: u32) -> String {
     )
 }
 
-/// Defines `group_x` and so on, and ends the threads that lie beyond the launch.
+/// Corrects `group_x` and so on in a folded grid, and ends the threads that lie beyond the launch.
 fn positions(out: &mut String, entry: &Entry) {
     let [width, height, depth] =
         [0, 1, 2].map(|axis| field(Ty::I64, header::GLOBAL_SIZE + 8 * axis));
     let fit = field(Ty::I8, header::FIT);
-    put!(
-        out,
-        "u32 group_x = blockIdx.x, group_y = blockIdx.y, group_z = blockIdx.z;"
-    );
     put!(
         out,
         "if (!PLAIN && __builtin_expect({fit} != {}, 0)) {{",
@@ -172,16 +262,37 @@ fn global_id(entry: &Entry, axis: usize) -> String {
     format!("(u64)group_{name} * {size} + threadIdx.{name}")
 }
 
+/// An id or a size along an axis. In a plain launch, only those along x can need more than 32 bits.
+fn narrowed(value: &str, axis: usize) -> String {
+    match axis {
+        0 => value.into(),
+        _ => format!("(PLAIN ? (u32)({value}) : {value})"),
+    }
+}
+
+/// A field of the block, with what a plain launch knows of it.
+fn argument(entry: &Entry, ty: Ty, offset: u32) -> String {
+    let value = field(ty, offset);
+    let axis_in = |start: u32, size: u32| (0..3_u32).position(|axis| offset == start + size * axis);
+    if entry.mode_at == Some(offset as usize) {
+        format!("{value} | PLAIN")
+    } else if axis_in(header::GLOBAL_OFFSET, 4).is_some() {
+        format!("(PLAIN ? 0 : {value})")
+    } else if let Some(axis) = axis_in(header::GLOBAL_SIZE, 8) {
+        narrowed(&value, axis)
+    } else {
+        value
+    }
+}
+
 fn define_leaf(out: &mut String, function: &Function, entry: &Entry, leaf: Value) {
     let ty = type_name(function[leaf].ty);
     let value = match function[leaf].op {
-        Op::Argument(offset) => field(function[leaf].ty, offset),
+        Op::Argument(offset) => argument(entry, function[leaf].ty, offset),
         Op::Position(Position::Global, axis) => {
-            format!(
-                "{} + (PLAIN ? 0 : {})",
-                global_id(entry, axis),
-                field(Ty::I32, header::GLOBAL_OFFSET + 4 * axis as u32)
-            )
+            let id = global_id(entry, axis);
+            let offset = argument(entry, Ty::I32, header::GLOBAL_OFFSET + 4 * axis as u32);
+            format!("{} + {offset}", narrowed(&id, axis))
         }
         Op::Position(Position::Local, axis) => format!("threadIdx.{}", AXES[axis]),
         Op::Position(Position::Group, axis) => format!("group_{}", AXES[axis]),

@@ -49,6 +49,12 @@ pub(super) fn prelude(dialect: Dialect, kernels: &str) -> String {
     if kernels.contains("_image_") || kernels.contains("ze_channel_") {
         out += include_str!("../prelude/image.h");
     }
+    if kernels.contains("ze_quick_read_image_") || kernels.contains("ze_quick_write_image_") {
+        out += include_str!("../prelude/quick_image.h");
+    }
+    if kernels.contains("_quick_") {
+        out += include_str!("../prelude/quick_maths.h");
+    }
     if kernels.contains("ze_print_") {
         out += include_str!("../prelude/print.h");
     }

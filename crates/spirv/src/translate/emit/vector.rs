@@ -42,7 +42,14 @@ pub(super) fn statement(
             let halves = operand(0).replace("u16x4", "u16x8");
             format!("ZE_FROM_HALVES(w, {halves})")
         }
-        Op::Pure(_) => format!("ZE_MADS(w, {}, {}, {})", operand(0), operand(1), operand(2)),
+        Op::Pure(_) => {
+            let mads = if lanes.len() > 8 {
+                "ZE_WIDE_MADS"
+            } else {
+                "ZE_MADS"
+            };
+            format!("{mads}(w, {}, {}, {})", operand(0), operand(1), operand(2))
+        }
         Op::Binary(Binary::FAdd) => format!("w = {} + {}", operand(0), operand(1)),
         Op::Binary(Binary::FSub) => format!("w = {} - {}", operand(0), operand(1)),
         _ => format!("w = {} * {}", operand(0), operand(1)),

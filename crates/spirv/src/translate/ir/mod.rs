@@ -6,8 +6,6 @@
 
 mod builder;
 mod fold;
-mod graph;
-mod loops;
 mod verify;
 
 use std::collections::HashMap;
@@ -15,9 +13,9 @@ use std::ops::{Index, IndexMut};
 
 pub(super) use builder::Builder;
 pub(super) use fold::{evaluate, fold, is_commutative, negated};
-pub(super) use graph::{Graph, Tree};
-pub(super) use loops::{Loop, Loops};
 pub(super) use verify::verify;
+
+pub(super) use crate::graph::{BlockId, ENTRY, Graph, Loop, Loops, Tree};
 
 /// The type of a value. A half is an `I16` that helpers convert.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,12 +93,6 @@ impl Value {
         self.0 as usize
     }
 }
-
-/// An index into [`Function::blocks`].
-pub(super) type BlockId = usize;
-
-/// The block that runs first. No edge leads to it.
-pub(super) const ENTRY: BlockId = 0;
 
 /// Integers wrap, shifts take their amount modulo the width, and a division by zero gives some value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -451,6 +443,21 @@ impl Function {
                 .iter()
                 .map(|block| 1 + edges(block))
                 .sum::<usize>()
+    }
+}
+
+impl Graph {
+    pub(super) fn of(function: &Function) -> Self {
+        Self::search(ENTRY, &function.successors())
+    }
+
+    /// The graph with its edges turned round, if the function can return.
+    pub(super) fn reversed(&self, function: &Function) -> Option<Self> {
+        let &exit = self
+            .order
+            .iter()
+            .find(|&&b| function.blocks[b].exit == Exit::Return)?;
+        Some(Self::search(exit, &self.predecessors))
     }
 }
 

@@ -67,6 +67,8 @@ impl Lowerer<'_> {
         let (mut member, mut offset) = (ty, 0);
         for &index in path {
             let (inner, at) = self
+                .module
+                .types
                 .member(member, index.into())?
                 .ok_or_else(|| invalid!("there is no member {index}"))?;
             (member, offset) = (inner, offset + at);

@@ -137,6 +137,8 @@ impl Lowerer<'_> {
                 Spv::ConstantComposite | Spv::SpecConstantComposite if depth <= limits::NESTING => {
                     for (index, &part) in (0..).zip(inst.rest(2)) {
                         let (member, offset) = self
+                            .module
+                            .types
                             .member(ty, index)?
                             .ok_or_else(|| invalid!("{inst} has too many members"))?;
                         self.initialize(part, member, at + offset, image, depth + 1)?;

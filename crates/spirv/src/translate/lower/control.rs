@@ -10,11 +10,12 @@ use spirv::{LoopControl, Op as Spv};
 use super::values::Operand;
 use super::{Lanes, Lowerer};
 use crate::binary::{Id, Instruction};
+use crate::check::FaultRecord;
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::limits;
 use crate::read::intrinsic::Intrinsic;
 use crate::read::mangled::Mangled;
-use crate::translate::ir::{Access, BlockId, Edge, Exit, Ty, Unroll, Value};
+use crate::translate::ir::{Access, BlockId, Edge, Exit, Op, Ty, Unroll, Value};
 use crate::translate::link::Symbol;
 
 /// The state of one inlined call.
@@ -41,11 +42,22 @@ impl<'a> Lowerer<'a> {
         if let Some(intrinsic) = self.module.name(callee).and_then(Intrinsic::wrapped_by) {
             return self.intrinsic(intrinsic, inst.word(0)?, inst.rest(3));
         }
-        let arguments = inst
+        let arguments: Vec<Lanes> = inst
             .rest(3)
             .iter()
             .map(|&id| self.lanes(id))
             .collect::<Result<_>>()?;
+        // A checked kernel has this call at each check, so inlining it would multiply the code.
+        if self.module.name(callee) == Some(FaultRecord::WRITER) {
+            let (args, types): (Lanes, _) = (
+                arguments.concat(),
+                [Ty::Ptr, Ty::I32, Ty::I32].into_iter().chain([Ty::I64; 6]),
+            );
+            if args.iter().map(|&arg| self.b.ty(arg)).eq(types) {
+                self.b.emit(Op::Effect("report"), Ty::Void, &args);
+                return Ok(Vec::new());
+            }
+        }
         let result: Vec<Ty> = self
             .leaves(inst.word(0)?)?
             .iter()

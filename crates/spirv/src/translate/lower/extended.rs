@@ -10,6 +10,7 @@ use crate::Scalar;
 use crate::binary::{Id, Instruction};
 use crate::error::{Result, invalid, unsupported};
 use crate::read::InstructionSet;
+use crate::translate::Dialect;
 use crate::translate::abi::header;
 use crate::translate::ir::{Access, Binary, Builder, Op, Ty, Value};
 use crate::translate::printf::Tag;
@@ -397,6 +398,14 @@ impl Lowerer<'_> {
                 let lane = lanes.first().map_or(Ty::I8, |&lane| self.b.ty(lane));
                 let (start, aligned) = locate(self, index, pointer, lanes.len(), lane)?;
                 self.store_lanes(start, &lanes, aligned);
+                Vec::new()
+            }
+            // A prefetch would keep a loop over several work-items from becoming vectors.
+            (Cl::prefetch, &[pointer, _])
+                if self.dialect == Dialect::C && self.group_size == Some([1; 3]) =>
+            {
+                let address = self.pointer(pointer)?;
+                self.b.emit(Op::Effect("prefetch"), Ty::Void, &[address]);
                 Vec::new()
             }
             (Cl::prefetch, _) => Vec::new(),

@@ -65,6 +65,8 @@ impl Lowerer<'_> {
                 _ => {
                     let index = self.known(index)?;
                     let (member, offset) = self
+                        .module
+                        .types
                         .member(ty, index)?
                         .ok_or_else(|| invalid!("there is no member {index}"))?;
                     (pointer, ty) = (self.b.offset(pointer, offset), member);

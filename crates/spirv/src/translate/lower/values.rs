@@ -78,7 +78,7 @@ impl Lowerer<'_> {
             Shape::Opaque(op) => return Err(unsupported!("values of Op{op:?} are not supported")),
             Shape::Vector { .. } | Shape::Array { .. } | Shape::Struct(_) => {
                 for index in 0.. {
-                    let Some((member, at)) = self.member(ty, index)? else {
+                    let Some((member, at)) = self.module.types.member(ty, index)? else {
                         break;
                     };
                     self.collect_leaves(member, offset + at, leaves)?;
@@ -86,22 +86,6 @@ impl Lowerer<'_> {
             }
         }
         Ok(())
-    }
-
-    /// The type and the offset of a composite's member, if it has that many.
-    pub(super) fn member(&self, ty: Id, index: u64) -> Result<Option<(Id, u64)>> {
-        let (element, count) = match self.module.types.get(ty)?.shape {
-            Shape::Vector { element, lanes } => (element, lanes.into()),
-            Shape::Array { element, length } => (element, length),
-            Shape::Struct(ref members) => {
-                return Ok(members
-                    .get(index as usize)
-                    .map(|member| (member.ty, member.offset)));
-            }
-            _ => return Err(invalid!("%{ty} is not a composite type")),
-        };
-        let size = self.module.types.get(element)?.size;
-        Ok((index < count).then(|| (element, index * size)))
     }
 
     /// The number type of a scalar or of a vector's lanes.

@@ -67,3 +67,11 @@ LARGE_HELPER void ze_copy_share_ptr(
     for (u64 i = item; i < count; i += items)
         ze_copy_ptr(to + i * to_stride * size, from + i * from_stride * size, size, align);
 }
+
+// What the function of `check/emit/report.rs` does: the first fault of a launch fills its record.
+COLD_HELPER void ze_report_ptr(ptr record, u32 site, u32 mode, u64 x, u64 y, u64 z, u64 a, u64 b, u64 c) {
+    if (*(volatile u32*)record || ze_atomic_compare_u32(site, 0, record, 0, 0)) return;
+    u64* words = (u64*)record;
+    ((u32*)record)[1] = mode;
+    words[1] = x, words[2] = y, words[3] = z, words[4] = a, words[5] = b, words[6] = c;
+}

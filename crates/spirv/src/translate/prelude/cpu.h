@@ -3,18 +3,45 @@
 typedef _Bool bool;
 #define HELPER static inline __attribute__((always_inline))
 #define LARGE_HELPER static __attribute__((unused))
+#define CALLED_HELPER static __attribute__((unused, noinline))
+#define COLD_HELPER static __attribute__((unused, noinline, cold))
 #define LIBM(name) __builtin_##name
 #define UNALIGNED(T) struct __attribute__((packed)) unaligned_##T { T value; };
 
 #ifdef __clang__
 #define ZE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define ZE_UNROLLED _Pragma("unroll 8")
 #pragma clang diagnostic ignored "-Wpass-failed"
 #else
+#define ZE_UNROLLED _Pragma("GCC unroll 8")
 #define ZE_INDEPENDENT _Pragma("GCC ivdep")
+// A run is often too short for a memset or memcpy in the place of its loop. Before GCC 12, this
+// pragma could undo options of the command line.
+#if __GNUC__ >= 12
+#pragma GCC optimize("no-tree-loop-distribute-patterns")
+#endif
 #ifdef __AVX512BW__
 #pragma GCC target("prefer-vector-width=512")
 #endif
 #endif
+
+// No compiler vectorises a loop that has this statement.
+#define ZE_STAY_SCALAR __asm__("")
+
+// The compiler can't tell that this is false.
+HELPER bool ze_never(void) {
+    u32 zero = 0;
+    __asm__ volatile("" : "+r"(zero));
+    return __builtin_expect(zero, 0);
+}
+
+// A launch that outgrows a core's caches runs its streaming loops in strips of work-items. Before
+// each strip, it asks for as many cache lines as that takes, from one page further on.
+#define ZE_LARGE_LAUNCH (1 << 18)
+#define ZE_STRIP 64
+HELPER void ze_prefetch_strip(ptr at, s64 stride) {
+    for (s64 ahead = 0; ahead < ZE_STRIP * stride; ahead += 64) __builtin_prefetch(at + 4096 + ahead);
+}
 
 // A scalar of a parked run, and what a run waits for if not its sub-group.
 typedef union {
@@ -106,15 +133,32 @@ HELPER f32 ze_nearest_half_f32(f32 x) {
 // The vectors within one work-item. No built-in has one name for these in both GCC and Clang.
 typedef f32 f32x4 __attribute__((vector_size(16)));
 typedef f32 f32x8 __attribute__((vector_size(32)));
+typedef f32 f32x16 __attribute__((vector_size(64)));
 typedef u16 u16x4 __attribute__((vector_size(8)));
 typedef u16 u16x8 __attribute__((vector_size(16)));
+#define ZE_LANES(w) for (u32 i = 0; i < sizeof w / 4; i++) w[i] =
 #if defined __x86_64__ && defined __FMA__ && defined __F16C__
 #define ZE_FROM_HALVES(w, halves) __asm__("vcvtph2ps %1, %0" : "=x"(w) : "x"(halves))
-#define ZE_MADS(w, a, b, c) __asm__("vfmadd231ps %2, %1, %0" : "=x"(w) : "x"(a), "x"(b), "0"(c))
+#define ZE_MADS(w, a, b, c) __asm__("vfmadd231ps %2, %1, %0" : "=v"(w) : "v"(a), "v"(b), "0"(c))
 #else
-#define ZE_LANES(w) for (u32 i = 0; i < sizeof w / 4; i++) w[i] =
 #define ZE_FROM_HALVES(w, halves) ZE_LANES(w) ze_from_half_u16(halves[i])
 #define ZE_MADS(w, a, b, c) ZE_LANES(w) ze_mad_f32(a[i], b[i], c[i])
+#endif
+// In a loop that is not vectorised, one lane of that conversion is quicker than the arithmetic.
+HELPER f32 ze_from_lone_half_u16(u16 half) {
+#if defined __x86_64__ && defined __FMA__ && defined __F16C__
+    typedef u32 u32x4 __attribute__((vector_size(16)));
+    f32x4 w;
+    ZE_FROM_HALVES(w, ((u32x4){half}));
+    return w[0];
+#else
+    return ze_from_half_u16(half);
+#endif
+}
+#ifdef __AVX512F__
+#define ZE_WIDE_MADS ZE_MADS
+#else
+#define ZE_WIDE_MADS(w, a, b, c) ZE_LANES(w) ze_mad_f32(a[i], b[i], c[i])
 #endif
 
 // The reentrant form leaves libm's global sign alone.
@@ -128,6 +172,8 @@ HELPER f64 ze_log_gamma(f64 x) { int sign; return lgamma_r(x, &sign); }
     ((u64)(p) < (u64)private || (u64)(p) >= (u64)(local_end) ? 2u : (u64)(p) >= (u64)local)
 
 HELPER void ze_fence_u32(u32 unused) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+HELPER void ze_prefetch_ptr(ptr at) { __builtin_prefetch(at); }
 
 HELPER void ze_copy_ptr(ptr to, ptr from, u64 size, u32 align) { __builtin_memmove(to, from, size); }
 

@@ -2,6 +2,8 @@
 
 #define HELPER static __device__ __forceinline__
 #define LARGE_HELPER static __device__
+// A call would take registers from the code around it.
+#define COLD_HELPER HELPER
 #define LIBM(name) name
 #define UNALIGNED(T) \
     struct unaligned_##T { \

@@ -6,15 +6,20 @@
 //! loop over the run's work-items; varying values that outlive one are kept in arrays.
 //!
 //! Where a run's work-items would part ways in scalar code, the run splits: the rest is parked with
-//! its scalars, to resume at that segment. A barrier parks the whole run in the same way.
+//! its scalars, to resume at that segment. A barrier parks the whole run in the same way, and joins
+//! the parts of a run again.
 
+mod bulk;
 mod interleave;
 mod pack;
+mod quick;
 mod regions;
+pub(super) mod shape;
 pub(super) mod stride;
 
 use self::pack::Packs;
 use self::regions::Regions;
+use self::shape::Shape;
 use self::stride::Class;
 use super::ir::{Area, BlockId, ENTRY, Exit, Function, Op, Position, Value};
 use crate::error::Result;
@@ -29,6 +34,8 @@ pub(super) struct Segment {
     pub ending: Ending,
     /// The values from earlier segments that it or a later one uses, but for invariant ones.
     pub live: Vec<Value>,
+    /// The calls that are made for the whole run before its loop, in order.
+    pub bulk_calls: Vec<Value>,
     writes_memory: bool,
 }
 
@@ -45,7 +52,8 @@ pub(super) enum Ending {
 /// How a varying value gets from one segment to another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Storage {
-    /// An array that the edges into its segment fill: it is a parameter of the first block.
+    /// An array that is filled before the loop of its segment: by the edges into it for a parameter
+    /// of the first block, and else by a bulk call.
     pub incoming: bool,
     /// An array that its own segment fills.
     pub outgoing: bool,
@@ -61,15 +69,19 @@ pub(super) struct Schedule {
     pub home: Vec<Option<usize>>,
     pub storage: Vec<Storage>,
     pub packs: Packs,
+    /// One for each segment.
+    pub shapes: Vec<Shape>,
     /// Whether work-items use the same private memory, one after another.
     pub shares_private_memory: bool,
 }
 
 impl Schedule {
-    pub fn plan(function: &mut Function, budget: &Budget) -> Result<Self> {
+    pub fn plan(function: &mut Function, regroupable: bool, budget: &Budget) -> Result<Self> {
         let is_private = |&leaf: &Value| matches!(function[leaf].op, Op::Address(Area::Private(_)));
         let shares_private_memory =
             !function.has_barrier() && function.used_leaves().iter().any(is_private);
+        quick::choose_helpers(function);
+        bulk::split_at_calls(function);
         split_at_loads(function);
         let mut regions = Regions::find(function, shares_private_memory, budget)?;
         let joined;
@@ -84,14 +96,19 @@ impl Schedule {
             home: vec![None; function.insts.len()],
             storage: vec![Storage::default(); function.insts.len()],
             packs: regions.packs(function, budget)?,
+            shapes: Vec::new(),
             shares_private_memory,
         };
+        for &value in &schedule.packs.lone_halves {
+            function[value].op = Op::Pure("from_lone_half");
+        }
         for &block in &regions.graph.order {
             schedule.assign(function, &regions, block);
         }
         let predecessors = schedule.predecessors(function);
         schedule.find_live_values(function, &predecessors, budget)?;
         schedule.choose_storage(function, &predecessors, budget)?;
+        schedule.shapes = shape::choose(function, &schedule, regroupable);
         Ok(schedule)
     }
 
@@ -120,6 +137,10 @@ impl Schedule {
         };
         self.segment_of_block[id] = index;
         self.segments[index].blocks.push(id);
+        if let Some(call) = bulk::call_of(function, regions, id) {
+            self.segments[index].bulk_calls.push(call);
+            self.storage[call.index()].incoming = true;
+        }
         for value in block.params.iter().chain(&block.insts) {
             self.home[value.index()] = Some(index);
             self.segments[index].writes_memory |= function[*value].op.has_effect();
@@ -157,7 +178,15 @@ impl Schedule {
                 }
                 _ => false,
             });
-        (leads_only_here && !must_wait).then_some(index)
+        // A bulk call runs before the loop too.
+        let is_from_loop = |arg: &Value| {
+            self.class(*arg) == Class::Varying
+                && self.home[arg.index()] == Some(index)
+                && !segment.bulk_calls.contains(arg)
+        };
+        let lacks_arguments = bulk::call_of(function, regions, id)
+            .is_some_and(|call| function[call].args.iter().any(is_from_loop));
+        (leads_only_here && !must_wait && !lacks_arguments).then_some(index)
     }
 
     pub fn successors(&self, function: &Function, segment: usize) -> Vec<usize> {
@@ -227,7 +256,9 @@ impl Schedule {
         budget: &Budget,
     ) -> Result<()> {
         for value in self.segments.iter().flat_map(|segment| &segment.live) {
-            self.storage[value.index()].outgoing = self.classes[value.index()] == Class::Varying;
+            // The result of a bulk call has its array already.
+            let storage = &mut self.storage[value.index()];
+            storage.outgoing = self.classes[value.index()] == Class::Varying && !storage.incoming;
         }
         for (index, segment) in self.segments.iter().enumerate() {
             // A segment fills the incoming arrays of all its successors, whichever it goes on to.
@@ -235,16 +266,20 @@ impl Schedule {
                 .iter()
                 .flat_map(|&p| self.successors(function, p))
                 .collect();
-            for param in &function.blocks[segment.blocks[0]].params {
+            // A loop within the segment changes the parameters after they have come in.
+            let first = segment.blocks[0];
+            let repeats = (segment.blocks.iter())
+                .filter(|&&id| segment.ending != Ending::Exit(id))
+                .any(|&id| function.blocks[id].edges.iter().any(|e| e.target == first));
+            for param in &function.blocks[first].params {
                 budget.spend(4 * siblings.len())?;
                 if self.classes[param.index()] == Class::Varying {
                     let outlives = siblings
                         .iter()
                         .any(|&other| self.segments[other].live.binary_search(param).is_ok());
-                    self.storage[param.index()] = Storage {
-                        incoming: true,
-                        outgoing: outlives,
-                    };
+                    let storage = &mut self.storage[param.index()];
+                    storage.incoming = true;
+                    storage.outgoing &= outlives || repeats;
                 }
             }
         }
@@ -259,11 +294,10 @@ fn split_at_loads(function: &mut Function) {
         let mut written = false;
         let mut cuts = Vec::new();
         for (index, &value) in function.blocks[block].insts.iter().enumerate() {
-            if function[value].op.has_effect() {
-                written = true;
-            } else if matches!(function[value].op, Op::Load(_)) && std::mem::take(&mut written) {
+            if matches!(function[value].op, Op::Load(_)) && std::mem::take(&mut written) {
                 cuts.push(index);
             }
+            written |= function[value].op.has_effect();
         }
         for &index in cuts.iter().rev() {
             function.split_block(block, index);

@@ -1,7 +1,7 @@
 //! Finds vectors again in the loops that each work-item runs by itself.
 //!
 //! The C compiler can't vectorise across work-items there, and does not find the vectors within one.
-//! A *pack* is four or eight scalars that do the same to neighbouring lanes. Packs grow from loads of
+//! A *pack* is 4, 8 or 16 scalars that do the same to neighbouring lanes. Packs grow from loads of
 //! neighbouring floats or halves.
 
 use std::collections::HashMap;
@@ -15,6 +15,8 @@ pub(in crate::translate) struct Packs {
     pub instructions: HashMap<Value, Vec<Value>>,
     /// The packs among the parameters of a loop's header.
     pub parameters: HashMap<BlockId, Vec<Vec<Value>>>,
+    /// The conversions of halves in those loops that are in no pack.
+    pub lone_halves: Vec<Value>,
 }
 
 /// What the lanes of a pack have as one of their operands.
@@ -30,6 +32,52 @@ enum Operand {
 impl Packs {
     /// Adds those of a loop that has no other within it.
     pub(super) fn add(&mut self, function: &Function, classes: &[Class], cycle: &Loop) {
+        let mut finder = Finder::run(function, classes, cycle, 8);
+        if has_registers_of_16() {
+            // Wider packs are lost where the two halves of one are used in different ways.
+            let wide = Finder::run(function, classes, cycle, 16);
+            if !wide.parameters.is_empty() && wide.lanes.len() >= finder.lanes.len() {
+                finder = wide;
+            }
+        }
+        let insts = (cycle.blocks.iter()).flat_map(|&id| &function.blocks[id].insts);
+        self.lone_halves.extend(insts.filter(|&&value| {
+            function[value].op == Op::Pure("from_half") && !finder.lanes.contains_key(&value)
+        }));
+        // Taking vectors apart again costs what they saved, unless they converted halves.
+        let keeps_vectors = !finder.parameters.is_empty();
+        for (last, lanes) in finder.packs {
+            let inst = &function[last];
+            if keeps_vectors || inst.ty == Ty::I16 || inst.op == Op::Pure("from_half") {
+                self.instructions.insert(last, lanes);
+            }
+        }
+        self.parameters.insert(cycle.header, finder.parameters);
+    }
+}
+
+/// The code is for this processor. It is only slower if the compiler is told of another.
+fn has_registers_of_16() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512f");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+struct Finder<'a> {
+    function: &'a Function,
+    /// The header's parameters, each with whether it is in a pack.
+    carried: HashMap<Value, bool>,
+    /// The last instruction of each pack, and its lanes.
+    packs: Vec<(Value, Vec<Value>)>,
+    /// The pack and the lane of each value that is in one.
+    lanes: HashMap<Value, (usize, usize)>,
+    parameters: Vec<Vec<Value>>,
+}
+
+impl<'a> Finder<'a> {
+    /// Finds the packs of up to `most` lanes.
+    fn run(function: &'a Function, classes: &[Class], cycle: &Loop, most: usize) -> Self {
         let mut finder = Finder {
             function,
             carried: function.blocks[cycle.header]
@@ -47,33 +95,12 @@ impl Packs {
         for &block in &cycle.blocks {
             let mut insts = function.blocks[block].insts.clone();
             insts.retain(|&v| classes[v.index()] == Class::Varying && function[v].op != Op::Offset);
-            finder.pack_loads(&insts);
+            finder.pack_loads(&insts, most);
             finder.pack_operations(&insts);
         }
-        // Taking vectors apart again costs what they saved, unless they converted halves.
-        let keeps_vectors = !finder.parameters.is_empty();
-        for (last, lanes) in finder.packs {
-            let inst = &function[last];
-            if keeps_vectors || inst.ty == Ty::I16 || inst.op == Op::Pure("from_half") {
-                self.instructions.insert(last, lanes);
-            }
-        }
-        self.parameters.insert(cycle.header, finder.parameters);
+        finder
     }
-}
 
-struct Finder<'a> {
-    function: &'a Function,
-    /// The header's parameters, each with whether it is in a pack.
-    carried: HashMap<Value, bool>,
-    /// The last instruction of each pack, and its lanes.
-    packs: Vec<(Value, Vec<Value>)>,
-    /// The pack and the lane of each value that is in one.
-    lanes: HashMap<Value, (usize, usize)>,
-    parameters: Vec<Vec<Value>>,
-}
-
-impl Finder<'_> {
     fn add(&mut self, last: Value, lanes: Vec<Value>) {
         for (lane, &value) in lanes.iter().enumerate() {
             self.lanes.insert(value, (self.packs.len(), lane));
@@ -81,7 +108,7 @@ impl Finder<'_> {
         self.packs.push((last, lanes));
     }
 
-    fn pack_loads(&mut self, insts: &[Value]) {
+    fn pack_loads(&mut self, insts: &[Value], most: usize) {
         let function = self.function;
         let place = |value: Value| match (function[value].op, function[value].ty) {
             (
@@ -97,8 +124,19 @@ impl Finder<'_> {
                 place(b) == Some((ty, (base, offset.wrapping_add(ty.bytes()))))
             })
         };
-        for lanes in insts.chunk_by(follows).flat_map(|series| series.chunks(8)) {
-            if let 4 | 8 = lanes.len() {
+        // Halves are converted eight at a time.
+        let width = |series: &[Value]| {
+            if function[series[0]].ty == Ty::F32 {
+                most
+            } else {
+                8
+            }
+        };
+        for lanes in insts
+            .chunk_by(follows)
+            .flat_map(|series| series.chunks(width(series)))
+        {
+            if let 4 | 8 | 16 = lanes.len() {
                 self.add(lanes[lanes.len() - 1], lanes.to_vec());
             }
         }

@@ -89,7 +89,8 @@ pub(in crate::translate) fn of_instruction(
     let inst = &function[value];
     let args = || inst.args.iter().map(|arg| classes[arg.index()]);
     match inst.op {
-        op if op.has_effect() => (Class::Varying, Vec::new()),
+        // The work-items of a run may all make a volatile load at one instant.
+        Op::Effect(_) | Op::Store(_) => (Class::Varying, Vec::new()),
         Op::Agree => (Class::Affine(0), vec![Limit::Agrees(inst.args[0])]),
         op if !matches!(op, Op::Load(_)) && args().all(|class| class == Class::Invariant) => {
             (Class::Invariant, Vec::new())

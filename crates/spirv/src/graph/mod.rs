@@ -1,11 +1,19 @@
-//! The order of a function's blocks, and their dominator and post-dominator trees.
+//! The order of a function's blocks, their dominator trees and their loops, for any form of code.
 
-use super::{BlockId, ENTRY, Exit, Function};
+mod loops;
+
+pub(crate) use self::loops::{Loop, Loops};
 use crate::error::Result;
 use crate::limits::Budget;
 
+/// An index into a function's blocks.
+pub(crate) type BlockId = usize;
+
+/// The block that runs first. No edge leads to it.
+pub(crate) const ENTRY: BlockId = 0;
+
 /// The blocks that can be reached from a root, with their edges in both directions.
-pub(in crate::translate) struct Graph {
+pub(crate) struct Graph {
     /// Reverse post-order: a block comes after those that dominate it.
     pub order: Vec<BlockId>,
     /// Each block's place in `order`, or `usize::MAX`.
@@ -14,19 +22,6 @@ pub(in crate::translate) struct Graph {
 }
 
 impl Graph {
-    pub fn of(function: &Function) -> Self {
-        Self::search(ENTRY, &function.successors())
-    }
-
-    /// The graph with its edges turned round, if the function can return.
-    pub fn reversed(&self, function: &Function) -> Option<Self> {
-        let &exit = self
-            .order
-            .iter()
-            .find(|&&b| function.blocks[b].exit == Exit::Return)?;
-        Some(Self::search(exit, &self.predecessors))
-    }
-
     pub fn search(root: BlockId, successors: &[Vec<BlockId>]) -> Self {
         let mut predecessors = vec![Vec::new(); successors.len()];
         let mut order = Vec::new();
@@ -61,7 +56,7 @@ impl Graph {
 }
 
 /// The dominator tree of a [`Graph`], by the iteration of Cooper, Harvey and Kennedy.
-pub(in crate::translate) struct Tree {
+pub(crate) struct Tree {
     /// The root is its own parent, and a block outside the graph has `usize::MAX`.
     pub parent: Vec<BlockId>,
     rank: Vec<usize>,
@@ -86,7 +81,7 @@ impl Tree {
                 let mut common = None;
                 for &other in &graph.predecessors[block] {
                     if tree.parent[other] != usize::MAX {
-                        common = Some(tree.common(common.unwrap_or(other), other, budget)?);
+                        common = Some(tree.intersect(common.unwrap_or(other), other, budget)?);
                     }
                 }
                 let common = common.unwrap_or(root);
@@ -121,8 +116,19 @@ impl Tree {
         order
     }
 
-    /// The nearest block that dominates two blocks of the graph.
-    pub fn common(&self, mut a: BlockId, mut b: BlockId, budget: &Budget) -> Result<BlockId> {
+    /// The nearest block that dominates two blocks of the graph. Only `a` climbs, so a fold over many
+    /// blocks walks up the tree once.
+    pub fn common(&self, mut a: BlockId, b: BlockId, budget: &Budget) -> Result<BlockId> {
+        budget.spend(1)?;
+        while !self.dominates(a, b) {
+            budget.spend(1)?;
+            a = self.parent[a];
+        }
+        Ok(a)
+    }
+
+    /// The same while the tree is being built, and has no spans.
+    fn intersect(&self, mut a: BlockId, mut b: BlockId, budget: &Budget) -> Result<BlockId> {
         budget.spend(1)?;
         while a != b {
             budget.spend(1)?;

@@ -6,7 +6,7 @@ use super::{BlockId, Graph, Tree};
 use crate::error::Result;
 use crate::limits::Budget;
 
-pub(in crate::translate) struct Loop {
+pub(crate) struct Loop {
     /// The only block that is entered from outside.
     pub header: BlockId,
     /// The source of each edge that leads back to the header.
@@ -24,7 +24,7 @@ impl Loop {
     }
 }
 
-pub(in crate::translate) struct Loops {
+pub(crate) struct Loops {
     /// A loop comes before those within it.
     pub all: Vec<Loop>,
     /// For each block, the index of the smallest loop that holds it.

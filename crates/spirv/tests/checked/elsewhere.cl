@@ -1,0 +1,3 @@
+// What refused.cl imports.
+
+int elsewhere(int x) { return x + 1; }
