@@ -29,6 +29,7 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
     common::parts::main(&[
         common::replay::ON_DEVICE,
         common::replay::ON_HOST,
+        common::composition::ON_HOST,
         Part::new("rounds", memory_over_rounds),
     ])
 }

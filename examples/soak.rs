@@ -45,7 +45,7 @@ const FAULTS: [Function; 12] = [
     Function::zeKernelSetArgumentValue,
     Function::zeKernelCreate,
     Function::zeEventCreate,
-    Function::zeEventQueryStatus,
+    Function::zeEventHostSynchronize,
     Function::zeMemAllocDevice,
 ];
 

@@ -9,6 +9,8 @@
 //!
 //! A device without doubles solves in single precision, and to a tolerance of 1e-5 by default.
 
+#![forbid(unsafe_code)]
+
 #[macro_use]
 #[path = "common/output.rs"]
 mod output;

@@ -2,6 +2,11 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::task::{Context, Wake, Waker};
+use std::thread::ThreadId;
 
 use crate::Buffer;
 use crate::Device;
@@ -60,33 +65,29 @@ fn costs(driver: &TestDriver, enqueue: impl Fn() -> Submission<()>) -> [Cost; 2]
         }
     };
     let mut rounds = [Vec::new(), Vec::new()];
-    let mut cx = std::task::Context::from_waker(std::task::Waker::noop());
+    let mut cx = Context::from_waker(Waker::noop());
     for _ in 0..1_001 {
         let mut submission = None;
         rounds[0].push(count(&mut || submission = Some(enqueue())));
         let mut submission = submission.unwrap();
         rounds[1].push(count(&mut || {
-            while std::pin::Pin::new(&mut submission)
-                .poll(&mut cx)
-                .is_pending()
-            {}
+            while Pin::new(&mut submission).poll(&mut cx).is_pending() {}
         }));
     }
     rounds.map(|mut costs| *costs.select_nth_unstable(500).1)
 }
 
+/// A driver that does no work, and its device.
+fn dry_driver() -> (TestDriver, Device) {
+    let builder = TestDriver::builder().strictness(Strictness::Off).dry_run();
+    let driver = builder.build().unwrap();
+    let mut devices = testing::platform(&driver).unwrap().devices().unwrap();
+    (driver, devices.remove(0))
+}
+
 #[test]
 fn a_warm_launch_and_a_replay_keep_to_their_budgets() {
-    let driver = TestDriver::builder()
-        .strictness(Strictness::Off)
-        .dry_run()
-        .build()
-        .unwrap();
-    let device = testing::platform(&driver)
-        .unwrap()
-        .devices()
-        .unwrap()
-        .remove(0);
+    let (driver, device) = dry_driver();
     let (queue, module) = (
         device.queue().unwrap(),
         block_on(device.module(include_bytes!("../kernels/saxpy.spv"))).unwrap(),
@@ -100,9 +101,9 @@ fn a_warm_launch_and_a_replay_keep_to_their_budgets() {
     (0..100).for_each(|_| _ = recorder.launch(&saxpy, 64, (2.0, &x, &y)));
     let recorded = block_on(recorder.into_future()).unwrap();
 
-    // A query, a synchronize and a reset, under the retiring role.
+    // A wait of zero length and a reset, under the retiring role.
     let retire = Cost {
-        driver_calls: 3,
+        driver_calls: 2,
         allocations: 0,
         locks: 1,
     };
@@ -115,11 +116,86 @@ fn a_warm_launch_and_a_replay_keep_to_their_budgets() {
         costs(&driver, || queue.launch(&saxpy, 64, (2.0, &x, &y))),
         [launch, retire]
     );
-    // A list is taken from its pool and put back.
-    assert_eq!(
-        costs(&driver, || queue.replay(&recorded)),
-        [Cost { locks: 3, ..launch }, retire]
-    );
+    // A list is claimed in its pool.
+    let replay = Cost { locks: 2, ..launch };
+    assert_eq!(costs(&driver, || queue.replay(&recorded)), [replay, retire]);
+
+    let module = block_on(device.checked_module(include_bytes!("../kernels/saxpy.spv"))).unwrap();
+    let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = module.kernel("saxpy").unwrap();
+    // The second grid is too wide, so that it can fault. It takes a lock to note and one to decide.
+    for (items, more) in [(64, 0), (65, 1)] {
+        let plus = |cost: Cost| Cost {
+            locks: cost.locks + more,
+            ..cost
+        };
+        let mut recorder = device.record();
+        (0..100).for_each(|_| _ = recorder.launch(&saxpy, items, (2.0, &x, &y)));
+        let recorded = block_on(recorder.into_future()).unwrap();
+        let launches = costs(&driver, || queue.launch(&saxpy, items, (2.0, &x, &y)));
+        assert_eq!(launches, [launch, retire].map(plus));
+        let replays = costs(&driver, || queue.replay(&recorded));
+        assert_eq!(replays, [replay, retire].map(plus));
+    }
+}
+
+/// A waker that notes how often any other thread that calls it has allocated so far.
+struct Alarm {
+    owner: ThreadId,
+    has_rung: AtomicBool,
+    allocations: AtomicU64,
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        if std::thread::current().id() != self.owner {
+            self.allocations.store(ALLOCATIONS.get(), SeqCst);
+        }
+        self.has_rung.store(true, SeqCst);
+    }
+}
+
+#[test]
+fn a_warm_wait_that_sleeps_allocates_nothing_in_its_task_or_in_the_reactor() {
+    let (driver, device) = dry_driver();
+    let (queue, x) = (device.queue().unwrap(), block_on(device.alloc(1)).unwrap());
+    queue.fill(&x, 0_u8).wait().unwrap();
+    let alarm = Arc::new(Alarm {
+        owner: std::thread::current().id(),
+        has_rung: AtomicBool::new(false),
+        allocations: AtomicU64::new(0),
+    });
+    let waker = Waker::from(alarm.clone());
+    let mut rounds = [Vec::new(), Vec::new(), Vec::new()];
+    for _ in 0..41 {
+        driver.hold(0);
+        let mut fill = queue.fill(&x, 1);
+        let (mut in_task, in_reactor) = (0, alarm.allocations.load(SeqCst));
+        let mut is_pending = || {
+            alarm.has_rung.store(false, SeqCst);
+            let before = ALLOCATIONS.get();
+            let poll = Pin::new(&mut fill).poll(&mut Context::from_waker(&waker));
+            in_task += ALLOCATIONS.get() - before;
+            poll.is_pending()
+        };
+        // The device is let go only once the task has stopped spinning.
+        while is_pending() && alarm.has_rung.load(SeqCst) {
+            std::hint::spin_loop();
+        }
+        driver.release(0);
+        while !alarm.has_rung.load(SeqCst) {
+            std::thread::yield_now();
+        }
+        while is_pending() {}
+        rounds[0].push(in_task);
+        rounds[1].push(alarm.allocations.load(SeqCst) - in_reactor);
+
+        let (fill, before) = (queue.fill(&x, 1), ALLOCATIONS.get());
+        fill.wait().unwrap();
+        rounds[2].push(ALLOCATIONS.get() - before);
+    }
+    // The reactor serves the other tests too, and a median leaves that out.
+    let [in_task, in_reactor, in_wait] = rounds.map(|mut all| *all.select_nth_unstable(20).1);
+    assert_eq!((in_task, in_reactor, in_wait), (0, 0, 0));
 }
 
 /// Enqueues the commands for one row of a table.

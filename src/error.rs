@@ -87,15 +87,19 @@ pub enum ErrorKind {
     Cancelled,
     /// Code that was given to the runtime panicked.
     Panicked,
-    /// The device hung, faulted or went away.
+    /// A [checked](crate::CheckedModule) kernel tried to leave its arguments, or trapped. The device is
+    /// not lost.
+    Fault,
+    /// The device hung or went away, or an unchecked kernel crashed it.
     DeviceLost,
     /// Any other failure of the driver.
     Driver,
 }
 
 impl Error {
+    /// An error of your own, as a library returns it from a [group](crate::Commands::group).
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, text: impl fmt::Display) -> Self {
+    pub fn new(kind: ErrorKind, text: impl fmt::Display) -> Self {
         Self::with_code(kind, text, None)
     }
 

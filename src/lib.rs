@@ -7,10 +7,8 @@
 //! # const SAXPY: &[u8] = include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/saxpy.spv"));
 //! let device = Device::best()?;
 //! let queue = device.queue()?;
-//! let module = device.module(SAXPY).await?;
-//! // SAFETY: saxpy reads x[i] and updates y[i]; `only_if` keeps every i inside both.
-//! let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? }
-//!     .only_if(|launch| launch.end() <= launch.len(1).min(launch.len(2)));
+//! let module = device.checked_module(SAXPY).await?;
+//! let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = module.kernel("saxpy")?;
 //!
 //! let x = device.alloc::<f32>(3).await?;
 //! let y = device.alloc::<f32>(3).await?;
@@ -22,7 +20,7 @@
 //!
 //! # The model
 //!
-//! A [`Device`] makes [`Queue`]s, [`Buffer`]s and [`Module`]s. Enqueueing a command starts it and
+//! A [`Device`] makes [`Queue`]s, [`Buffer`]s and [`CheckedModule`]s. Enqueueing a command starts it and
 //! returns a [`Submission`], which you await, `select!` on, or [`detach`](Submission::detach).
 //!
 //! - **Nothing holds the executor.** Only `wait`, `wait_timeout` and the set-up calls that say so block.
@@ -33,7 +31,7 @@
 //! - **Every submission resolves, and no error is lost.** A failure reaches whatever reads what
 //!   the failed command should have written, and otherwise [`Queue::finish`].
 //! - **Waiting is cheap.** Short work is noticed as fast as by spinning; long work costs no core.
-//! - **One `unsafe` per kernel**, where it is [bound](Module::kernel).
+//! - **No `unsafe` is needed.** A kernel that leaves its arguments fails with [`ErrorKind::Fault`].
 //!
 //! A [`Recorder`] turns many commands into one [`CommandBuffer`] to replay. A [`Gate`] holds
 //! commands back until the host opens it. [`raw`] shares handles with other Level Zero code.
@@ -42,6 +40,7 @@
 //! these docs for the name that you know, such as `cudaMemcpyAsync` or `parallel_for`.
 
 mod api;
+mod bindings;
 #[cfg(test)]
 mod budget;
 mod command;
@@ -75,10 +74,17 @@ mod ze;
 pub use bytemuck::{Pod, Zeroable};
 
 pub use api::{
-    Args, Buffer, BufferRect, CommandBuffer, Commands, Context, Device, Engine, Event, Gate, Image,
-    ImageRegion, In, InOut, Kernel, Local, Mapped, MappedMut, Module, Out, Param, Platform,
-    Priority, Queue, QueueOptions, Recorder, Sampler, Step, Submission, Timing, raw,
+    After, Launchable, LazyKernel, LazyModule, Operand, Operands, Parameter, ParameterType,
+    Receipt, Update,
 };
+pub use api::{
+    Args, Buffer, BufferRect, CheckedModule, CommandBuffer, Commands, Context, Device, Engine,
+    Event, Gate, Image, ImageRegion, In, InOut, Kernel, Local, Mapped, MappedMut, Module, Out,
+    Param, Platform, Priority, Queue, QueueOptions, Recorder, Sampler, Step, Submission, Timing,
+    raw,
+};
+#[doc(hidden)]
+pub use bindings::size_of_field;
 pub use command::{Advice, Extent, Grid, LaunchView};
 pub use diag::{QueueSnapshot, Snapshot, WaitsFor};
 pub use discovery::PlatformKind;
@@ -93,17 +99,10 @@ pub use pixels::{
 };
 pub use ze::Memory;
 
-/// Includes the bindings that `async-ze-build` has made of the kernel file with this stem. The [guide]
-/// has an example.
-#[macro_export]
-macro_rules! include_kernels {
-    ($stem:literal) => {
-        include!(concat!(env!("OUT_DIR"), "/", $stem, ".rs"));
-    };
-}
-
 // The first definition of a link wins, so those given here replace the pages' own, which name files.
 /// [command buffers]: guide::command_buffers
+/// [functions out of commands]: guide::composition
+/// [Kernels in Rust]: #other-pages
 /// [your system's packages]: #other-pages
 ///
 #[doc = include_str!("../docs/guide.md")]
@@ -111,13 +110,20 @@ macro_rules! include_kernels {
 /// ## Other pages
 ///
 /// The folder `docs` of the crate's source has the rest of the manual. `kernels.md` has the packages
-/// for each system, `reference.md` the settings and limits, and `performance.md` the measurements.
+/// for each system, `cubecl.md` the kernels in Rust, `reference.md` the settings and limits, and
+/// `performance.md` the measurements.
 #[cfg(doc)]
 pub mod guide {
+    /// [Functions out of commands]: crate::guide::composition
     /// [Performance]: crate::guide#other-pages
     ///
     #[doc = include_str!("../docs/command-buffers.md")]
     pub mod command_buffers {}
+
+    /// [command buffers]: crate::guide::command_buffers#parameters
+    ///
+    #[doc = include_str!("../docs/composition.md")]
+    pub mod composition {}
 }
 
 /// The README's code runs with the doctests.

@@ -11,6 +11,7 @@ pub(crate) const DEVICE: &str = "ASYNC_ZE_DEVICE";
 pub(crate) const LOADER: &str = "ASYNC_ZE_LOADER";
 pub(crate) const TRACE: &str = "ASYNC_ZE_TRACE";
 const SERIALIZE: &str = "ASYNC_ZE_SERIALIZE";
+const CHECK: &str = "ASYNC_ZE_CHECK";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Settings {
@@ -19,6 +20,7 @@ pub(crate) struct Settings {
     pub trace_calls: bool,
     pub timeline: Option<PathBuf>,
     pub serialize: bool,
+    pub check: bool,
 }
 
 impl Settings {
@@ -33,14 +35,12 @@ impl Settings {
             let value = variable(name)?.to_string_lossy().trim().to_lowercase();
             (!value.is_empty()).then_some(value)
         };
-        let serialize = match word(SERIALIZE).as_deref() {
-            None | Some("0" | "off" | "false" | "no") => false,
-            Some("1" | "on" | "true" | "yes") => true,
-            Some(value) => {
-                return Err(Error::invalid(format_args!(
-                    "{SERIALIZE} is {value:?}; it takes 1, on, true, yes, or 0, off, false, no"
-                )));
-            }
+        let switch = |name| match word(name).as_deref() {
+            None | Some("0" | "off" | "false" | "no") => Ok(false),
+            Some("1" | "on" | "true" | "yes") => Ok(true),
+            Some(value) => Err(Error::invalid(format_args!(
+                "{name} is {value:?}; it takes 1, on, true, yes, or 0, off, false, no"
+            ))),
         };
         let (trace_calls, timeline) = read_trace(&variable(TRACE).unwrap_or_default())?;
         Ok(Self {
@@ -48,7 +48,8 @@ impl Settings {
             loader: variable(LOADER).filter(|path| !path.is_empty()),
             trace_calls,
             timeline,
-            serialize,
+            serialize: switch(SERIALIZE)?,
+            check: switch(CHECK)?,
         })
     }
 }
@@ -95,7 +96,8 @@ mod tests {
     fn case_spaces_and_empty_values_do_not_matter() {
         assert!(with(TRACE, " Calls\r").unwrap().trace_calls);
         assert!(with(SERIALIZE, "TRUE").unwrap().serialize);
-        for name in [DEVICE, LOADER, TRACE, SERIALIZE] {
+        assert!(with(CHECK, " On ").unwrap().check && with(CHECK, "2").is_err());
+        for name in [DEVICE, LOADER, TRACE, SERIALIZE, CHECK] {
             assert_eq!(with(name, "").unwrap(), Settings::default());
         }
     }

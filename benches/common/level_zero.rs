@@ -22,8 +22,10 @@ macro_rules! ze {
         assert_eq!($api.$function.unwrap()($($argument),*), ZE_RESULT_SUCCESS, stringify!($function))
     };
 }
+#[allow(unused_imports, reason = "only the suite has raw calls of its own")]
+pub(crate) use ze;
 
-const ONE_GROUP: ze_group_count_t = ze_group_count_t {
+pub const ONE_GROUP: ze_group_count_t = ze_group_count_t {
     groupCountX: 1,
     groupCountY: 1,
     groupCountZ: 1,

@@ -4,6 +4,7 @@
 
 #![allow(dead_code, reason = "each benchmark uses some of it")]
 
+pub mod composition;
 pub mod contest;
 pub mod cuda;
 pub mod level_zero;

@@ -5,7 +5,7 @@
 
 use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 
 use super::table::Table;
@@ -73,12 +73,25 @@ pub fn main(all: &[Part]) -> Result<ExitCode> {
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        let part = all.iter().find(|part| part.name.eq_ignore_ascii_case(name));
-        part.with_context(|| format!("there is no part {name:?}, only {}", known()))
+        let lower = name.to_lowercase();
+        // A name that no part has stands for those that start with it, as `checked` does.
+        let found: Vec<_> = match all.iter().find(|part| part.name == lower) {
+            Some(part) => vec![part],
+            None => (all
+                .iter()
+                .filter(|part| part.name.starts_with(&format!("{lower}-"))))
+            .collect(),
+        };
+        ensure!(
+            !found.is_empty(),
+            "there is no part {name:?}, only {}",
+            known()
+        );
+        Ok(found)
     };
     let chosen: Vec<_> = match options.parts.as_slice() {
         [] => all.iter().collect(),
-        names => names.iter().map(find).collect::<Result<_>>()?,
+        names => names.iter().map(find).collect::<Result<Vec<_>>>()?.concat(),
     };
 
     let (mut table, mut status) = (Table::default(), ExitCode::SUCCESS);

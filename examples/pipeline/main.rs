@@ -8,6 +8,8 @@
 //! while another is computed and a third downloads. No event is named anywhere: the runtime orders
 //! the three queues by the buffers that their commands touch.
 
+#![forbid(unsafe_code)]
+
 #[macro_use]
 #[path = "../common/output.rs"]
 mod output;

@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use async_ze::{Buffer, CommandBuffer, Commands, Device, Grid, Queue};
-use bytemuck::Pod;
 
 use crate::matrix::Matrix;
 use crate::precision::{Kernels, Real};
@@ -105,28 +104,24 @@ pub struct Solver<T: Real> {
 impl<T: Real> Solver<T> {
     pub async fn new(device: &Device, matrix: &Matrix) -> Result<Self> {
         let queue = device.queue()?;
-        let module = device.module(T::SPIRV).await?;
+        let module = device.checked_module(T::SPIRV).await?;
         let (n, groups) = (matrix.rows(), matrix.rows().div_ceil(16 * GROUP).min(1024));
         let largest = matrix.diagonal.iter().copied().fold(0.0, f64::max);
         let scale = (-largest.log2().round()).clamp(-1000.0, 1000.0).exp2();
         let inverse_diagonal: Vec<_> = matrix.diagonal.iter().map(|value| value.recip()).collect();
-        // SAFETY: the kernels are launched only in this file, with a work-item for each row or a
-        // group for each sum, and a `Matrix` has no index beyond its arrays.
-        let kernels = unsafe { T::bind(&module)? };
         let state = State {
-            kernels,
-            starts: upload(device, &queue, &matrix.starts).await?,
-            columns: upload(device, &queue, &matrix.columns).await?,
-            values: upload(device, &queue, &scaled(&matrix.values, scale)).await?,
-            inverse_diagonal: upload(device, &queue, &scaled(&inverse_diagonal, scale.recip()))
-                .await?,
+            kernels: T::bind(&module)?,
+            starts: device.upload(matrix.starts.clone()).await?,
+            columns: device.upload(matrix.columns.clone()).await?,
+            values: device.upload(scaled(&matrix.values, scale)).await?,
+            inverse_diagonal: (device.upload(scaled(&inverse_diagonal, scale.recip()))).await?,
             x: device.alloc(n).await?,
             r: device.alloc(n).await?,
             z: device.alloc(n).await?,
             p: device.alloc(n).await?,
             q: device.alloc(n).await?,
             sums: device.alloc(groups).await?,
-            ones: upload(device, &queue, &vec![T::rounded(1.0); groups]).await?,
+            ones: device.upload(vec![T::rounded(1.0); groups]).await?,
             rz: device.alloc(1).await?,
             next_rz: device.alloc(1).await?,
             pq: device.alloc(1).await?,
@@ -201,14 +196,4 @@ fn scaled<T: Real>(values: &[f64], factor: f64) -> Vec<T> {
         .iter()
         .map(|value| T::rounded(value * factor))
         .collect()
-}
-
-async fn upload<T: Pod + Send + Sync>(
-    device: &Device,
-    queue: &Queue,
-    data: &[T],
-) -> Result<Buffer<T>> {
-    let buffer = device.alloc(data.len()).await?;
-    queue.write(&buffer, data.to_vec()).detach();
-    Ok(buffer)
 }

@@ -1,6 +1,6 @@
 //! The two precisions that the device can compute in, each with its kernels.
 
-use async_ze::{In, InOut, Kernel, Module, Out, Pod, Result};
+use async_ze::{CheckedModule, In, InOut, Kernel, Out, Pod, Result};
 
 #[allow(clippy::type_complexity, reason = "these are the kernels' signatures")]
 pub struct Kernels<T: Pod> {
@@ -30,10 +30,7 @@ pub trait Real: Pod + Send + Sync + Into<f64> {
 
     fn rounded(value: f64) -> Self;
 
-    /// # Safety
-    ///
-    /// As for `Module::kernel`.
-    unsafe fn bind(module: &Module) -> Result<Kernels<Self>>;
+    fn bind(module: &CheckedModule) -> Result<Kernels<Self>>;
 }
 
 macro_rules! real {
@@ -47,16 +44,13 @@ macro_rules! real {
                 value as Self
             }
 
-            unsafe fn bind(module: &Module) -> Result<Kernels<Self>> {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    Ok(Kernels {
-                        multiply: $bindings::multiply::bind(module)?,
-                        partial_dot: $bindings::partial_dot::bind(module)?,
-                        advance: $bindings::advance::bind(module)?,
-                        turn: $bindings::turn::bind(module)?,
-                    })
-                }
+            fn bind(module: &CheckedModule) -> Result<Kernels<Self>> {
+                Ok(Kernels {
+                    multiply: $bindings::multiply::bind_checked(module)?,
+                    partial_dot: $bindings::partial_dot::bind_checked(module)?,
+                    advance: $bindings::advance::bind_checked(module)?,
+                    turn: $bindings::turn::bind_checked(module)?,
+                })
             }
         }
     };

@@ -186,11 +186,34 @@ impl<T: Pod> Buffer<T> {
         MappedMut::new(&self.region)
     }
 
-    /// The buffer's address on its own device, or zero if the buffer is empty. A kernel that follows
+    /// The buffer's address on its own device, or zero if the buffer is empty or is a parameter. Scratch
+    /// may have none either. A kernel that follows
     /// the address must declare the buffer with [`reading`](crate::Kernel::reading) or
     /// [`updating`](crate::Kernel::updating).
     pub fn device_address(&self) -> u64 {
         self.region.address(&self.region.allocation.home).0.addr() as u64
+    }
+
+    /// Whether the two buffers have a byte in common. A [`Parameter`](crate::Parameter) overlaps only
+    /// itself here, whatever its value; [`keep_apart`](crate::Recorder::keep_apart) covers that too.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// let all = device.alloc::<u32>(4).await?;
+    /// assert!(all.overlaps(&all.slice(3..)?.cast::<f32>()?));
+    /// assert!(!all.slice(..3)?.overlaps(&all.slice(3..)?));
+    /// assert_eq!(all, all.slice(..)?);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    pub fn overlaps<U>(&self, other: &Buffer<U>) -> bool {
+        !(self.is_empty() || other.region.range.is_empty()) && self.region.overlaps(&other.region)
+    }
+
+    /// The first handle to scratch of `len` elements, whose bytes `make` gives.
+    pub(super) fn scratch(len: usize, make: impl FnOnce() -> Result<Region>) -> Result<Self> {
+        (make().and_then(Self::over))
+            .map_err(|error| error.during(format_args!("scratch of {len} `{}`", type_name::<T>())))
     }
 
     /// The first handle to an allocation.
@@ -251,6 +274,15 @@ impl<T> Clone for Buffer<T> {
         }
     }
 }
+
+/// Buffers are equal if they are the same bytes, and not if they only hold equal elements.
+impl<T> PartialEq for Buffer<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.region == other.region
+    }
+}
+
+impl<T> Eq for Buffer<T> {}
 
 impl<T: Pod> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

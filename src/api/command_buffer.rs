@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Args, Device, Kernel, Step};
-use crate::command::{Grid, KeptLaunch};
-use crate::error::{Error, Result};
+use super::{Args, Device, Kernel, Parameter, ParameterType, Step, Update};
+use crate::command::Grid;
+use crate::error::Result;
 use crate::replay::Recording;
 
 /// Recorded commands, which [`Queue::replay`](crate::Queue::replay) runs as one. A
@@ -62,11 +62,7 @@ impl CommandBuffer {
     #[doc(alias("cudaGraphExecKernelNodeSetParams", "dynamic_parameter"))]
     #[must_use = "the update is in the returned command buffer"]
     pub fn with<A: Args>(&self, step: &Step<A>, args: A::Values<'_>) -> Self {
-        self.updated(step, |old| {
-            A::pass(&args, |arguments| {
-                KeptLaunch::new(&old.kernel, old.grid(), arguments.iter().copied())
-            })
-        })
+        self.update().with(step, args).finish()
     }
 
     /// A copy of this command buffer in which a launch has another grid, group or offset.
@@ -90,18 +86,26 @@ impl CommandBuffer {
     #[doc(alias("update_range", "update_nd_range"))]
     #[must_use = "the update is in the returned command buffer"]
     pub fn with_grid<A: Args>(&self, step: &Step<A>, grid: impl Into<Grid>) -> Self {
-        self.updated(step, |old| {
-            KeptLaunch::new(&old.kernel, grid.into(), old.arguments())
-        })
+        self.update().with_grid(step, grid).finish()
     }
 
     /// A copy of this command buffer in which a launch runs another kernel of the same signature.
     #[doc(alias = "dynamic_command_group")]
     #[must_use = "the update is in the returned command buffer"]
     pub fn with_kernel<A: Args>(&self, step: &Step<A>, kernel: &Kernel<A>) -> Self {
-        self.updated(step, |old| {
-            KeptLaunch::new(&kernel.bound, old.grid(), old.arguments())
-        })
+        self.update().with_kernel(step, kernel).finish()
+    }
+
+    /// A copy of this command buffer in which a [`Parameter`] has another value, in all steps that use
+    /// it. A buffer must be as long as the parameter's first.
+    #[must_use = "the update is in the returned command buffer"]
+    pub fn set<V: ParameterType>(&self, parameter: &Parameter<V>, value: V::Value<'_>) -> Self {
+        self.update().set(parameter, value).finish()
+    }
+
+    /// Starts several changes that are made as one. [`Update`] has an example.
+    pub fn update(&self) -> Update<'_> {
+        Update::new(&self.recording)
     }
 
     /// Places the same commands on other devices, of any platform.
@@ -152,7 +156,7 @@ impl CommandBuffer {
         Some(Device::of(&recording.devices[placed.device_index]))
     }
 
-    /// The steps and their dependencies, grouped by device, in the language of Graphviz's `dot`.
+    /// The steps and their dependencies, grouped by device and by label, in the language of Graphviz's `dot`.
     #[doc(alias("cudaGraphDebugDotPrint", "print_graph"))]
     pub fn to_dot(&self) -> String {
         self.recording.to_dot()
@@ -162,23 +166,6 @@ impl CommandBuffer {
         Self {
             recording: Arc::new(recording),
         }
-    }
-
-    fn updated<A>(&self, step: &Step<A>, change: impl FnOnce(&KeptLaunch) -> KeptLaunch) -> Self {
-        let (recording, index) = (&self.recording, step.index());
-        let wrong = |problem| {
-            Error::invalid(format_args!(
-                "an update names step {index}, which is {problem}"
-            ))
-        };
-        if step.recording != recording.id {
-            return Self::new(recording.refusing(wrong("of another recording")));
-        }
-        let old = KeptLaunch::of(&**recording.command(index)).filter(|_| step.is_launch);
-        Self::new(match old {
-            Some(old) => recording.with(index, Arc::new(change(old))),
-            None => recording.refusing(wrong("not a launch").at_step(Some(index))),
-        })
     }
 }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::{Buffer, Image, Module, Platform, Queue, QueueOptions, Recorder, Sampler};
+use super::{
+    Buffer, CheckedModule, Image, Module, Platform, Queue, QueueOptions, Recorder, Sampler,
+};
 use crate::device::DeviceInner;
 use crate::discovery::{Physical, select};
 use crate::error::Result;
@@ -314,7 +316,51 @@ impl Device {
         Sampler::create(&self.inner, options)
     }
 
-    /// Builds a module from SPIR-V.
+    /// Builds a module from SPIR-V, with checks that make its kernels safe to bind. [`CheckedModule`]
+    /// has an example.
+    ///
+    /// # Errors
+    ///
+    /// As for [`module`](Self::module), and `Unsupported` if none of the kernels can be checked. If
+    /// some can, the error comes when another one is bound.
+    pub fn checked_module<B: AsRef<[u8]> + Send + 'static>(
+        &self,
+        spirv: B,
+    ) -> impl Future<Output = Result<CheckedModule>> + Send + use<B> {
+        self.checked_module_with(spirv, ModuleOptions::new())
+    }
+
+    /// Builds a checked module from SPIR-V, with compiler flags or specialisation constants.
+    ///
+    /// # Errors
+    ///
+    /// As for [`checked_module`](Self::checked_module) and [`module_with`](Self::module_with), and
+    /// `Unsupported` for a flag that is not known to leave the checks alone.
+    pub fn checked_module_with<B: AsRef<[u8]> + Send + 'static>(
+        &self,
+        spirv: B,
+        options: ModuleOptions,
+    ) -> impl Future<Output = Result<CheckedModule>> + Send + use<B> {
+        let (device, object) = (self.inner.clone(), Object::reading(spirv, options));
+        (self.inner).run(async move { CheckedModule::link(&device, &[object()?]).await })
+    }
+
+    /// Builds one checked module from several objects, which [`compile`](Self::compile) makes.
+    ///
+    /// # Errors
+    ///
+    /// As for [`checked_module_with`](Self::checked_module_with), and `Build` names an import that
+    /// several objects export. A kernel that needs an import which none exports can't be checked.
+    pub fn checked_link(
+        &self,
+        objects: &[&Object],
+    ) -> impl Future<Output = Result<CheckedModule>> + Send + use<> {
+        let objects: Vec<_> = objects.iter().copied().cloned().collect();
+        let device = self.inner.clone();
+        (self.inner).run(async move { CheckedModule::link(&device, &objects).await })
+    }
+
+    /// Builds a module from SPIR-V as it is. Binding its kernels is `unsafe`.
     ///
     /// ```
     /// # futures::executor::block_on(async {

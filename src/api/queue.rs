@@ -1,22 +1,23 @@
 //! Queues.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::buffer::bytes_of;
+use super::lazy::Launcher;
 use super::{
-    Args, Buffer, BufferRect, CommandBuffer, Device, Event, ImageRegion, Kernel, QueueOptions,
-    Submission,
+    Args, Buffer, BufferRect, CommandBuffer, Device, Event, ImageRegion, Launchable, QueueOptions,
+    Recorder, Submission,
 };
-use crate::command::{self, Argument, BoundKernel, Grid, KeptLaunch, Launch};
+use crate::command::{self, Argument, Grid, KeptLaunch, Launch};
 use crate::device::DeviceInner;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::memory::{Allocation, Backing, HostBytes, ReadResult, Region, UserRef};
 use crate::queue::{AfterEvents, Barrier, Command, Enqueued, Part, QueueInner};
-use crate::replay::Replay;
+use crate::replay::{Batch, QueueScratch, RecorderInner, Replay};
 use crate::rt;
 use crate::sched::SyncPoint;
 
@@ -48,6 +49,7 @@ pub struct Queue {
 struct Shared {
     inner: QueueInner,
     device: Arc<DeviceInner>,
+    scratch: QueueScratch,
 }
 
 impl Queue {
@@ -79,13 +81,13 @@ impl Queue {
     #[doc(alias = "single_task")]
     pub fn launch<A: Args>(
         &self,
-        kernel: &Kernel<A>,
+        kernel: &impl Launchable<Args = A>,
         grid: impl Into<Grid>,
         args: A::Values<'_>,
     ) -> Submission<()> {
         let grid = grid.into();
         A::pass(&args, |arguments| {
-            self.launch_with(&kernel.bound, &grid, arguments)
+            self.launch_arguments(kernel.launcher(), &grid, arguments)
         })
     }
 
@@ -101,7 +103,8 @@ impl Queue {
     /// # Ok::<(), async_ze::Error>(()) }).unwrap();
     /// ```
     ///
-    /// The command owns `data` until it has been copied, so a borrow won't do:
+    /// The command owns `data` until it has been copied, so a borrow needs
+    /// [`write_slice`](Self::write_slice):
     ///
     /// ```compile_fail,E0521
     /// fn lend(queue: &async_ze::Queue, buffer: &async_ze::Buffer<u32>, data: &[u32]) {
@@ -115,6 +118,23 @@ impl Queue {
         data: impl AsRef<[T]> + Send + 'static,
     ) -> Submission<()> {
         let (region, host) = (to.region.clone(), HostBytes::holding(data));
+        self.push(command::Upload { region, host })
+    }
+
+    /// Uploads like [`write`](Self::write), from a copy of `data` that is made on this thread.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let (queue, x) = (device.queue()?, device.alloc::<f32>(2).await?);
+    /// let data = [1.0, 2.0, 3.0];
+    /// queue.write_slice(&x, &data[1..]).detach();
+    /// assert_eq!(queue.read(&x).await?, [2.0, 3.0]);
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    pub fn write_slice<T: Pod>(&self, to: &Buffer<T>, data: &[T]) -> Submission<()> {
+        let bytes = bytemuck::cast_slice::<T, u8>(data).to_vec();
+        let (region, host) = (to.region.clone(), HostBytes::holding(bytes));
         self.push(command::Upload { region, host })
     }
 
@@ -221,13 +241,35 @@ impl Queue {
     /// ```
     #[doc(alias("cudaGraphLaunch", "cuGraphLaunch", "ext_oneapi_graph"))]
     pub fn replay(&self, command_buffer: &CommandBuffer) -> Submission<()> {
-        let replay = Replay {
-            recording: Cow::Borrowed(&command_buffer.recording),
-            device: self.device_inner().id,
-            has_engines: self.inner().list().config.replays,
-        };
+        let (device, list) = (self.device_inner(), self.inner().list());
+        let replay = Replay::new(&command_buffer.recording, device, list.config.replays);
         let keep = |replay: Replay<'_>| Box::new(replay.into_owned()) as _;
-        Submission::plain((self.inner()).enqueue(self.device_inner(), self.order(), replay, keep))
+        Submission::plain(replay.enqueue(&list.timeline, |replay| {
+            self.inner().enqueue(device, self.order(), replay, keep)
+        }))
+    }
+
+    /// Runs the commands of `steps` in order, as one command with a label for errors and the timeline.
+    ///
+    /// All of them are checked before any runs. So if one is invalid, or `steps` returns an error, the
+    /// group is refused and has changed nothing. [`Commands`](crate::Commands) has an example.
+    pub fn group(
+        &self,
+        label: &str,
+        steps: impl FnOnce(&mut Recorder) -> Result<()>,
+    ) -> Submission<()> {
+        let new = || RecorderInner::new(self.device_inner(), Some(*self.engines()));
+        let mut recorder = Recorder { inner: new() };
+        let (group, id) = (recorder.inner.start_group(), recorder.inner.id);
+        let mut result = steps(&mut recorder);
+        if recorder.inner.id != id {
+            recorder.inner = new();
+            result = Err(Error::invalid(super::recorder::REPLACED));
+        }
+        recorder.inner.end_group(group, result);
+        let queue = (&self.inner().list().timeline, &self.shared.scratch);
+        let (batch, _user_refs) = Batch::new(label, recorder.inner, queue);
+        self.push(batch)
     }
 
     /// Runs a closure in the queue's order, on a thread of the runtime's, and resolves to its result.
@@ -365,6 +407,20 @@ impl Queue {
         Buffer::allocate(device.clone(), (Memory::Device, len, 1), Some(timeline))
     }
 
+    /// Like [`alloc`](Self::alloc), without an await. Unless there is memory to reuse, it is allocated
+    /// for the first command that needs it, which fails if there is none.
+    ///
+    /// # Errors
+    ///
+    /// `OutOfMemory` if that is more than the device has, and `DeviceLost`.
+    pub fn scratch<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::scratch(len, || {
+            let request = (Memory::Device, bytes_of::<T>(len)?, 1);
+            let queue = Some(&self.inner().list().timeline);
+            Allocation::from_cache(self.device_inner(), request, queue).map(Region::whole)
+        })
+    }
+
     /// The device that the queue runs on.
     #[doc(alias = "get_device")]
     pub fn device(&self) -> Device {
@@ -393,7 +449,11 @@ impl Queue {
         let inner = QueueInner::open(&device.context, options.for_queue(device, ordinal)?, list)?;
         let device = device.clone();
         Ok(Self {
-            shared: Arc::new(Shared { inner, device }),
+            shared: Arc::new(Shared {
+                inner,
+                device,
+                scratch: QueueScratch::default(),
+            }),
             after: AfterEvents::default(),
         })
     }
@@ -429,12 +489,15 @@ impl Queue {
         Submission::plain(self.submit(command))
     }
 
-    fn launch_with(
+    pub(super) fn launch_arguments(
         &self,
-        kernel: &Arc<BoundKernel>,
+        launcher: Launcher<'_>,
         grid: &Grid,
         arguments: &[Argument<'_>],
     ) -> Submission<()> {
+        let Launcher(kernel, None) = launcher else {
+            return self.launch_unloaded(launcher, grid, arguments);
+        };
         let launch = Launch {
             kernel,
             grid,
@@ -442,6 +505,22 @@ impl Queue {
         };
         let keep = |launch| Box::new(KeptLaunch::from(launch)) as _;
         Submission::plain((self.inner()).enqueue(self.device_inner(), self.order(), launch, keep))
+    }
+
+    #[cold]
+    fn launch_unloaded(
+        &self,
+        launcher: Launcher<'_>,
+        grid: &Grid,
+        arguments: &[Argument<'_>],
+    ) -> Submission<()> {
+        let launch = Launch {
+            kernel: launcher.0,
+            grid,
+            arguments,
+        };
+        let batch = Batch::of_unloaded(launch.into(), launcher.1.expect("it is not loaded"));
+        self.push(batch)
     }
 
     fn download<T: Pod>(

@@ -1,23 +1,25 @@
 //! Recording commands.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::marker::PhantomData;
-use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::{Args, Buffer, BufferRect, CommandBuffer, Device, ImageRegion, Kernel};
-use crate::command::{self, Grid, KeptLaunch};
+use super::buffer::bytes_of;
+use super::lazy::Launcher;
+use super::{
+    Args, Buffer, BufferRect, CommandBuffer, Device, ImageRegion, Launchable, Operands, Step,
+};
+use crate::command::{self, Argument, Grid, KeptLaunch, Rebind};
 use crate::device::DeviceInner;
 use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::memory::{Allocation, HostBytes, Region};
-use crate::queue::{Barrier, Command};
-use crate::replay::{After, Placed, Recording, enlist};
-use crate::rt::unique_id;
+use crate::replay::RecorderInner;
+
+/// The closure of a group has a `&mut Recorder`, and so can put another recorder in its place.
+pub(super) const REPLACED: &str = "a group has replaced its recorder by another";
 
 /// Records commands. Awaiting it gives a [`CommandBuffer`], or the error of the first invalid step.
 ///
@@ -41,42 +43,7 @@ use crate::rt::unique_id;
 #[doc(alias("CUgraph", "cudaGraph_t", "command_graph"))]
 #[must_use = "await it for the command buffer"]
 pub struct Recorder {
-    id: u64,
-    devices: Vec<Arc<DeviceInner>>,
-    /// The next step's device, and the steps that it is to wait for.
-    next: Placed,
-    steps: Vec<Placed>,
-    commands: Vec<Arc<dyn Command>>,
-    error: Option<Error>,
-    label: Option<Arc<str>>,
-}
-
-/// Names one command of a recording, also in the recording's updates and remappings. For a launch, `A`
-/// is the type of the kernel's arguments.
-///
-/// ```
-/// # use async_ze::*;
-/// # futures::executor::block_on(async {
-/// # let device = async_ze::Device::best()?;
-/// # let module = device.module(std::fs::read("kernels/saxpy.spv").unwrap()).await?;
-/// # let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = unsafe { module.kernel("saxpy")? };
-/// # let (x, y) = (device.alloc::<f32>(2).await?, device.alloc::<f32>(2).await?);
-/// let mut recorder = device.record();
-/// recorder.fill(&x, 1.0);
-/// let step = recorder.launch(&saxpy, 2, (1.0, &x, &y));
-/// let doubled = recorder.await?.with(&step, (2.0, &x, &y));
-/// assert_eq!(step.index(), 1);
-/// # Ok::<(), async_ze::Error>(()) }).unwrap();
-/// ```
-#[doc(alias("CUgraphNode", "cudaGraphNode_t", "node"))]
-pub struct Step<A = ()> {
-    pub(super) recording: u64,
-    first: usize,
-    /// How many steps this stands for. Only a recorded replay has more than one.
-    count: usize,
-    /// Whether the step is a launch whose arguments are `A`.
-    pub(super) is_launch: bool,
-    arguments: PhantomData<fn(A)>,
+    pub(super) inner: RecorderInner,
 }
 
 impl Recorder {
@@ -84,19 +51,25 @@ impl Recorder {
     #[doc(alias = "cudaGraphAddKernelNode")]
     pub fn launch<A: Args>(
         &mut self,
-        kernel: &Kernel<A>,
+        kernel: &impl Launchable<Args = A>,
         grid: impl Into<Grid>,
         args: A::Values<'_>,
     ) -> Step<A> {
-        let grid = grid.into();
-        let launch = A::pass(&args, |arguments| {
-            KeptLaunch::new(&kernel.bound, grid, arguments.iter().copied())
-        });
-        let first = self.push(launch).first;
-        Step {
-            is_launch: true,
-            ..self.steps_from(first)
-        }
+        A::pass(&args, |arguments| {
+            self.add_launch(kernel.launcher(), grid.into(), arguments, &[])
+        })
+    }
+
+    /// Records a launch whose scalars may be [`Parameter`](crate::Parameter)s, which has an example.
+    pub fn launch_with<A: Args>(
+        &mut self,
+        kernel: &impl Launchable<Args = A>,
+        grid: impl Into<Grid>,
+        operands: impl Operands<A>,
+    ) -> Step<A> {
+        operands.pass(|arguments, scalars| {
+            self.add_launch(kernel.launcher(), grid.into(), arguments, scalars)
+        })
     }
 
     /// Records an upload of `data`, which has the buffer's length. Every replay writes it again.
@@ -113,36 +86,85 @@ impl Recorder {
 
     device_commands!(&mut => Step);
 
-    /// Records all steps of another command buffer, on the devices that they have there. The returned
-    /// step stands for all of them.
-    #[doc(alias = "cudaGraphAddChildGraphNode")]
-    pub fn replay(&mut self, command_buffer: &CommandBuffer) -> Step {
-        let (inner, first) = (&command_buffer.recording, self.steps.len());
-        let in_step = |error: Error| error.during(format_args!("step {first}, a replay"));
-        self.check(inner.check().map_err(in_step));
-        if inner.steps.is_empty() {
-            return self.push(Barrier);
-        }
-        let enlisted = |device| enlist(&mut self.devices, device);
-        let devices: Vec<_> = inner.devices.iter().map(enlisted).collect();
-        let mut after = std::mem::take(&mut self.next.after);
-        (after.iter_mut()).for_each(|after| after.followers = inner.steps.len());
-        for (index, placed) in inner.steps.iter().enumerate() {
-            let mut after = std::mem::take(&mut after);
-            after.extend(placed.after.iter().map(|inner| After {
-                steps: first + inner.steps.start..first + inner.steps.end,
-                followers: inner.followers,
-            }));
-            self.steps.push(Placed {
-                device_index: devices[placed.device_index],
-                after,
-            });
-            self.commands.push(inner.command(index).clone());
-        }
-        self.steps_from(first)
+    /// `len` elements for the steps of this recording alone, which are zeros at the start of each replay.
+    ///
+    /// Scratch takes up memory only from the first step that uses it to the last, and other scratch
+    /// has that memory before and after. Elements that a step may read before any has written them are
+    /// cleared by a step that is added before it.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// let (x, y) = (device.upload([1, 2]).await?, device.upload([3, 4]).await?);
+    /// let mut recorder = device.record();
+    /// let spare = recorder.scratch::<i32>(2)?;
+    /// recorder.copy(&x, &spare);
+    /// recorder.copy(&y, &x);
+    /// recorder.copy(&spare, &y);
+    ///
+    /// let queue = device.queue()?;
+    /// queue.replay(&recorder.await?).detach();
+    /// assert_eq!(queue.read(&y).await?, [1, 2]);
+    /// assert!(queue.read(&spare).await.is_err());
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `OutOfMemory` if that is more than the device has.
+    #[doc(alias = "cudaGraphAddMemAllocNode")]
+    pub fn scratch<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
+        Buffer::scratch(len, || self.inner.scratch(bytes_of::<T>(len)?))
     }
 
-    /// Makes the next command also wait for `step`, even if they share no bytes.
+    /// Records the commands of `steps` under a label, which errors, the timeline and
+    /// [`to_dot`](CommandBuffer::to_dot) show. The returned step stands for all of them. If `steps`
+    /// returns an error, so does awaiting the recorder. [`Commands`](crate::Commands) has an example.
+    pub fn group(&mut self, label: &str, steps: impl FnOnce(&mut Self) -> Result<()>) -> Step {
+        let (group, id) = (self.inner.start_group(), self.inner.id);
+        let result = steps(self);
+        if self.inner.id != id {
+            return self.refuse(REPLACED);
+        }
+        let steps = self.inner.end_group(group, result);
+        self.inner.label_steps(steps.clone(), label);
+        Step::new(id, steps, false)
+    }
+
+    /// Requires that two buffers have no byte in common, for the steps that follow.
+    ///
+    /// Unlike [`Buffer::overlaps`], this also holds for each value that a [`Parameter`](crate::Parameter)
+    /// among them has or is given later. The next step is refused with `problem` if they overlap then.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument`, with `problem` as its text, if the buffers overlap.
+    pub fn keep_apart<T, U>(
+        &mut self,
+        a: &Buffer<T>,
+        b: &Buffer<U>,
+        problem: impl fmt::Display,
+    ) -> Result<()> {
+        self.inner.keep_apart([&a.region, &b.region], &problem)
+    }
+
+    /// Names a buffer that a [group on a queue](crate::Queue::group) is to write. If the group is
+    /// refused before it has a step that does so, the buffer is marked all the same. So the failure
+    /// reaches whatever reads the buffer.
+    pub fn output<T: Pod>(&mut self, buffer: &Buffer<T>) {
+        self.inner.outputs.push(buffer.region.clone());
+    }
+
+    /// Records all steps of another command buffer, on the devices that they have there. The returned
+    /// step stands for all of them. Their parameters keep the values that they have there, and become
+    /// parameters of this recording.
+    #[doc(alias = "cudaGraphAddChildGraphNode")]
+    pub fn replay(&mut self, command_buffer: &CommandBuffer) -> Step {
+        let steps = self.inner.nest(&command_buffer.recording);
+        Step::new(self.inner.id, steps, false)
+    }
+
+    /// Makes the next command or group also wait for `step`, even if they share no bytes.
     ///
     /// ```
     /// # futures::executor::block_on(async {
@@ -156,24 +178,40 @@ impl Recorder {
     /// ```
     #[doc(alias("cudaGraphAddDependencies", "make_edge"))]
     pub fn after<A>(&mut self, step: &Step<A>) -> &mut Self {
-        if step.recording == self.id {
-            self.next.after.push(After {
-                steps: step.indices(),
-                followers: 1,
-            });
-        } else {
-            let index = self.steps.len();
-            self.check(Err(Error::invalid(format_args!(
-                "step {index} is to follow a step of another recording"
-            ))));
+        if self.has(step, "is to follow") {
+            self.inner.follow(step.indices());
         }
         self
     }
 
     /// Gives the command buffer a name for errors and traces.
     pub fn label(&mut self, label: &str) -> &mut Self {
-        self.label = Some(label.into());
+        self.inner.label = Some(label.into());
         self
+    }
+
+    /// Gives a step a name for errors, the timeline and [`to_dot`](CommandBuffer::to_dot).
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let device = async_ze::Device::best()?;
+    /// # let x = device.alloc::<f32>(2).await?;
+    /// let mut recorder = device.record();
+    /// let step = recorder.fill(&x, 1.0);
+    /// recorder.label_step(&step, "reset");
+    /// assert!(recorder.await?.to_dot().contains("reset"));
+    /// # Ok::<(), async_ze::Error>(()) }).unwrap();
+    /// ```
+    pub fn label_step<A>(&mut self, step: &Step<A>, label: &str) -> &mut Self {
+        if self.has(step, "comes after a label for") {
+            self.inner.label_steps(step.indices(), label);
+        }
+        self
+    }
+
+    /// The device that the next command is placed on.
+    pub fn device(&self) -> Device {
+        Device::of(self.device_inner())
     }
 
     /// Places the commands that follow on `device`, which may be of any platform.
@@ -191,61 +229,62 @@ impl Recorder {
     /// # Ok::<(), async_ze::Error>(()) }).unwrap();
     /// ```
     pub fn on(&mut self, device: &Device) -> &mut Self {
-        self.next.device_index = enlist(&mut self.devices, &device.inner);
+        self.inner.place_on(&device.inner);
         self
     }
 }
 
 impl Recorder {
     pub(super) fn new(device: &Arc<DeviceInner>) -> Self {
-        let next = Placed {
-            device_index: 0,
-            after: Vec::new(),
-        };
-        Self {
-            id: unique_id(),
-            devices: vec![device.clone()],
-            next,
-            steps: Vec::new(),
-            commands: Vec::new(),
-            error: None,
-            label: None,
-        }
+        let inner = RecorderInner::new(device, None);
+        Self { inner }
     }
 
     fn device_inner(&self) -> &Arc<DeviceInner> {
-        &self.devices[self.next.device_index]
+        self.inner.device()
     }
 
     fn engines(&self) -> &QueueGroup {
-        self.device_inner().compute_engines()
+        self.inner.engines()
     }
 
-    /// Keeps an error of the next step, unless an earlier step has one.
-    fn check(&mut self, result: Result<()>) {
-        let (error, step) = (result.err(), Some(self.steps.len()));
-        self.error = (self.error.take()).or(error.map(|error| error.at_step(step)));
-    }
-
-    pub(super) fn push(&mut self, op: impl Command + 'static) -> Step {
-        let index = self.steps.len();
-        self.check(Recording::check_step(index, &op));
-        self.steps.push(Placed {
-            device_index: self.next.device_index,
-            after: std::mem::take(&mut self.next.after),
-        });
-        self.commands.push(Arc::new(op));
-        self.steps_from(index)
-    }
-
-    fn steps_from<A>(&self, first: usize) -> Step<A> {
-        Step {
-            recording: self.id,
-            first,
-            count: self.steps.len() - first,
-            is_launch: false,
-            arguments: PhantomData,
+    /// Whether `step` is of this recording. If not, the recording fails.
+    fn has<A>(&mut self, step: &Step<A>, relation: &str) -> bool {
+        let (is_own, index) = (step.recording == self.inner.id, self.inner.len());
+        if !is_own {
+            self.inner.check(Err(Error::invalid(format_args!(
+                "step {index} {relation} a step of another recording"
+            ))));
         }
+        is_own
+    }
+
+    /// Adds a step that makes the recording fail.
+    fn refuse(&mut self, cause: &str) -> Step {
+        let group = self.inner.start_group();
+        let steps = self.inner.end_group(group, Err(Error::invalid(cause)));
+        Step::new(self.inner.id, steps, false)
+    }
+
+    pub(super) fn push(&mut self, command: impl Rebind + 'static) -> Step {
+        let index = self.inner.push(Arc::new(command), &[]);
+        Step::new(self.inner.id, index..index + 1, false)
+    }
+
+    /// `scalars` has each scalar parameter, with the argument that it feeds.
+    pub(super) fn add_launch<A>(
+        &mut self,
+        Launcher(kernel, unloaded): Launcher<'_>,
+        grid: Grid,
+        arguments: &[Argument<'_>],
+        scalars: &[(u64, usize)],
+    ) -> Step<A> {
+        let launch = KeptLaunch::new(kernel, grid, arguments.iter().copied());
+        let index = self.inner.push(Arc::new(launch), scalars);
+        if let Some(kernel) = unloaded {
+            self.inner.load_later(index, kernel);
+        }
+        Step::new(self.inner.id, index..index + 1, true)
     }
 }
 
@@ -254,15 +293,11 @@ impl IntoFuture for Recorder {
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.devices[0].platform().run(async move {
-            let (name, steps) = ((self.id, self.label.clone()), self.steps);
-            let recording = match self.error {
-                Some(error) => Err(error),
-                None => Recording::finalise(name, self.devices, steps, self.commands).await,
-            };
-            recording
+        Box::pin(self.inner.devices[0].platform().run(async move {
+            let label = self.inner.label.clone();
+            (self.inner.finish().await)
                 .map(CommandBuffer::new)
-                .map_err(|error| match self.label {
+                .map_err(|error| match label {
                     Some(label) => error.during(format_args!("recording {label:?}")),
                     None => error.during("recording"),
                 })
@@ -272,46 +307,6 @@ impl IntoFuture for Recorder {
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Recorder({} steps)", self.steps.len())
-    }
-}
-
-impl<A> Step<A> {
-    /// The step's number in its recording, from zero, as [`Error::step`] and error texts give it.
-    /// A recorded [`replay`](Recorder::replay) has a number for each of its steps, and this is the first.
-    pub fn index(&self) -> usize {
-        self.first
-    }
-
-    pub(super) fn indices(&self) -> Range<usize> {
-        self.first..self.first + self.count
-    }
-}
-
-impl<A> Clone for Step<A> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<A> Copy for Step<A> {}
-
-impl<A> PartialEq for Step<A> {
-    fn eq(&self, other: &Self) -> bool {
-        (self.recording, self.first) == (other.recording, other.first)
-    }
-}
-
-impl<A> Eq for Step<A> {}
-
-impl<A> Hash for Step<A> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.recording, self.first).hash(state);
-    }
-}
-
-impl<A> fmt::Debug for Step<A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Step").field(&self.first).finish()
+        write!(f, "Recorder({} steps)", self.inner.len())
     }
 }

@@ -20,12 +20,14 @@ use crate::sched::Access;
 /// the compute engines of all known ones take this.
 const LONGEST_NATIVE: usize = 16;
 
+#[derive(Clone)]
 enum Pattern {
     Native(SmallVec<[u8; LONGEST_NATIVE]>),
     /// An allocation that holds the pattern once.
     Seed(Region),
 }
 
+#[derive(Clone)]
 pub(crate) struct Fill {
     pub to: Region,
     pattern: Pattern,

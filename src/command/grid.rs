@@ -1,6 +1,6 @@
 //! The work-items of a launch, and how they fall into groups.
 
-use crate::encode::GridKey;
+use crate::encode::{GridKey, Shape};
 use crate::error::{Error, Result};
 use crate::info::{ComputeInfo, KernelInfo};
 
@@ -117,18 +117,32 @@ impl PackedGrid {
     }
 }
 
-/// A grid as the driver takes it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Shape {
-    pub group: [u32; 3],
-    pub groups: [u32; 3],
-    pub offset: [u32; 3],
-}
-
 impl Grid {
     /// A grid of this many work-items.
     pub fn new(size: impl Into<Self>) -> Self {
         size.into()
+    }
+
+    /// A grid of `size` work-items in one dimension, for a count that a kernel also takes as a `uint`.
+    pub fn from_u32(size: u32) -> Self {
+        Self::new(size as usize)
+    }
+
+    /// Adds work-items until the [`group`](Self::group) divides the grid in each dimension. The kernel
+    /// must let those do nothing. A grid without a group stays as it is.
+    ///
+    /// ```
+    /// # use async_ze::Grid;
+    /// assert_eq!(Grid::from_u32(1000).group(64).round_up().size(), [1024, 1, 1]);
+    /// ```
+    pub fn round_up(self) -> Self {
+        let group = self.group.unwrap_or([1; 3]);
+        // A launch refuses a group of zero, and a size that its group does not divide.
+        let rounded = |axis: usize| self.size[axis].checked_next_multiple_of(group[axis]);
+        Self {
+            size: std::array::from_fn(|axis| rounded(axis).unwrap_or(self.size[axis])),
+            ..self
+        }
     }
 
     /// Sets the work-items of one group, which must divide the grid in each dimension.
@@ -170,6 +184,10 @@ impl Grid {
     /// The work-items of one group, if that was set.
     pub fn group_size(&self) -> Option<[usize; 3]> {
         self.group
+    }
+
+    pub(super) fn dimensions(&self) -> usize {
+        self.dimensions.into()
     }
 
     pub(crate) fn items(&self) -> u64 {
@@ -291,6 +309,7 @@ impl Grid {
             group: narrowed,
             groups,
             offset: self.narrow_offset()?,
+            is_indirect: false,
         })
     }
 

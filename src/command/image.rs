@@ -77,6 +77,7 @@ impl fmt::Display for Pixels {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct CopyImage {
     pub from: Pixels,
     pub to: Pixels,
@@ -230,6 +231,7 @@ impl Command for TransferImage {
 }
 
 /// Level Zero can't fill an image, so this fills linear memory and copies that.
+#[derive(Clone)]
 pub(crate) struct FillImage {
     to: Pixels,
     fill: Fill,

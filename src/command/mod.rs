@@ -1,6 +1,6 @@
 //! The commands.
 //!
-//! To add one, implement [`Command`](crate::queue::Command) and give it a method in
+//! To add one, implement [`Command`](crate::queue::Command) and [`Rebind`], and give it a method in
 //! `api::device_commands`. It then works on queues and in recordings.
 
 mod copy;
@@ -11,6 +11,7 @@ mod host;
 mod image;
 mod launch;
 mod native;
+mod rebind;
 mod rows;
 mod staged;
 
@@ -24,9 +25,11 @@ pub(crate) use hint::Hint;
 pub(crate) use host::returning;
 pub(crate) use image::{CopyImage, Direction, FillImage, Pixels, TransferImage};
 pub(crate) use launch::{
-    BoundKernel, KeptLaunch, Launch, LaunchSettings, Parameter, Passed, SamplerCore, Slot,
+    BoundKernel, Check, KeptLaunch, Launch, LaunchSettings, Parameter, Passed, SMALL_BUFFER,
+    SamplerCore, Slot, hidden_count,
 };
 pub(crate) use native::Native;
+pub(crate) use rebind::Rebind;
 pub(crate) use staged::{Download, RefusedRead, Upload};
 
 use crate::error::{Error, Result};

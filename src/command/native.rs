@@ -19,8 +19,8 @@ type Append = Box<
 >;
 
 pub(crate) struct Native {
-    regions: Vec<(Region, Access)>,
-    append: Arc<rt::UserData<Append>>,
+    pub(super) regions: Vec<(Region, Access)>,
+    pub(super) append: Arc<rt::UserData<Append>>,
 }
 
 impl Native {

@@ -4,9 +4,11 @@
 //! they have passed, or at once to the queue that they are all on. All of those sync points are
 //! submitted, so waiting for them never waits for user code.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::FxHashMap;
 
 use super::platform::PlatformInner;
 use crate::diag::CACHED_BYTES;
@@ -21,7 +23,7 @@ const MOST_BLOCKS: usize = 4096;
 const SEARCH: usize = 16;
 
 /// Blocks of one class can stand in for each other.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Class {
     pub(super) memory: Memory,
     pub(super) align: usize,
@@ -42,32 +44,59 @@ impl Spare {
 
 #[derive(Default)]
 struct Spares {
-    /// The spares by their class, and then by their serial.
-    by_class: BTreeMap<(Class, u64), Spare>,
-    /// The class of each spare by its serial, and so oldest first.
-    by_serial: BTreeMap<u64, Class>,
+    /// The spares of each class, oldest first. Each has a serial, which orders those of all classes.
+    by_class: FxHashMap<Class, VecDeque<(u64, Spare)>>,
     last_serial: u64,
+    count: usize,
     bytes: usize,
 }
 
 impl Spares {
     fn insert(&mut self, class: Class, spare: Spare) {
         self.last_serial += 1;
-        self.by_class.insert((class, self.last_serial), spare);
-        self.by_serial.insert(self.last_serial, class);
+        let alike = self.by_class.entry(class).or_default();
+        alike.push_back((self.last_serial, spare));
+        self.count += 1;
         self.bytes += class.size;
         CACHED_BYTES.fetch_add(class.size, Relaxed);
     }
 
-    fn remove(&mut self, serial: u64) -> Option<Spare> {
-        let class = self.by_serial.remove(&serial)?;
-        self.bytes -= class.size;
-        CACHED_BYTES.fetch_sub(class.size, Relaxed);
-        self.by_class.remove(&(class, serial))
+    /// Removes a spare that `fits`, from among the oldest and the newest of the class.
+    fn remove(&mut self, class: Class, fits: impl Fn(&Spare) -> bool) -> Option<Spare> {
+        let alike = self.by_class.get_mut(&class)?;
+        let all = 0..alike.len();
+        let mut candidates = all.clone().take(SEARCH).chain(all.rev().take(SEARCH));
+        let (_, spare) = alike.remove(candidates.find(|index| fits(&alike[*index].1))?)?;
+        self.note_removal(class);
+        Some(spare)
     }
 
+    fn note_removal(&mut self, class: Class) {
+        self.count -= 1;
+        self.bytes -= class.size;
+        CACHED_BYTES.fetch_sub(class.size, Relaxed);
+    }
+
+    /// This looks at every class, which takes less time than the free that follows.
     fn remove_oldest(&mut self) -> Option<Spare> {
-        self.remove(*self.by_serial.first_key_value()?.0)
+        self.by_class.retain(|_, alike| !alike.is_empty());
+        let (class, _) = self.by_class.iter().min_by_key(|(_, alike)| alike[0].0)?;
+        self.remove(*class, |_| true)
+    }
+
+    fn remove_idle(&mut self) -> Vec<Spare> {
+        let mut idle = Vec::new();
+        for (class, alike) in std::mem::take(&mut self.by_class) {
+            for (serial, spare) in alike {
+                if spare.is_idle() {
+                    self.note_removal(class);
+                    idle.push(spare);
+                } else {
+                    (self.by_class.entry(class).or_default()).push_back((serial, spare));
+                }
+            }
+        }
+        idle
     }
 }
 
@@ -98,12 +127,8 @@ impl BlockCache {
     ) -> Option<(PooledBlock, Option<SyncPoint>)> {
         let is_ordered =
             |user: &SyncPoint| user.has_passed() || queue.is_some_and(|queue| user.is_on(queue));
-        let mut spares = self.spares.lock();
-        let alike = spares.by_class.range((class, 0)..=(class, u64::MAX));
-        let mut candidates = alike.clone().take(SEARCH).chain(alike.rev().take(SEARCH));
-        let (&(_, serial), _) = candidates.find(|(_, spare)| spare.users.iter().all(is_ordered))?;
-        let Spare { block, users } = spares.remove(serial)?;
-        drop(spares);
+        let fits = |spare: &Spare| spare.users.iter().all(is_ordered);
+        let Spare { block, users } = self.spares.lock().remove(class, fits)?;
         let pending = users.iter().filter(|user| !user.has_passed());
         let last = pending.map(SyncPoint::position).max();
         let previous = queue.zip(last).map(|(queue, last)| {
@@ -130,20 +155,19 @@ impl BlockCache {
         }
         let (mut spares, mut excess) = (self.spares.lock(), Vec::new());
         spares.insert(class, spare);
-        while spares.bytes > self.capacity || spares.by_serial.len() > MOST_BLOCKS {
+        while spares.bytes > self.capacity || spares.count > MOST_BLOCKS {
             excess.extend(spares.remove_oldest());
         }
         drop(spares);
-        self.free(excess);
+        if !excess.is_empty() {
+            self.free(excess);
+        }
     }
 
     /// Frees the blocks that no command uses, on this thread. This may block.
     pub(super) fn free_idle(&self) {
-        let (_freeing, mut spares) = (Member::of(&*self.frees), self.spares.lock());
-        let idle = spares.by_class.iter().filter(|(_, spare)| spare.is_idle());
-        let serials: Vec<_> = idle.map(|((_, serial), _)| *serial).collect();
-        let idle: Vec<_> = serials.iter().map(|each| spares.remove(*each)).collect();
-        drop(spares);
+        let _freeing = Member::of(&*self.frees);
+        let idle = self.spares.lock().remove_idle();
         drop(idle);
     }
 
@@ -153,7 +177,8 @@ impl BlockCache {
         let _freeing = Member::of(&*self.frees);
         let spares = std::mem::take(&mut *self.spares.lock());
         CACHED_BYTES.fetch_sub(spares.bytes, Relaxed);
-        self.free(spares.by_class.into_values().collect());
+        let all = spares.by_class.into_values().flatten();
+        self.free(all.map(|(_, spare)| spare).collect());
     }
 
     /// Gives all blocks back to the driver, and waits for every free that is under way.

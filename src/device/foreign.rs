@@ -45,7 +45,7 @@ impl Source for Foreign {
         self.health.probe(now);
         // SAFETY: only the reactor calls on the event, and whoever gave it up for adoption vouches for
         // the calls of other code.
-        let poll = |()| unsafe { event.try_synchronize() };
+        let poll = |()| unsafe { event.poll() };
         let result = match self.health.check().and_then(poll) {
             Ok(false) => {
                 *self.pending.lock() = Some((event, promise));

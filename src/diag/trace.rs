@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
@@ -16,7 +17,7 @@ use super::waits_for::WaitsFor;
 use crate::error::{Error, Result};
 use crate::log::log;
 use crate::rt::{self, unique_id};
-use crate::sched::SyncPoint;
+use crate::sched::{Profile, SyncPoint};
 use crate::settings::{self, Settings};
 use crate::sync::Mutex;
 
@@ -193,6 +194,27 @@ impl Trace {
         })
     }
 
+    /// Draws the steps of a replay or a group, and then their labels.
+    fn steps(&self, track: Track, profile: &Profile) -> Vec<Value> {
+        let mut events = Vec::new();
+        for (index, &(Range { start, end }, ref name)) in profile.names.iter().enumerate() {
+            let Some(ran) = profile.span_of(start..end) else {
+                continue;
+            };
+            let (category, args) = match index == start {
+                true => ("step", json!({ "step": start })),
+                false => (
+                    "label",
+                    json!({ "first step": start, "steps": end - start }),
+                ),
+            };
+            let mut span = self.overlapping(track, category, name, ran);
+            span[0]["args"] = args;
+            events.extend(span);
+        }
+        events
+    }
+
     /// Draws a command: its time in the backlog, its run, and an arrow from each dependency.
     fn events(&self, record: &Record) -> Vec<Value> {
         let (track, name, point) = (record.track, &record.name, &record.point);
@@ -215,8 +237,8 @@ impl Trace {
             return events;
         };
         events.push(self.slice(track, "command", name, ran));
-        for (step, ran) in profile.iter().flat_map(|profile| &profile.steps) {
-            events.extend(self.overlapping(track, "step", &format!("step {step}"), *ran));
+        if let Some(profile) = &profile {
+            events.extend(self.steps(track, profile));
         }
         for (dependency, from) in &record.dependencies {
             let span = dependency.profile().and_then(|each| each.lock().span());

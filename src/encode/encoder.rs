@@ -5,20 +5,24 @@ use std::sync::Arc;
 
 use level_zero_sys::ze_event_handle_t;
 
+use super::faults::Faults;
+use super::group_counts::GroupCounts;
 use super::kernel_cache::KernelCache;
 use super::ring::CROWDED;
 use crate::device::DeviceInner;
 use crate::error::Result;
 use crate::info::QueueGroup;
 use crate::sched::{Dependency, InFlight, Timeline};
-use crate::ze::{self, Order};
+use crate::ze::{self, Address, Order};
 
 /// A command list, immediate or recorded, with all that encoding keeps between its commands.
 pub(crate) struct ListWriter {
     pub list: ze::List,
     pub kernels: KernelCache,
+    pub faults: Faults,
+    pub group_counts: Option<GroupCounts>,
     /// What must be kept until the device is past the commands.
-    in_flight: InFlight,
+    pub in_flight: InFlight,
     /// The events that the next append waits for.
     waits: Vec<ze_event_handle_t>,
     in_order: bool,
@@ -47,6 +51,8 @@ impl ListWriter {
         Self {
             list,
             kernels: KernelCache::of_recording(),
+            faults: Faults::default(),
+            group_counts: None,
             in_flight: InFlight::default(),
             waits: Vec::new(),
             in_order,
@@ -77,11 +83,6 @@ impl ListWriter {
             appends: 0,
         }
     }
-
-    /// What the commands since the last call have to keep, if anything.
-    pub fn take_in_flight(&mut self) -> Option<InFlight> {
-        self.in_flight.take()
-    }
 }
 
 /// Encodes one command. Its first append waits, and its last signals.
@@ -107,14 +108,25 @@ impl Encoder<'_> {
         &mut self.writer.in_flight
     }
 
+    pub fn faults(&mut self) -> &mut Faults {
+        &mut self.writer.faults
+    }
+
+    /// Where the command, which is an indirect launch, is to have its groups.
+    pub fn take_group_counts(&mut self) -> Address {
+        let counts = self.writer.group_counts.as_mut();
+        (counts.expect("a list has group counts before an indirect launch")).take()
+    }
+
     /// What the command's last append takes. [`appended`](Self::appended) must follow its success.
     #[inline(always)]
-    pub fn last_append(&mut self) -> (&mut ze::List, &mut KernelCache, Order<'_>) {
+    pub fn last_append(&mut self) -> (&mut ze::List, &mut KernelCache, &mut Faults, Order<'_>) {
         let (writer, signal) = (&mut *self.writer, self.signal);
         let waits = &writer.waits;
         (
             &mut writer.list,
             &mut writer.kernels,
+            &mut writer.faults,
             Order { waits, signal },
         )
     }
@@ -132,7 +144,7 @@ impl Encoder<'_> {
         &mut self,
         append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (list, _, order) = self.last_append();
+        let (list, .., order) = self.last_append();
         append(list, order).map(|()| self.appended())
     }
 
@@ -141,10 +153,16 @@ impl Encoder<'_> {
         &mut self,
         append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
     ) -> Result<()> {
+        self.avoid_miscount();
+        self.append(append)
+    }
+
+    /// Leaves the command's event to a barrier, where a transfer or an indirect launch that signals one
+    /// would upset the list's counter (C45).
+    pub fn avoid_miscount(&mut self) {
         if self.writer.miscounts_transfers && self.signal_after.is_null() {
             self.signal_after = std::mem::take(&mut self.signal);
         }
-        self.append(append)
     }
 
     /// Makes an append that is not the command's last. The next one runs after it.
@@ -152,16 +170,15 @@ impl Encoder<'_> {
         &mut self,
         append: impl FnOnce(&mut ze::List, Order<'_>) -> Result<()>,
     ) -> Result<()> {
-        append(
-            &mut self.writer.list,
-            Order {
-                waits: &self.writer.waits,
-                ..Order::default()
-            },
-        )?;
-        self.appends += 1;
-        self.writer.waits.clear();
-        self.fence()
+        self.before_last(|encoder| encoder.append(append))
+    }
+
+    /// Has `encode` make what it takes for the last append, though another is to run after it.
+    pub fn before_last(&mut self, encode: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let signal = std::mem::take(&mut self.signal);
+        let encoded = encode(self);
+        self.signal = signal;
+        encoded.and_then(|()| self.fence())
     }
 
     /// Makes an append that takes no events, between barriers that do.

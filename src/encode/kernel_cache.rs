@@ -6,13 +6,14 @@
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Weak};
 
+use async_ze_spirv::check::Verdict;
 use level_zero_sys::ze_kernel_indirect_access_flags_t;
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 use crate::program::{DeviceKernel, Function};
 use crate::sched::Timeline;
-use crate::ze::{self, KernelHandle, Value};
+use crate::ze::{self, Address, KernelHandle, Value};
 
 /// An argument, in a form that shows whether it has changed. One parameter always has the same variant.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,10 +29,32 @@ pub(crate) enum Setting<'a> {
 struct Set {
     key: Option<[u64; 2]>,
     bytes: Vec<u8>,
+    /// The size of the memory that a checked kernel's argument names.
+    len: usize,
 }
 
 /// Identifies a launch's grid.
 pub(crate) type GridKey = [[usize; 3]; 3];
+
+/// A grid as the driver takes it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub group: [u32; 3],
+    pub groups: [u32; 3],
+    pub offset: [u32; 3],
+    /// Whether a buffer says how many of the groups run.
+    pub is_indirect: bool,
+}
+
+impl Shape {
+    /// One work-item.
+    pub const SINGLE: Self = Self {
+        group: [1; 3],
+        groups: [1; 3],
+        offset: [0; 3],
+        is_indirect: false,
+    };
+}
 
 pub(crate) struct KernelState {
     pub handle: KernelHandle,
@@ -39,11 +62,15 @@ pub(crate) struct KernelState {
     arguments: Box<[Set]>,
     group: Option<[u32; 3]>,
     offset: Option<[u32; 3]>,
-    /// The grid that the group and offset are set for, and its groups.
-    grid: Option<(GridKey, [u32; 3])>,
+    /// The grid that the group and offset are set for, and its shape.
+    grid: Option<(GridKey, Shape)>,
     indirect: Option<ze_kernel_indirect_access_flags_t>,
     /// The last grid size that a group was suggested for, and that group.
     suggestion: ([u32; 3], [u32; 3]),
+    /// What a checked kernel's launch has settled. It is taken out before any of its inputs changes.
+    pub verdict: Option<Verdict>,
+    /// Whether a checked kernel's extents are those of its arguments. It is cleared before one changes.
+    pub has_extents: bool,
 }
 
 /// Calls `set` unless `current` is `wanted` already. After a failure the setting counts as unknown
@@ -78,6 +105,38 @@ impl KernelState {
         }
     }
 
+    /// Sets an argument to memory that the list keeps for as long as its kernel handles. So an address
+    /// tells such memory apart.
+    #[inline(always)]
+    pub fn set_address(&mut self, index: usize, address: Address) -> Result<()> {
+        let key = Setting::Key([address.0.expose_provenance() as u64, 0]);
+        self.set_argument(index, key, || Value::Pointer(address))
+    }
+
+    /// Whether the driver is known to have this setting, for memory of this size.
+    #[inline(always)]
+    pub fn holds_with_len(&self, index: usize, setting: Setting<'_>, len: usize) -> bool {
+        let set = &self.arguments[index];
+        match setting {
+            Setting::Key(key) => set.key == Some(key) && set.len == len,
+            Setting::Bytes(bytes) => set.bytes == bytes,
+        }
+    }
+
+    pub fn set_len(&mut self, index: usize, len: usize) {
+        self.arguments[index].len = len;
+    }
+
+    /// How many arguments the kernel takes, with any hidden ones.
+    pub fn argument_count(&self) -> usize {
+        self.arguments.len()
+    }
+
+    /// The numbers that are set for the arguments from `first` on.
+    pub fn numbers_from(&self, first: usize) -> impl Iterator<Item = u64> {
+        (self.arguments[first..].iter()).filter_map(|set| Some(set.key?[0]))
+    }
+
     #[inline(never)]
     fn set_bytes(&mut self, index: usize, bytes: &[u8]) -> Result<()> {
         let current = &mut self.arguments[index].bytes;
@@ -90,25 +149,25 @@ impl KernelState {
     }
 
     pub fn groups_for(&self, grid: &GridKey) -> Option<[u32; 3]> {
-        let (set, groups) = self.grid.as_ref()?;
+        let (set, shape) = self.grid.as_ref()?;
         // `==` would call `memcmp`, which costs more than this.
         let pairs = set.as_flattened().iter().zip(grid.as_flattened());
-        (pairs.fold(0, |differences, (a, b)| differences | (a ^ b)) == 0).then_some(*groups)
+        (pairs.fold(0, |differences, (a, b)| differences | (a ^ b)) == 0).then_some(shape.groups)
     }
 
-    pub fn set_shape(
-        &mut self,
-        grid: GridKey,
-        group: [u32; 3],
-        offset: [u32; 3],
-        groups: [u32; 3],
-    ) -> Result<()> {
-        self.grid = None;
+    /// The shape that has just been set.
+    pub fn shape(&self) -> Shape {
+        self.grid.expect("the shape is set first").1
+    }
+
+    pub fn set_shape(&mut self, grid: GridKey, shape: Shape) -> Result<()> {
+        let Shape { group, offset, .. } = shape;
+        (self.grid, self.verdict) = (None, None);
         update(&mut self.group, group, |group| self.handle.set_group(group))?;
         update(&mut self.offset, offset, |offset| {
             self.handle.set_offset(offset)
         })?;
-        self.grid = Some((grid, groups));
+        self.grid = Some((grid, shape));
         Ok(())
     }
 
@@ -202,6 +261,8 @@ impl HandleOwner {
             offset: Some([0; 3]),
             indirect: Some(0),
             suggestion: ([0; 3], [0; 3]),
+            verdict: None,
+            has_extents: false,
         })
     }
 }

@@ -11,7 +11,8 @@ mod user_ref;
 mod uses;
 
 pub(crate) use allocation::{
-    Allocation, Backing, MOST_ALIGNMENT, Migrations, Overwritten, check_alive, relocate, repair,
+    Allocation, Backing, Condition, MOST_ALIGNMENT, Migrations, Overwritten, Placeholder,
+    ProvisionalUse, check_alive, relocate, repair,
 };
 pub(crate) use copy::CHUNK;
 pub(crate) use host_access::HostAccess;

@@ -15,6 +15,13 @@ pub(crate) struct Region {
     pub range: Range<usize>,
 }
 
+/// Regions are equal if they are the same bytes.
+impl PartialEq for Region {
+    fn eq(&self, other: &Self) -> bool {
+        self.allocation.id == other.allocation.id && self.range == other.range
+    }
+}
+
 impl Region {
     pub fn whole(allocation: Arc<Allocation>) -> Self {
         let range = 0..allocation.len;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::allocation::Allocation;
+use super::allocation::{Allocation, ProvisionalUse};
 use crate::device::DeviceInner;
 use crate::sched::{Access, overlap};
 
@@ -22,7 +22,17 @@ pub(crate) struct Use<'a> {
 
 pub(crate) type Uses<'a> = SmallVec<[Use<'a>; 8]>;
 
-impl Use<'_> {
+impl<'a> Use<'a> {
+    /// The bytes of a provisional use of `allocation`.
+    pub fn like(used: &ProvisionalUse, allocation: &'a Arc<Allocation>) -> Self {
+        Self {
+            allocation,
+            range: used.range.clone(),
+            access: used.access,
+            device: None,
+        }
+    }
+
     /// Whether both have a byte in common.
     pub fn overlaps(&self, other: &Use<'_>) -> bool {
         self.allocation.id == other.allocation.id && overlap(&self.range, &other.range)

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
-use std::fmt;
 use std::sync::Arc;
 
 use async_ze_spirv as spirv;
+use async_ze_spirv::check::CheckedKernel;
 use level_zero_sys::ZE_MODULE_FORMAT_NATIVE;
 
+use super::linked::Linked;
 use super::object::{ModuleOptions, Object};
 use super::signature::{self, Expected};
-use crate::command::BoundKernel;
+use super::substitute::Substitute;
+use crate::command::{BoundKernel, hidden_count};
 use crate::device::DeviceInner;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Allocation, Backing, Region};
@@ -26,6 +28,7 @@ pub(crate) struct ModuleInner {
     variables: Vec<Variable>,
     /// The variables whose types the home device lacks, each with the error that says so.
     unsupported_variables: BTreeMap<String, Error>,
+    substitute: Option<Substitute<Self>>,
 }
 
 /// A writable program-scope variable. If the driver does not reveal its address, it has no name, and
@@ -42,11 +45,13 @@ struct KernelEntry {
     unit: usize,
     /// `None` in a native binary.
     signature: Option<spirv::Kernel>,
+    /// In a checked module, how the kernel was rewritten or why it was refused.
+    checked: Option<Result<Arc<CheckedKernel>>>,
 }
 
 impl ModuleInner {
-    /// Runs `make`, which is [`link`](Self::link) or [`load`](Self::load), once the device has room
-    /// for another build. Only for the pool.
+    /// Runs `make`, which links or loads a module, once the device has room for another build. Only
+    /// for the pool.
     pub async fn build(
         home: &DeviceInner,
         make: impl Fn() -> Result<Self> + Send + Sync,
@@ -57,24 +62,58 @@ impl ModuleInner {
 
     /// Builds objects into one module.
     pub fn link(home: &Arc<DeviceInner>, objects: &[Object]) -> Result<Self> {
-        check_linkage(objects)?;
-        let units = objects.iter().map(|object| object.unit.clone()).collect();
-        let modules = objects.iter().map(|object| object.parsed.clone()).collect();
-        let large_buffers = objects.iter().all(|object| object.large_buffers);
-        let program = Program::new(units, modules, large_buffers);
-        let log = program.build(home)?.log.clone();
-        let mut module = Self::new(home, program, Vec::new(), log);
-        for (unit, Object { parsed, .. }) in objects.iter().enumerate() {
+        let module = Self::of(home, &Linked::plain(objects)?)?;
+        module.with_substitute(|| Self::link_checked(home, objects))
+    }
+
+    /// Builds objects into one module whose kernels are checked.
+    pub fn link_checked(home: &Arc<DeviceInner>, objects: &[Object]) -> Result<Self> {
+        Self::of(home, &Linked::checked(objects)?)
+    }
+
+    /// Gives a plain module the build that `checked` makes, if `ASYNC_ZE_CHECK` asks for that.
+    pub(super) fn with_substitute(
+        mut self,
+        checked: impl FnOnce() -> Result<Self>,
+    ) -> Result<Self> {
+        if let Some(mut substitute) = Substitute::if_wanted(checked) {
+            substitute.has_variables = match &substitute.module {
+                Ok(checked) => (self.kernels.iter())
+                    .all(|entry| checked.refusal(entry).is_none() || !self.uses_variables(entry)),
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error.clone()),
+                Err(_) => false,
+            };
+            self.substitute = Some(substitute);
+        }
+        Ok(self)
+    }
+
+    /// The module of `linked`, whose program this builds for `home`.
+    pub(super) fn of(home: &Arc<DeviceInner>, linked: &Linked) -> Result<Self> {
+        let log = linked.program.build(home)?.log.clone();
+        let mut module = Self::new(home, linked.program.clone(), Vec::new(), log);
+        module.substitute = None;
+        for (unit, Object { parsed, .. }) in linked.objects.iter().enumerate() {
             let entry = |kernel: &spirv::Kernel| KernelEntry {
                 name: kernel.name.clone(),
                 unit,
                 signature: Some(kernel.clone()),
+                checked: None,
             };
             module.kernels.extend(parsed.kernels().iter().map(entry));
             let declared = parsed.variables().iter().enumerate();
             for (index, variable) in declared.filter(|(_, each)| !each.constant) {
                 module.add_variable(unit, index, &variable.name)?;
             }
+        }
+        if let Some(checked) = &linked.checked {
+            let entry = |(name, checked): &(String, Result<Arc<CheckedKernel>>)| KernelEntry {
+                name: name.clone(),
+                unit: 0,
+                signature: (checked.as_ref().ok()).map(|kernel| kernel.signature.clone()),
+                checked: Some(checked.clone()),
+            };
+            module.kernels = checked.iter().map(entry).collect();
         }
         Ok(module)
     }
@@ -128,7 +167,9 @@ impl ModuleInner {
             name,
             unit: 0,
             signature: None,
+            checked: None,
         };
+        let unknown = || Err(Error::unsupported("its module did not come from SPIR-V"));
         Self {
             home: home.clone(),
             program,
@@ -136,6 +177,7 @@ impl ModuleInner {
             kernels: names.into_iter().map(entry).collect(),
             variables: Vec::new(),
             unsupported_variables: BTreeMap::new(),
+            substitute: Substitute::if_wanted(unknown),
         }
     }
 
@@ -145,40 +187,110 @@ impl ModuleInner {
 
     /// Binds a kernel on the module's own device, if it takes the `expected` arguments.
     pub fn bind(&self, name: &str, expected: &[Expected]) -> Result<BoundKernel> {
-        let Some(entry) = self.kernels.iter().find(|entry| entry.name == name) else {
+        let Some(entry) = self.entry(name) else {
             let known: Vec<_> = self.kernel_names().collect();
             return Err(Error::invalid(format_args!(
                 "the module has no kernel {name:?}; it has {known:?}"
             )));
         };
-        let bound = self.bind_entry(entry, expected);
+        let bound = self
+            .bind_entry(entry, expected)
+            .and_then(|plain| match &self.substitute {
+                Some(substitute) => self.bind_substitute(substitute, entry, expected, plain),
+                None => Ok(plain),
+            });
         bound.map_err(|error| error.during(format_args!("kernel {name:?}")))
+    }
+
+    fn entry(&self, name: &str) -> Option<&KernelEntry> {
+        self.kernels.iter().find(|entry| entry.name == name)
+    }
+
+    /// Why this checked module has refused the kernel of a plain one, if it has.
+    fn refusal(&self, plain: &KernelEntry) -> Option<&Error> {
+        self.entry(&plain.name)?.checked.as_ref()?.as_ref().err()
+    }
+
+    /// The variables that a kernel can touch. One that may call into another unit or a native binary
+    /// can touch any.
+    fn touched_by(&self, entry: &KernelEntry) -> impl Iterator<Item = &Variable> {
+        let known = (entry.signature.as_ref()).filter(|_| !self.program.is_linked());
+        (self.variables.iter())
+            .filter(move |each| known.is_none_or(|kernel| kernel.variables.contains(&each.index)))
+    }
+
+    fn uses_variables(&self, entry: &KernelEntry) -> bool {
+        self.touched_by(entry).next().is_some()
+    }
+
+    /// The build whose variables users and kernels see.
+    fn owner_of_variables(&self) -> &Self {
+        let substitute = self.substitute.as_ref().filter(|each| each.has_variables);
+        (substitute.and_then(|each| each.module.as_deref().ok())).unwrap_or(self)
+    }
+
+    /// Puts the checked kernel in the place of the `plain` one, or else says why not.
+    fn bind_substitute(
+        &self,
+        substitute: &Substitute<Self>,
+        entry: &KernelEntry,
+        expected: &[Expected],
+        plain: BoundKernel,
+    ) -> Result<BoundKernel> {
+        let checked = (substitute.module.as_deref().map_err(Error::clone)).and_then(|module| {
+            module.refusal(entry).cloned().map_or(Ok(()), Err)?;
+            let shares =
+                || Error::unsupported("it shares variables with a kernel that can't be checked");
+            (module.entry(&entry.name))
+                .filter(|own| substitute.has_variables || !module.uses_variables(own))
+                .map(|own| (module, own))
+                .ok_or_else(shares)
+        });
+        let mut bound = match checked {
+            Ok((module, own)) => BoundKernel {
+                original: Some(plain.function),
+                allows_indirect: false,
+                ..module.bind_entry(own, expected)?
+            },
+            Err(reason) => {
+                substitute.leave_unchecked(&entry.name, reason);
+                // A lazy kernel has been ordered as a checked one, and an update may swap it for one.
+                let slots = signature::slots(expected, entry.signature.as_ref(), true)?;
+                BoundKernel { slots, ..plain }
+            }
+        };
+        bound.variables = self.owner_of_variables().regions();
+        Ok(bound)
+    }
+
+    fn regions(&self) -> Arc<[Region]> {
+        (self.variables.iter().map(|each| each.region.clone())).collect()
     }
 
     fn bind_entry(&self, entry: &KernelEntry, expected: &[Expected]) -> Result<BoundKernel> {
         let (home, program, declared) = (&self.home, &self.program, entry.signature.as_ref());
-        // This check comes first, because no types of arguments help a kernel that the device cannot run.
+        // These checks come first, because no types of arguments help a kernel that can't be run.
+        let checked = entry.checked.clone().transpose()?;
         program.check_kernel(home, entry.unit, &entry.name)?;
         home.check()?;
-        let slots = signature::slots(expected, declared)?;
-        // A kernel that may call into another unit or a native binary may print, and touch any variable.
+        let slots = signature::slots(expected, declared, checked.is_some())?;
+        // A kernel that may call into another unit or a native binary may print.
         let known = declared.filter(|_| !program.is_linked());
         let prints = known.is_none_or(|kernel| kernel.prints);
-        let is_touched =
-            |each: &&Variable| known.is_none_or(|kernel| kernel.variables.contains(&each.index));
         let function = Function::new(program.clone(), entry.unit, c_name(&entry.name)?, prints);
         let device_kernel = function.create_on(home)?;
-        signature::check_count(expected, device_kernel.info.parameters as usize)?;
+        let hidden = checked.as_deref().map_or(0, hidden_count);
+        let count = (device_kernel.info.parameters as usize).saturating_sub(hidden);
+        signature::check_count(expected, count)?;
         Ok(BoundKernel {
             function: Arc::new(function),
+            allows_indirect: checked.is_some(),
+            checked,
+            original: None,
             slots,
             parameters: signature::parameters(expected, declared),
-            variables: self
-                .variables
-                .iter()
-                .map(|each| each.region.clone())
-                .collect(),
-            touched: (self.variables.iter().filter(is_touched))
+            variables: self.regions(),
+            touched: (self.touched_by(entry))
                 .map(|each| (each.name.clone(), each.region.clone()))
                 .collect(),
             has_extras: expected.iter().any(Expected::is_extra),
@@ -189,6 +301,10 @@ impl ModuleInner {
 
     /// The bytes of a writable variable.
     pub fn variable(&self, name: &str) -> Result<Region> {
+        self.owner_of_variables().own_variable(name)
+    }
+
+    fn own_variable(&self, name: &str) -> Result<Region> {
         if let Some(error) = self.unsupported_variables.get(name) {
             return Err(error.during(format_args!("variable {name:?}")));
         }
@@ -205,37 +321,4 @@ impl ModuleInner {
 
 fn c_name(name: &str) -> Result<CString> {
     CString::new(name).map_err(|_| Error::invalid("the name contains a zero byte"))
-}
-
-/// Fails unless each import is exported exactly once, and no kernel is defined twice (C31: all imports
-/// are linked before a kernel is made).
-fn check_linkage(objects: &[Object]) -> Result<()> {
-    if objects.is_empty() {
-        return Err(Error::invalid("there are no objects to link"));
-    }
-    let failure =
-        |problem: fmt::Arguments<'_>| Err(Error::new(ErrorKind::Build, problem).during("linking"));
-    let mut kernels = BTreeMap::new();
-    let mut exporters = BTreeMap::<&str, usize>::new();
-    for (index, Object { parsed, .. }) in objects.iter().enumerate() {
-        for name in parsed.exports() {
-            *exporters.entry(name).or_default() += 1;
-        }
-        for spirv::Kernel { name, .. } in parsed.kernels() {
-            if let Some(first) = kernels.insert(name, index) {
-                return failure(format_args!(
-                    "objects {first} and {index} both have the kernel {name:?}"
-                ));
-            }
-        }
-    }
-    for name in objects.iter().flat_map(|object| object.parsed.imports()) {
-        let exported = match exporters.get(name.as_str()) {
-            Some(1) => continue,
-            Some(count) => format!("{count} objects export it"),
-            None => "no object exports it".into(),
-        };
-        return failure(format_args!("{name:?} is imported, and {exported}"));
-    }
-    Ok(())
 }

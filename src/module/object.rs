@@ -8,14 +8,14 @@ use async_ze_spirv as spirv;
 use bytemuck::Pod;
 use level_zero_sys::{ZE_MODULE_FORMAT_IL_SPIRV, ze_module_format_t};
 
-use crate::error::{Error, ErrorKind, Result, catch_panic};
+use crate::error::{Error, Result, catch_panic};
+use crate::program::module_error;
 use crate::rt::UserData;
 use crate::ze;
 
 /// Lets kernels address more than 4 GiB (C21: a kernel does so only if it was built to).
-const LARGE_BUFFERS: &str = "-ze-opt-greater-than-4GB-buffer-required";
 /// Without this, Intel's compiler keeps no addresses of program-scope variables.
-const VARIABLE_ADDRESSES: &str = "-ze-take-global-address";
+pub(super) const VARIABLE_ADDRESSES: &str = "-ze-take-global-address";
 
 /// How [`Device::module_with`](crate::Device::module_with) builds a module.
 ///
@@ -73,7 +73,7 @@ impl ModuleOptions {
     ) -> Result<ze::Unit> {
         let variables = parsed.map_or(&[][..], spirv::Module::variables);
         let mut flags: Vec<_> = self.flags.split_whitespace().collect();
-        flags.extend((self.large_buffers && parsed.is_some()).then_some(LARGE_BUFFERS));
+        flags.extend((self.large_buffers && parsed.is_some()).then_some(ze::LARGE_BUFFERS));
         flags.extend((variables.iter().any(|each| !each.constant)).then_some(VARIABLE_ADDRESSES));
         let flags = CString::new(flags.join(" "))
             .map_err(|_| Error::invalid("the compiler's flags contain a zero byte"))?;
@@ -146,13 +146,8 @@ impl Object {
         let code = copying(bytes);
         move || {
             let code = code()?;
-            let parsed = spirv::Module::parse(&code).map_err(|error| {
-                let kind = match error.kind() {
-                    spirv::ErrorKind::Unsupported => ErrorKind::Unsupported,
-                    _ => ErrorKind::Build,
-                };
-                Error::new(kind, error).during("reading a module")
-            })?;
+            let parsed = spirv::Module::parse(&code)
+                .map_err(|error| module_error(&error).during("reading a module"))?;
             let unit = options.unit(code, ZE_MODULE_FORMAT_IL_SPIRV, Some(&parsed))?;
             Ok(Self {
                 parsed: Arc::new(parsed),

@@ -64,6 +64,15 @@ impl Element {
         }
     }
 
+    /// An element of which only the size is known.
+    pub fn of_size(size: usize) -> Self {
+        Self {
+            size,
+            name: "untyped value",
+            ..Self::of::<()>()
+        }
+    }
+
     /// Whether the element's scalar type fits `declared`. Rust keeps a half's bits in a `u16`.
     fn has_numbers_of(self, declared: Type) -> bool {
         match (self.numbers, declared) {
@@ -137,7 +146,11 @@ pub(super) fn check_count(expected: &[Expected], declared: usize) -> Result<()> 
 }
 
 /// The requirements on each argument of a launch. It fails unless the Rust types agree with `declared`.
-pub(super) fn slots(expected: &[Expected], declared: Option<&Kernel>) -> Result<Arc<[Slot]>> {
+pub(super) fn slots(
+    expected: &[Expected],
+    declared: Option<&Kernel>,
+    is_checked: bool,
+) -> Result<Arc<[Slot]>> {
     let parameters = declared.map(|kernel| &kernel.parameters);
     let explain = |error: Error| match parameters {
         Some(parameters) => {
@@ -159,7 +172,19 @@ pub(super) fn slots(expected: &[Expected], declared: Option<&Kernel>) -> Result<
                 "parameter {index} is not {kind}"
             )))
         };
-        slot(*kind, parameters.map(|parameters| &parameters[index])).ok_or_else(mismatch)
+        let parameter = parameters.map(|parameters| &parameters[index]);
+        let slot = slot(*kind, parameter).ok_or_else(mismatch)?;
+        let access = match slot.access {
+            // What the kernel leaves unwritten must be the buffer's old bytes, and not whatever the
+            // memory held before.
+            Access::Write if is_checked => Access::Update,
+            access => access,
+        };
+        Ok(Slot {
+            access,
+            declared: slot.access,
+            ..slot
+        })
     };
     expected.iter().enumerate().map(slot).collect()
 }
@@ -187,21 +212,24 @@ fn slot(kind: Kind, parameter: Option<&Parameter>) -> Option<Slot> {
 
     let plain = Slot {
         access: Access::Read,
+        declared: Access::Read,
         stride: 1,
         align: 1,
         image: None,
         value: None,
     };
+    // No kernel takes an empty type. A launch whose kernel is not yet known fails when that is loaded.
+    let may_fit = |element: Element| element.size != 0 || parameter.is_none();
     let value = |element: Element| {
-        (element.size != 0).then_some(Slot {
+        may_fit(element).then_some(Slot {
             value: Some(element.id),
             ..plain
         })
     };
     let memory = |element: Element, access| {
-        (element.size != 0).then_some(Slot {
+        may_fit(element).then_some(Slot {
             access,
-            stride: element.size,
+            stride: element.size.max(1),
             ..plain
         })
     };

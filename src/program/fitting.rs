@@ -116,7 +116,7 @@ fn unmet(device: &DeviceInner, need: &Need) -> Error {
 }
 
 /// The runtime's error for a module that could not be rewritten.
-fn module_error(error: &spirv::Error) -> Error {
+pub(crate) fn module_error(error: &spirv::Error) -> Error {
     let kind = match error.kind() {
         spirv::ErrorKind::Unsupported => ErrorKind::Unsupported,
         spirv::ErrorKind::Invalid => ErrorKind::Build,

@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::build::Program;
 use crate::device::{DeviceInner, Evict, GoneDevice, OnPool, PerDevice, PlatformInner};
@@ -26,6 +27,8 @@ pub(crate) struct Function {
 /// A kernel on one device.
 pub(crate) struct DeviceKernel {
     pub info: KernelInfo,
+    /// Whether the driver has taken an indirect launch of the kernel.
+    pub was_indirect: AtomicBool,
     platform: &'static PlatformInner,
     module: OnPool<Arc<ze::Module>>,
     /// A handle for queries, which the runtime never launches.
@@ -61,6 +64,7 @@ impl Function {
             let probe = OnPool::new(platform, Mutex::new(probe));
             Ok(DeviceKernel {
                 info,
+                was_indirect: AtomicBool::new(false),
                 platform,
                 module: OnPool::new(platform, module.clone()),
                 probe,

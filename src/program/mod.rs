@@ -7,4 +7,5 @@ mod function;
 
 pub(crate) use attempts::room_to_build;
 pub(crate) use build::Program;
+pub(crate) use fitting::module_error;
 pub(crate) use function::{DeviceKernel, Function};

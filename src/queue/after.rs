@@ -21,7 +21,7 @@ impl AfterEvents {
     /// These sync points and `point`, for a handle of `queue`.
     pub fn and(&self, point: &SyncPoint, queue: &QueueInner) -> Self {
         let is_implied = |old: &SyncPoint| {
-            old.is_spent() || old.is_submitted() && old.failure().is_none() && precedes(old, point)
+            old.is_spent() || old.is_decided() && old.failure().is_none() && precedes(old, point)
         };
         let mut points: SmallVec<_> = self
             .iter()
@@ -79,6 +79,9 @@ fn join(
     let resolve = async move {
         for wait in waits {
             wait.await;
+        }
+        for provisional in older.iter().filter(|point| !point.is_decided()) {
+            provisional.passed().await;
         }
         let result = older.iter().try_for_each(SyncPoint::result);
         if let Err(error) = &result {

@@ -5,12 +5,13 @@ use std::fmt::Display;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
-use super::guard::SubmitGuard;
+use super::guard::{Needs, SubmitGuard};
+use super::summary::{LastNote, NotedUses, Summary};
 use crate::device::DeviceInner;
-use crate::encode::Encoder;
-use crate::error::Result;
+use crate::encode::{Encoder, FaultRecord};
+use crate::error::{Error, Result};
 use crate::info::QueueGroup;
-use crate::memory::{Use, Uses};
+use crate::memory::{Condition, ProvisionalUse, Use, Uses};
 use crate::program::Function;
 use crate::rt::BoxFuture;
 
@@ -29,6 +30,13 @@ pub(crate) trait Command: Display + Send + Sync {
         uses
     }
 
+    /// The condition of all that the command uses. Its dependencies must have been met.
+    fn condition(&self) -> Condition {
+        let mut condition = Condition::default();
+        (self.uses().iter()).for_each(|used| condition |= used.allocation.condition());
+        condition
+    }
+
     /// The bytes that the command really touches. A failure passes from and to only these.
     fn exact_uses(&self) -> Uses<'_> {
         self.uses()
@@ -41,6 +49,27 @@ pub(crate) trait Command: Display + Send + Sync {
 
     /// The first step that reads one of the exact uses, if the command is a replay.
     fn step_of(&self, _used: &Use<'_>) -> Option<usize> {
+        None
+    }
+
+    /// Notes the exact uses of a command that is provisional, and returns what describes it later. A
+    /// command that can fault returns a summary that can [`explain`](Summary::explain) that.
+    fn summarize(&self, noted: NotedUses<'_>) -> Arc<dyn Summary> {
+        Arc::new(Named::of(self, noted))
+    }
+
+    /// Whether [`summarize`](Self::summarize) is known to give just the `last` note again.
+    fn repeats(&self, _last: LastNote<'_>) -> bool {
+        false
+    }
+
+    /// Whether the command launches a checked kernel or checks a count, and so needs a fault record.
+    fn is_checked(&self) -> bool {
+        false
+    }
+
+    /// The error for a record that the command has written as a step of a recording.
+    fn explain(&self, _record: &FaultRecord) -> Option<Error> {
         None
     }
 
@@ -72,6 +101,19 @@ pub(crate) trait Command: Display + Send + Sync {
         None
     }
 
+    /// The runtime's kernel that reads the count, if the command is an indirect launch.
+    fn counter(&self) -> Option<&Arc<Function>> {
+        None
+    }
+
+    #[inline(always)]
+    fn needs(&self) -> Needs {
+        Needs {
+            fault_record: self.is_checked(),
+            group_counts: self.counter().is_some(),
+        }
+    }
+
     /// Whether the command is prepared for `device`, and takes so few appends that an enqueue may
     /// make them.
     fn is_quick(&self, _device: &DeviceInner) -> bool {
@@ -101,7 +143,8 @@ pub(crate) trait Command: Display + Send + Sync {
     /// As for [`submit`](Self::submit).
     #[inline(always)]
     unsafe fn try_submit(&self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
-        if !self.is_quick(guard.device) {
+        // SAFETY: the queue has room.
+        if !(self.is_quick(guard.device) && unsafe { guard.try_equip(self.needs()) }) {
             return Ok(false);
         }
         // SAFETY: a quick command is prepared, and the rest is the caller's promise.
@@ -118,7 +161,7 @@ pub(crate) trait Command: Display + Send + Sync {
     unsafe fn submit<'a>(&'a self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             prepare(self, guard.device, &guard.list.config.engines).await?;
-            guard.room().await?;
+            guard.room_for(self.needs()).await?;
             // SAFETY: the command has just been prepared, and the rest is the caller's promise.
             guard.append(|encoder| unsafe { self.encode(encoder) })
         })
@@ -137,13 +180,12 @@ pub(crate) async fn prepare(
     device: &Arc<DeviceInner>,
     engines: &QueueGroup,
 ) -> Result<()> {
-    let built = match command.function() {
-        Some(function) if function.on_device(device).is_none() => {
-            function.program.built(device).await.map(drop)
+    for function in [command.function(), command.counter()] {
+        if let Some(function) = function.filter(|each| each.on_device(device).is_none()) {
+            function.program.built(device).await?;
         }
-        _ => Ok(()),
-    };
-    built.and_then(|()| command.make_handles(device))?;
+    }
+    command.make_handles(device)?;
     command.check_on(device, engines)
 }
 
@@ -180,4 +222,40 @@ impl Display for Barrier {
 
 impl Command for Barrier {
     fn add_uses<'a>(&'a self, _: &mut Uses<'a>) {}
+}
+
+/// The summary of a command that launches no kernel.
+pub(crate) struct Named {
+    name: String,
+    /// For each use that reads, its index, how an error names it, and the step that it is of.
+    readers: Vec<(usize, Option<String>, Option<usize>)>,
+}
+
+impl Named {
+    /// Notes the exact uses of `command`.
+    pub fn of(command: &(impl Command + ?Sized), mut noted: NotedUses<'_>) -> Self {
+        let mut readers = Vec::new();
+        for (index, used) in command.exact_uses().iter().enumerate() {
+            noted.add(used.allocation, &used.range, used.access, index);
+            if let Some(role) = (used.access.reads())
+                .then(|| command.role_of(used))
+                .flatten()
+            {
+                readers.push((index, Some(role), command.step_of(used)));
+            }
+        }
+        let name = command.to_string();
+        Self { name, readers }
+    }
+}
+
+impl Summary for Named {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn reader(&self, used: &ProvisionalUse) -> (Option<String>, Option<usize>) {
+        let own = (self.readers.iter()).find(|(index, ..)| *index == used.role as usize);
+        own.map_or((None, None), |(_, role, step)| (role.clone(), *step))
+    }
 }

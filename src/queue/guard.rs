@@ -6,18 +6,37 @@ use super::job::Admission;
 use super::list::{ImmediateList, ListState};
 use crate::device::DeviceInner;
 use crate::diag::time_command;
-use crate::encode::Encoder;
+use crate::encode::{Encoder, FaultSlot, Faults, GroupCounts, ListWriter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::panics::contain;
 use crate::sched::{Dependency, DeviceOwned, EventId, InFlight, STRIKES, SyncPoint, WINDOW};
-
 use crate::ze;
+
+/// Where one command is noted if it turns out to be provisional.
+pub(super) trait Ledger: Sync {
+    /// Notes the command, whose last position is about to be submitted, and takes its dependencies.
+    ///
+    /// # Safety
+    ///
+    /// `record` is the command's own, and is valid until that position has passed.
+    unsafe fn note(&self, admission: &mut Admission, record: Option<FaultSlot>);
+}
+
+/// What a list must have for a step to be appended to it.
+#[derive(Clone, Copy)]
+pub(crate) struct Needs {
+    pub fault_record: bool,
+    pub group_counts: bool,
+}
 
 /// A command's hold on its queue's list, from its turn until its last position is submitted.
 pub(crate) struct SubmitGuard<'a> {
     pub list: &'a ImmediateList,
     pub device: &'a Arc<DeviceInner>,
     pub(super) admission: &'a mut Admission,
+    pub(super) ledger: &'a dyn Ledger,
+    /// Whether the command follows one that is undecided, or has left its poison to be decided.
+    pub(super) is_provisional: bool,
     /// Whether the caller is the feeder, whose appends may block, and not an enqueue.
     pub(super) may_block: bool,
     /// Whether any part of the command has reached a device.
@@ -53,7 +72,7 @@ impl SubmitGuard<'_> {
 
     /// Submits the next position with what `encode` appends. The queue must have room for it.
     #[inline(always)]
-    pub(super) fn append_or_unwind(
+    pub fn append_or_unwind(
         &mut self,
         encode: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
     ) -> Result<()> {
@@ -90,7 +109,6 @@ impl SubmitGuard<'_> {
             .inspect(|()| list.failpoint("append"))
             .and_then(|()| encoder.finish());
         let appends = encoder.appends();
-        let mut resources = state.writer.take_in_flight();
         self.has_started |= appends > 0;
         if let Some(ring) = &list.ring {
             ring.add(timeline, position, appends);
@@ -98,22 +116,38 @@ impl SubmitGuard<'_> {
         drop(stalling);
         if let Err(error) = encoded {
             // SAFETY: the event was taken above, and only an append gives it to the driver.
-            unsafe { keep_unfinished(state, id, resources, appends > 0) };
+            unsafe { keep_unfinished(state, id, appends > 0) };
             return Err(error);
         }
         // SAFETY: the event was taken above.
         unsafe { state.events.events().occupy(id, position) };
-        if !admission.dependencies.is_empty() {
+        let has_resources = timeline.hold(position, &mut state.writer.in_flight);
+        let mut is_provisional = false;
+        if self.is_provisional || state.writer.faults.armed.is_some() {
+            is_provisional = position == admission.point.position();
+            if is_provisional {
+                let record = state.writer.faults.armed.take();
+                // SAFETY: a record is kept for its command until the last position has passed.
+                unsafe { self.ledger.note(admission, record) };
+            }
+        } else if !admission.dependencies.is_empty() {
             admission.dependencies.clear();
         }
         // SAFETY: the position occupies the event, which the encoder's last append signals.
-        unsafe { timeline.publish(&mut admission.ticket, id, &mut resources) };
+        unsafe { timeline.publish(&mut admission.ticket, id, has_resources, is_provisional) };
         Ok(())
     }
 
     /// Has the driver print what the finished kernels of closed lists have printed.
     pub fn flush_output(&mut self) -> Result<()> {
-        (self.list.state(&mut self.admission.ticket).writer.list).flush_output()
+        self.writer().list.flush_output()
+    }
+
+    /// Whether an enqueue may submit that many positions. An engine's ring is known to have room
+    /// only for one.
+    pub fn is_clear_for(&self, positions: u64) -> bool {
+        let last = self.position() + positions - 1;
+        (positions == 1 || self.list.ring.is_none()) && self.list.timeline.has_room(last)
     }
 
     /// Waits until an append fits into the window and has an event. A full window is left to drain
@@ -128,6 +162,67 @@ impl SubmitGuard<'_> {
         });
         let reserve = || list.state(ticket).events.reserve(create);
         device.allocator.making_room(reserve).await
+    }
+
+    /// Like [`room`](Self::room), and [equips](Self::try_equip) the next step.
+    pub async fn room_for(&mut self, needs: Needs) -> Result<()> {
+        self.room().await?;
+        // SAFETY: there is room, which stays so while the command has the turn.
+        while !unsafe { self.try_equip(needs) } {
+            if self.writer().faults.has_records() {
+                self.writer().group_counts = Some(GroupCounts::new(self.device, 1).await?);
+            } else {
+                self.writer().faults = Faults::for_queue(self.device).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the command a fault record and group counts, if its next step `needs` those. Returns `false`
+    /// if the queue has yet to allocate them.
+    ///
+    /// # Safety
+    ///
+    /// The queue has room for the next position.
+    #[inline(always)]
+    pub unsafe fn try_equip(&mut self, needs: Needs) -> bool {
+        // SAFETY: the caller's promise.
+        (!needs.fault_record || unsafe { self.try_fault_record() })
+            && (!needs.group_counts || self.writer().group_counts.is_some())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`try_equip`](Self::try_equip).
+    #[inline]
+    unsafe fn try_fault_record(&mut self) -> bool {
+        let (last, timeline) = (self.admission.ticket.last(), &self.list.timeline);
+        let faults = &mut self.writer().faults;
+        faults.has_records() && {
+            // SAFETY: the caller's promise, and the guard has the turn.
+            unsafe { faults.begin(timeline, last) };
+            true
+        }
+    }
+
+    #[inline(always)]
+    fn writer(&mut self) -> &mut ListWriter {
+        &mut self.list.state(&mut self.admission.ticket).writer
+    }
+
+    /// Notes a provisional command whose last position is skipped, and returns whether it is one. The
+    /// guard must be drained.
+    pub(super) fn note_skipped(&mut self) -> bool {
+        let record = self.writer().faults.armed.take();
+        let has_run = self.list.timeline.passed() + 1 == self.position()
+            && self.list.timeline.health().check().is_ok()
+            && self.point().failure().is_none();
+        let is_provisional = has_run && (self.is_provisional || record.is_some());
+        if is_provisional {
+            // SAFETY: a record is kept for its command until the last position has passed.
+            unsafe { self.ledger.note(self.admission, record) };
+        }
+        is_provisional
     }
 
     /// Waits until the device is past `position` of this queue.
@@ -219,17 +314,13 @@ impl SubmitGuard<'_> {
 ///
 /// The append took `id` from the events of `state`. Unless `is_partial`, the driver has none of it.
 #[cold]
-unsafe fn keep_unfinished(
-    state: &mut ListState,
-    id: EventId,
-    resources: Option<InFlight>,
-    is_partial: bool,
-) {
+unsafe fn keep_unfinished(state: &mut ListState, id: EventId, is_partial: bool) {
+    let resources = std::mem::take(&mut state.writer.in_flight);
     if !is_partial {
         // SAFETY: the caller's promise.
         return unsafe { state.events.put_back(id) };
     }
-    let resources = state.unfinished.insert(resources.unwrap_or_default());
+    let resources = state.unfinished.insert(resources);
     // SAFETY: the caller's promise. `seal_unfinished` keeps the reference until the device is past it.
     resources
         .event_refs
@@ -238,5 +329,6 @@ unsafe fn keep_unfinished(
 
 #[cold]
 fn create_events(list: &ImmediateList, device: &DeviceInner, count: u32) -> Result<Vec<ze::Event>> {
-    ze::Event::for_queue(&device.context.ze, &device.ze, count, list.config.profiling)
+    let kind = (list.config.profiling, list.is_shared());
+    ze::Event::for_queue(&device.context.ze, &device.ze, count, kind)
 }

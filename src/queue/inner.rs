@@ -15,7 +15,7 @@ use crate::device::{ContextInner, DeviceInner};
 use crate::diag::{Record, Trace, WaitsFor, cause, queue_of};
 use crate::epoch::Epoch;
 use crate::error::{Error, Result};
-use crate::memory::{Labels, Migrations, Use, Uses, leak};
+use crate::memory::{Condition, Labels, Migrations, Use, Uses, leak};
 use crate::panics::contain;
 use crate::process;
 use crate::sched::lease::lock;
@@ -71,6 +71,14 @@ struct Admitted {
     admission: Admission,
     duration_keys: u32,
     record: Option<Box<Record>>,
+}
+
+/// What the admission of a command has found.
+struct Readiness {
+    /// Whether it has the turn, with its dependencies met and all its memory at hand and undamaged.
+    is_ready: bool,
+    /// Whether a command that is ready follows one that is undecided.
+    is_provisional: bool,
 }
 
 impl QueueInner {
@@ -154,22 +162,21 @@ impl QueueInner {
         list.failpoint("check");
         let mut uses = Uses::new();
         command.add_uses(&mut uses);
-        let (admitted, is_ready) = self.admit(device, order, (&uses, command.cost()), admitted)?;
+        let (admitted, found) = self.admit(device, order, (&uses, command.cost()), admitted)?;
         if self.submitter.status.trace.is_some() {
             admitted.record = Some(self.record(&admitted.admission, command));
         }
         // SAFETY: the command is checked and admitted, and `is_ready` stands for the rest.
-        let is_submitted = is_ready
+        let is_submitted = found.is_ready
             && unsafe {
-                self.submitter
-                    .attempt(device, &mut admitted.admission, command)
+                let admission = &mut admitted.admission;
+                (self.submitter).attempt(device, admission, command, found.is_provisional)
             };
         list.failpoint("attempt");
         Ok(is_submitted)
     }
 
-    /// Rule 1: gives a command its place in the queue and in the hazards, as `admitted`. Also returns
-    /// whether it has the turn, with its dependencies met and all its memory at hand and undamaged.
+    /// Rule 1: gives a command its place in the queue and in the hazards, as `admitted`.
     #[inline(always)]
     fn admit<'a>(
         &self,
@@ -177,7 +184,7 @@ impl QueueInner {
         (after, part): (&[SyncPoint], Part),
         (uses, cost): (&[Use<'_>], Cost),
         admitted: &'a mut Option<Admitted>,
-    ) -> Result<(&'a mut Admitted, bool)> {
+    ) -> Result<(&'a mut Admitted, Readiness)> {
         let (list, timeline) = (self.list(), &self.list().timeline);
         // These are declared before the lock is taken, so that they start after it is released.
         let (mut found, mut migrations) = (Inspection::default(), Migrations::default());
@@ -209,13 +216,16 @@ impl QueueInner {
         for point in after {
             found.follow(point, true, Some(timeline));
         }
+        let mut is_provisional = false;
+        let mut has_failed = |point: &SyncPoint| {
+            is_provisional |= !point.is_decided();
+            point.failure().is_some()
+        };
         is_ready &= found.dependencies.iter().all(
             |Dependency {
                  point,
                  propagates_failure,
-             }| {
-                list.has_reached(point) && !(*propagates_failure && point.failure().is_some())
-            },
+             }| list.has_reached(point) && !(*propagates_failure && has_failed(point)),
         );
 
         let state = &mut table.state;
@@ -242,10 +252,11 @@ impl QueueInner {
         let Admission {
             point, displaced, ..
         } = &mut admitted.admission;
+        let mut condition = Condition::default();
         for used in uses {
             let allocation = used.allocation;
-            // The earlier users are submitted, and so have left whatever damage they are going to.
-            is_ready &= !allocation.is_damaged();
+            // The earlier users are submitted, and so have left their damage or count as provisional.
+            condition |= allocation.condition();
             let touch = (used.access, allocation.place(used.device.unwrap_or(device)));
             let displace = |range, old| {
                 displaced.push(Displaced {
@@ -256,7 +267,11 @@ impl QueueInner {
             };
             (table.get(&allocation.hazards)).record(&used.range, touch, point, displace);
         }
-        Ok((admitted, is_ready))
+        let readiness = Readiness {
+            is_ready: is_ready && !condition.is_damaged(),
+            is_provisional: is_provisional || condition.is_provisional(),
+        };
+        Ok((admitted, readiness))
     }
 
     /// Puts the checked command that `keep` returns into the backlog, and returns its sync point.

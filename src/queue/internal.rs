@@ -1,5 +1,5 @@
-//! The queues that the runtime itself uses on a device: one for migrations, and more that are lent
-//! to the parts of a replay. None of them ever waits for user code.
+//! The queues that the runtime itself uses on a device: one for migrations, one that fills new buffers,
+//! and more that are lent to the parts of a replay. None of them ever waits for user code.
 
 use std::any::Any;
 use std::fmt;
@@ -18,6 +18,8 @@ use crate::ze;
 
 pub(crate) struct InternalQueues {
     migrations: QueueInner,
+    /// This is opened at its first use.
+    uploads: async_lock::OnceCell<QueueInner>,
     idle: Mutex<Vec<QueueInner>>,
 }
 
@@ -30,8 +32,21 @@ impl InternalQueues {
     ) -> Result<Box<dyn Mover>> {
         Ok(Box::new(Self {
             migrations: open_queue(context, device, ordinal, false)?,
+            uploads: async_lock::OnceCell::new(),
             idle: Mutex::default(),
         }))
+    }
+
+    fn of(device: &DeviceInner) -> &Self {
+        let this: &dyn Any = &*device.mover;
+        (this.downcast_ref()).expect("every device is opened with these")
+    }
+
+    /// Runs `command`, which writes a buffer that nothing else has used. Only for the pool.
+    pub async fn upload(device: &Arc<DeviceInner>, command: impl Command + 'static) -> Result<()> {
+        let open = async || open_queue(&device.context, &device.ze, device.compute, false);
+        let queue = Self::of(device).uploads.get_or_try_init(open).await?;
+        run(queue, device, command).await
     }
 
     /// Runs `command` on a queue of `device` that nothing else is using. Only for the pool.
@@ -40,10 +55,7 @@ impl InternalQueues {
         profiling: bool,
         command: impl Command + 'static,
     ) -> Result<()> {
-        let this: &dyn Any = &*device.mover;
-        let Self { idle, .. } = this
-            .downcast_ref()
-            .expect("every device is opened with these");
+        let idle = &Self::of(device).idle;
         let fits = |queue: &mut QueueInner| queue.list().config.profiling || !profiling;
         let spare = idle.lock().extract_if(.., fits).next();
         let open = || open_queue(&device.context, &device.ze, device.compute, profiling);

@@ -12,7 +12,7 @@ pub(super) struct Admission {
     pub point: SyncPoint,
     /// When the command was enqueued.
     pub epoch: Epoch,
-    /// The first append waits for these, and then empties this.
+    /// The first append waits for these, and then empties this unless the command is provisional.
     pub dependencies: Dependencies,
     pub displaced: Vec<Displaced>,
     /// Whether `finish` reports the command's failure.

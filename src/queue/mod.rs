@@ -27,6 +27,10 @@
 //!    a command's sync point stands for its dependencies too, whether or not it ran.
 //! 7. **Close.** Dropping the queue draws a last ticket. At its turn all commands have passed. The
 //!    list and the events are released when no other queue waits for one of those events.
+//! 8. **Decide** (`provisional.rs`). A command that can fail after it is submitted notes its uses
+//!    before its last position is, and is decided before that passes. So is every command that
+//!    follows one on an allocation or by an event. A command that would read or change poison at its
+//!    turn first waits until the undecided ones before it have passed.
 //!
 //! # Safety
 //!
@@ -49,14 +53,17 @@ mod internal;
 mod job;
 mod list;
 mod load;
+mod provisional;
 mod residency;
 mod submitter;
+mod summary;
 mod unseen;
 
 pub(crate) use after::AfterEvents;
-pub(crate) use command::{Barrier, Command, Cost, prepare};
+pub(crate) use command::{Barrier, Command, Cost, Named, prepare};
 pub(crate) use config::{Bounds, QueueConfig};
 pub(crate) use guard::SubmitGuard;
 pub(crate) use inner::{Enqueued, Part, QueueInner};
 #[cfg(not(loom))]
 pub(crate) use internal::InternalQueues;
+pub(crate) use summary::{LastNote, NotedUses, Summary};

@@ -10,10 +10,11 @@ use crate::memory::{Overwritten, Use, Uses, count_as_scratch, repair};
 use crate::sched::SyncPoint;
 
 /// Makes the replicas that the command lacks, brings the misplaced bytes that it reads, and removes
-/// the damage from what it writes.
+/// the damage from what it writes. It leaves the poison unless it `takes_poison`.
 pub(super) async fn ready_memory(
-    guard: &SubmitGuard<'_>,
     command: &dyn Command,
+    guard: &SubmitGuard<'_>,
+    takes_poison: bool,
     overwritten: &mut Overwritten,
 ) -> Result<()> {
     let uses = command.uses();
@@ -39,6 +40,9 @@ pub(super) async fn ready_memory(
     for used in uses.iter().filter(|used| used.access.writes()) {
         overwritten.take_corrections(used.allocation, &used.range);
     }
+    if !takes_poison {
+        return Ok(());
+    }
     for used in (command.exact_uses().iter()).filter(|used| used.access.writes()) {
         overwritten.take_poison(used.allocation, &used.range, guard.admission.epoch);
     }
@@ -46,7 +50,7 @@ pub(super) async fn ready_memory(
 }
 
 /// Notes that the command has drawn its shared memory back from the host.
-pub(super) fn note_device_use(guard: &SubmitGuard<'_>, command: &dyn Command) {
+pub(super) fn note_device_use(command: &dyn Command, guard: &SubmitGuard<'_>) {
     for used in command.uses() {
         let allocation = used.allocation;
         if allocation.place(device_of(&used, guard)) == allocation.place(&allocation.home) {

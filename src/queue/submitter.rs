@@ -6,24 +6,28 @@ use std::sync::Arc;
 use futures_util::future::select;
 
 use super::command::{Barrier, Command};
-use super::failure::{Failures, tidy};
+use super::failure::{Failures, mark, tidy};
 use super::guard::SubmitGuard;
 use super::job::{Admission, Job};
 use super::list::{ImmediateList, ListState};
 use super::load::Load;
+use super::provisional::{Candidate, Undecided};
 use super::residency::{count_temporaries, note_device_use, ready_memory};
 use crate::device::{DeviceInner, PlatformInner};
 use crate::diag::QueueStatus;
 use crate::error::{Error, Result};
 use crate::memory::{Labels, Overwritten, leak, leak_where_lost};
 use crate::panics::{contain, contain_async};
-use crate::sched::{Backlog, DeviceOwned, HostSignal, Idle, Promise, SyncPoint, Ticket, Wait};
+use crate::sched::{
+    Backlog, DeviceOwned, HostSignal, Idle, LateFailures, Promise, SyncPoint, Ticket, Wait,
+};
 
 /// The part of a queue that outlives its handle, until the last command has passed.
 pub(crate) struct Submitter {
     pub list: ImmediateList,
     pub(super) status: Arc<QueueStatus>,
-    pub(super) failures: Failures,
+    pub(super) failures: Arc<Failures>,
+    undecided: Arc<Undecided>,
     pub(super) load: Load,
     pub(super) platform: &'static PlatformInner,
     backlog: Backlog<Job<Box<dyn Command>>>,
@@ -35,8 +39,12 @@ impl Submitter {
         let label = config.label.clone();
         let status =
             QueueStatus::register(&list.timeline, &config.device, label, config.is_internal);
+        let failures = Arc::new(Failures::new(status.clone()));
+        let undecided = Undecided::new(failures.clone());
+        list.timeline.decide_with(undecided.clone());
         Arc::new(Self {
-            failures: Failures::new(status.clone()),
+            failures,
+            undecided,
             load: Load::new(config.bounds, status.clone()),
             backlog: Backlog::new(),
             list,
@@ -50,12 +58,15 @@ impl Submitter {
         &'a self,
         device: &'a Arc<DeviceInner>,
         admission: &'a mut Admission,
+        ledger: &'a Candidate<'a>,
         may_block: bool,
     ) -> SubmitGuard<'a> {
         SubmitGuard {
             list: &self.list,
             device,
             admission,
+            ledger,
+            is_provisional: false,
             may_block,
             has_started: false,
         }
@@ -72,14 +83,18 @@ impl Submitter {
         device: &Arc<DeviceInner>,
         admission: &mut Admission,
         command: &impl Command,
+        is_provisional: bool,
     ) -> bool {
-        let mut guard = self.guard(device, admission, false);
+        let undecided = &*self.undecided;
+        let ledger = Candidate { undecided, command };
+        let mut guard = self.guard(device, admission, &ledger, false);
+        guard.is_provisional = is_provisional;
         guard.is_clear()
             // SAFETY: the caller's promise.
             && unsafe { command.try_submit(&mut guard) }.unwrap_or_else(|error| {
                 // The feeder can wait for memory to be given back.
                 if !guard.may_retry(&error) {
-                    self.failures.fail(&mut guard, &error, command);
+                    self.failures.fail(command, &mut guard, &error);
                 }
                 false
             })
@@ -126,12 +141,16 @@ impl Submitter {
         while let Some(job) = self.backlog.pop(&self.list.timeline) {
             let (mut admission, command) = job.unpack();
             let host_bytes = command.cost().host_bytes;
-            let mut guard = self.guard(&device, &mut admission, true);
+            let ledger = Candidate {
+                undecided: &self.undecided,
+                command: &*command,
+            };
+            let mut guard = self.guard(&device, &mut admission, &ledger, true);
             let mut overwritten = Overwritten::default();
-            let taken = contain_async(self.take_turn(&mut guard, &*command, &mut overwritten));
+            let taken = contain_async(self.take_turn(&*command, &mut guard, &mut overwritten));
             if let Err(panic) = taken.await {
                 let loss = self.list.lose(&panic);
-                (self.give_up_turn(&mut guard, &*command, overwritten, &loss)).await;
+                (self.give_up_turn(&*command, &mut guard, overwritten, &loss)).await;
             }
             self.load.remove(host_bytes);
             // The drop hands the memory of dropped buffers back to their allocators.
@@ -144,38 +163,48 @@ impl Submitter {
     /// Submits or fails the command, and passes the turn on.
     async fn take_turn(
         &self,
-        guard: &mut SubmitGuard<'_>,
         command: &dyn Command,
+        guard: &mut SubmitGuard<'_>,
         overwritten: &mut Overwritten,
     ) {
         self.list.failpoint("feed");
         let name = || format!("{command}{}", Labels(&command.uses()));
         let _held = self.status.hold(&guard.admission.dependencies, name);
         if guard.point().failure().is_none()
-            && let Err(error) = self.submit(guard, command, overwritten).await
+            && let Err(error) = self.submit(command, guard, overwritten).await
         {
             std::mem::take(overwritten).restore();
-            self.failures.fail(guard, &error, command);
+            self.failures.fail(command, guard, &error);
         }
+        mark(command, guard).await;
         self.list.failpoint("conclude");
-        conclude(guard, command).await;
+        self.conclude(command, guard).await;
         tidy(command.uses().iter());
     }
 
     /// Submits the command, unless it inherits a failure. A failure of its own is returned.
     async fn submit(
         &self,
-        guard: &mut SubmitGuard<'_>,
         command: &dyn Command,
+        guard: &mut SubmitGuard<'_>,
         overwritten: &mut Overwritten,
     ) -> Result<()> {
         guard.meet_dependencies().await;
+        let is_damaged = await_undecided(command, guard).await;
         self.list.timeline.health().check()?;
-        if self.failures.inherit(guard, command) {
+        if self.failures.inherit(command, guard, is_damaged) {
             return Ok(());
         }
-        leak_after_loss(guard, command);
-        ready_memory(guard, command, overwritten).await?;
+        leak_after_loss(command, guard);
+        // A command that faults has not overwritten its bytes, so their poison stays until then.
+        guard.is_provisional |= is_damaged && command.is_checked();
+        ready_memory(
+            command,
+            guard,
+            is_damaged && !guard.is_provisional,
+            overwritten,
+        )
+        .await?;
         self.list.failpoint("perform");
         let mut reclaim = guard.device.allocator.reclaim();
         loop {
@@ -183,7 +212,7 @@ impl Submitter {
             let mut result = unsafe { command.submit(guard) }.await;
             let may_retry = result.as_ref().is_err_and(|error| guard.may_retry(error));
             if !(may_retry && reclaim.retries(&mut result).await) {
-                return result.map(|()| note_device_use(guard, command));
+                return result.map(|()| note_device_use(command, guard));
             }
         }
     }
@@ -193,8 +222,8 @@ impl Submitter {
     #[cold]
     async fn give_up_turn(
         &self,
-        guard: &mut SubmitGuard<'_>,
         command: &dyn Command,
+        guard: &mut SubmitGuard<'_>,
         overwritten: Overwritten,
         loss: &Error,
     ) {
@@ -206,10 +235,24 @@ impl Submitter {
         if guard.point().failure().is_none() {
             _ = contain(|| {
                 overwritten.restore();
-                self.failures.fail(guard, loss, command);
+                self.failures.fail(command, guard, loss);
             });
         }
-        conclude(guard, &Barrier).await;
+        _ = contain_async(mark(command, guard)).await;
+        self.conclude(&Barrier, guard).await;
+    }
+
+    /// Rule 6: uses up the command's ticket, once it has done or failed to do its part.
+    async fn conclude(&self, command: &dyn Command, guard: &mut SubmitGuard<'_>) {
+        guard.seal_unfinished();
+        if !guard.admission.ticket.is_used_up() {
+            guard.drain().await;
+            leak_after_loss(command, guard);
+            if guard.note_skipped() {
+                self.undecided.decide(guard.point().position());
+            }
+            guard.list.timeline.skip(&mut guard.admission.ticket);
+        }
     }
 
     /// Waits until the backlog is at most half full and there is little scratch memory, or until
@@ -262,19 +305,26 @@ impl Submitter {
     }
 }
 
-/// Rule 6: uses up the command's ticket, once it has done or failed to do its part.
-async fn conclude(guard: &mut SubmitGuard<'_>, command: &dyn Command) {
-    guard.seal_unfinished();
-    if !guard.admission.ticket.is_used_up() {
-        guard.drain().await;
-        leak_after_loss(guard, command);
-        guard.list.timeline.skip(&mut guard.admission.ticket);
+/// Rule 8: notes whether the command follows any that is undecided, and waits for those if it is to
+/// read or change poison at its turn. Returns whether it has to look for poison.
+async fn await_undecided(command: &dyn Command, guard: &mut SubmitGuard<'_>) -> bool {
+    let (condition, mut has_failed_event) = (command.condition(), false);
+    guard.is_provisional = condition.is_provisional();
+    for event in (guard.admission.dependencies.iter()).filter(|each| each.propagates_failure) {
+        guard.is_provisional |= !event.point.is_decided();
+        has_failed_event |= event.point.failure().is_some();
     }
+    let must_wait = guard.is_provisional && (condition.is_damaged() || has_failed_event);
+    if must_wait {
+        guard.drain().await;
+        guard.is_provisional = false;
+    }
+    must_wait || condition.is_damaged()
 }
 
 /// Leaks the command's memory in lost contexts, if the command stands for a dependency that a lost
 /// device may never end.
-fn leak_after_loss(guard: &SubmitGuard<'_>, command: &dyn Command) {
+fn leak_after_loss(command: &dyn Command, guard: &SubmitGuard<'_>) {
     if (guard.admission.dependencies.iter()).any(|dependency| dependency.point.is_lost()) {
         leak_where_lost(&command.uses());
     }

@@ -15,11 +15,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use level_zero_sys::*;
 use smallvec::SmallVec;
 
-use super::script::{HeldVersion, Script};
+use super::script::{HeldVersion, Script, fixed_buffers};
 use super::step::in_step;
 use crate::command::{KeptLaunch, LaunchSettings};
 use crate::device::{DeviceInner, PooledBlock};
-use crate::encode::{Encoder, ListWriter};
+use crate::encode::{Encoder, Faults, GroupCounts, ListWriter};
 use crate::error::{Error, Result};
 use crate::info::Feature;
 use crate::log::log;
@@ -57,6 +57,14 @@ impl ListLayout {
     }
 }
 
+enum HeldStep {
+    /// A launch that can change, with its name in the list and what is set in it.
+    Changeable(u64, LaunchSettings),
+    Launch,
+    /// Any other command, with its [`fixed_buffers`].
+    Other(Vec<(u64, usize)>),
+}
+
 /// A closed list. It is dropped only on the pool, and only while it is idle.
 pub(crate) struct ClosedList {
     device: Arc<DeviceInner>,
@@ -65,10 +73,13 @@ pub(crate) struct ClosedList {
     /// For each entry, its event if it has one. A timed list has them all, with timestamps.
     pub events: Arc<[Option<ze::Event>]>,
     pub timed: bool,
-    /// For each step, its name in the list and what is set in it, if it is a launch that can change.
-    launches: Vec<Option<(u64, LaunchSettings)>>,
+    /// What the list holds for each step.
+    steps: Vec<HeldStep>,
+    /// The [`Script::scratch_id`] and the [`Script::fixed`] of every version that the list can hold.
+    scratch_id: u64,
+    pub(super) fixed: u64,
     pub(super) held: HeldVersion,
-    /// The commands that no update can replace, which the list keeps alive.
+    /// The commands that are not launches, which the list keeps alive but for their parameters.
     pub(super) commands: Vec<Arc<dyn Command>>,
     /// The memory that the joins fill, if there are any.
     scratch: Option<PooledBlock>,
@@ -142,6 +153,15 @@ impl ClosedList {
                     .await?,
             ),
         };
+        let faults = match (layout.steps.iter()).any(|step| script.get(*step).is_checked()) {
+            true => Faults::for_closed_list(device).await?,
+            false => Faults::default(),
+        };
+        let is_indirect = |step: &&usize| script.get(**step).counter().is_some();
+        let group_counts = match layout.steps.iter().filter(is_indirect).count() {
+            0 => None,
+            launches => Some(GroupCounts::new(device, launches).await?),
+        };
         let steps = (layout.steps.first().zip(layout.steps.last()))
             .map_or(0..0, |(first, last)| *first..last + 1);
         let mut events = match signals.iter().filter(|signals| **signals).count() as u32 {
@@ -165,12 +185,16 @@ impl ClosedList {
                 .collect(),
             writer: ManuallyDrop::new(ListWriter::recorded(device.take_list(kind)?, kind.in_order)),
             timed,
-            launches: Vec::with_capacity(layout.steps.len()),
+            steps: Vec::with_capacity(layout.steps.len()),
+            scratch_id: script.scratch_id(),
+            fixed: script.fixed,
             held: HeldVersion::new(steps, script),
             commands: Vec::new(),
             scratch,
             is_spoilt: false,
         };
+        closed.writer.faults = faults;
+        closed.writer.group_counts = group_counts;
         if timed {
             closed.reset_events()?;
             closed.barrier()?;
@@ -179,7 +203,7 @@ impl ClosedList {
             let waits = if kind.in_order { &[][..] } else { waits };
             match *step {
                 Some(step) => closed
-                    .append_step(index, waits, script.get(step))
+                    .append_step(index, waits, (script, step))
                     .map_err(in_step(step, &**script.get(step)))?,
                 None => closed.append_join(index, waits)?,
             }
@@ -190,6 +214,12 @@ impl ClosedList {
         }
         closed.writer.list.close()?;
         Ok(closed)
+    }
+
+    /// Whether the list is timed as asked for, and has the scratch memory of `script`.
+    #[inline]
+    pub(super) fn is_for(&self, script: &Script, timed: bool) -> bool {
+        self.timed == timed && self.scratch_id == script.scratch_id()
     }
 
     fn reset_events(&mut self) -> Result<()> {
@@ -209,22 +239,31 @@ impl ClosedList {
         &mut self,
         index: usize,
         waits: &[usize],
-        command: &Arc<dyn Command>,
+        (script, step): (&Script, usize),
     ) -> Result<()> {
-        let changeable = match KeptLaunch::of(&**command) {
-            Some(launch) if self.kind.mutable && !launch.is_empty() => {
-                let id = self.writer.list.next_command_id(changeable(&self.device))?;
-                Some((id, LaunchSettings::of(launch)))
-            }
-            Some(_) => None,
-            None => {
-                self.commands.push(command.clone());
-                None
-            }
-        };
-        self.launches.push(changeable);
+        let (entry, command) = (script.entry(step), script.lowered(step));
+        let launch = KeptLaunch::of(&**command);
+        let id = (launch.is_some_and(|launch| self.kind.mutable && launch.is_changeable()))
+            .then(|| self.writer.list.next_command_id(changeable(&self.device)))
+            .transpose()?;
+        if launch.is_none() {
+            self.commands.push(match &entry.template {
+                Some(template) => template.command.clone(),
+                None => entry.command.clone(),
+            });
+        }
+        self.writer.faults.tag = step as u32;
         // SAFETY: the step is prepared, and each replay of the list orders and keeps what it uses.
-        self.append(index, waits, |encoder| unsafe { command.encode(encoder) })
+        self.append(index, waits, |encoder| unsafe { command.encode(encoder) })?;
+        self.steps.push(match (launch, id) {
+            (Some(launch), Some(id)) => {
+                let settings = LaunchSettings::of(launch, (&self.device, &mut self.writer.kernels));
+                HeldStep::Changeable(id, settings?)
+            }
+            (Some(_), None) => HeldStep::Launch,
+            (None, _) => HeldStep::Other(fixed_buffers(entry)),
+        });
+        Ok(())
     }
 
     fn append_join(&mut self, index: usize, waits: &[usize]) -> Result<()> {
@@ -234,7 +273,7 @@ impl ClosedList {
             .expect("a list with joins has memory for them");
         let to = scratch
             .address()
-            .plus((index - self.launches.len()) * JOIN_BYTES);
+            .plus((index - self.steps.len()) * JOIN_BYTES);
         self.append(index, waits, |encoder| {
             // SAFETY: the bytes are this join's own, and live as long as the list.
             encoder.transfer(|list, order| unsafe { list.fill(to, &[0], JOIN_BYTES, order) })
@@ -274,25 +313,25 @@ impl ClosedList {
         if self.is_spoilt {
             return Ok(false);
         }
+        let lowered: SmallVec<[_; 4]> = changed.iter().map(|step| script.lowered(*step)).collect();
         let (mut changes, mut launches) = (Vec::new(), SmallVec::<[_; 4]>::new());
-        for step in changed {
+        let ListWriter {
+            kernels, faults, ..
+        } = &mut *self.writer;
+        for (step, command) in changed.iter().zip(&lowered) {
             let index = layout.steps.partition_point(|other| other < step);
-            let (Some((id, old)), Some(new)) =
-                (&self.launches[index], KeptLaunch::of(&**script.get(*step)))
-            else {
+            let (id, old, new) = match (&self.steps[index], KeptLaunch::of(&***command)) {
+                (HeldStep::Changeable(id, old), Some(new)) => (id, old, new),
+                (HeldStep::Other(old), _) if *old == fixed_buffers(script.entry(*step)) => continue,
+                _ => return Ok(false),
+            };
+            faults.tag = *step as u32;
+            let allowed = changeable(&self.device);
+            let Some(mut own) = old.changes(new, (&self.device, kernels, faults), allowed)? else {
                 return Ok(false);
             };
-            match old.mutations(
-                new,
-                (&self.device, &mut self.writer.kernels),
-                changeable(&self.device),
-            )? {
-                Some(mutations) => {
-                    changes.extend(mutations.into_iter().map(|mutation| (*id, mutation)))
-                }
-                None => return Ok(false),
-            }
-            launches.push((index, new));
+            changes.extend(own.mutations.drain(..).map(|mutation| (*id, mutation)));
+            launches.push((index, new, own));
         }
         if !changes.is_empty() {
             // SAFETY: the list is idle, the ids are its own, and the changes were allowed for them.
@@ -305,9 +344,9 @@ impl ClosedList {
                 return Ok(false);
             }
         }
-        for (index, new) in launches {
-            if let Some((_, settings)) = &mut self.launches[index] {
-                settings.set(new);
+        for (index, new, changes) in launches {
+            if let HeldStep::Changeable(_, settings) = &mut self.steps[index] {
+                settings.set(new, changes);
             }
         }
         self.held.set(script);

@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::inference::Inference;
+use super::labels::{self, Groups};
 use super::script::Script;
 use super::step::Placed;
 use crate::device::DeviceInner;
-use crate::memory::Labels;
 
 /// Text as a quoted string that Graphviz shows as it is.
 fn quoted(text: &str) -> String {
@@ -20,7 +20,7 @@ fn quoted(text: &str) -> String {
 }
 
 pub(super) fn to_dot(
-    label: Option<&str>,
+    (label, groups): (Option<&str>, &Groups),
     devices: &[Arc<DeviceInner>],
     steps: &[Placed],
     script: &Script,
@@ -36,17 +36,27 @@ pub(super) fn to_dot(
             "  subgraph cluster_{device_index} {{\n    label={};",
             quoted(device.info().name())
         );
-        for (step, command) in script
-            .iter()
-            .enumerate()
-            .filter(|(step, _)| steps[*step].device_index == device_index)
-        {
-            _ = writeln!(
-                dot,
-                "    {step} [label={}];",
-                quoted(&format!("{step}: {command}{}", Labels(&command.uses())))
-            );
+        // Each group is a cluster, which is opened at its first step on this device.
+        let (mut pending, mut open) = (groups.0.iter().enumerate().peekable(), Vec::new());
+        let is_here = |(step, _): &(usize, _)| steps[*step].device_index == device_index;
+        for (step, command) in script.iter().enumerate().filter(is_here) {
+            while open.pop_if(|end| *end <= step).is_some() {
+                dot += "    }\n";
+            }
+            while let Some((index, group)) = pending.next_if(|(_, each)| each.steps.start <= step) {
+                if group.steps.contains(&step) {
+                    let label = quoted(&group.label.escape_debug().to_string());
+                    _ = writeln!(
+                        dot,
+                        "    subgraph cluster_{device_index}_{index} {{ label={label};"
+                    );
+                    open.push(group.steps.end);
+                }
+            }
+            let name = quoted(&format!("{step}: {}", labels::name(&**command)));
+            _ = writeln!(dot, "    {step} [label={name}];");
         }
+        dot += &"    }\n".repeat(open.len());
         dot += "  }\n";
     }
     let vertices = Inference::of_steps(steps, script);

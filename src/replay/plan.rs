@@ -6,19 +6,20 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::closed::ListEntry;
 use super::footprint::{Footprint, Span};
 use super::inference::{Inference, Touched, Vertex};
+use super::parameters::OpenBuffers;
 use super::script::Script;
 use super::segment::Segment;
 use super::step::Placed;
+use super::touches::{Touches, move_into};
 use crate::device::DeviceInner;
-use crate::memory::{Allocation, Use, Uses};
+use crate::memory::{Allocation, Use};
 use crate::queue::{Command, Cost};
 use crate::sched::Access;
-use crate::sync::Mutex;
 
 pub(super) enum Action {
     Segment(Arc<Segment>),
@@ -33,58 +34,28 @@ pub(super) struct Node {
 }
 
 pub(super) struct Plan {
-    /// The bytes that a replay reads and writes, each on the device that does so.
-    footprint: Vec<(Span, Access)>,
+    pub touches: Touches,
     pub nodes: Vec<Node>,
     pub duration_key: u32,
-    segments: Segments,
+    pub segments: Segments,
 }
 
 /// For each node of a plan, its segment if it is one. Unlike the plan, they hold no launch's buffers.
-type Segments = Arc<[Option<Arc<Segment>>]>;
+pub(super) type Segments = Arc<[Option<Arc<Segment>>]>;
 
-/// A plan that is made when it is first needed, so that many updates in a row share the cost.
-#[derive(Default)]
-pub(super) struct LazyPlan {
-    plan: OnceLock<Plan>,
-    /// Until the plan is made, the segments of the last version that was planned.
-    inherited: Mutex<Segments>,
-}
-
-impl LazyPlan {
-    /// A lazy plan for a version whose steps touch other bytes.
-    pub fn successor(&self) -> Self {
-        let inherited = self.inherited.lock().clone();
-        Self {
-            plan: OnceLock::new(),
-            inherited: Mutex::new(
-                (self.plan.get()).map_or(inherited, |plan| plan.segments.clone()),
-            ),
-        }
-    }
-
-    pub fn get(&self) -> Option<&Plan> {
-        self.plan.get()
-    }
-
-    #[cold]
-    pub fn make(&self, devices: &[Arc<DeviceInner>], steps: &[Placed], script: &Script) -> &Plan {
-        let inherited = self.inherited.lock().clone();
-        let plan = (self.plan).get_or_init(|| Plan::new(devices, steps, script, &inherited));
-        *self.inherited.lock() = Segments::default();
-        plan
-    }
-}
+/// A version's steps, with the buffer parameters that its plan is to leave open.
+type Version<'a> = (&'a Script, Option<&'a OpenBuffers>);
 
 impl Plan {
     /// Segments that are like those of `previous` are shared with it, and so are their closed lists.
-    fn new(
+    #[cold]
+    pub fn new(
         devices: &[Arc<DeviceInner>],
         steps: &[Placed],
-        script: &Script,
+        (script, open): Version<'_>,
         previous: &Segments,
     ) -> Self {
-        let (footprint, items, vertices) = analyse(devices, steps, script);
+        let (footprint, items, vertices) = analyse(devices, steps, (script, open));
         let node = |(index, Draft { kind, after }): (usize, Draft)| {
             let action = match kind {
                 Kind::Move(span, from) => Action::Move(span, from),
@@ -110,7 +81,7 @@ impl Plan {
             Action::Move(..) => None,
         };
         Self {
-            footprint,
+            touches: Touches::new(footprint),
             segments: nodes.iter().map(segment).collect(),
             nodes,
             duration_key: script.iter().fold(0, |sum, command| {
@@ -141,17 +112,6 @@ impl Plan {
             _ => None,
         }
     }
-
-    pub fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
-        for (span, access) in &self.footprint {
-            uses.push(Use {
-                allocation: &span.allocation,
-                range: span.range.clone(),
-                access: *access,
-                device: Some(&span.device),
-            });
-        }
-    }
 }
 
 fn prints(command: &dyn Command) -> bool {
@@ -167,7 +127,7 @@ enum Item {
 fn analyse(
     devices: &[Arc<DeviceInner>],
     steps: &[Placed],
-    script: &Script,
+    (script, open): Version<'_>,
 ) -> (Vec<(Span, Access)>, Vec<Item>, Vec<Vertex>) {
     let touched = |allocation: &Allocation,
                    device: &Arc<DeviceInner>,
@@ -179,12 +139,21 @@ fn analyse(
     };
     let (mut footprints, mut inference) = (BTreeMap::new(), Inference::default());
     let mut items = Vec::with_capacity(steps.len());
-    for (step, (placed, command)) in steps.iter().zip(script.iter()).enumerate() {
-        let (device_index, device, uses) = (
-            placed.device_index,
-            &devices[placed.device_index],
-            command.uses(),
-        );
+    let layout = script.scratch.as_ref().map(|memory| &*memory.layout);
+    let slots = layout.map_or(Vec::new(), |layout| layout.placeholders(&devices[0]));
+    for (step, (placed, entry)) in steps.iter().zip(script.entries()).enumerate() {
+        let (device_index, mut uses) = (placed.device_index, entry.given().uses());
+        let device = &devices[device_index];
+        for used in &mut uses {
+            let id = used.allocation.id;
+            if let Some(slot) = layout.and_then(|layout| layout.slot_of(used.allocation)) {
+                used.allocation = &slots[slot];
+            } else if let Some(value) = entry.template.as_ref().and_then(|each| each.buffer(id))
+                && !open.is_some_and(|open| open.contains_key(&id))
+            {
+                move_into(used, value);
+            }
+        }
         let reads = uses.iter().filter(|used| used.access.reads());
         let writes = uses.iter().filter(|used| used.access.writes());
         for (used, is_write) in

@@ -1,15 +1,19 @@
-//! One immutable version of a recording: finalising it, updating it and remapping it.
+//! One immutable version of a recording: finalising it, and remapping it.
 
 use std::sync::Arc;
 
 use super::closed::ClosedList;
-use super::plan::{LazyPlan, Plan};
+use super::labels::Groups;
+use super::parameters::{OpenBuffers, Parameters};
+use super::plan::Plan;
+use super::plans::Plans;
+use super::scratch::{Layout, ScratchMemory, ScratchPool};
 use super::script::Script;
 use super::step::{Placed, enlist, in_step};
+use super::template::Entry;
 use super::{graphviz, placement};
 use crate::device::DeviceInner;
 use crate::error::{Error, Result};
-use crate::queue::Command;
 
 /// The most devices of one recording.
 const MOST_DEVICES: usize = 32;
@@ -20,19 +24,25 @@ pub(crate) struct Recording {
     pub(super) label: Option<Arc<str>>,
     pub devices: Arc<[Arc<DeviceInner>]>,
     pub steps: Arc<[Placed]>,
+    pub(super) groups: Arc<Groups>,
     pub(super) script: Script,
-    plan: Arc<LazyPlan>,
-    /// The error of an update that named no launch of this recording.
+    pub(super) parameters: Option<Parameters>,
+    pub(super) scratch: Option<Arc<ScratchPool>>,
+    pub(super) plans: Plans,
+    /// The error of an update that named no launch or parameter of this recording.
     stray_update: Option<Error>,
 }
 
+/// What a recording keeps when it is remapped: its id, its label and the labels of its steps.
+type Identity = (u64, Option<Arc<str>>, Arc<Groups>);
+
 impl Recording {
-    /// Checks and plans the commands, and builds a closed list for each segment. Only for the pool.
-    pub async fn finalise(
-        (id, label): (u64, Option<Arc<str>>),
+    /// Checks and plans the steps, and builds a closed list for each segment. Only for the pool.
+    pub(super) async fn finalise(
+        (id, label, groups): Identity,
         devices: Vec<Arc<DeviceInner>>,
         steps: Vec<Placed>,
-        commands: Vec<Arc<dyn Command>>,
+        entries: Vec<Entry>,
     ) -> Result<Self> {
         if devices.len() > MOST_DEVICES {
             return Err(Error::invalid(format_args!(
@@ -40,19 +50,25 @@ impl Recording {
             )));
         }
         devices.iter().try_for_each(|device| device.check())?;
-        for (index, (command, placed)) in commands.iter().zip(&steps).enumerate() {
+        for (index, (Entry { command, .. }, placed)) in entries.iter().zip(&steps).enumerate() {
             let device = &devices[placed.device_index];
             command
                 .check_on(device, device.compute_engines())
                 .map_err(in_step(index, &**command))?;
         }
+        let layout = Some(Layout::new(&entries)).filter(|layout| !layout.is_empty());
+        let memory = layout.map(|layout| ScratchMemory::new(&Arc::new(layout), &devices[0]));
+        let parameters = Parameters::of(&entries, devices.len());
         let recording = Self {
             id,
             label,
             devices: devices.into(),
             steps: steps.into(),
-            script: Script::new(commands),
-            plan: Arc::default(),
+            groups,
+            scratch: (memory.clone()).map(|memory| Arc::new(ScratchPool::new(memory))),
+            script: Script::new(entries, memory),
+            plans: Plans::new(open_buffers(&parameters)),
+            parameters,
             stray_update: None,
         };
         for segment in recording.plan().segments() {
@@ -62,71 +78,50 @@ impl Recording {
     }
 
     /// The recording's plan. After an update of buffers, the first call takes time linear in the steps.
+    #[inline]
     pub(super) fn plan(&self) -> &Plan {
-        match self.plan.get() {
-            Some(plan) => plan,
-            None => self.plan.make(&self.devices, &self.steps, &self.script),
-        }
+        self.plans.get(self.open_buffers(), |open, previous| {
+            Plan::new(&self.devices, &self.steps, (&self.script, open), previous)
+        })
     }
 
-    /// Checks the arguments of a command that is being recorded as step `index`.
-    pub fn check_step(index: usize, command: &dyn Command) -> Result<()> {
-        command.check().map_err(in_step(index, command))
-    }
-
-    pub fn command(&self, index: usize) -> &Arc<dyn Command> {
-        self.script.get(index)
+    /// The values of the open buffer parameters, if there are any.
+    #[inline]
+    pub(super) fn open_buffers(&self) -> Option<&OpenBuffers> {
+        open_buffers(&self.parameters)
     }
 
     /// Fails if an update of this version was refused.
     pub fn check(&self) -> Result<()> {
         (self.stray_update.as_ref())
             .or(self.script.refusal())
-            .map_or(Ok(()), |error| Err(error.clone()))
+            .map_or(Ok(()), |error| Err(self.groups.locate(error.clone())))
     }
 
-    /// The version in which step `index` is `command`.
-    pub fn with(&self, index: usize, command: Arc<dyn Command>) -> Self {
-        let device = &self.devices[self.steps[index].device_index];
-        let verdict = command
-            .check()
-            .and_then(|()| command.check_on(device, device.compute_engines()));
-        let refusal = verdict.map_err(in_step(index, &*command)).err();
-        let plan = if Plan::is_indifferent(&**self.command(index), &*command) {
-            self.plan.clone()
-        } else {
-            Arc::new(self.plan.successor())
-        };
-        self.version(self.script.with(index, command, refusal), plan)
-    }
-
-    /// The version whose replay fails with `error`.
-    pub fn refusing(&self, error: Error) -> Self {
-        Self {
-            stray_update: Some(error),
-            ..self.version(self.script.clone(), self.plan.clone())
-        }
-    }
-
-    fn version(&self, script: Script, plan: Arc<LazyPlan>) -> Self {
+    /// Another version with the same plans. If there is a `stray` error, its replays fail with that.
+    pub(super) fn version(
+        &self,
+        script: Script,
+        parameters: Option<Parameters>,
+        stray: Option<Error>,
+    ) -> Self {
         Self {
             id: self.id,
             label: self.label.clone(),
             devices: self.devices.clone(),
             steps: self.steps.clone(),
+            groups: self.groups.clone(),
             script,
-            plan,
-            stray_update: self.stray_update.clone(),
+            parameters,
+            scratch: self.scratch.clone(),
+            plans: self.plans.clone(),
+            stray_update: stray.or_else(|| self.stray_update.clone()),
         }
     }
 
     pub fn to_dot(&self) -> String {
-        graphviz::to_dot(
-            self.label.as_deref(),
-            &self.devices,
-            &self.steps,
-            &self.script,
-        )
+        let labels = (self.label.as_deref(), &*self.groups);
+        graphviz::to_dot(labels, &self.devices, &self.steps, &self.script)
     }
 
     /// A closed list of all the steps that is the caller's alone. Only for the pool.
@@ -135,9 +130,13 @@ impl Recording {
         let segment = self.plan().only_segment().ok_or_else(|| {
             Error::unsupported("only a recording with steps on exactly one device is one list")
         })?;
-        let mut closed = segment.record(&self.script, false).await?;
-        // No hazards name the caller's runs, so the list itself keeps what they use.
-        closed.commands = self.script.iter().cloned().collect();
+        // No hazards name the caller's runs, so the list has its own scratch, and keeps what they use.
+        let mut script = self.script.clone();
+        script.scratch =
+            (script.scratch).map(|old| ScratchMemory::new(&old.layout, &segment.device));
+        let mut closed = segment.record(&script, false).await?;
+        let lowered = |step| script.lowered(step).into_owned();
+        closed.commands = (0..self.steps.len()).map(lowered).collect();
         Ok(closed)
     }
 
@@ -164,12 +163,14 @@ impl Recording {
             after: placed.after.clone(),
         };
         let steps = self.steps.iter().zip(device_indices).map(place).collect();
-        Self::finalise(
-            (self.id, self.label.clone()),
-            devices,
-            steps,
-            self.script.iter().cloned().collect(),
-        )
-        .await
+        let identity = (self.id, self.label.clone(), self.groups.clone());
+        let entries = self.script.entries().cloned().collect();
+        let remapped = Self::finalise(identity, devices, steps, entries).await;
+        remapped.map_err(|error| self.groups.locate(error))
     }
+}
+
+#[inline]
+fn open_buffers(parameters: &Option<Parameters>) -> Option<&OpenBuffers> {
+    Some(&*parameters.as_ref()?.open).filter(|open| !open.is_empty())
 }

@@ -8,29 +8,74 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::exact::exact_uses;
-use super::footprint::Span;
+use super::exact::{net_uses, role_among, step_among};
 use super::plan::Action;
 use super::recording::Recording;
 use super::script::Script;
 use super::segment::Segment;
+use super::summary::explain;
+use super::timing::timed;
+use super::touches::allocation_of;
 use crate::device::DeviceInner;
+use crate::encode::FaultRecord;
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::QueueGroup;
 use crate::memory::{Use, Uses, leak_where_lost, relocate};
-use crate::queue::{Command, Cost, InternalQueues, SubmitGuard};
+use crate::queue::{Command, Cost, Enqueued, InternalQueues, NotedUses, SubmitGuard, Summary};
 use crate::rt::BoxFuture;
-use crate::sched::{HostSignal, Place, Promise, SyncPoint};
+use crate::sched::{HostSignal, Place, Promise, SyncPoint, Timeline};
 
 pub(crate) struct Replay<'a> {
-    pub recording: Cow<'a, Arc<Recording>>,
+    recording: Cow<'a, Arc<Recording>>,
+    /// The recording's script with other scratch memory, if the replay does not use that script's own.
+    script: Option<Box<Script>>,
     /// The id of the queue's device.
-    pub device: u32,
+    device: u32,
     /// Whether the queue is on the engines that recordings are made for.
-    pub has_engines: bool,
+    has_engines: bool,
 }
 
-impl Replay<'_> {
+impl<'a> Replay<'a> {
+    #[inline]
+    pub fn new(recording: &'a Arc<Recording>, device: &DeviceInner, has_engines: bool) -> Self {
+        Self {
+            recording: Cow::Borrowed(recording),
+            script: None,
+            device: device.id,
+            has_engines,
+        }
+    }
+
+    /// Has `enqueue` put the replay on `queue`, with scratch memory if it needs any.
+    #[inline]
+    pub fn enqueue(self, queue: &Arc<Timeline>, enqueue: impl Fn(Self) -> Enqueued) -> Enqueued {
+        match (&self.recording, self.recording.scratch.is_some()) {
+            (&Cow::Borrowed(recording), true) => self.with_scratch(recording, queue, &enqueue),
+            _ => enqueue(self),
+        }
+    }
+
+    #[inline(never)]
+    fn with_scratch(
+        mut self,
+        recording: &Recording,
+        queue: &Arc<Timeline>,
+        enqueue: &dyn Fn(Self) -> Enqueued,
+    ) -> Enqueued {
+        let pool = recording.scratch.as_ref().expect("the caller has looked");
+        let mut uses = Uses::new();
+        (recording.plan().touches).add_uses((recording.open_buffers(), None), &mut uses);
+        pool.lend((queue, &recording.devices[0]), &uses, |memory| {
+            if memory.id != recording.script.scratch_id() {
+                let script = self.script.insert(Box::new(recording.script.clone()));
+                script.scratch = Some(memory);
+            }
+            let enqueued = enqueue(self);
+            let point = enqueued.point.clone();
+            (enqueued, point)
+        })
+    }
+
     pub fn into_owned(self) -> Replay<'static> {
         Replay {
             recording: Cow::Owned(self.recording.into_owned()),
@@ -38,50 +83,65 @@ impl Replay<'_> {
         }
     }
 
+    #[inline]
+    fn script(&self) -> &Script {
+        self.script.as_deref().unwrap_or(&self.recording.script)
+    }
+
+    /// The sync point in whose profile the steps are to be noted, if there is one.
+    #[inline(always)]
+    fn timed(&self, guard: &SubmitGuard<'_>) -> Option<SyncPoint> {
+        guard.point().profile()?;
+        let Recording {
+            id, groups, script, ..
+        } = &**self.recording;
+        timed(guard, *id, || groups.names(script.iter()))
+    }
+
     /// The segment that is all of the recording, if it is for the queue's own device.
+    #[inline(always)]
     fn local_segment(&self) -> Option<&Arc<Segment>> {
         (self.recording.plan().only_segment()).filter(|segment| segment.device.id == self.device)
     }
 }
 
-/// The sync point in whose profile the steps are to be noted, if there is one.
-fn timed(guard: &SubmitGuard<'_>, recording: &Recording) -> Option<SyncPoint> {
-    guard.point().profile()?.lock().recording = Some(recording.id);
-    Some(guard.point().clone())
-}
-
 impl fmt::Display for Replay<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.recording.label {
-            Some(label) => write!(f, "replay of {label:?}"),
-            None => write!(f, "replay of {} steps", self.recording.steps.len()),
-        }
+        f.write_str(&self.recording.name())
     }
 }
 
 impl Command for Replay<'_> {
     #[inline(always)]
     fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
-        self.recording.plan().add_uses(uses);
+        let values = (
+            self.recording.open_buffers(),
+            self.script().scratch.as_deref(),
+        );
+        self.recording.plan().touches.add_uses(values, uses);
     }
 
     fn exact_uses(&self) -> Uses<'_> {
-        exact_uses(&self.recording.script)
+        net_uses(self.script().iter().map(|command| command.exact_uses()))
     }
 
     fn role_of(&self, used: &Use<'_>) -> Option<String> {
-        let mut steps = self.recording.script.iter().enumerate();
-        steps.find_map(|(index, command)| {
-            let uses = command.exact_uses();
-            let own = (uses.iter()).find(|own| own.access.reads() && own.overlaps(used))?;
-            let role = command.role_of(own).unwrap_or_else(|| "it".into());
-            Some(format!("step {index}, {command}: {role}"))
-        })
+        role_among(self.script().iter(), &self.recording.groups, used)
     }
 
     fn step_of(&self, used: &Use<'_>) -> Option<usize> {
-        let reads = |own: &Use<'_>| own.access.reads() && own.overlaps(used);
-        (self.recording.script.iter()).position(|command| command.exact_uses().iter().any(reads))
+        step_among(self.script().iter(), used)
+    }
+
+    fn summarize(&self, mut noted: NotedUses<'_>) -> Arc<dyn Summary> {
+        for used in &self.uses() {
+            noted.add(used.allocation, &used.range, used.access, 0);
+        }
+        Arc::<Recording>::clone(&self.recording)
+    }
+
+    fn is_checked(&self) -> bool {
+        self.recording.script.iter().any(|step| step.is_checked())
     }
 
     #[inline]
@@ -111,22 +171,23 @@ impl Command for Replay<'_> {
         self.recording.check()
     }
 
+    #[inline(always)]
     unsafe fn try_submit(&self, guard: &mut SubmitGuard<'_>) -> Result<bool> {
         let Some(segment) = self.local_segment() else {
             return Ok(false);
         };
-        let timed = timed(guard, &self.recording);
+        let timed = self.timed(guard);
         // SAFETY: the caller's promise. The replay's uses cover those of its steps.
-        unsafe { segment.try_replay(&self.recording.script, guard, timed.as_ref()) }
+        unsafe { segment.try_replay(self.script(), guard, timed.as_ref()) }
     }
 
     unsafe fn submit<'a>(&'a self, guard: &'a mut SubmitGuard<'_>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let timed = timed(guard, &self.recording);
+            let timed = self.timed(guard);
             if let Some(segment) = self.local_segment() {
                 // SAFETY: as in `try_submit`.
-                return unsafe { segment.replay(&self.recording.script, guard, timed.as_ref()) }
-                    .await;
+                let replayed = unsafe { segment.replay(self.script(), guard, timed.as_ref()) };
+                return (replayed.await).map_err(|error| self.recording.groups.locate(error));
             }
             guard.settle().await?;
             if let Some(profile) = guard.point().profile() {
@@ -136,17 +197,19 @@ impl Command for Replay<'_> {
             }
             (self.recording.devices.iter()).try_for_each(|device| device.check())?;
             guard.has_started = true;
-            run_nodes(&self.recording, guard.device, timed).await
+            (run_nodes(self, guard.device, timed).await)
+                .map_err(|error| self.recording.groups.locate(error))
         })
     }
 }
 
 /// Runs each node once those before it have, and waits for all of them.
 async fn run_nodes(
-    recording: &Arc<Recording>,
+    replay: &Replay<'_>,
     device: &DeviceInner,
     timed: Option<SyncPoint>,
 ) -> Result<()> {
+    let recording: &Arc<Recording> = &replay.recording;
     let mut points = Vec::<SyncPoint>::new();
     for (index, node) in recording.plan().nodes.iter().enumerate() {
         let (promise, recording, timed) = (
@@ -154,6 +217,7 @@ async fn run_nodes(
             recording.clone(),
             timed.clone(),
         );
+        let script = replay.script().clone();
         let after: Vec<_> = node
             .after
             .iter()
@@ -165,12 +229,7 @@ async fn run_nodes(
                 earlier.passed().await;
                 earlier.result()?;
             }
-            run_action(
-                &recording.plan().nodes[index].action,
-                &recording.script,
-                timed,
-            )
-            .await
+            run_action(&recording.plan().nodes[index].action, &script, timed).await
         };
         device
             .platform()
@@ -185,23 +244,16 @@ async fn run_nodes(
             .result()
             .is_err_and(|error| error.kind() == ErrorKind::DeviceLost)
     }) {
-        let mut uses = Uses::new();
-        recording.plan().add_uses(&mut uses);
-        leak_where_lost(&uses);
+        leak_where_lost(&replay.uses());
     }
     points.iter().try_for_each(SyncPoint::result)
 }
 
 async fn run_action(action: &Action, script: &Script, timed: Option<SyncPoint>) -> Result<()> {
     match action {
-        Action::Move(
-            Span {
-                allocation,
-                range,
-                device,
-            },
-            from,
-        ) => {
+        Action::Move(span, from) => {
+            let (range, device) = (&span.range, &span.device);
+            let allocation = allocation_of(span, script.scratch.as_deref());
             allocation.make_resident(device).await?;
             let (from, to) = (Place::Device(from.id), Place::Device(device.id));
             // SAFETY: the plan orders the move against the steps that touch the range, the replay stands
@@ -220,6 +272,7 @@ async fn run_action(action: &Action, script: &Script, timed: Option<SyncPoint>) 
 }
 
 /// One segment of a replay that has already taken its place in the hazards.
+#[derive(Clone)]
 struct SegmentRun {
     segment: Arc<Segment>,
     script: Script,
@@ -232,8 +285,22 @@ impl fmt::Display for SegmentRun {
     }
 }
 
+impl Summary for SegmentRun {
+    fn name(&self) -> String {
+        self.to_string()
+    }
+
+    fn explain(&self, record: &FaultRecord) -> Error {
+        explain(&self.script, record)
+    }
+}
+
 impl Command for SegmentRun {
     fn add_uses<'a>(&'a self, _: &mut Uses<'a>) {}
+
+    fn summarize(&self, _: NotedUses<'_>) -> Arc<dyn Summary> {
+        Arc::new(self.clone())
+    }
 
     fn cost(&self) -> Cost {
         Cost {

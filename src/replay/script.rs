@@ -3,11 +3,16 @@
 //! Making a version, and comparing a closed list with one, costs as much as they differ and not as
 //! much as they are long. A version holds no command that it has replaced.
 
+use std::borrow::Cow;
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::scratch::ScratchMemory;
+use super::template::Entry;
+use crate::command::KeptLaunch;
 use crate::error::Error;
 use crate::queue::Command;
 use crate::rt::unique_id;
@@ -21,6 +26,32 @@ pub(super) struct Script {
     /// How many steps `root` has room for, which is a power of `PARTS`.
     width: usize,
     root: Tree,
+    /// The memory that the steps' scratch is in, if they have any.
+    pub scratch: Option<Arc<ScratchMemory>>,
+    /// A hash of the [`fixed_buffers`] of all steps. A list can't be changed to a version with another.
+    pub fixed: u64,
+}
+
+/// A step's new entry, with the error if that was refused.
+pub(super) type Change = (usize, Entry, Option<Error>);
+
+/// The allocation and the first byte of each buffer parameter that a step uses, unless the step is a
+/// launch. Level Zero can change only launches in a closed list.
+pub(super) fn fixed_buffers(entry: &Entry) -> Vec<(u64, usize)> {
+    let template = (entry.template.iter()).filter(|_| KeptLaunch::of(&*entry.command).is_none());
+    let is_used = |id| (entry.given().uses().iter()).any(|used| used.allocation.id == id);
+    let buffers = (template.flat_map(|template| &template.buffers)).filter(|(id, _)| is_used(*id));
+    (buffers.map(|(_, value)| (value.allocation.id, value.range.start))).collect()
+}
+
+fn hash_fixed(step: usize, entry: &Entry) -> u64 {
+    // The rotation keeps the sums of two steps' hashes apart when the steps swap their buffers.
+    let hash = |buffers| {
+        FxBuildHasher
+            .hash_one((step, buffers))
+            .rotate_left(step as u32)
+    };
+    (Some(fixed_buffers(entry)).filter(|buffers| !buffers.is_empty())).map_or(0, hash)
 }
 
 #[derive(Clone)]
@@ -34,7 +65,7 @@ struct Tree {
 
 #[derive(Clone)]
 enum Content {
-    Step(Arc<dyn Command>),
+    Step(Entry),
     Parts(Arc<[Tree]>),
 }
 
@@ -47,22 +78,31 @@ impl Tree {
         }
     }
 
-    /// A copy of this tree, which has room for `width` steps, with `leaf` at `step`.
-    fn with(&self, (step, width): (usize, usize), leaf: Self) -> Self {
-        let Content::Parts(parts) = &self.content else {
-            return leaf;
+    /// A copy of this tree, which starts at the step `first` and has room for `width`, with `changes`.
+    /// Those are in order, and are of this tree's steps.
+    fn with(&self, (first, width): (usize, usize), mut changes: &[Change], version: u64) -> Self {
+        let (refusal, content) = match (&self.content, changes) {
+            (_, []) => return self.clone(),
+            (Content::Step(_), [(_, entry, refusal), ..]) => {
+                (refusal.clone(), Content::Step(entry.clone()))
+            }
+            (Content::Parts(parts), _) => {
+                let width = width / PARTS;
+                let change = |(index, part): (usize, &Self)| {
+                    let (first, own) = (first + index * width, changes);
+                    let count = own.partition_point(|(step, ..)| *step < first + width);
+                    changes = &own[count..];
+                    part.with((first, width), &own[..count], version)
+                };
+                let parts: Arc<[_]> = parts.iter().enumerate().map(change).collect();
+                let refusal = parts.iter().find_map(|part| part.refusal.clone());
+                (refusal, Content::Parts(parts))
+            }
         };
-        let (width, version) = (width / PARTS, leaf.version);
-        let mut changed = Some(parts[step / width].with((step % width, width), leaf));
-        let parts: Arc<[_]> = (parts.iter().enumerate())
-            .map(|(index, part)| {
-                (changed.take_if(|_| index == step / width)).unwrap_or_else(|| part.clone())
-            })
-            .collect();
         Self {
             version,
-            refusal: parts.iter().find_map(|part| part.refusal.clone()),
-            content: Content::Parts(parts),
+            refusal,
+            content,
         }
     }
 
@@ -88,10 +128,12 @@ impl Tree {
 }
 
 impl Script {
-    pub fn new(commands: Vec<Arc<dyn Command>>) -> Self {
-        let (len, mut width) = (commands.len(), PARTS);
-        let mut trees: Vec<_> = (commands.into_iter())
-            .map(|command| Tree::recorded(Content::Step(command)))
+    pub fn new(entries: Vec<Entry>, scratch: Option<Arc<ScratchMemory>>) -> Self {
+        let (len, mut width) = (entries.len(), PARTS);
+        let hashes = (entries.iter().enumerate()).map(|(step, entry)| hash_fixed(step, entry));
+        let fixed = hashes.fold(0, u64::wrapping_add);
+        let mut trees: Vec<_> = (entries.into_iter())
+            .map(|entry| Tree::recorded(Content::Step(entry)))
             .collect();
         while trees.len() > PARTS {
             trees = (trees.chunks(PARTS))
@@ -100,14 +142,42 @@ impl Script {
             width *= PARTS;
         }
         let root = Tree::recorded(Content::Parts(trees.into()));
-        Self { len, width, root }
+        Self {
+            len,
+            width,
+            root,
+            scratch,
+            fixed,
+        }
     }
 
+    /// The step's command, whose scratch is placeholders.
     pub fn get(&self, step: usize) -> &Arc<dyn Command> {
+        &self.entry(step).command
+    }
+
+    /// The step's command as a device runs it.
+    pub fn lowered(&self, step: usize) -> Cow<'_, Arc<dyn Command>> {
+        let entry = self.entry(step);
+        let lowered = self.scratch.as_ref().and_then(|memory| memory.lower(entry));
+        lowered.map_or(Cow::Borrowed(&entry.command), Cow::Owned)
+    }
+
+    /// The id of the memory that the scratch is in, or 0 without any.
+    #[inline]
+    pub fn scratch_id(&self) -> u64 {
+        self.scratch.as_ref().map_or(0, |memory| memory.id)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        (0..self.len).map(|step| self.entry(step))
+    }
+
+    pub fn entry(&self, step: usize) -> &Entry {
         let (mut tree, mut shift) = (&self.root, self.width.ilog2());
         loop {
             match &tree.content {
-                Content::Step(command) => return command,
+                Content::Step(entry) => return entry,
                 Content::Parts(parts) => {
                     shift -= PARTS.ilog2();
                     tree = &parts[(step >> shift) % PARTS];
@@ -120,15 +190,16 @@ impl Script {
         (0..self.len).map(|step| self.get(step))
     }
 
-    /// The version in which `step` is `command`, which was refused if there is a `refusal`.
-    pub fn with(&self, step: usize, command: Arc<dyn Command>, refusal: Option<Error>) -> Self {
-        let leaf = Tree {
-            version: unique_id(),
-            refusal,
-            content: Content::Step(command),
+    /// The version with `changes`, which are in the order of their steps.
+    pub fn with(&self, changes: &[Change]) -> Self {
+        let rehash = |sum: u64, (step, entry, _): &Change| {
+            let old = hash_fixed(*step, self.entry(*step));
+            sum.wrapping_sub(old).wrapping_add(hash_fixed(*step, entry))
         };
         Self {
-            root: self.root.with((step, self.width), leaf),
+            root: self.root.with((0, self.width), changes, unique_id()),
+            scratch: self.scratch.clone(),
+            fixed: changes.iter().fold(self.fixed, rehash),
             ..*self
         }
     }
@@ -199,14 +270,20 @@ mod tests {
         let command = || -> Arc<dyn Command> { Arc::new(Barrier) };
         for len in [1, 7, 8, 9, 64, 65, 600] {
             let commands: Vec<_> = (0..len).map(|_| command()).collect();
-            let mut versions = vec![(Script::new(commands.clone()), commands)];
+            let entries = commands.iter().cloned().map(Entry::plain).collect();
+            let mut versions = vec![(Script::new(entries, None), commands)];
             let (steps, mut last) = (len / 3..len - len / 5, 0);
             let mut held = HeldVersion::new(steps.clone(), &versions[0].0);
             for _ in 0..200 {
                 let (script, mut commands) = versions[random.usize(..versions.len())].clone();
-                let step = random.usize(..len);
-                commands[step] = command();
-                versions.push((script.with(step, commands[step].clone(), None), commands));
+                let mut changed = random.choose_multiple(0..len, 1 + versions.len() % 4);
+                changed.sort_unstable();
+                let change = |step: usize| {
+                    commands[step] = command();
+                    (step, Entry::plain(commands[step].clone()), None)
+                };
+                let changes: Vec<_> = changed.into_iter().map(change).collect();
+                versions.push((script.with(&changes), commands));
 
                 let next = random.usize(..versions.len());
                 let ((script, commands), (_, old)) = (&versions[next], &versions[last]);

@@ -6,24 +6,28 @@
 
 use std::mem::take;
 use std::sync::Arc;
-use std::time::Instant;
+
+use level_zero_sys::ze_command_list_handle_t;
 
 use super::closed::{ClosedList, ListEntry, ListLayout};
 use super::script::Script;
 use super::step::in_step;
+use super::timing::{append_step, timer};
 use crate::device::DeviceInner;
-use crate::diag::place_in_time;
+use crate::encode::{Encoder, FaultSlot};
 use crate::error::Result;
 use crate::info::Feature;
-use crate::log::log;
 use crate::queue::{SubmitGuard, prepare};
-use crate::sched::{DeviceOwned, ListPool, SyncPoint};
-use crate::ze;
+use crate::sched::{DeviceOwned, ListPool, SyncPoint, WINDOW};
 
 /// A segment keeps as many lists as hold about this many steps together, within the range `LISTS`.
 /// Short lists end too quickly for two of them to keep a device busy.
 const STEPS_AHEAD: usize = 2048;
 const LISTS: std::ops::RangeInclusive<usize> = 2..=16;
+/// A very short segment keeps more lists, up to this many, so that its replays get as far ahead of
+/// the device as single launches do. Each wait for a list wakes two threads, which on a processor
+/// take their time from the kernels.
+const MOST_LISTS: usize = 64;
 /// The most steps that an enqueue changes in a list. More are left to the pool.
 const QUICK_CHANGES: usize = 64;
 
@@ -78,7 +82,8 @@ impl Segment {
 
     async fn prepare_steps(&self, script: &Script, steps: &[usize]) -> Result<()> {
         for &step in steps {
-            let command = &**script.get(step);
+            let command = script.lowered(step);
+            let command = &**command;
             prepare(command, &self.device, self.device.compute_engines())
                 .await
                 .map_err(in_step(step, command))?;
@@ -96,7 +101,8 @@ impl Segment {
     /// An idle list, by preference one that holds `script` already.
     fn take_idle(&self, script: &Script, timed: bool) -> Option<Box<ClosedList>> {
         self.lists.take(|closed| {
-            (closed.timed == timed).then(|| (!closed.is_spoilt, closed.held.is(script)))
+            (closed.is_for(script, timed) && closed.fixed == script.fixed)
+                .then(|| (!closed.is_spoilt, closed.held.is(script)))
         })
     }
 
@@ -106,6 +112,7 @@ impl Segment {
     /// # Safety
     ///
     /// All that the steps use is ordered before the guard's command, and outlives it.
+    #[inline(always)]
     pub unsafe fn try_replay(
         &self,
         script: &Script,
@@ -115,6 +122,29 @@ impl Segment {
         if self.prints {
             return Ok(false);
         }
+        let unchanged = |closed: &ClosedList| {
+            let holds = closed.is_for(script, false) && closed.held.is(script) && !closed.is_spoilt;
+            holds.then(|| (closed.writer.list.raw(), closed.writer.faults.armed))
+        };
+        if timed.is_none()
+            && let Some((list, record)) =
+                self.lists.claim(guard.point(), |closed| unchanged(closed))
+        {
+            // SAFETY: the list is claimed for this command, which has only one position.
+            guard.append_or_unwind(|encoder| unsafe { append_list(encoder, list, record) })?;
+            return Ok(true);
+        }
+        self.try_other_list(script, guard, timed)
+    }
+
+    /// Replays an idle list that is timed, has to be changed, or has yet to be retired.
+    #[inline(never)]
+    fn try_other_list(
+        &self,
+        script: &Script,
+        guard: &mut SubmitGuard<'_>,
+        timed: Option<&SyncPoint>,
+    ) -> Result<bool> {
         let Some(mut closed) = self.take_idle(script, timed.is_some()) else {
             return Ok(false);
         };
@@ -122,7 +152,7 @@ impl Segment {
             return self.submit(closed, guard, timed).map(|()| true);
         }
         let is_quick = |step: &usize| {
-            let command = script.get(*step);
+            let command = script.lowered(*step);
             command.is_quick(&self.device)
                 && command
                     .uses()
@@ -171,7 +201,9 @@ impl Segment {
 
     /// An idle list that holds `script`.
     async fn obtain(&self, script: &Script, timed: bool) -> Result<Box<ClosedList>> {
-        let most = (STEPS_AHEAD / self.layout.entries.len()).clamp(*LISTS.start(), *LISTS.end());
+        let steps = self.layout.entries.len();
+        let most = ((STEPS_AHEAD / steps).clamp(*LISTS.start(), *LISTS.end()))
+            .max((WINDOW as usize / steps).min(MOST_LISTS));
         loop {
             self.device.context.health.check()?;
             if let Some(mut closed) = self.take_idle(script, timed) {
@@ -183,8 +215,20 @@ impl Segment {
                 }
                 break;
             }
-            match self.lists.runs(|closed| closed.timed == timed) {
-                (count, Some(oldest)) if count >= most => oldest.passed().await,
+            // Lists whose copies and fills have other buffers are kept for those, while there are few.
+            let is_other =
+                |closed: &ClosedList| closed.is_for(script, timed) && closed.fixed != script.fixed;
+            match self.lists.runs(|closed| closed.is_for(script, timed)) {
+                (count, Some(oldest)) if count >= most => {
+                    if self
+                        .lists
+                        .take(|closed| is_other(closed).then_some(()))
+                        .is_some()
+                    {
+                        break;
+                    }
+                    oldest.passed().await;
+                }
                 _ => break,
             }
         }
@@ -202,18 +246,23 @@ impl Segment {
         guard: &mut SubmitGuard<'_>,
         timed: Option<&SyncPoint>,
     ) -> Result<()> {
-        let run = guard.point().moved_to(guard.position());
+        // A list's fault record is read at the replay's last position.
+        let record = closed.writer.faults.armed;
+        let run = match record {
+            Some(_) => guard.point().clone(),
+            None => guard.point().moved_to(guard.position()),
+        };
         let result = guard.append(|encoder| {
             if let Some(timed) = timed {
-                let (timer, events) = (self.timer(timed), closed.events.clone());
+                let (timer, events) = (timer(&self.device, timed), closed.events.clone());
                 let steps: Vec<_> = self.layout.entries.iter().map(|entry| entry.step).collect();
                 encoder.in_flight().on_retire(move |_| {
                     let entries = steps.into_iter().zip(events.iter().flatten());
                     timer(&mut entries.filter_map(|(step, event)| Some((step?, event))))
                 });
             }
-            // SAFETY: the list is closed and idle, and is put back with this run until that has passed.
-            encoder.append(|list, order| unsafe { list.replay(&closed.writer.list, order) })
+            // SAFETY: the list is idle, and is put back with this run.
+            unsafe { append_list(encoder, closed.writer.list.raw(), record) }
         });
         // The device may have the list even after a failure, whose position passes like any other.
         self.lists.put(closed, Some(run));
@@ -228,47 +277,32 @@ impl Segment {
     ) -> Result<()> {
         self.prepare_steps(script, &self.layout.steps).await?;
         for &step in &self.layout.steps {
-            let command = &**script.get(step);
-            let timer = timed.map(|timed| self.timer(timed));
-            guard.room().await?;
-            let appended = guard.append(|encoder| {
-                if let Some(timer) = timer {
-                    encoder
-                        .in_flight()
-                        .on_retire(move |event| timer(&mut std::iter::once((step, event))));
-                }
-                // SAFETY: the steps have just been prepared, and the replay orders and keeps what they use.
-                unsafe { command.encode(encoder) }
-            });
-            appended.map_err(in_step(step, command))?;
+            let command = script.lowered(step);
+            guard.room_for(command.needs()).await?;
+            // SAFETY: the steps have just been prepared, and the replay orders and keeps what they use.
+            unsafe { append_step((step, &**command), guard, timed) }
+                .map_err(in_step(step, &**command))?;
         }
         Ok(())
     }
+}
 
-    /// Returns a hook that reads the steps' signalled events, and notes their times in `timed`.
-    fn timer(
-        &self,
-        timed: &SyncPoint,
-    ) -> impl FnOnce(&mut dyn Iterator<Item = (usize, &ze::Event)>) + Send + Sync + use<> {
-        let (timed, device, submitted) = (timed.clone(), self.device.ze.clone(), Instant::now());
-        move |steps| {
-            let Some(profile) = timed.profile() else {
-                return;
-            };
-            let earliest = profile.lock().earliest_start(submitted);
-            let noted = place_in_time(&device, earliest).and_then(|place| {
-                for (step, event) in steps {
-                    // SAFETY: this runs in a retire hook, so the events are signalled and not yet reset.
-                    let ran = place(unsafe { event.timestamps() }?);
-                    profile.lock().steps.insert(step, ran);
-                }
-                Ok(())
-            });
-            if let Err(error) = noted {
-                log!(warn, "a step's timing is unknown: {error}");
-            }
-        }
+/// # Safety
+///
+/// The closed list was idle, owns `record`, and is kept from other use until this run has passed.
+#[inline(always)]
+unsafe fn append_list(
+    encoder: &mut Encoder<'_>,
+    closed: ze_command_list_handle_t,
+    record: Option<FaultSlot>,
+) -> Result<()> {
+    if let Some(record) = record {
+        // SAFETY: the caller's promise.
+        unsafe { record.clear() };
+        encoder.faults().armed = Some(record);
     }
+    // SAFETY: the caller's promise.
+    encoder.append(|list, order| unsafe { list.replay(closed, order) })
 }
 
 impl Drop for Segment {

@@ -137,14 +137,16 @@ impl Reply<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn ok(self) -> Result<()> {
         match self.code {
             Some(ZE_RESULT_SUCCESS) => Ok(()),
-            _ => Err(self.error()),
+            code => Err(Self::error(self.table, self.name, code)),
         }
     }
 
     /// Decodes the result of a call that may answer "not yet", which is `false`.
+    #[inline(always)]
     pub fn ready(self) -> Result<bool> {
         match self.code {
             Some(ZE_RESULT_NOT_READY) => Ok(false),
@@ -154,18 +156,17 @@ impl Reply<'_> {
 
     /// Decodes a failure. This is the one place where a loss that a call reports is noticed.
     #[cold]
-    fn error(self) -> Error {
+    fn error(table: &Table, name: &str, code: Option<ze_result_t>) -> Error {
         if process::has_stopped() {
             return process::error();
         }
-        let name = self.name;
-        let Some(code) = self.code else {
+        let Some(code) = code else {
             return Error::unsupported(format_args!("the Level Zero loader has no {name}"));
         };
-        let said = self.table.description().map(|text| format!(": {text}"));
+        let said = table.description().map(|text| format!(": {text}"));
         let text = format!("{name} returned {code:?}{}", said.unwrap_or_default());
         let error = Error::with_code(kind_of(code), text, Some(code.0));
-        if let (ErrorKind::DeviceLost, Some(on_loss)) = (error.kind(), &self.table.on_loss) {
+        if let (ErrorKind::DeviceLost, Some(on_loss)) = (error.kind(), &table.on_loss) {
             on_loss(&error);
         }
         error

@@ -1,4 +1,4 @@
-//! Events (C4: one thread at a time may query, synchronize or reset one).
+//! Events (C4: one thread at a time may poll or reset one).
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use level_zero_sys::*;
 
 use super::call::fetch;
 use super::{Context, Device, Owned};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 
 /// What the host can learn from an event.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,8 +18,20 @@ pub(crate) enum Visibility {
     Timestamps,
 }
 
+/// How an event is polled and recycled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Ordinary,
+    /// An ordinary event of Intel's driver. It is queried before a wait, which otherwise may flush a
+    /// cache behind later commands (C7: a wait makes a postponed flush).
+    QueriedFirst,
+    /// It takes no reset (C9: the next command that signals it gives it a new value).
+    CounterBased,
+}
+
 pub(crate) struct Event {
     handle: Owned<ze_event_handle_t>,
+    kind: Kind,
     /// On a profiling queue of Intel's driver, the event with timestamps that the command itself
     /// signals. A barrier then signals the outer event, which is the one that is polled (C47: a
     /// query of an event with timestamps can block).
@@ -30,6 +42,7 @@ impl From<Owned<ze_event_handle_t>> for Event {
     fn from(handle: Owned<ze_event_handle_t>) -> Self {
         Self {
             handle,
+            kind: Kind::Ordinary,
             timer: None,
         }
     }
@@ -80,25 +93,52 @@ impl Event {
         (0..count).map(create).collect()
     }
 
-    /// Creates `count` events for a queue of `device`.
+    /// Creates `count` events for a queue of `device`. A list that `is_shared` may be out of order.
     pub fn for_queue(
         context: &Arc<Context>,
         device: &Device,
         count: u32,
-        profiling: bool,
+        (profiling, is_shared): (bool, bool),
     ) -> Result<Vec<Self>> {
-        if !profiling {
-            return Self::pool(context, count, Visibility::Host);
+        let Some(gpu) = device.intel else {
+            return match profiling {
+                true => Self::pool(context, count, Visibility::Timestamps),
+                false => Self::pool(context, count, Visibility::Host),
+            };
+        };
+        let has_counters = context.driver.api_version >= ZE_API_VERSION_1_15
+            && context.driver.api.zeEventCounterBasedCreate.is_some();
+        if gpu.converts_events() && has_counters && !(profiling || is_shared) {
+            let create = |_| Self::counter_based(context, device);
+            return (0..count).map(create).collect();
         }
-        let timers = Self::pool(context, count, Visibility::Timestamps)?;
-        if device.intel.is_none() {
-            return Ok(timers);
-        }
+        let mut timers = match profiling {
+            true => Self::pool(context, count, Visibility::Timestamps)?,
+            false => Vec::new(),
+        };
         let mut events = Self::pool(context, count, Visibility::Host)?;
-        for (event, timer) in events.iter_mut().zip(timers) {
-            event.timer = Some(Box::new(timer));
+        for event in &mut events {
+            (event.kind, event.timer) = (Kind::QueriedFirst, timers.pop().map(Box::new));
         }
         Ok(events)
+    }
+
+    /// Creates an event for the in-order immediate lists of `device`. It is signalled at first.
+    fn counter_based(context: &Arc<Context>, device: &Device) -> Result<Self> {
+        let desc = ze_event_counter_based_desc_t {
+            flags: ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE | ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE,
+            signal: ZE_EVENT_SCOPE_FLAG_HOST,
+            ..Default::default()
+        };
+        let (driver, device) = (context.driver, context.member(device));
+        // SAFETY: the handles are live, and the descriptor is tagged.
+        let handle = context.create(|out| unsafe {
+            driver.zeEventCounterBasedCreate(context.raw, device, &desc, out)
+        })?;
+        Ok(Self {
+            kind: Kind::CounterBased,
+            ..handle.into()
+        })
     }
 
     /// The event that the command itself signals: the timer if there is one, and otherwise this.
@@ -110,55 +150,39 @@ impl Event {
         self.handle.raw
     }
 
-    /// Whether the event is signalled.
+    /// Returns whether the event is signalled, and if so makes the results and the output of its
+    /// command visible (C7: a query alone would not). This never blocks.
     ///
     /// # Safety
     ///
-    /// No other thread queries, synchronizes or resets the event meanwhile.
-    #[inline]
-    pub unsafe fn query(&self) -> Result<bool> {
+    /// No other thread polls or resets the event meanwhile.
+    #[inline(always)]
+    pub unsafe fn poll(&self) -> Result<bool> {
+        let (table, raw) = (&self.handle.table, self.raw());
         // SAFETY: the event is live, and the caller vouches for the rest.
-        unsafe { self.handle.table.zeEventQueryStatus(self.raw()) }.ready()
-    }
-
-    /// Like a query followed by a [`synchronize`](Self::synchronize). This never blocks (C47: a
-    /// query of a pending event with timestamps may).
-    ///
-    /// # Safety
-    ///
-    /// As for [`query`](Self::query).
-    #[inline]
-    pub unsafe fn try_synchronize(&self) -> Result<bool> {
-        // SAFETY: the event is live, and the caller vouches for the rest.
-        unsafe { self.handle.table.zeEventHostSynchronize(self.raw(), 0) }.ready()
-    }
-
-    /// Makes the results of a command visible, once its event is known to be signalled (C7: a query
-    /// flushes no cache).
-    ///
-    /// # Safety
-    ///
-    /// As for [`query`](Self::query).
-    #[inline]
-    pub unsafe fn synchronize(&self) -> Result<()> {
-        // SAFETY: the caller's promise.
-        if unsafe { self.try_synchronize() }? {
-            return Ok(());
+        unsafe {
+            if self.kind == Kind::QueriedFirst && !table.zeEventQueryStatus(raw).ready()? {
+                return Ok(false);
+            }
+            table.zeEventHostSynchronize(raw, 0).ready()
         }
-        let cause = "zeEventHostSynchronize found a signalled event pending";
-        Err(Error::new(ErrorKind::Driver, cause))
     }
 
-    /// Makes the event unsignalled.
+    /// Makes the event fit for another command.
     ///
     /// # Safety
     ///
-    /// As for [`query`](Self::query), and no command is yet to signal the event or to wait for it.
+    /// As for [`poll`](Self::poll), and no command is yet to signal the event or to wait for it.
     #[inline(always)]
     pub unsafe fn reset(&self) -> Result<()> {
+        if self.kind == Kind::CounterBased {
+            return Ok(());
+        }
         // SAFETY: the event is live, and the caller vouches for the rest.
         let reset = |event: &Self| unsafe { event.handle.table.zeEventHostReset(event.raw()) }.ok();
-        self.timer.as_deref().map_or(Ok(()), reset)?;
+        if let Some(timer) = &self.timer {
+            reset(timer)?;
+        }
         reset(self)
     }
 

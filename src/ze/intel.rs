@@ -29,6 +29,8 @@ type Generation = (u32, u32);
 
 /// The first generation with compute engines. Older GPUs run kernels on the render engine.
 const XE_HP: Generation = (12, 50);
+/// The generation of Data Center GPU Max.
+const XE_HPC: Generation = (12, 60);
 /// The first generation that Linux serves with `xe` alone, and never with `i915`.
 const XE2: Generation = (20, 0);
 
@@ -79,6 +81,12 @@ impl IntelGpu {
     /// has run (C45: both take one value of the list's counter).
     pub fn miscounts_transfers(self, engines: &QueueGroup) -> bool {
         self.is_integrated && self.generation >= XE2 && engines.computes
+    }
+
+    /// Whether the driver makes every event of an in-order immediate list counter-based anyway (C10:
+    /// it does on the Arc B-series and Max, which need no flush for the host).
+    pub(super) fn converts_events(self) -> bool {
+        !self.is_integrated && (self.generation == XE_HPC || self.generation.0 == XE2.0)
     }
 
     /// Whether an append to these engines may block once a few dozen are pending (C48: an append to

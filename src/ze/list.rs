@@ -294,6 +294,17 @@ impl List {
         append!(self.zeCommandListAppendLaunchKernel(kernel, &groups; order))
     }
 
+    /// Launches as many groups as the three `u32` at `groups` say when the launch starts.
+    pub unsafe fn launch_indirect(
+        &mut self,
+        kernel: &KernelHandle,
+        groups: Address,
+        order: Order<'_>,
+    ) -> Result<()> {
+        let (kernel, groups) = (kernel.raw, groups.0.cast_const().cast());
+        append!(self.zeCommandListAppendLaunchKernelIndirect(kernel, groups; order))
+    }
+
     pub unsafe fn copy(
         &mut self,
         from: Address,
@@ -385,8 +396,12 @@ impl List {
 
     /// Runs a closed list (C17, C18: it is of this list's device and queue group, and is idle).
     #[inline(always)]
-    pub unsafe fn replay(&mut self, closed: &Self, order: Order<'_>) -> Result<()> {
-        let mut lists = [closed.raw()];
+    pub unsafe fn replay(
+        &mut self,
+        closed: ze_command_list_handle_t,
+        order: Order<'_>,
+    ) -> Result<()> {
+        let mut lists = [closed];
         let lists = lists.as_mut_ptr();
         if self.handle.context.driver.appends_lists_with_parameters() {
             append!(self.zeCommandListImmediateAppendCommandListsWithParameters(1, lists, null(); order))

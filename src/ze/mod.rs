@@ -26,4 +26,4 @@ pub(crate) use event::{Event, Visibility};
 pub(crate) use image::{Image, Sampler};
 pub(crate) use list::{List, ListKind, Mutation, Order, Rect, Surface};
 pub(crate) use memory::{Address, Block, allocated_bytes};
-pub(crate) use module::{Kernel, KernelHandle, Module, Unit, Value};
+pub(crate) use module::{Kernel, KernelHandle, LARGE_BUFFERS, Module, Unit, Value};

@@ -11,6 +11,9 @@ use super::{Address, Context, Device, Driver, Owned, Ownership};
 use crate::error::{Error, ErrorKind, Result};
 use crate::info::KernelInfo;
 
+/// The compiler's flag for kernels that address more than 4 GiB (C21: others can't).
+pub(crate) const LARGE_BUFFERS: &str = "-ze-opt-greater-than-4GB-buffer-required";
+
 /// One input of a build.
 #[derive(Clone)]
 pub(crate) struct Unit {
@@ -331,6 +334,8 @@ impl Kernel {
 #[derive(Clone, Copy)]
 pub(crate) enum Value<'a> {
     Bytes(&'a [u8]),
+    U32(u32),
+    U64(u64),
     /// An address, an image or a sampler.
     Pointer(Address),
     /// An amount of local memory (C33: it is passed as a size with no value).
@@ -339,9 +344,12 @@ pub(crate) enum Value<'a> {
 
 impl Value<'_> {
     /// The size and address for the driver, valid while this is borrowed.
+    #[inline]
     pub(super) fn parts(&self) -> (usize, *const c_void) {
         match self {
             Self::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+            Self::U32(number) => (size_of::<u32>(), from_ref(number).cast()),
+            Self::U64(number) => (size_of::<u64>(), from_ref(number).cast()),
             Self::Pointer(address) => (size_of::<Address>(), from_ref(address).cast()),
             Self::Local(size) => (*size, null()),
         }
@@ -363,6 +371,7 @@ impl KernelHandle {
         self.kernels.search()
     }
 
+    #[inline]
     pub fn set_argument(&mut self, index: usize, value: Value<'_>) -> Result<()> {
         let (size, pointer) = value.parts();
         // SAFETY: the handle is live and exclusive, and the value has `size` bytes.

@@ -18,6 +18,7 @@ mod pairs;
 mod scenarios;
 
 mod completion;
+mod costs;
 mod faults;
 mod modules;
 mod ownership;

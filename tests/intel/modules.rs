@@ -1,5 +1,5 @@
-//! Every module that the project ships, through Intel's kernel compiler. `BUILTINS_FOLDER` adds those
-//! that the `builtins` test of `crates/spirv` has left there.
+//! Every module that the project ships, through Intel's kernel compiler, and also checked if it is loaded
+//! so. `BUILTINS_FOLDER` adds those that the `builtins` test of `crates/spirv` has left there.
 
 use std::ffi::CString;
 use std::path::{Path, PathBuf};
@@ -39,11 +39,33 @@ fn find_modules(folder: &Path, found: &mut Vec<Shipped>) {
     }
 }
 
+/// The checked form of a module, unless none of its kernels can be checked without another.
+fn checked(module: &Shipped) -> Option<Shipped> {
+    // The checked forms of the others would take the compiler many minutes.
+    const LOADED_CHECKED: [&str; 6] = [
+        "kernels",
+        "examples",
+        "tests/runtime/kernels/checked.spv",
+        "crates/spirv/tests/checked/faults.spv",
+        "crates/algorithms/kernels/spirv/indexed.spv",
+        "crates/algorithms/kernels/spirv/segments_32.spv",
+    ];
+    let path = module.path.strip_prefix(env!("CARGO_MANIFEST_DIR")).ok()?;
+    LOADED_CHECKED.iter().find(|each| path.starts_with(each))?;
+    let checked = spirv::check::check(&[(&module.parsed).into()]).unwrap();
+    (!checked.kernels.is_empty()).then(|| Shipped {
+        path: module.path.with_extension("spv, checked"),
+        parsed: spirv::Module::parse(&checked.code).unwrap(),
+        bytes: checked.code,
+    })
+}
+
 /// Builds a module, with those in its folder that export what it imports.
 fn build(device: &Device, module: &Shipped, all: &[Shipped]) -> async_ze::Result<Module> {
     let is_needed = |other: &&Shipped| {
         let mut exports = other.parsed.exports().iter();
         other.path.parent() == module.path.parent()
+            && other.path.extension() == module.path.extension()
             && exports.any(|name| module.parsed.imports().contains(name))
     };
     let objects = (std::iter::once(module).chain(all.iter().filter(is_needed)))
@@ -151,6 +173,11 @@ fn every_shipped_module_builds_and_its_kernels_can_be_created() {
     find_modules(Path::new(env!("CARGO_MANIFEST_DIR")), &mut all);
     if let Some(folder) = std::env::var_os("BUILTINS_FOLDER") {
         find_modules(Path::new(&folder), &mut all);
+    }
+    all.extend(all.iter().filter_map(checked).collect::<Vec<_>>());
+    if device.info().compute().spirv_version() < (1, 3) {
+        // The compiler of release 22.43 crashes on its kernel `together`.
+        all.retain(|module| !module.path.ends_with("faults.spv, checked"));
     }
     all.sort_by(|a, b| a.path.cmp(&b.path));
     let (mut created, mut failures) = (0, Vec::new());

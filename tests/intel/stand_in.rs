@@ -41,6 +41,14 @@ impl StandIn {
         hold(held);
     }
 
+    /// Waits until the GPU has done all that it can.
+    pub fn settle(&self) {
+        let address = control(c"intel_stand_in_settle");
+        // SAFETY: that is the function's type.
+        let settle = unsafe { std::mem::transmute::<*mut c_void, extern "C" fn()>(address) };
+        settle();
+    }
+
     /// Makes the next kernel hang the GPU.
     pub fn hang(&self) {
         let address = control(c"intel_stand_in_hang");

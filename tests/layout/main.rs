@@ -45,11 +45,13 @@ const RUNTIME: Layout = Layout {
         "module",
         "replay",
         "api",
+        "bindings",
         "testing",
     ],
     // The public types have to name each other, as `device.queue()` and `queue.device()` do.
     wholes: &[
         "api/",
+        "command/launch/",
         "memory/allocation/",
         "sched/sync_point/",
         "sched/timeline/",

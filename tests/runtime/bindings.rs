@@ -1,12 +1,13 @@
 //! Generated bindings at work, and the check of a kernel's Rust type against its module.
 
-use async_ze::Args;
 use async_ze::testing::DriverExtension;
+use async_ze::{Args, LazyModule, ModuleOptions};
 use half::f16;
 
 use self::bound::{constants, numbers, pun, scale, widest};
 use crate::common::*;
 
+#[forbid(unsafe_code)]
 mod bound {
     include!("kernels/bound.rs");
 }
@@ -29,6 +30,26 @@ fn bindings_and_a_module_from_clang_22_still_run() {
     let args = released::saxpy::args(3.0, &x, &y);
     bench.queue.launch(&saxpy, 2, args).detach();
     assert_eq!(bench.read(&y), [3.5, 6.25]);
+}
+
+#[test]
+#[forbid(unsafe_code)]
+fn a_checked_kernel_is_bound_without_unsafe() {
+    let bench = Bench::new();
+    let checked =
+        numbers::bind_checked(&wait(bench.device.checked_module(bound::SPIRV)).unwrap()).unwrap();
+    let lazy = numbers::lazy(&LazyModule::new(bound::SPIRV, ModuleOptions::new()));
+    for kernel in [checked, wait(lazy.load(&bench.device)).unwrap()] {
+        let (enough, short) = (bench.zeros(4), bench.zeros(3));
+        bench.queue.launch(&kernel, 1, (&enough,)).detach();
+        assert_eq!(bench.read(&enough), [16.0, 0.1, 1.5, 200.0]);
+        let result = bench.queue.launch(&kernel, 1, (&short,)).wait();
+        assert_error(
+            result,
+            ErrorKind::Fault,
+            &["\"numbers\"", "[3]", "bound.cl:"],
+        );
+    }
 }
 
 #[test]

@@ -214,7 +214,8 @@ fn a_running_command_buffer_is_replayed_from_many_threads_and_queues_without_blo
         });
         rig.release(0);
         assert_eq!((bench.read(&x), bench.read(&y)), (vec![800], vec![400]));
-        assert!(rig.calls(Function::zeCommandListCreate) <= 20);
+        // The recording keeps 64 lists, and each queue may be recording one more.
+        assert!(rig.calls(Function::zeCommandListCreate) <= 68);
     }
 }
 
@@ -235,4 +236,24 @@ fn a_copy_queue_refuses_launches_and_replays() {
         ErrorKind::Unsupported,
         &["compute engines"],
     );
+}
+
+#[test]
+fn short_replays_get_as_far_ahead_of_the_device_as_single_launches() {
+    use Function::zeCommandListImmediateAppendCommandListsWithParameters as Replay;
+
+    let rig = Rig::new();
+    let (bench, steps) = (rig.bench(), 8);
+    let mut recorder = bench.device.record();
+    (0..steps).for_each(|_| _ = recorder.launch(&bench.nothing, 1, ()));
+    let commands = wait(recorder).unwrap();
+    rig.hold(0);
+    (0..256 / steps).for_each(|_| bench.queue.replay(&commands).detach());
+    // This would never end if a replay waited for the list of an earlier one.
+    while rig.calls(Replay) < 256 / steps {
+        std::thread::yield_now();
+    }
+    rig.release(0);
+    bench.queue.finish().wait().unwrap();
+    assert_eq!(rig.calls(Replay), 256 / steps);
 }

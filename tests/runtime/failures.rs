@@ -332,13 +332,13 @@ fn a_hang_that_only_the_status_shows_is_found() {
 fn a_query_that_keeps_failing_loses_the_context_and_one_that_recovers_does_not() {
     let rig = Rig::new().leaky();
     let bench = rig.bench();
-    rig.fail_next(Function::zeEventQueryStatus, ZE_RESULT_ERROR_UNKNOWN);
+    rig.fail_next(Function::zeEventHostSynchronize, ZE_RESULT_ERROR_UNKNOWN);
     bench.queue.launch(&bench.nothing, 1, ()).wait().unwrap();
-    rig.fail_every(Function::zeEventQueryStatus, ZE_RESULT_ERROR_UNKNOWN);
+    rig.fail_every(Function::zeEventHostSynchronize, ZE_RESULT_ERROR_UNKNOWN);
     assert_error(
         bench.queue.launch(&bench.nothing, 1, ()).wait(),
         ErrorKind::DeviceLost,
-        &["zeEventQueryStatus"],
+        &["zeEventHostSynchronize"],
     );
 
     // The device itself is well, so a new context works.

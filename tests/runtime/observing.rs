@@ -7,7 +7,7 @@ use crate::child::in_child;
 use crate::common::*;
 
 /// What would end a string in JSON or Graphviz.
-const AWKWARD: &str = "a \"b\"\\ &lt;\n}é";
+pub const AWKWARD: &str = "a \"b\"\\ &lt;\n}é";
 
 fn labelled(device: &Device, label: &str) -> Queue {
     device.queue_with(QueueOptions::new().label(label)).unwrap()
@@ -149,7 +149,7 @@ fn a_snapshot_counts_memory_by_kind_and_the_reactors_wake_ups() {
         rig.hold(0);
         bench.queue.launch(&bench.nothing, 1, ()).detach();
         (0..3).for_each(|_| {
-            rig.pause_next(async_ze::testing::Function::zeEventQueryStatus)
+            rig.pause_next(async_ze::testing::Function::zeEventHostSynchronize)
                 .wait()
         });
         rig.release(0);

@@ -40,14 +40,33 @@ fn no_command_resolves_before_its_effect_after_any_other() {
 
 #[test]
 fn a_list_outlives_the_reset_of_its_events() {
-    on(
-        Personality::Battlemage,
-        scenarios::drop_a_queue_that_another_waits_for,
-    );
-    on(
-        Personality::Battlemage,
-        scenarios::drop_a_queue_whose_event_is_pinned,
-    );
+    for personality in [Personality::LunarLake, Personality::Battlemage] {
+        on(personality, scenarios::drop_a_queue_that_another_waits_for);
+        on(personality, scenarios::drop_a_queue_whose_event_is_pinned);
+    }
+}
+
+#[test]
+fn events_are_counter_based_only_where_that_postpones_no_flush_and_are_queried_first_elsewhere() {
+    use Personality::{Arc, Battlemage, LunarLake, Max};
+    for (personality, are_counter_based) in [
+        (Battlemage, true),
+        (Max, true),
+        (Arc, false),
+        (LunarLake, false),
+    ] {
+        let rig = Rig::with(|driver| driver.personality(personality));
+        let bench = rig.bench();
+        bench.queue.launch(&bench.nothing, 1, ()).wait().unwrap();
+        let called = [
+            Function::zeEventCounterBasedCreate,
+            Function::zeEventQueryStatus,
+            Function::zeEventHostReset,
+        ]
+        .map(|function| rig.calls(function) > 0);
+        let expected = [are_counter_based, !are_counter_based, !are_counter_based];
+        assert_eq!(called, expected, "{personality:?}");
+    }
 }
 
 #[test]

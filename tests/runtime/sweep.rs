@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use async_ze::raw::sys::*;
 use async_ze::testing::EngineKind;
 use async_ze::{
-    Advice, ChannelType, Channels, Context, ImageFormat, ImageShape, ModuleOptions, SamplerOptions,
-    Submission,
+    Advice, ChannelType, Channels, Context, ImageFormat, ImageShape, LazyModule, ModuleOptions,
+    Parameter, Recorder, SamplerOptions, Submission,
 };
 
 use crate::common::*;
@@ -19,16 +19,18 @@ struct Workload {
 }
 
 /// Each part checks its own result, if it gets one, and shares no buffer with another.
-const PARTS: [fn(&Workload) -> Result<()>; 9] = [
+const PARTS: [fn(&Workload) -> Result<()>; 11] = [
     Workload::two_queues,
     Workload::large_transfers,
     Workload::memory,
     Workload::images,
     Workload::modules,
+    Workload::composition,
     Workload::command_buffers,
     Workload::two_devices,
     Workload::one_context,
     Workload::recovery,
+    Workload::faults,
 ];
 
 impl Workload {
@@ -142,6 +144,31 @@ impl Workload {
         wait(module.native_binary()).map(drop)
     }
 
+    fn composition(&self) -> Result<()> {
+        let module = LazyModule::new(
+            include_bytes!("../../kernels/saxpy.spv"),
+            ModuleOptions::new(),
+        );
+        // SAFETY: it is launched on the length of its buffers.
+        let saxpy = unsafe { module.unchecked_kernel::<(f32, In<f32>, InOut<f32>)>("saxpy") };
+        let (x, y) = (wait(self.device.upload([1.0; 4]))?, self.queue.scratch(4)?);
+        let (factor, input) = (Parameter::scalar(2.0), Parameter::buffer(&x));
+        let steps = |steps: &mut Recorder| {
+            let scaled = steps.scratch(4)?;
+            steps.launch_with(&saxpy, 4, (&factor, &input, &scaled));
+            steps.copy(&scaled, &y);
+            Ok(())
+        };
+        self.queue.group("scale", steps).detach();
+        self.expect(&y, 2.0)?;
+        let mut recorder = self.device.record();
+        recorder.group("scale", steps);
+        let recorded = wait(recorder)?;
+        let changed = recorded.update().set(&factor, 3.0).set(&input, &y).finish();
+        self.queue.replay(&changed).detach();
+        self.expect(&y, 6.0)
+    }
+
     fn command_buffers(&self) -> Result<()> {
         let ([x, y], z, mut recorder) = (
             self.vectors()?,
@@ -192,6 +219,34 @@ impl Workload {
             return Err(error);
         }
         self.expect(&y, 4.0)
+    }
+
+    /// A fault is reported by its own launch or replay, and by no later one.
+    fn faults(&self) -> Result<()> {
+        let module = wait(
+            self.device
+                .checked_module(include_bytes!("../../kernels/saxpy.spv")),
+        )?;
+        let saxpy: Kernel<(f32, In<f32>, InOut<f32>)> = module.kernel("saxpy")?;
+        let ([x, y], z, mut recorder) = (
+            self.vectors()?,
+            wait(self.device.alloc(4))?,
+            self.device.record(),
+        );
+        let step = recorder.launch(&saxpy, 4, (1.0, &x, &y));
+        let recorded = wait(recorder)?;
+        let faults = [
+            self.queue.launch(&saxpy, 5, (1.0, &x, &z)),
+            self.queue.replay(&recorded.with_grid(&step, 5)),
+        ];
+        let cleared = self.queue.fill(&y, 0.0);
+        self.queue.replay(&recorded).detach();
+        self.queue.launch(&saxpy, 4, (1.0, &x, &y)).detach();
+        let mut errors = faults.into_iter().map(|fault| fault.wait().unwrap_err());
+        (errors.find(|error| error.kind() != ErrorKind::Fault)).map_or(Ok(()), Err)?;
+        // A fill that fails leaves the fault's mark.
+        cleared.wait()?;
+        self.expect(&y, 2.0)
     }
 
     fn one_context(&self) -> Result<()> {

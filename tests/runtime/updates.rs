@@ -5,7 +5,7 @@ use async_ze::testing::{DriverExtension, Function};
 
 use crate::common::*;
 
-fn on_every_driver(test: impl Fn(&Bench)) {
+pub fn on_every_driver(test: impl Fn(&Bench)) {
     test(&Bench::new());
     test(&Rig::with(|driver| driver.hide(DriverExtension::MutableCommandList)).bench());
     test(

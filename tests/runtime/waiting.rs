@@ -32,7 +32,7 @@ fn a_long_wait_is_left_to_the_reactor_which_wakes_the_task_once() {
             .is_pending()
             && wakes.0.swap(0, Relaxed) > 0
         {}
-        (0..5).for_each(|_| rig.pause_next(Function::zeEventQueryStatus).wait());
+        (0..5).for_each(|_| rig.pause_next(Function::zeEventHostSynchronize).wait());
         wakes.0.swap(0, Relaxed) == 0
     };
     assert!((0..2).any(is_left_alone));
@@ -45,7 +45,7 @@ fn a_long_wait_is_left_to_the_reactor_which_wakes_the_task_once() {
 }
 
 #[test]
-fn finished_work_is_noticed_by_the_first_poll_with_one_query_for_all_of_it() {
+fn finished_work_is_noticed_by_the_first_poll_with_one_call_for_all_of_it() {
     let rig = Rig::with(|driver| driver.dry_run());
     let bench = rig.bench();
     // The reactor may look in between, so the best of several rounds counts.
@@ -63,7 +63,7 @@ fn finished_work_is_noticed_by_the_first_poll_with_one_query_for_all_of_it() {
             before.map(|(function, before)| rig.calls(function) - before),
         )
     };
-    assert!((0..1_000).any(|_| round() == (false, [1, 1])));
+    assert!((0..1_000).any(|_| round() == (false, [0, 1])));
 }
 
 #[test]
@@ -76,9 +76,9 @@ fn a_wait_behind_another_yields_once_before_it_queries() {
     let round = || {
         let mut next = bench.queue.launch(&bench.nothing, 1, ());
         [(); 2].map(|()| {
-            let before = rig.calls(Function::zeEventQueryStatus);
+            let before = rig.calls(Function::zeEventHostSynchronize);
             assert!(is_pending(&mut next));
-            rig.calls(Function::zeEventQueryStatus) > before
+            rig.calls(Function::zeEventHostSynchronize) > before
         })
     };
     // The reactor looks now and then too.
@@ -103,7 +103,7 @@ fn a_queue_that_is_idle_or_behind_a_gate_costs_no_driver_call() {
     let other = busy.bench();
     busy.hold(0);
     let launch = other.queue.launch(&other.nothing, 1, ());
-    (0..10).for_each(|_| busy.pause_next(Function::zeEventQueryStatus).wait());
+    (0..10).for_each(|_| busy.pause_next(Function::zeEventHostSynchronize).wait());
     busy.release(0);
     assert_eq!(rig.total_calls(), calls);
     gate.open();

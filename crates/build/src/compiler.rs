@@ -21,6 +21,9 @@ const EXTENSIONS: &str = "--spirv-ext=+SPV_EXT_shader_atomic_float_add,\
 const REQUIRED_SUB_GROUP_SIZE: &str = "cl_intel_required_subgroup_size";
 /// At `-O0`, clang would forbid the driver to inline and to optimise.
 const NO_PASSES: &str = "-O2 -Xclang -disable-llvm-passes";
+/// Columns would only multiply the `OpLine`s.
+const LINES: &str = "-gline-tables-only -gno-column-info";
+const TRAP_HEADER: &str = "async-ze trap.h";
 const NEWEST_MINOR_VERSION: u8 = 6;
 
 pub(crate) struct Compiled {
@@ -30,6 +33,8 @@ pub(crate) struct Compiled {
     pub assembly: String,
     pub headers: Vec<PathBuf>,
     pub warnings: String,
+    /// Whether the module has debug information only for the sake of its lines.
+    pub wants_only_lines: bool,
 }
 
 /// Compiles the file at `source`, whose contents are `text`.
@@ -50,6 +55,7 @@ pub(crate) fn compile(
         assembly,
         headers: included.lines().filter_map(header).collect(),
         warnings,
+        wants_only_lines: job.wants_only_lines,
     })
 }
 
@@ -64,6 +70,8 @@ struct Job<'a> {
     source: &'a Path,
     clang_flags: Vec<&'a OsStr>,
     translator_flags: Vec<&'a OsStr>,
+    /// No flag of the user's asks for more debug information, or for none.
+    wants_only_lines: bool,
     scratch: TempDir,
 }
 
@@ -81,19 +89,27 @@ impl<'a> Job<'a> {
                 clang_flags.push(flag);
             }
         }
-        Ok(Self {
+        let is_debug = |flag: &&OsStr| flag.as_encoded_bytes().starts_with(b"-g");
+        let job = Self {
+            wants_only_lines: !clang_flags.iter().any(is_debug),
             tools,
             source,
             clang_flags,
             translator_flags,
             scratch: TempDir::new().map_err(|cause| Cause::Write(std::env::temp_dir(), cause))?,
-        })
+        };
+        job.write_scratch(TRAP_HEADER, include_bytes!("trap.h"))?;
+        Ok(job)
     }
 
     /// The bitcode, and clang's warnings.
     fn bitcode(&mut self) -> Result<(Vec<u8>, String)> {
         // By C99's rules, an `inline` function that no pass inlines would be left as an import.
-        let arguments = "-c -emit-llvm -fgnu89-inline -fno-discard-value-names";
+        let mut arguments = "-c -emit-llvm -fgnu89-inline -fno-discard-value-names".to_owned();
+        if self.wants_only_lines {
+            arguments = format!("{arguments} {LINES}");
+        }
+        let arguments = &arguments;
         match self.output(self.clang(self.source, arguments)) {
             // Only the full header declares Intel's built-ins, and it is slow to parse.
             Err(error) if error.to_string().contains("'intel_sub_group_") => {
@@ -138,6 +154,8 @@ impl<'a> Job<'a> {
             .args(["--target=spir64", "-x", "cl", "-cl-std=CL3.0", "-o", "-"])
             .arg("-fno-crash-diagnostics")
             .arg(format!("-D{REQUIRED_SUB_GROUP_SIZE}"))
+            .arg("-include")
+            .arg(self.scratch.path().join(TRAP_HEADER))
             .args(&self.clang_flags)
             .args(NO_PASSES.split(' ').chain(arguments.split(' ')))
             // With a folder before it, no name is taken for a flag.
@@ -162,7 +180,8 @@ impl<'a> Job<'a> {
     fn translate(&self, bitcode: &[u8]) -> Result<Vec<u8>> {
         let input = self.write_scratch("kernels.bc", bitcode)?;
         let module = input.with_extension("spv");
-        let mut minor = 0;
+        // The translator writes debug information only from 1.1 on. `mend` lowers the module again.
+        let mut minor = u8::from(self.wants_only_lines);
         loop {
             let mut command = Command::new(&self.tools.translator);
             command

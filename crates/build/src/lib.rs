@@ -10,13 +10,17 @@
 //! | Item | What it is |
 //! | --- | --- |
 //! | `SPIRV` | The module's bytes. |
-//! | `saxpy::bind(&module)` | The kernel, typed. It is `unsafe`, as `Module::kernel` is. |
+//! | `saxpy::bind_checked(&module)` | The kernel, typed, from a `CheckedModule`. |
+//! | `saxpy::lazy(&module)` | The same from a `LazyModule`, which needs no device and no await. |
+//! | `saxpy::bind(&module)` | The kernel, unchecked, from a `Module`. It is `unsafe`, as `Module::kernel` is. |
 //! | `saxpy::Kernel`, `saxpy::Args` | Its type, and that of its parameters. |
 //! | `saxpy::Arguments { a, x, y }.into()` | A launch's arguments, by name. |
 //! | `saxpy::args(a, x, y)` | The same in order, with their types checked one by one. |
 //! | `saxpy::index::x` | A parameter's position, for `only_if`. |
 //! | A struct for each of the kernels' | It is `Pod`, with fields for its padding and a `Default` of zeros. |
 //! | `constants::TILE` | Each macro, enumerator and `constant` that is one number, with its type in C. |
+//!
+//! The bindings compile in a crate that forbids `unsafe`.
 //!
 //! A `const` or `constant` pointer is an `In`, a `local` one a `Local`, and any other an `InOut`,
 //! or an `Out` if [`Kernels::overwrites`] names it. A vector is an array, `half` is `u16` unless
@@ -91,6 +95,7 @@ impl Kernels {
 
     /// Adds one argument for clang, such as `-DTILE=16` or `-Iinclude`. One like
     /// `--spirv-ext=+SPV_KHR_bit_instructions` goes to `llvm-spirv`, and allows one more extension.
+    /// `-g0` leaves out the lines that a fault names, and `-g` adds whole debug information.
     pub fn flag(mut self, flag: impl Into<OsString>) -> Self {
         self.flags.push(flag.into());
         self
@@ -120,7 +125,7 @@ impl Kernels {
     }
 
     /// Makes a parameter an `Out` in place of an `InOut`, which OpenCL C has no word for. Whoever
-    /// binds the kernel then promises that it writes all of that buffer. The build fails if the kernel
+    /// binds the kernel unchecked then promises that it writes all of that buffer. The build fails if the kernel
     /// has no such pointer.
     ///
     /// ```no_run
@@ -181,10 +186,11 @@ impl Kernels {
         };
         let mut bytes =
             std::fs::read(source).map_err(|cause| Cause::Read(source.clone(), cause))?;
-        let mut assembly = None;
+        let (mut assembly, mut wants_only_lines) = (None, false);
         if !(source.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case("spv")) {
             let compiled = compiler::compile(&Toolchain::find()?, (source, &bytes), &self.flags)?;
             report.inputs.extend(compiled.headers);
+            wants_only_lines = compiled.wants_only_lines;
             (bytes, assembly, report.warnings) =
                 (compiled.spirv, Some(compiled.assembly), compiled.warnings);
         }
@@ -206,6 +212,7 @@ impl Kernels {
                     .map(|kernel| (kernel.name.clone(), kernel.pointees.clone()))
                     .collect(),
                 private: symbols::inline_functions(assembly, &module),
+                wants_only_lines,
             };
             bytes = rewrite::mend(&module, &said).map_err(invalid)?;
         }

@@ -1,13 +1,15 @@
-//! What a test can do to the GPU and ask of it. It finds these functions with `dlsym(RTLD_DEFAULT)`.
+//! What a test or a benchmark can do to the GPU and ask of it. It finds these functions with
+//! `dlsym(RTLD_DEFAULT)`.
 
 use std::ffi::{CStr, c_char};
 use std::fs::File;
 use std::io::Write;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::time::Duration;
 
-use crate::settings;
 use crate::signal::Signal;
+use crate::{meter, scheduler, settings};
 
 /// The status of a process that ends after a page fault which it has not asked about.
 const PAGE_FAULT_STATUS: i32 = 70;
@@ -15,6 +17,9 @@ const PAGE_FAULT_STATUS: i32 = 70;
 static IS_HELD: AtomicBool = AtomicBool::new(false);
 static RELEASED: Signal = Signal::new();
 static SHALL_HANG: AtomicBool = AtomicBool::new(false);
+/// The nanoseconds that each kernel and blit takes, or a negative number for random times.
+static DURATION: AtomicI64 = AtomicI64::new(-1);
+static SETTLES_AT_YIELD: AtomicBool = AtomicBool::new(false);
 static COUNTS: [AtomicU64; NAMES.len()] = [const { AtomicU64::new(0) }; _];
 /// The number of page faults that the program has been told of.
 static KNOWN_FAULTS: AtomicU64 = AtomicU64::new(0);
@@ -62,6 +67,33 @@ pub extern "C" fn intel_stand_in_hang() {
     SHALL_HANG.store(true, SeqCst);
 }
 
+/// Makes each kernel and blit take this long beside its real work. A negative number brings back the
+/// random times.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+pub extern "C" fn intel_stand_in_set_duration(nanoseconds: i64) {
+    DURATION.store(nanoseconds, SeqCst);
+}
+
+/// Waits until the GPU has done all that it can without the host. It must not be held.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+pub extern "C" fn intel_stand_in_settle() {
+    meter::exclude(scheduler::settle);
+}
+
+/// While this is `on`, `sched_yield` [settles](intel_stand_in_settle). The driver yields between two
+/// looks at the GPU, so it then spins for one round at most, however slow the stand-in is.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+pub extern "C" fn intel_stand_in_settle_at_yield(on: bool) {
+    SETTLES_AT_YIELD.store(on, SeqCst);
+}
+
+/// Returns the nanoseconds of processor time that the process has used outside the stand-in. Only
+/// the difference between two results means anything.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+pub extern "C" fn intel_stand_in_program_time() -> u64 {
+    meter::program_time()
+}
+
 /// Returns one of the counts that `docs/intel-driver.md` lists, and aborts for any other name.
 ///
 /// # Safety
@@ -89,6 +121,15 @@ pub(crate) fn wait_while_held() {
         }
         RELEASED.sleep(seen, None);
     }
+}
+
+/// The time that each kernel and blit takes, unless that is random.
+pub(crate) fn fixed_duration() -> Option<Duration> {
+    (DURATION.load(SeqCst).try_into().ok()).map(Duration::from_nanos)
+}
+
+pub(crate) fn settles_at_yield() -> bool {
+    SETTLES_AT_YIELD.load(SeqCst)
 }
 
 /// Whether the kernel that is starting is the one that hangs.

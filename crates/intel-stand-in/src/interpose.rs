@@ -12,7 +12,7 @@ use level_zero_sys::*;
 
 use crate::drm::{self, Errno};
 use crate::kernel::{self, Source};
-use crate::settings;
+use crate::{controls, meter, settings};
 
 /// Everything in this folder is hidden, so that the machine's own GPUs stay out of reach.
 const DEVICES: &[u8] = b"/dev/dri";
@@ -151,11 +151,22 @@ fn write_listing() -> CString {
 pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
     // SAFETY: the caller passes the argument that the request needs.
     unsafe {
-        match drm::ioctl(fd, request as u32, argument) {
+        match meter::exclude(|| drm::ioctl(fd, request as u32, argument)) {
             Some(result) => returned(result.map(|()| 0)),
             None => libc::syscall(libc::SYS_ioctl, fd, request, argument) as c_int,
         }
     }
+}
+
+/// Lets another thread run, or [waits for the GPU](controls::intel_stand_in_settle_at_yield).
+#[cfg_attr(not(test), unsafe(no_mangle))]
+pub extern "C" fn sched_yield() -> c_int {
+    if controls::settles_at_yield() && !meter::is_excluded() {
+        controls::intel_stand_in_settle();
+        return 0;
+    }
+    // SAFETY: the call takes no argument.
+    unsafe { libc::syscall(libc::SYS_sched_yield) as c_int }
 }
 
 type ModuleCreate = unsafe extern "C" fn(

@@ -14,6 +14,8 @@
 //! | `worker` | A thread for each queue, on which its kernels and blits take their time. |
 //! | `kernel` | Finds the SPIR-V behind a kernel's machine code, and runs it on the processor. |
 //!
+//! [`controls`] is for tests and benchmarks, and `meter` keeps all of this out of a benchmark's figures.
+//!
 //! Nothing passes silently. What a GPU would refuse is a page fault, which bans the queue and fails
 //! the process at its exit. What the stand-in does not understand aborts the process.
 
@@ -29,6 +31,7 @@ mod gpu;
 pub mod interpose;
 mod kernel;
 mod memory;
+mod meter;
 mod queue;
 mod scheduler;
 mod settings;

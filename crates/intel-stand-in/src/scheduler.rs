@@ -3,6 +3,7 @@
 //! In each round the queues take turns in a shuffled order, each for a random number of commands.
 //! Kernels and blits go to the queue's worker, so no turn takes long.
 
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
@@ -11,9 +12,9 @@ use parking_lot::Mutex;
 
 use crate::controls::Counter;
 use crate::queue::{Batch, PROGRESS, Queue};
-use crate::settings;
 use crate::signal::Signal;
 use crate::streamer::{Status, Streamer};
+use crate::{meter, settings};
 
 /// The most commands in one turn.
 const LONGEST_TURN: u32 = 32;
@@ -26,11 +27,19 @@ const POLL: (Duration, Duration) = (Duration::from_micros(30), Duration::from_mi
 pub static WAKE: Signal = Signal::new();
 /// The queues that the thread has yet to take over.
 static NEW_QUEUES: Mutex<Vec<Arc<Queue>>> = Mutex::new(Vec::new());
+/// How often the program has asked to [`settle`], and how many of those requests have been met.
+static ASKED: AtomicU64 = AtomicU64::new(0);
+static MET: AtomicU64 = AtomicU64::new(0);
+static SETTLED: Signal = Signal::new();
+
+fn start() {
+    static START: Once = Once::new();
+    START.call_once(|| spawn("stand-in", 1 << 20, run));
+}
 
 /// Gives a queue a batch to execute, and returns the number of the batch.
 pub fn submit(queue: &Arc<Queue>, batch: Batch) -> u64 {
-    static START: Once = Once::new();
-    START.call_once(|| spawn("stand-in", 1 << 20, run));
+    start();
     Counter::Submissions.increment();
     let number = queue.push(batch);
     if number == 1 {
@@ -40,12 +49,21 @@ pub fn submit(queue: &Arc<Queue>, batch: Batch) -> u64 {
     number
 }
 
+/// Waits for a whole round in which no queue can go on, and no kernel or blit is running.
+pub fn settle() {
+    start();
+    let request = ASKED.fetch_add(1, SeqCst) + 1;
+    WAKE.notify();
+    SETTLED.wait_until(None, || MET.load(SeqCst) >= request);
+}
+
 /// Starts a thread whose sleeps are exact, and whose panic ends the process instead of hanging it.
 pub fn spawn(name: &str, stack_bytes: usize, body: impl FnOnce() + Send + 'static) {
     let thread = std::thread::Builder::new()
         .name(name.into())
         .stack_size(stack_bytes);
     let started = thread.spawn(|| {
+        meter::exclude_thread();
         // SAFETY: the call takes no pointer, and affects only this thread.
         unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1000_u64, 0_u64, 0_u64, 0_u64) };
         if std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).is_err() {
@@ -71,10 +89,11 @@ fn run() {
     let mut streamers: Vec<Streamer> = Vec::new();
     let (mut last_advance, mut busy_rounds) = (Instant::now(), 0);
     loop {
-        let seen = WAKE.count();
+        let (seen, asked) = (WAKE.count(), ASKED.load(SeqCst));
         streamers.extend(NEW_QUEUES.lock().drain(..).map(Streamer::new));
         streamers.retain(|streamer| !streamer.queue().is_stopped());
 
+        let was_working = streamers.iter().any(Streamer::is_working);
         let (mut has_advanced, mut must_poll) = (false, false);
         for (index, commands) in turns(&mut random, streamers.len()) {
             for _ in 0..commands {
@@ -93,6 +112,9 @@ fn run() {
             if busy_rounds < ROUNDS_BEFORE_A_PAUSE {
                 continue;
             }
+        }
+        if !(has_advanced || was_working) && MET.swap(asked, SeqCst) < asked {
+            SETTLED.notify();
         }
         busy_rounds = 0;
         // The longer nothing has happened, the less often semaphores are looked at.

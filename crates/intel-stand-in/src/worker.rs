@@ -48,11 +48,9 @@ impl Worker {
             let settings = settings::get();
             let mut random = Rng::with_seed(settings.seed ^ queue.number.rotate_right(16));
             for work in given {
-                perform(
-                    &queue,
-                    &work,
-                    duration(&mut random, settings.longest_duration),
-                );
+                let duration = controls::fixed_duration()
+                    .unwrap_or_else(|| duration(&mut random, settings.longest_duration));
+                perform(&queue, &work, duration);
                 is_busy.store(false, SeqCst);
                 scheduler::WAKE.notify();
             }

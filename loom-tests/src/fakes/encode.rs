@@ -5,7 +5,62 @@
 mod encoder;
 
 pub(crate) use encoder::{Encoder, ListWriter};
+pub(crate) use faults::{FaultRecord, FaultSlot, Faults};
+pub(crate) use group_counts::GroupCounts;
 pub(crate) use ring::Ring;
+
+mod faults {
+    use crate::device::DeviceInner;
+    use crate::error::Result;
+    use crate::sched::Timeline;
+
+    pub struct FaultRecord;
+
+    /// Whether the command faults, which a model decides beforehand.
+    #[derive(Clone, Copy)]
+    pub struct FaultSlot(pub bool);
+
+    impl FaultSlot {
+        pub unsafe fn fault(&self) -> Option<&FaultRecord> {
+            self.0.then_some(&FaultRecord)
+        }
+    }
+
+    #[derive(Default)]
+    pub struct Faults {
+        pub armed: Option<FaultSlot>,
+    }
+
+    impl Faults {
+        pub async fn for_queue(_: &DeviceInner) -> Result<Self> {
+            unreachable!("every queue has its records")
+        }
+
+        pub fn has_records(&self) -> bool {
+            true
+        }
+
+        pub unsafe fn begin(&mut self, _: &Timeline, _: u64) {}
+    }
+}
+
+mod group_counts {
+    use crate::device::DeviceInner;
+    use crate::error::Result;
+    use crate::ze::Address;
+
+    pub enum GroupCounts {}
+
+    impl GroupCounts {
+        pub async fn new(_: &DeviceInner, _: usize) -> Result<Self> {
+            unreachable!("no model has an indirect launch")
+        }
+
+        pub fn take(&mut self) -> Address {
+            match *self {}
+        }
+    }
+}
 
 mod kernel_cache {
     use crate::sched::Timeline;

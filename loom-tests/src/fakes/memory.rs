@@ -4,18 +4,22 @@
 #[path = "../../../src/memory/allocation/damage.rs"]
 mod damage;
 #[allow(dead_code)]
+#[path = "../../../src/memory/allocation/provisional.rs"]
+mod provisional;
+#[allow(dead_code)]
 #[path = "../../../src/memory/uses.rs"]
 mod uses;
 
 /// Where `uses.rs` looks for the allocation.
 mod allocation {
-    pub use super::Allocation;
+    pub(crate) use super::{Allocation, ProvisionalUse};
 }
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use damage::Overwritten;
+pub(crate) use damage::{Condition, Overwritten};
+pub(crate) use provisional::ProvisionalUse;
 pub(crate) use uses::{Labels, Use, Uses, leak, leak_where_lost};
 
 use crate::device::DeviceInner;
@@ -32,7 +36,7 @@ pub struct Allocation {
     pub home: Arc<DeviceInner>,
     pub label: Mutex<Option<Arc<str>>>,
     pub hazards: Leased<Hazards, QueueState>,
-    damage: damage::Damage,
+    damage: Arc<damage::Damage>,
     relocations: std::sync::atomic::AtomicU64,
     pub memory: ze::Memory,
 }
@@ -45,7 +49,7 @@ impl Allocation {
             home: home.clone(),
             label: Mutex::default(),
             hazards: Leased::new(Hazards::new(4, PLACE, None)),
-            damage: Default::default(),
+            damage: damage::Damage::new(4),
             relocations: 0.into(),
             memory: ze::Memory::default(),
         }

@@ -63,9 +63,10 @@ impl Parker {
     }
 }
 
-/// A `OnceLock` whose value loom sees published. The runtime sets each from one thread at a time.
+/// A `OnceLock` whose value loom sees published.
 pub struct OnceLock<T> {
     is_set: AtomicBool,
+    setting: Mutex<()>,
     value: std::sync::OnceLock<T>,
 }
 
@@ -79,6 +80,7 @@ impl<T> OnceLock<T> {
     pub fn new() -> Self {
         Self {
             is_set: AtomicBool::new(false),
+            setting: Mutex::new(()),
             value: std::sync::OnceLock::new(),
         }
     }
@@ -88,6 +90,7 @@ impl<T> OnceLock<T> {
     }
 
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        let _alone = self.setting.lock().unwrap();
         let value = self.value.get_or_init(make);
         self.is_set.store(true, Release);
         value

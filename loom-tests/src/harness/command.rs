@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::device::DeviceInner;
-use crate::encode::Encoder;
+use crate::encode::{Encoder, FaultSlot};
 use crate::error::{Error, Result};
 use crate::fakes::panics::inject;
 use crate::memory::{Allocation, Use, Uses};
@@ -19,6 +19,8 @@ pub enum Fault {
     PanicsInFeeder,
     /// Whoever appends the command panics.
     PanicsInAppend,
+    /// The command's kernel faults on the device.
+    InKernel,
 }
 
 #[derive(Default)]
@@ -41,10 +43,17 @@ impl TestCommand {
     }
 
     /// The same command, which only reads its buffers.
-    pub fn read_only(mut self) -> Self {
-        self.uses
-            .iter_mut()
-            .for_each(|(_, access)| *access = Access::Read);
+    pub fn read_only(self) -> Self {
+        self.accessing(Access::Read)
+    }
+
+    /// The same command, which overwrites its buffers without reading them.
+    pub fn write_only(self) -> Self {
+        self.accessing(Access::Write)
+    }
+
+    fn accessing(mut self, wanted: Access) -> Self {
+        (self.uses.iter_mut()).for_each(|(_, access)| *access = wanted);
         self
     }
 
@@ -55,7 +64,7 @@ impl TestCommand {
     }
 
     pub fn with(mut self, fault: Fault) -> Self {
-        self.needs_feeder |= fault != Fault::PanicsInAppend;
+        self.needs_feeder |= matches!(fault, Fault::FailsToPrepare | Fault::PanicsInFeeder);
         self.fault = Some(fault);
         self
     }
@@ -101,6 +110,9 @@ impl Command for TestCommand {
     unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
         if self.fault == Some(Fault::PanicsInAppend) {
             inject();
+        }
+        if self.fault == Some(Fault::InKernel) {
+            encoder.faults().armed = Some(FaultSlot(true));
         }
         if let Some(hook) = self.on_retire.clone() {
             encoder.in_flight().on_retire(move |_| hook());

@@ -3,6 +3,7 @@
 mod close;
 mod enqueue;
 mod failure;
+mod fault;
 mod loss;
 mod pool;
 mod reactor;

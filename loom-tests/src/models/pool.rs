@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::device::DeviceInner;
 use crate::error::Error;
 use crate::harness::{Queue, model, slow_device, spawn};
-use crate::sched::{EventAllocator, EventId, ListPool};
+use crate::sched::{EventAllocator, EventId, ListPool, SyncPoint};
 use crate::ze::{Event, List, Order};
 
 model! {
@@ -16,7 +16,7 @@ model! {
         let device = DeviceInner::new();
         let mut list = List::new(&device.ze);
         let mut take = |allocator: &mut EventAllocator, position| -> EventId {
-            let create = |count| Event::for_queue(&device.context.ze, &device.ze, count, false);
+            let create = |count| Event::for_queue(&device.context.ze, &device.ze, count, (false, false));
             let id = allocator.take(create).unwrap();
             let event = allocator.events().event(id);
             assert!(!event.is_set(), "an event is taken while it is in use");
@@ -38,7 +38,7 @@ model! {
 
         held.extend(std::iter::from_fn(|| allocator.take(|_| Err(Error::invalid("no more"))).ok()));
         held.sort_by_key(|id| id.0);
-        assert!(matches!(held.len(), 3 | 7) && held.iter().zip(0..).all(|(id, index)| id.0 == index), "{held:?}");
+        assert!(held.len() == allocator.events().len() && held.is_sorted_by(|a, b| a.0 < b.0), "{held:?}");
     }
 }
 
@@ -62,27 +62,43 @@ model! {
 /// A closed list, which is whether its last run has ended.
 type ClosedList = Arc<loom::sync::Mutex<bool>>;
 
-/// Replays the pool's list if that is idle, and has the device end the run.
-fn replay(pool: &ListPool<ClosedList>, queue: &Queue) -> Option<()> {
-    let list = pool.take(|_| Some(()))?;
-    assert!(
-        std::mem::take(&mut *list.lock().unwrap()),
-        "a busy list is submitted"
-    );
-    pool.put(list.clone(), Some(queue.run()));
+fn submit(list: &ClosedList) {
+    let is_idle = std::mem::take(&mut *list.lock().unwrap());
+    assert!(is_idle, "a busy list is submitted");
+}
+
+fn end(list: &ClosedList, queue: &Queue) {
     *list.lock().unwrap() = true;
     queue.device.ze.end_next();
+}
+
+/// Takes and replays the pool's list if that is idle, and has the device end the run.
+fn replay(pool: &ListPool<ClosedList>, queue: &Queue) -> Option<()> {
+    let list = pool.take(|_| Some(()))?;
+    submit(&list);
+    pool.put(list.clone(), Some(queue.run()));
+    end(&list, queue);
+    Some(())
+}
+
+/// Like [`replay`], but claims the list for the queue's first command.
+fn replay_in_place(pool: &ListPool<ClosedList>, queue: &Queue) -> Option<()> {
+    let run = SyncPoint::at(&queue.timeline, 1);
+    let list = pool.claim(&run, |list| Some(list.clone()))?;
+    submit(&list);
+    queue.run();
+    end(&list, queue);
     Some(())
 }
 
 model! {
-    /// Fails if the pool hands out a list whose run is only submitted.
+    /// Fails if the pool hands out a list whose run is only submitted, or if a claim leaves no mark.
     fn two_queues_never_replay_one_list_at_once() {
         let pool = Arc::new(ListPool::new());
         pool.put(ClosedList::new(true.into()), None);
         let [ours, theirs] = [(); 2].map(|()| Queue::on(&slow_device()));
         let (shared, queue) = (pool.clone(), theirs.clone());
-        let other = spawn(move || replay(&shared, &queue));
+        let other = spawn(move || replay_in_place(&shared, &queue));
         assert!(replay(&pool, &ours).or(other.join().unwrap()).is_some());
         assert!(pool.take(|_| Some(())).is_some());
     }

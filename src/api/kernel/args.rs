@@ -9,7 +9,7 @@ use crate::command::{Argument, Passed};
 use crate::module::{Element, Expected, Kind};
 use crate::sched::Access;
 
-mod sealed {
+pub(super) mod sealed {
     ///
     /// ```
     /// use async_ze::{In, Param};
@@ -88,7 +88,8 @@ buffer_param! {
     /// takes a `&Buffer<T>`.
     ///
     /// The old contents are not moved to the device, and an earlier failure to write them does not
-    /// fail the launch.
+    /// fail the launch. A [checked](crate::CheckedModule) kernel does get the old contents, since
+    /// nothing makes it write every element.
     ///
     /// ```
     /// # use async_ze::*;

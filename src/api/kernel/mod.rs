@@ -6,20 +6,22 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub(super) use args::sealed::Args as SealedArgs;
 pub use args::{Args, In, InOut, Local, Out, Param};
 use bytemuck::Pod;
 
 use super::Buffer;
-use crate::command::{BoundKernel, Grid, LaunchView};
+use crate::command::{BoundKernel, Check, Grid, LaunchView};
 use crate::device::DeviceInner;
 use crate::error::Result;
 use crate::info::KernelInfo;
 use crate::memory::UserRef;
-use crate::program::DeviceKernel;
+use crate::program::{DeviceKernel, Function};
 use crate::rt::UserData;
 use crate::sched::Access;
 
-/// A kernel whose arguments are the tuple `A`, made by [`Module::kernel`](crate::Module::kernel).
+/// A kernel whose arguments are the tuple `A`, made by
+/// [`CheckedModule::kernel`](crate::CheckedModule::kernel) or [`Module::kernel`](crate::Module::kernel).
 ///
 /// Any number of threads can launch it at once, on any queues and devices.
 ///
@@ -71,10 +73,7 @@ impl<A: Args> Kernel<A> {
         mut self,
         admits: impl Fn(&LaunchView<'_>) -> bool + Send + Sync + 'static,
     ) -> Self {
-        let admits = UserData::new(admits);
-        Arc::make_mut(&mut self.bound)
-            .checks
-            .push(Arc::new(move |launch| admits.get()(launch)));
+        Arc::make_mut(&mut self.bound).checks.push(check_of(admits));
         self
     }
 
@@ -107,6 +106,19 @@ impl<A: Args> Kernel<A> {
         self.reaching(buffer, Access::Update)
     }
 
+    /// Lets the kernel [take its grid from a buffer](crate::Queue::launch_indirect), as a checked one can.
+    ///
+    /// # Safety
+    ///
+    /// [`only_if`](Self::only_if) sees only the largest grid of such a launch. Where it admits that, the
+    /// promise of [`Module::kernel`](crate::Module::kernel) must also hold with fewer groups, except
+    /// that an [`Out`](crate::Out) need not be written.
+    #[must_use]
+    pub unsafe fn allow_indirect(mut self) -> Self {
+        Arc::make_mut(&mut self.bound).allows_indirect = true;
+        self
+    }
+
     /// The kernel's name in its module.
     pub fn name(&self) -> &str {
         let name = &self.bound.function.name;
@@ -116,7 +128,10 @@ impl<A: Args> Kernel<A> {
     /// The kernel's properties on the device that its module was built on.
     #[doc(alias("cudaFuncGetAttributes", "cuFuncGetAttribute"))]
     pub fn info(&self) -> KernelInfo {
-        self.device_kernel().info
+        KernelInfo {
+            parameters: self.bound.slots.len() as u32,
+            ..self.on_home(&self.bound.function).info
+        }
     }
 
     /// The group size that the driver picks for `grid` on the module's own device. A launch has that
@@ -143,7 +158,7 @@ impl<A: Args> Kernel<A> {
             return Ok(required.map(|size| size as usize));
         }
         grid.into().suggested_group(|size| {
-            let probe = self.device_kernel().probe.lock();
+            let probe = self.on_home(&self.bound.function).probe.lock();
             // SAFETY: the lock keeps the handle exclusive and alive.
             unsafe { probe.handle() }.suggest_group(size)
         })
@@ -157,8 +172,13 @@ impl<A: Args> Kernel<A> {
         self
     }
 
+    /// The kernel whose handle other Level Zero code gets.
     pub(super) fn device_kernel(&self) -> &DeviceKernel {
-        let on_home = self.bound.function.on_device(&self.home);
+        self.on_home(self.bound.original.as_ref().unwrap_or(&self.bound.function))
+    }
+
+    fn on_home<'a>(&'a self, function: &'a Function) -> &'a DeviceKernel {
+        let on_home = function.on_device(&self.home);
         on_home.expect("a kernel is bound on its own device")
     }
 
@@ -170,6 +190,12 @@ impl<A: Args> Kernel<A> {
             arguments: PhantomData,
         }
     }
+}
+
+/// A user's predicate as a check, which is dropped as a user's data is.
+pub(super) fn check_of(admits: impl Fn(&LaunchView<'_>) -> bool + Send + Sync + 'static) -> Check {
+    let admits = UserData::new(admits);
+    Arc::new(move |launch| admits.get()(launch))
 }
 
 impl<A> Clone for Kernel<A> {

@@ -93,7 +93,8 @@ pub fn modules(module: &Module) -> Vec<ze_module_handle_t> {
 }
 
 /// A handle of a kernel on its module's own device. The runtime uses this handle only for
-/// [`Kernel::suggested_group`], and launches with others.
+/// [`Kernel::suggested_group`], and launches with others. The kernel of a checked module takes hidden
+/// arguments after its own, and only the runtime can launch it.
 #[doc(alias = "get_native")]
 pub fn kernel<A: Args>(kernel: &Kernel<A>) -> ze_kernel_handle_t {
     kernel.device_kernel().probe.lock().raw()
@@ -171,8 +172,8 @@ pub fn event(
 
 /// Lends a closed list of a command buffer's steps, which only you run.
 ///
-/// The runtime neither orders your runs nor moves data for them. The last run must end before the loan
-/// does.
+/// The runtime neither orders your runs nor moves data for them, and reports no fault of theirs. The
+/// last run must end before the loan does.
 ///
 /// # Errors
 ///

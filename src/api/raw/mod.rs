@@ -20,6 +20,7 @@
 mod adopt;
 mod handles;
 mod native;
+mod untyped;
 
 pub use adopt::{
     adopt_buffer, adopt_context, adopt_device, adopt_event, adopt_image, adopt_kernel,
@@ -32,6 +33,7 @@ pub use handles::{
 /// The Level Zero C ABI.
 pub use level_zero_sys as sys;
 pub use native::{Append, Command};
+pub use untyped::{Untyped, UntypedArgument, UntypedParameter, untyped_kernel};
 
 pub use crate::sched::Access;
 pub use crate::ze::Ownership;

@@ -12,12 +12,16 @@ use crate::sched::Access;
 use crate::ze::{Address, Value};
 
 /// The largest buffer of an ordinary module (C21: a kernel reaches past 4 GiB only if built to).
-const SMALL_BUFFER: u64 = 4 << 30;
+pub(crate) const SMALL_BUFFER: u64 = 4 << 30;
 
 /// What a kernel's parameter asks of its argument beyond the type.
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
+    /// How the launch is ordered, and whether the old bytes are brought for it.
     pub access: Access,
+    /// What the user has declared, by which failures pass. It differs from `access` for the `Out` of
+    /// a checked kernel, which nothing forces to write every byte.
+    pub declared: Access,
     /// The size of an element.
     pub stride: usize,
     /// The power of two that a buffer's address must be a multiple of.
@@ -134,6 +138,7 @@ impl<'a> Argument<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn value(&self, device: &Arc<DeviceInner>) -> Value<'a> {
         match self.0 {
             Passed::Value(bytes) => Value::Bytes(bytes),

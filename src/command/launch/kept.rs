@@ -7,16 +7,18 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::indirect::{COUNTER, Indirect};
+use super::touched::Touched;
 use super::{Argument, BoundKernel, Launch, Passed, SamplerCore};
 use crate::command::Grid;
 use crate::command::grid::PackedGrid;
 use crate::device::DeviceInner;
-use crate::encode::Encoder;
-use crate::error::Result;
+use crate::encode::{Encoder, FaultRecord};
+use crate::error::{Error, Result};
 use crate::info::QueueGroup;
 use crate::memory::{Backing, Region, Use, Uses};
 use crate::program::Function;
-use crate::queue::{Command, Cost};
+use crate::queue::{Command, Cost, LastNote, NotedUses, Summary};
 
 /// The longest value that fits into an [`Other`].
 const SHORT: usize = 14;
@@ -82,7 +84,8 @@ impl From<Launch<'_>> for KeptLaunch {
 }
 
 impl KeptLaunch {
-    /// `arguments` are of the kinds that the kernel's slots take.
+    /// `arguments` are of the kinds that the kernel's slots take. If one more follows, the launch is
+    /// indirect: that is its count, and `grid` is the most that the count may be.
     pub fn new<'a>(
         kernel: &Arc<BoundKernel>,
         grid: Grid,
@@ -108,15 +111,41 @@ impl KeptLaunch {
         self.arguments.iter().map(Kept::lend)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.grid().is_empty()
+    /// The argument after the kernel's own, if the launch is indirect.
+    pub fn count(&self) -> Option<Argument<'_>> {
+        (self.arguments.get(self.kernel.parameters.len())).map(Kept::lend)
     }
 
-    fn lend<R>(&self, borrower: impl FnOnce(&Launch<'_>) -> R) -> R {
+    /// Whether a mutable list can change the launch in place. Lists refuse that for an indirect one.
+    pub fn is_changeable(&self) -> bool {
+        !self.grid().is_empty() && self.count().is_none()
+    }
+
+    fn touched(&self) -> Touched<'_, impl Iterator<Item = Argument<'_>>> {
+        Touched {
+            kernel: &self.kernel,
+            is_empty: self.grid().is_empty(),
+            arguments: self.arguments(),
+            count: self.count().and_then(|count| count.region()),
+        }
+    }
+
+    /// Lends the launch, on its largest grid if it is indirect.
+    pub(super) fn lend<R>(&self, borrower: impl FnOnce(&Launch<'_>) -> R) -> R {
+        let own = self.arguments().take(self.kernel.parameters.len());
         borrower(&Launch {
             kernel: &self.kernel,
-            grid: &self.grid(),
-            arguments: &self.arguments().collect::<SmallVec<[_; 8]>>(),
+            grid: &(self.count()).map_or(self.grid(), |_| self.grid().round_up()),
+            arguments: &own.collect::<SmallVec<[_; 8]>>(),
+        })
+    }
+
+    /// The indirect launch that this is, if it is one. `largest` is what it has lent.
+    fn indirect<'a>(&'a self, largest: &Launch<'a>) -> Option<Indirect<'a>> {
+        Some(Indirect {
+            count: self.count()?.region()?,
+            largest: *largest,
+            most: self.grid(),
         })
     }
 }
@@ -129,15 +158,31 @@ impl fmt::Display for KeptLaunch {
 
 impl Command for KeptLaunch {
     fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
-        self.kernel.add_uses(&self.grid(), self.arguments(), uses);
+        self.touched().add_uses(uses);
     }
 
     fn exact_uses(&self) -> Uses<'_> {
-        self.kernel.exact_uses(&self.grid(), self.arguments())
+        self.touched().exact_uses()
     }
 
     fn role_of(&self, used: &Use<'_>) -> Option<String> {
-        Some(self.kernel.role_of(used, self.arguments()))
+        self.touched().role_of(used)
+    }
+
+    fn summarize(&self, noted: NotedUses<'_>) -> Arc<dyn Summary> {
+        self.touched().summarize(noted)
+    }
+
+    fn repeats(&self, last: LastNote<'_>) -> bool {
+        self.touched().repeats(last)
+    }
+
+    fn is_checked(&self) -> bool {
+        self.kernel.checked.is_some() || self.count().is_some()
+    }
+
+    fn explain(&self, record: &FaultRecord) -> Option<Error> {
+        Some(self.kernel.explain(record))
     }
 
     fn size(&self) -> u64 {
@@ -149,7 +194,10 @@ impl Command for KeptLaunch {
     }
 
     fn check(&self) -> Result<()> {
-        self.lend(|launch| launch.check())
+        self.lend(|launch| {
+            (self.indirect(launch)).map_or(Ok(()), |indirect| indirect.check())?;
+            launch.check()
+        })
     }
 
     fn check_on(&self, device: &Arc<DeviceInner>, engines: &QueueGroup) -> Result<()> {
@@ -157,18 +205,25 @@ impl Command for KeptLaunch {
     }
 
     fn is_quick(&self, device: &DeviceInner) -> bool {
-        self.lend(|launch| launch.is_quick(device))
+        self.lend(|launch| {
+            launch.is_quick(device) && self.indirect(launch).is_none_or(|it| it.is_quick(device))
+        })
     }
 
     fn function(&self) -> Option<&Arc<Function>> {
         Some(&self.kernel.function)
     }
 
+    fn counter(&self) -> Option<&Arc<Function>> {
+        self.count().map(|_| &*COUNTER)
+    }
+
     fn make_handles(&self, device: &DeviceInner) -> Result<()> {
-        let function = &self.kernel.function;
-        if function.on_device(device).is_none() {
-            function.create_on(device)?;
-            device.evict_when_gone(function);
+        for function in self.function().into_iter().chain(self.counter()) {
+            if function.on_device(device).is_none() {
+                function.create_on(device)?;
+                device.evict_when_gone(function);
+            }
         }
         for sampler in self.arguments().filter_map(|argument| argument.sampler()) {
             if !sampler.is_made(device) {
@@ -180,8 +235,12 @@ impl Command for KeptLaunch {
     }
 
     unsafe fn encode(&self, encoder: &mut Encoder<'_>) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.lend(|launch| unsafe { launch.encode(encoder) })
+        self.lend(|launch| match self.indirect(launch) {
+            // SAFETY: the caller's promise.
+            Some(indirect) => unsafe { indirect.encode(encoder) },
+            // SAFETY: the caller's promise.
+            None => unsafe { launch.encode(encoder) },
+        })
     }
 
     fn as_any(&self) -> Option<&dyn Any> {

@@ -2,16 +2,21 @@
 //! becomes a [`KeptLaunch`], which owns them.
 
 mod argument;
+mod checked;
+mod indirect;
 mod kept;
 mod sampler;
 mod settings;
+mod touched;
 mod view;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use argument::Argument;
-pub(crate) use argument::{Parameter, Passed, Slot};
+pub(crate) use argument::{Parameter, Passed, SMALL_BUFFER, Slot};
+use async_ze_spirv::check::CheckedKernel;
+pub(crate) use checked::hidden_count;
 pub(crate) use kept::KeptLaunch;
 use level_zero_sys::*;
 pub(crate) use sampler::SamplerCore;
@@ -19,15 +24,15 @@ pub(crate) use settings::LaunchSettings;
 pub(crate) use view::Check;
 pub use view::LaunchView;
 
+use self::touched::Touched;
 use super::Grid;
-use super::grid::Shape;
 use crate::device::DeviceInner;
-use crate::encode::{Encoder, KernelState};
+use crate::encode::{Encoder, Faults, KernelState, Shape};
 use crate::error::{Error, Result};
 use crate::info::{Feature, KernelInfo, QueueGroup};
-use crate::memory::{Region, Use, Uses};
+use crate::memory::{Region, Uses};
 use crate::program::{DeviceKernel, Function};
-use crate::queue::{Command, Cost};
+use crate::queue::{Command, Cost, LastNote, NotedUses, Summary};
 use crate::sched::Access;
 use crate::ze::Memory;
 
@@ -35,6 +40,10 @@ use crate::ze::Memory;
 #[derive(Clone)]
 pub(crate) struct BoundKernel {
     pub function: Arc<Function>,
+    /// How the kernel was rewritten, if it is checked.
+    pub checked: Option<Arc<CheckedKernel>>,
+    /// The kernel as it was written, if `ASYNC_ZE_CHECK` has put a checked one in its place.
+    pub original: Option<Arc<Function>>,
     pub slots: Arc<[Slot]>,
     pub parameters: Arc<[Parameter]>,
     /// The writable variables of the kernel's module. Each launch is ordered as if it updated them all.
@@ -43,13 +52,24 @@ pub(crate) struct BoundKernel {
     pub touched: Arc<[(Option<String>, Region)]>,
     /// Whether the kernel takes a sampler or local memory, which most launches needn't look for.
     pub has_extras: bool,
+    /// Whether a launch may take its grid from a buffer.
+    pub allows_indirect: bool,
     pub checks: Vec<Check>,
     /// The buffers that the kernel touches through stored addresses.
     pub reaches: Vec<(Region, Access)>,
 }
 
 impl BoundKernel {
+    /// The function that is launched, and the one that it stands in for.
+    pub fn functions(&self) -> impl Iterator<Item = &Arc<Function>> {
+        std::iter::once(&self.function).chain(&self.original)
+    }
+
+    #[inline(always)]
     fn indirect_access(&self) -> ze_kernel_indirect_access_flags_t {
+        if self.reaches.is_empty() {
+            return 0;
+        }
         let flag = |(region, _): &(Region, _)| match region.allocation.memory() {
             Memory::Device => ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE,
             Memory::Host => ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST,
@@ -73,79 +93,6 @@ impl BoundKernel {
             &device.info().compute,
             |size| state.suggest_group(size),
         )
-    }
-
-    /// Adds what a launch with these arguments touches.
-    #[inline(always)]
-    fn add_uses<'a>(
-        &'a self,
-        grid: &Grid,
-        arguments: impl Iterator<Item = Argument<'a>>,
-        uses: &mut Uses<'a>,
-    ) {
-        if grid.is_empty() {
-            return;
-        }
-        self.add_argument_uses(arguments, uses);
-        if !(self.reaches.is_empty() && self.variables.is_empty()) {
-            self.add_indirect_uses(uses);
-        }
-    }
-
-    #[inline(always)]
-    fn add_argument_uses<'a>(
-        &self,
-        arguments: impl Iterator<Item = Argument<'a>>,
-        uses: &mut Uses<'a>,
-    ) {
-        for (argument, slot) in arguments.zip(&*self.slots) {
-            if let Some(used) = argument
-                .region()
-                .and_then(|region| region.used(slot.access))
-            {
-                uses.push(used);
-            }
-        }
-    }
-
-    #[cold]
-    fn add_indirect_uses<'a>(&'a self, uses: &mut Uses<'a>) {
-        let (reaches, variables) = (self.reaches.iter(), self.variables.iter());
-        uses.extend(reaches.filter_map(|(region, access)| region.used(*access)));
-        uses.extend(variables.filter_map(|region| region.used(Access::Update)));
-    }
-
-    /// What a launch really touches. All launches of a module with variables are ordered, but a
-    /// failure passes only through the variables that the kernel uses.
-    fn exact_uses<'a>(
-        &'a self,
-        grid: &Grid,
-        arguments: impl Iterator<Item = Argument<'a>>,
-    ) -> Uses<'a> {
-        let mut uses = Uses::new();
-        if !grid.is_empty() {
-            self.add_argument_uses(arguments, &mut uses);
-            let (reaches, touched) = (self.reaches.iter(), self.touched.iter());
-            uses.extend(reaches.filter_map(|(region, access)| region.used(*access)));
-            uses.extend(touched.filter_map(|(_, region)| region.used(Access::Update)));
-        }
-        uses
-    }
-
-    /// How an error names the argument or variable through which a launch reads `used`.
-    fn role_of<'a>(&self, used: &Use<'_>, arguments: impl Iterator<Item = Argument<'a>>) -> String {
-        let carries =
-            |region: &Region| (region.used(Access::Read)).is_some_and(|own| own.overlaps(used));
-        let index = (arguments.zip(&*self.slots)).position(|(argument, slot)| {
-            slot.access.reads() && argument.region().is_some_and(carries)
-        });
-        let variable = self.touched.iter().find(|(_, region)| carries(region));
-        match (index, variable) {
-            (Some(index), _) => self.argument(index),
-            (None, Some((Some(name), _))) => format!("the variable {name:?}"),
-            (None, Some((None, _))) => "a variable of its module".into(),
-            (None, None) => "a buffer that it reaches by address".into(),
-        }
     }
 
     /// How an error names an argument.
@@ -186,23 +133,23 @@ impl<'a> Launch<'a> {
         )
     }
 
-    /// The arguments, if a sampler or local memory may be among them.
-    fn extras(&self) -> &[Argument<'a>] {
-        if self.kernel.has_extras {
-            self.arguments
-        } else {
-            &[]
-        }
+    /// The bytes of local memory that the arguments add to `fixed`.
+    #[cold]
+    fn local_bytes(&self, fixed: usize) -> usize {
+        (self.arguments.iter().map(Argument::local_bytes)).fold(fixed, usize::saturating_add)
+    }
+
+    fn samplers(&self) -> impl Iterator<Item = &Arc<SamplerCore>> {
+        self.arguments.iter().filter_map(Argument::sampler)
     }
 
     #[inline(always)]
     fn check_local(&self, info: &KernelInfo, device: &DeviceInner) -> Result<()> {
         let compute = &device.info().compute;
-        let local = self
-            .extras()
-            .iter()
-            .map(Argument::local_bytes)
-            .fold(info.local_memory as usize, usize::saturating_add);
+        let mut local = info.local_memory as usize;
+        if self.kernel.has_extras {
+            local = self.local_bytes(local);
+        }
         if local > compute.local_memory as usize {
             let most = compute.local_memory;
             return Err(Error::invalid(format_args!(
@@ -212,27 +159,78 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
+    /// Checks the local memory, has the encoder keep the samplers, and returns the kernel on its device.
+    #[inline(always)]
+    fn keep_extras<'e: 'a>(&self, encoder: &mut Encoder<'e>) -> Result<&'a DeviceKernel> {
+        let device = encoder.device;
+        let device_kernel = self.kernel.device_kernel(device);
+        // Another queue may have bound the kernel here just after this launch was checked.
+        self.check_local(&device_kernel.info, device)?;
+        encoder.in_flight().prints |= self.kernel.function.prints;
+        if self.kernel.has_extras {
+            (self.samplers()).for_each(|sampler| encoder.keep(sampler.handle(device)));
+        }
+        Ok(device_kernel)
+    }
+
+    /// Sets all but the grid, which must be set already.
+    #[inline(always)]
+    fn set_arguments(
+        &self,
+        device: &Arc<DeviceInner>,
+        state: &mut KernelState,
+        faults: &mut Faults,
+    ) -> Result<()> {
+        if let Some(checked) = &self.kernel.checked {
+            self.set_checked(checked, device, state, faults)?;
+        } else {
+            for (index, argument) in self.arguments.iter().enumerate() {
+                state.set_argument(index, argument.setting(), || argument.value(device))?;
+            }
+        }
+        state.set_indirect_access(self.kernel.indirect_access())
+    }
+
+    #[inline(always)]
+    fn touched(&self) -> Touched<'a, impl Iterator<Item = Argument<'a>> + use<'a>> {
+        Touched {
+            kernel: self.kernel,
+            is_empty: self.grid.is_empty(),
+            arguments: self.arguments.iter().copied(),
+            count: None,
+        }
+    }
+
     /// Sets the group and offset, and returns the number of groups.
     #[inline(never)]
     fn set_shape(&self, device: &DeviceInner, state: &mut KernelState) -> Result<[u32; 3]> {
-        let Shape {
-            group,
-            groups,
-            offset,
-        } = self.kernel.shape(self.grid, device, state)?;
-        state.set_shape(self.grid.key(), group, offset, groups)?;
-        Ok(groups)
+        let shape = self.kernel.shape(self.grid, device, state)?;
+        state.set_shape(self.grid.key(), shape)?;
+        Ok(shape.groups)
     }
 }
 
 impl Command for Launch<'_> {
     #[inline(always)]
     fn add_uses<'a>(&'a self, uses: &mut Uses<'a>) {
-        (self.kernel).add_uses(self.grid, self.arguments.iter().copied(), uses);
+        self.touched().add_uses(uses);
     }
 
     fn exact_uses(&self) -> Uses<'_> {
-        (self.kernel).exact_uses(self.grid, self.arguments.iter().copied())
+        self.touched().exact_uses()
+    }
+
+    fn summarize(&self, noted: NotedUses<'_>) -> Arc<dyn Summary> {
+        self.touched().summarize(noted)
+    }
+
+    fn repeats(&self, last: LastNote<'_>) -> bool {
+        self.touched().repeats(last)
+    }
+
+    #[inline(always)]
+    fn is_checked(&self) -> bool {
+        self.kernel.checked.is_some()
     }
 
     fn cost(&self) -> Cost {
@@ -293,12 +291,8 @@ impl Command for Launch<'_> {
 
     #[inline(always)]
     fn is_quick(&self, device: &DeviceInner) -> bool {
-        let is_made = |argument: &Argument<'_>| {
-            argument
-                .sampler()
-                .is_none_or(|sampler| sampler.is_made(device))
-        };
-        self.kernel.function.on_device(device).is_some() && self.extras().iter().all(is_made)
+        self.kernel.function.on_device(device).is_some()
+            && (!self.kernel.has_extras || self.samplers().all(|sampler| sampler.is_made(device)))
     }
 
     #[inline(always)]
@@ -307,26 +301,18 @@ impl Command for Launch<'_> {
             return Ok(());
         }
         let (device, function) = (encoder.device, &self.kernel.function);
-        let device_kernel = self.kernel.device_kernel(device);
-        // Another queue may have bound the kernel here just after this launch was checked.
-        self.check_local(&device_kernel.info, device)?;
-        encoder.in_flight().prints |= function.prints;
-        for sampler in self.extras().iter().filter_map(Argument::sampler) {
-            encoder.keep(sampler.handle(device));
-        }
-        let (list, kernels, order) = encoder.last_append();
+        let device_kernel = self.keep_extras(encoder)?;
+        let (list, kernels, faults, order) = encoder.last_append();
         let state = kernels.state(function, device_kernel)?;
-        for (index, argument) in self.arguments.iter().enumerate() {
-            state.set_argument(index, argument.setting(), || argument.value(device))?;
-        }
         let groups = match state.groups_for(&self.grid.key()) {
             Some(groups) => groups,
             None => self.set_shape(device, state)?,
         };
-        state.set_indirect_access(self.kernel.indirect_access())?;
+        self.set_arguments(device, state, faults)?;
         let searching = function.prints.then(|| state.handle.search_table());
-        // SAFETY: the arguments match the signature and outlive the launch, and whoever bound the
-        // kernel vouched that it stays inside them on any grid that it admits.
+        // SAFETY: the arguments match the signature and outlive the launch. A checked kernel has
+        // just been given their extents. Whoever bound any other has vouched that it stays inside them
+        // on any grid that it admits.
         unsafe { list.launch(&state.handle, groups, order) }?;
         drop(searching);
         encoder.appended();

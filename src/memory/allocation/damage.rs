@@ -4,21 +4,53 @@
 //! An allocation nearly always has no damage, and one flag shows that. Whoever is about to use
 //! bytes reads that flag once all their earlier users are submitted, since a command records its
 //! failure before it gives up its turn. If the flag is set, the user is left to a feeder.
+//!
+//! A provisional command may still leave poison after its turn. So the word that has the flag also
+//! counts the [provisional uses](super::provisional) of the allocation.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::ops::{BitOrAssign, Range};
+use std::sync::{Arc, OnceLock, Weak};
 
 use super::Allocation;
 use crate::epoch::Epoch;
 use crate::sched::{
     Causes, Correction, Hazards, Misplaced, Place, Places, Poison, PoisonMap, Poisons, SyncPoint,
 };
-use crate::sync::{Acquire, AtomicBool, Mutex, Release, SeqCst};
+use crate::sync::{Acquire, AtomicU32, Mutex, Release, SeqCst};
 
-#[derive(Default)]
+const IS_DAMAGED: u32 = 1;
+/// What each provisional use adds to an allocation's condition.
+pub(super) const PROVISIONAL_USE: u32 = 2;
+
+/// What a command has to heed on some allocations, as of one moment for each.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Condition(u32);
+
+impl Condition {
+    /// Whether any of the bytes may be poisoned or misplaced.
+    pub fn is_damaged(self) -> bool {
+        self.0 & IS_DAMAGED != 0
+    }
+
+    /// Whether a command that is not yet decided is going to read or change the poison.
+    pub fn is_provisional(self) -> bool {
+        self.0 >= PROVISIONAL_USE
+    }
+}
+
+impl BitOrAssign for Condition {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+/// This outlives its allocation while provisional commands have to learn of each other's failures.
 pub(super) struct Damage {
-    /// Whether `state` has anything. This is written only while that is locked.
-    is_present: AtomicBool,
+    len: usize,
+    /// `IS_DAMAGED` says whether `state` has anything, and is written only while that is locked.
+    pub condition: AtomicU32,
+    /// The allocation, once it has had a provisional use.
+    pub owner: OnceLock<Weak<Allocation>>,
     /// Whoever locks both this and the hazards locks the hazards first.
     state: Mutex<Option<Box<State>>>,
     /// This is held while misplaced bytes are moved, so that no two users move the same bytes.
@@ -30,19 +62,29 @@ struct State {
     misplaced: Misplaced,
     /// All poison that had been lifted by this epoch is forgotten.
     tidied: Epoch,
-    /// An epoch, with the users that were not yet submitted then. Those may still heed the poison
+    /// An epoch, with the users that were not yet decided then. Those may still heed the poison
     /// that had been lifted by that epoch.
     stragglers: Option<(Vec<SyncPoint>, Epoch)>,
 }
 
-impl Allocation {
-    /// Whether any of the bytes may be poisoned or misplaced.
-    pub fn is_damaged(&self) -> bool {
-        self.damage.is_present.load(Acquire)
+impl Damage {
+    pub fn new(len: usize) -> Arc<Self> {
+        Arc::new(Self {
+            len,
+            condition: AtomicU32::new(0),
+            owner: OnceLock::new(),
+            state: Mutex::default(),
+            moving: async_lock::Mutex::new(()),
+        })
     }
 
-    fn with_damage<R>(&self, access: impl FnOnce(&mut State) -> R) -> R {
-        let mut state = self.damage.state.lock();
+    pub fn condition(&self) -> Condition {
+        Condition(self.condition.load(Acquire))
+    }
+
+    fn with<R>(&self, access: impl FnOnce(&mut State) -> R) -> R {
+        let mut state = self.state.lock();
+        let was_damaged = state.is_some();
         let result = access(state.get_or_insert_with(|| {
             Box::new(State {
                 poison: PoisonMap::default(),
@@ -52,26 +94,58 @@ impl Allocation {
             })
         }));
         state.take_if(|state| state.poison.is_empty() && state.misplaced.is_empty());
-        self.damage.is_present.store(state.is_some(), Release);
+        if state.is_some() != was_damaged {
+            self.condition.fetch_xor(IS_DAMAGED, Release);
+        }
         result
     }
 
-    /// The causes of the poison that a user who was enqueued in `epoch` finds on `range`.
     pub fn poison_on(&self, range: &Range<usize>, epoch: Epoch) -> Causes {
-        match self.is_damaged() {
-            true => self.with_damage(|state| state.poison.causes(range, epoch)),
+        match self.condition().is_damaged() {
+            true => self.with(|state| state.poison.causes(range, epoch)),
             false => Causes::default(),
         }
     }
 
-    /// Poisons `range` for a failed command that was enqueued in `epoch`.
+    /// Removes the poison that a writer which was enqueued in `epoch` can see, and returns it.
+    pub fn take_poison(&self, range: &Range<usize>, epoch: Epoch) -> Vec<(Range<usize>, Poisons)> {
+        match self.condition().is_damaged() {
+            true => self.with(|state| state.poison.take(range, epoch)),
+            false => Vec::new(),
+        }
+    }
+
     pub fn poison(&self, range: &Range<usize>, poison: &Arc<Poison>, epoch: Epoch) {
-        self.with_damage(|state| {
+        self.with(|state| {
             state.poison.add(range, poison);
             // The causes may have been dismissed while the command waited, so they must be tidied
             // again.
             state.tidied = state.tidied.min(epoch);
         });
+    }
+}
+
+impl Allocation {
+    pub fn condition(&self) -> Condition {
+        self.damage.condition()
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.condition().is_damaged()
+    }
+
+    fn with_damage<R>(&self, access: impl FnOnce(&mut State) -> R) -> R {
+        self.damage.with(access)
+    }
+
+    /// The causes of the poison that a user who was enqueued in `epoch` finds on `range`.
+    pub fn poison_on(&self, range: &Range<usize>, epoch: Epoch) -> Causes {
+        self.damage.poison_on(range, epoch)
+    }
+
+    /// Poisons `range` for a failed command that was enqueued in `epoch`.
+    pub fn poison(&self, range: &Range<usize>, poison: &Arc<Poison>, epoch: Epoch) {
+        self.damage.poison(range, poison, epoch);
     }
 
     /// Changes what is known of the places of `range`.
@@ -112,7 +186,7 @@ impl Allocation {
 impl State {
     fn tidy(&mut self, hazards: &mut Hazards, len: usize) {
         if let Some((stragglers, epoch)) = &mut self.stragglers {
-            while stragglers.pop_if(|user| user.is_submitted()).is_some() {}
+            while stragglers.pop_if(|user| user.is_decided()).is_some() {}
             if !stragglers.is_empty() {
                 return;
             }
@@ -125,7 +199,7 @@ impl State {
         }
         // A later user reads the epoch under the hazards' lock, and so is of this epoch at least.
         let (mut stragglers, epoch) = (hazards.users(0..len), Epoch::now());
-        stragglers.retain(|user| !user.is_submitted());
+        stragglers.retain(|user| !user.is_decided());
         if !stragglers.is_empty() {
             return self.stragglers = Some((stragglers, epoch));
         }
@@ -154,11 +228,9 @@ pub(crate) struct Overwritten {
 impl Overwritten {
     /// Removes the poison that a writer which was enqueued in `epoch` can see.
     pub fn take_poison(&mut self, from: &Arc<Allocation>, range: &Range<usize>, epoch: Epoch) {
-        if from.is_damaged() {
-            let taken = from.with_damage(|state| state.poison.take(range, epoch));
-            let owned = |(range, poisons)| (from.clone(), range, poisons);
-            self.poison.extend(taken.into_iter().map(owned));
-        }
+        let taken = from.damage.take_poison(range, epoch);
+        let owned = |(range, poisons)| (from.clone(), range, poisons);
+        self.poison.extend(taken.into_iter().map(owned));
     }
 
     /// Removes the corrections, since the new value will be where the hazards say.

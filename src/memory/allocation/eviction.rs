@@ -200,8 +200,9 @@ impl Eviction {
             let elsewhere = allocation.missing_at(&range, place, &[]);
             if elsewhere.iter().map(|(part, _)| part.len()).sum::<usize>() < range.len() {
                 // A correction names the place, until tidying can move that into the hazards.
-                all_submitted(hazards.users(0..allocation.len))?;
-                return Err(Obstacle::Users(Vec::new()));
+                let mut undecided = hazards.users(0..allocation.len);
+                undecided.retain(|user| !user.is_decided());
+                return Err(Obstacle::Users(undecided));
             }
         }
         let is_alive = |place| check_alive(allocation, place).is_ok();

@@ -7,6 +7,8 @@
 mod damage;
 mod eviction;
 mod migrate;
+mod placeholder;
+mod provisional;
 mod replica;
 
 use std::ffi::CString;
@@ -14,9 +16,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use self::damage::Damage;
-pub(crate) use self::damage::Overwritten;
+pub(crate) use self::damage::{Condition, Overwritten};
 use self::eviction::HostCopy;
 pub(crate) use self::migrate::{Migrations, check_alive, relocate, repair};
+pub(crate) use self::placeholder::Placeholder;
+pub(crate) use self::provisional::ProvisionalUse;
 use self::replica::{Replica, Storage};
 use super::host_bytes::HostBytes;
 use crate::device::{DeviceInner, LEAST_ALIGNMENT, PerDevice};
@@ -51,11 +55,13 @@ pub(crate) struct Allocation {
     /// The allocation's own device.
     pub home: Arc<DeviceInner>,
     pub backing: Backing,
+    /// What the allocation stands for, if it has no bytes of its own.
+    pub placeholder: Option<Placeholder>,
     pub label: Mutex<Option<Arc<str>>>,
     /// The bytes at [`Place::Initial`], or `None` for zeros.
     initial: Option<(Arc<HostBytes>, Counted)>,
     pub hazards: Leased<Hazards, QueueState>,
-    damage: Damage,
+    damage: Arc<Damage>,
     replicas: PerDevice<Replica>,
     /// This is held while a replica is made.
     making: async_lock::Mutex<()>,
@@ -84,10 +90,11 @@ impl Allocation {
             align: LEAST_ALIGNMENT,
             home: home.clone(),
             backing,
+            placeholder: None,
             label: Mutex::default(),
             initial: None,
             hazards: Leased::new(Hazards::new(len, place, previous)),
-            damage: Damage::default(),
+            damage: Damage::new(len),
             replicas: PerDevice::default(),
             making: async_lock::Mutex::new(()),
             host_copy: Mutex::default(),
@@ -115,6 +122,19 @@ impl Allocation {
     /// use only on `queue`.
     pub async fn allocate(
         home: &Arc<DeviceInner>,
+        request: (Memory, usize, usize),
+        queue: Option<&Arc<Timeline>>,
+    ) -> Result<Arc<Self>> {
+        let allocation = Self::from_cache(home, request, queue)?;
+        match allocation.is_resident(home) {
+            true => Ok(allocation),
+            false => allocation.make_resident_at_home().await,
+        }
+    }
+
+    /// Like [`allocate`](Self::allocate), but without a replica unless the cache has a block.
+    pub fn from_cache(
+        home: &Arc<DeviceInner>,
         (memory, len, align): (Memory, usize, usize),
         queue: Option<&Arc<Timeline>>,
     ) -> Result<Arc<Self>> {
@@ -125,10 +145,9 @@ impl Allocation {
         let start = (Place::Initial, previous.flatten());
         let mut allocation = Self::new(home, len, Backing::Memory(memory), start);
         allocation.align = align.max(LEAST_ALIGNMENT);
-        let Some(block) = block else {
-            return Arc::new(allocation).make_resident_at_home().await;
-        };
-        allocation.add_replica(home, Storage::Pooled(block));
+        if let Some(block) = block {
+            allocation.add_replica(home, Storage::Pooled(block));
+        }
         Ok(Arc::new(allocation))
     }
 

@@ -58,9 +58,9 @@ impl<T, S> LeaseTable<T, S> {
 
     /// Returns a value that was among those wanted when this table was [`lock`]ed.
     pub fn get(&mut self, leased: &Leased<T, S>) -> &mut T {
-        let value = self
-            .index(leased)
-            .and_then(|index| self.values[index].as_deref_mut());
+        debug_assert!(self.index(leased).is_some());
+        let index = leased.lease.load(Relaxed) % (1 << INDEX_BITS);
+        let value = self.values[index as usize].as_deref_mut();
         value.expect("the value was leased on locking")
     }
 

@@ -24,6 +24,8 @@ use crate::ze::Event;
 /// The size of the first block. Each later one is twice its predecessor.
 const FIRST_BLOCK: u32 = if cfg!(loom) { 1 } else { 16 };
 const BLOCKS: usize = 20;
+/// The bits of an id that are the index in its block. Those above are the number of the block.
+const INDEX_BITS: u32 = 24;
 /// References come from commands in flight, of which there are far fewer than these bits count.
 const REF_BITS: u32 = 24;
 const REFS: u64 = (1 << REF_BITS) - 1;
@@ -61,12 +63,8 @@ impl Drop for EventPool {
 impl EventPool {
     #[inline(always)]
     fn node(&self, id: u32) -> &Node {
-        let shifted = id + FIRST_BLOCK;
-        let block = shifted.ilog2() - FIRST_BLOCK.ilog2();
-        let events = self.blocks[block as usize]
-            .get()
-            .expect("an id comes from a block");
-        &events[(shifted - (FIRST_BLOCK << block)) as usize]
+        let block = self.blocks[(id >> INDEX_BITS) as usize].get();
+        &block.expect("an id comes from a block")[(id % (1 << INDEX_BITS)) as usize]
     }
 
     #[inline]
@@ -183,6 +181,7 @@ impl EventAllocator {
     }
 
     /// Makes sure of a free node. `create` makes the given number of events if there is none.
+    #[inline]
     pub fn reserve(&mut self, create: impl FnOnce(u32) -> Result<Vec<Event>>) -> Result<()> {
         if self.chain == END {
             self.chain = self.events.returned.swap(END, Acquire);
@@ -239,7 +238,7 @@ impl EventAllocator {
             return Err(Error::new(ErrorKind::OutOfMemory, cause));
         };
         let count = FIRST_BLOCK << self.grown;
-        let first = count - FIRST_BLOCK;
+        let first = (self.grown as u32) << INDEX_BITS;
         let events = (first + 1..).zip(create(count)?).map(|(next, event)| Node {
             event,
             state: AtomicU64::new(0),

@@ -1,9 +1,9 @@
 //! Sync points: how those that depend on a command, a gate or a migration refer to it.
 //!
 //! A sync point holds no event, so any number can be kept. A queue's commands share an [`Outcome`],
-//! which saves each an allocation. A command can fail by itself only until it is submitted. The
-//! queue starts a new outcome after a failure, and after a few commands that had to wait, so an
-//! outcome has few failures.
+//! which saves each an allocation. A command can fail only until it is submitted, or, if it is
+//! provisional, until it has passed. The queue starts a new outcome after a failure, and after a few
+//! commands that had to wait. So an outcome has at most a few failures more than a window's worth.
 
 mod profile;
 mod promise;
@@ -77,7 +77,7 @@ struct Resolution {
 /// What the sync points of neighbouring commands share, or what a promise has to itself.
 pub(crate) struct Outcome {
     producer: Producer,
-    /// The first of a chain of failures. Each is set before its position is submitted.
+    /// The first of a chain of failures. Each is set before its command is decided.
     failure: OnceLock<Arc<Failure>>,
     profile: Option<Box<Mutex<Profile>>>,
 }
@@ -124,6 +124,11 @@ impl SyncPoint {
     /// The sync point of an earlier position of the same command.
     pub fn moved_to(&self, position: u64) -> Self {
         Self::new(self.outcome.clone(), position)
+    }
+
+    /// Becomes the sync point of another position that shares its outcome.
+    pub fn move_to(&mut self, position: u64) {
+        self.position = position;
     }
 
     /// Becomes `other`, without touching a reference count if both have the same outcome.
@@ -179,10 +184,16 @@ impl SyncPoint {
         self.progress(counter).get() >= self.position
     }
 
-    /// Whether the driver has the command, or it was skipped. Its own failure is final from then on.
+    /// Whether the driver has the command, or it was skipped.
     #[inline]
     pub fn is_submitted(&self) -> bool {
         self.has_reached(Counter::Submitted)
+    }
+
+    /// Whether the command is submitted and can fail no more, but for the loss of its context.
+    pub fn is_decided(&self) -> bool {
+        self.is_submitted()
+            && (self.timeline()).is_none_or(|timeline| !timeline.is_undecided(self.position))
     }
 
     /// Whether the command is known to touch no device memory any more.
@@ -227,7 +238,7 @@ impl SyncPoint {
         self.timeline().is_some_and(|timeline| timeline.is_lost()) && !self.has_passed()
     }
 
-    /// The command's own failure. The answer is final once the command is submitted.
+    /// The command's own failure. The answer is final once the command [is decided](Self::is_decided).
     #[inline]
     pub fn failure(&self) -> Option<&Arc<Failure>> {
         let mut failure = self.outcome.failure.get()?;
@@ -267,14 +278,17 @@ impl SyncPoint {
     /// it.
     #[inline]
     pub fn observe(&self) -> Result<()> {
+        if self.has_passed() && !self.outcome.has_failure() {
+            return Ok(());
+        }
         if let Some(failure) = self.failure() {
             failure.see();
         }
         self.result()
     }
 
-    /// Fails a sync point that is not yet submitted. Only the holder of its ticket or promise may
-    /// call this.
+    /// Fails a sync point that is not yet decided. Only the holder of its ticket or promise may call
+    /// this, or the retirer that decides it.
     pub fn fail(&self, error: Error) -> Arc<Failure> {
         let poison = Poison::lasting(Causes::of(&error));
         self.fail_with(error, poison)
@@ -282,18 +296,21 @@ impl SyncPoint {
 
     /// Like [`fail`](Self::fail), for a failure that has several causes or can be withdrawn.
     pub fn fail_with(&self, error: Error, poison: Arc<Poison>) -> Arc<Failure> {
-        let mut link = &self.outcome.failure;
-        while let Some(other) = link.get().filter(|other| other.position != self.position) {
-            link = &other.next;
-        }
-        let failure = Failure {
+        let failure = Arc::new(Failure {
             position: self.position,
             error: error.stored(),
             poison,
             seen: AtomicBool::new(false),
             next: OnceLock::new(),
-        };
-        link.get_or_init(|| Arc::new(failure)).clone()
+        });
+        // The holder of the turn and the retirer may both be adding to the chain.
+        let mut link = &self.outcome.failure;
+        loop {
+            match link.get_or_init(|| failure.clone()) {
+                own if own.position == self.position => return own.clone(),
+                other => link = &other.next,
+            }
+        }
     }
 
     pub fn profile(&self) -> Option<&Mutex<Profile>> {

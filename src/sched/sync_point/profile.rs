@@ -1,6 +1,7 @@
 //! When a command of a profiling queue was enqueued, submitted and run.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Instant;
 
 /// The times of one command, on the host's clock.
@@ -15,6 +16,8 @@ pub(crate) struct Profile {
     pub recording: Option<u64>,
     /// The start and end of each step of a replay.
     pub steps: BTreeMap<usize, [Instant; 2]>,
+    /// What the trace calls each step, in order, and then each labelled range of steps. This is empty without a trace.
+    pub names: Vec<(Range<usize>, String)>,
 }
 
 impl Profile {
@@ -27,6 +30,7 @@ impl Profile {
             ran: None,
             recording: None,
             steps: BTreeMap::new(),
+            names: Vec::new(),
         }
     }
 

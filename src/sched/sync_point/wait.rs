@@ -4,12 +4,22 @@
 //! time. Some thread moves each counter and wakes the waiters, except for `passed`, which moves only
 //! when somebody retires. So for that one the task spins or the reactor looks, as the [`WaitPlan`] says.
 
+use std::cell::RefCell;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
 use super::{Counter, SyncPoint};
 use crate::sched::{DurationKey, SPIN, Sample, Timeline, WaitPlan, WaiterKey};
 use crate::sync::{Nanos, Relaxed, now};
+
+/// The most boxes that a thread keeps for its next waits.
+const MOST_SPARE: usize = 256;
+
+thread_local! {
+    /// The boxes of waits that have ended on this thread, so that a warm wait allocates nothing.
+    #[expect(clippy::vec_box, reason = "it is the boxes that are kept")]
+    static SPARE: RefCell<Vec<Box<Pending>>> = const { RefCell::new(Vec::new()) };
+}
 
 /// How far a sync point has to get.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,6 +58,25 @@ struct Pending {
     on_device: Option<DeviceWait>,
 }
 
+impl Pending {
+    #[inline(never)]
+    fn boxed(self) -> Box<Self> {
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
+        let mut boxed = spare.ok().flatten().unwrap_or_default();
+        *boxed = self;
+        boxed
+    }
+
+    fn recycle(self: Box<Self>) {
+        _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.len() < MOST_SPARE {
+                spare.push(self);
+            }
+        });
+    }
+}
+
 impl SyncPoint {
     /// Waits until a device can wait for this, or it has failed.
     pub fn submitted(&self) -> Wait {
@@ -83,12 +112,29 @@ impl Wait {
         &self.point
     }
 
-    fn cancel(&mut self) {
-        if let Some(pending) = &mut self.pending
-            && let Some((counter, key)) = pending.registration.take()
-        {
+    /// Takes out what the last poll has left, whose registration is cancelled.
+    fn cancel(&mut self) -> Option<Box<Pending>> {
+        let mut pending = self.pending.take()?;
+        if let Some((counter, key)) = pending.registration.take() {
             self.point.progress(counter).cancel(key);
         }
+        Some(pending)
+    }
+
+    #[inline(never)]
+    fn poll_again(&mut self, waker: &Waker) -> Poll<()> {
+        let mut pending = self.cancel().expect("an earlier poll has left it");
+        let result = self.advance(&mut pending, waker);
+        match result {
+            Poll::Pending => self.pending = Some(pending),
+            Poll::Ready(()) => pending.recycle(),
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn give_up(&mut self) {
+        self.cancel().into_iter().for_each(Pending::recycle);
     }
 
     fn advance(&self, pending: &mut Pending, waker: &Waker) -> Poll<()> {
@@ -138,10 +184,6 @@ impl Wait {
     fn pass(&self, timeline: &Timeline, pending: &mut Pending, waker: &Waker) -> Poll<()> {
         let position = self.point.position;
         let is_over = || timeline.passed() >= position || timeline.is_lost();
-        let yield_now = || {
-            waker.wake_by_ref();
-            Poll::Pending
-        };
         if is_over() {
             return Poll::Ready(());
         }
@@ -149,17 +191,25 @@ impl Wait {
         if is_new && timeline.joins_waiters(position) {
             // A query that finds work ended costs CUDA 2 µs. Letting the other tasks run first lets
             // one query serve them all.
-            return yield_now();
+            return yield_now(waker);
         }
         let retired = timeline.retire();
         // One poll may copy only so much, and a map or `ready` would go on to other sync points.
         let would_go_on = retired.copied > 0 && self.goal == Goal::Awaited(None);
         if would_go_on || retired.is_partial && !is_over() {
-            return yield_now();
+            return yield_now(waker);
         }
         if is_over() {
             return Poll::Ready(());
         }
+        self.pass_later(timeline, pending, waker)
+    }
+
+    /// Spins or sleeps as the wait's plan says, for a device that is still at work.
+    #[inline(never)]
+    fn pass_later(&self, timeline: &Timeline, pending: &mut Pending, waker: &Waker) -> Poll<()> {
+        let position = self.point.position;
+        let is_over = || timeline.passed() >= position || timeline.is_lost();
         let mut time = now();
         let wait = match (&mut pending.on_device, self.goal) {
             (Some(wait), _) => wait,
@@ -187,7 +237,7 @@ impl Wait {
         };
         wait.pending_at = time;
         if wait.plan.spins(time) {
-            return yield_now();
+            return yield_now(waker);
         }
         let key = timeline.passed.register(position, waker, Some(wait.plan));
         if is_over() {
@@ -198,6 +248,11 @@ impl Wait {
         timeline.look_by(wait.plan.next_look(time));
         Poll::Pending
     }
+}
+
+fn yield_now(waker: &Waker) -> Poll<()> {
+    waker.wake_by_ref();
+    Poll::Pending
 }
 
 impl DeviceWait {
@@ -225,11 +280,13 @@ impl Future for Wait {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.cancel();
-        let (mut boxed, mut first) = (self.pending.take(), Pending::default());
-        let result = self.advance(boxed.as_deref_mut().unwrap_or(&mut first), cx.waker());
+        if self.pending.is_some() {
+            return self.poll_again(cx.waker());
+        }
+        let mut first = Pending::default();
+        let result = self.advance(&mut first, cx.waker());
         if result.is_pending() {
-            self.pending = Some(boxed.unwrap_or_else(|| Box::new(first)));
+            self.pending = Some(first.boxed());
         }
         result
     }
@@ -243,7 +300,10 @@ impl Clone for Wait {
 }
 
 impl Drop for Wait {
+    #[inline]
     fn drop(&mut self) {
-        self.cancel();
+        if self.pending.is_some() {
+            self.give_up();
+        }
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct InFlight {
     pub event_refs: SmallVec<[EventRef; 1]>,
     /// These run once the device is past the position, and before any waiter learns of that. They
     /// get the position's signalled event, must be brief, and must not be user code.
-    pub hooks: Vec<RetireHook>,
+    pub hooks: SmallVec<[RetireHook; 1]>,
     /// How many bytes the retire hooks copy, up to [`MOST_PER_HOOK`].
     pub copied: usize,
     /// Whether the command may print (C37: output appears when the launch's own event is
@@ -26,9 +26,9 @@ pub(crate) struct InFlight {
 }
 
 impl InFlight {
-    pub fn take(&mut self) -> Option<Self> {
-        let is_empty = self.event_refs.is_empty() && self.hooks.is_empty() && !self.prints;
-        (!is_empty).then(|| std::mem::take(self))
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.event_refs.is_empty() && self.hooks.is_empty() && !self.prints
     }
 
     pub fn on_retire(&mut self, hook: impl FnOnce(&Event) + Send + Sync + 'static) {

@@ -8,6 +8,7 @@
 //! This file submits positions. Its neighbours retire them, and tend the timeline for the reactor.
 
 mod in_flight;
+mod provisional;
 mod retire;
 mod stage;
 mod tend;
@@ -17,6 +18,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
 
 pub(crate) use self::in_flight::{InFlight, MOST_PER_HOOK};
+pub(crate) use self::provisional::LateFailures;
 use self::retire::Retirer;
 pub(crate) use self::ticket::{Ticket, TicketCell, TicketCounter};
 use crate::error::{Error, Result};
@@ -32,6 +34,9 @@ use crate::sync::{
 pub(crate) const WINDOW: u64 = if cfg!(loom) { 2 } else { 256 };
 /// This bit is set in the window for a position that has an [`InFlight`].
 const HAS_RESOURCES: u32 = 1 << 31;
+/// This bit is set in the window for the last position of a command that can still fail.
+const IS_PROVISIONAL: u32 = 1 << 30;
+const FLAGS: u32 = HAS_RESOURCES | IS_PROVISIONAL;
 
 pub(crate) struct Timeline {
     /// The last submitted position. Only the command that has the turn moves it.
@@ -126,7 +131,7 @@ impl Timeline {
     }
 
     fn event_id(&self, position: u64) -> EventId {
-        EventId(self.window_at(position).load(Acquire) & !HAS_RESOURCES)
+        EventId(self.window_at(position).load(Acquire) & !FLAGS)
     }
 
     /// Whether `position` fits into the window, if need be after retiring.
@@ -138,21 +143,42 @@ impl Timeline {
         }
     }
 
-    /// Submits the ticket's next position, which takes what is `held`.
+    /// Has the next position, which is about to be [published](Self::publish), take what is `held`.
+    /// Returns whether that is anything.
+    #[inline(always)]
+    pub fn hold(&self, position: u64, held: &mut InFlight) -> bool {
+        !held.is_empty() && {
+            self.push_in_flight(position, held);
+            true
+        }
+    }
+
+    #[inline(never)]
+    fn push_in_flight(&self, position: u64, held: &mut InFlight) {
+        let mut all = self.in_flight.lock();
+        all.push_back((position, DeviceOwned::new(std::mem::take(held))));
+    }
+
+    /// Submits the ticket's next position, which `has_resources` if it [holds](Self::hold) any. A position that
+    /// `is_provisional` is [decided](LateFailures::decide) before it passes.
     ///
     /// # Safety
     ///
     /// The position occupies the event `id` of this timeline's pool, and its reference passes to the
     /// timeline. The driver has the command, and signals the event only once that has ended.
+    #[inline]
     pub unsafe fn publish(
         self: &Arc<Self>,
         ticket: &mut Ticket,
         id: EventId,
-        held: &mut Option<InFlight>,
+        has_resources: bool,
+        is_provisional: bool,
     ) {
         let (position, EventId(mut bits)) = (ticket.next(), id);
-        if held.is_some() {
-            self.hold(position, held);
+        if is_provisional {
+            bits |= IS_PROVISIONAL;
+        }
+        if has_resources {
             bits |= HAS_RESOURCES;
         }
         ticket.spend(self, position);
@@ -163,12 +189,6 @@ impl Timeline {
             self.reactor.watch(self.clone());
         }
         wakeups.wake();
-    }
-
-    #[inline(never)]
-    fn hold(&self, position: u64, held: &mut Option<InFlight>) {
-        let held = held.take().map(|held| (position, DeviceOwned::new(held)));
-        self.in_flight.lock().extend(held);
     }
 
     /// Submits and passes the rest of a ticket without the device. All earlier positions must have
@@ -201,7 +221,7 @@ impl Timeline {
 
     /// Lets go of the events, for a queue that will submit no more and has nothing in flight.
     pub fn close(&self) {
-        let events = self.retirer.lock().events.take();
+        let Retirer { events, .. } = std::mem::take(&mut *self.retirer.lock());
         drop(events.and_then(|events| events.release(Some(Idle(())))));
     }
 
@@ -227,7 +247,9 @@ impl Timeline {
     fn stop(&self, mut retirer: MutexGuard<'_, Retirer>) -> Wakeups {
         self.lost.store(true, Release);
         retirer.events = None;
+        let late = retirer.late.take();
         drop(retirer);
+        drop(late);
         let all = |counter: &Progress| counter.release_up_to(u64::MAX);
         (all(&self.submitted).and(all(&self.passed))).and(all(&self.settled))
     }

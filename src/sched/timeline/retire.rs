@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{HAS_RESOURCES, MOST_PER_HOOK, Timeline};
+use super::{FLAGS, HAS_RESOURCES, IS_PROVISIONAL, LateFailures, MOST_PER_HOOK, Timeline};
 use crate::error::Result;
 use crate::log::log;
 use crate::panics::contain;
@@ -12,12 +12,18 @@ use crate::ze::Event;
 
 /// The most bytes that the retire hooks of one poll, or of one look of the reactor, copy.
 const MOST_PER_POLL: usize = 4 * MOST_PER_HOOK;
+/// The most times that one poll moves on to another queue that has to be retired first.
+const MOST_DETOURS: usize = 64;
 
 /// What the one thread that is retiring has to itself.
 #[derive(Default)]
 pub(super) struct Retirer {
     /// This is `None` once the queue is closed or lost.
     pub events: Option<DeviceOwned<Arc<EventPool>>>,
+    /// This is `None` once the queue is closed or lost.
+    pub late: Option<Arc<dyn LateFailures>>,
+    /// The queue that has to be retired before the next position can be decided.
+    awaited: Option<Arc<Timeline>>,
     /// How many attempts to retire have failed in a row.
     strikes: u32,
 }
@@ -29,7 +35,8 @@ pub(crate) struct Retired {
     pub(super) woke: bool,
     /// How many bytes the retire hooks copied.
     pub copied: usize,
-    /// Whether the device is further than `passed`, which only the bound on copying kept back.
+    /// Whether the device is further than `passed`, which only the bound on copying or a dependency
+    /// on another queue kept back.
     pub is_partial: bool,
 }
 
@@ -57,7 +64,51 @@ impl Timeline {
         &self,
         retirer: Option<MutexGuard<'_, Retirer>>,
         most_copied: usize,
+        wake: impl Fn(Wakeups) + Copy,
+    ) -> Retired {
+        let mut awaited = None;
+        let retired = self.retire_alone(retirer, most_copied, wake, &mut awaited);
+        match awaited {
+            None => retired,
+            Some(first) => self.retire_after(first, retired, most_copied, &wake),
+        }
+    }
+
+    /// Retires the queue that this one is stopped by, and those that stop that one, and then goes on
+    /// with this one. Only one of them is locked at a time.
+    #[cold]
+    fn retire_after(
+        &self,
+        first: Arc<Self>,
+        mut total: Retired,
+        most_copied: usize,
+        wake: &dyn Fn(Wakeups),
+    ) -> Retired {
+        let mut retire = |timeline: &Self| {
+            let (retirer, mut awaited) = (timeline.retirer.try_lock(), None);
+            let allowance = most_copied - total.copied;
+            let retired = timeline.retire_alone(retirer, allowance, wake, &mut awaited);
+            total.copied += retired.copied;
+            total.woke |= retired.woke;
+            awaited
+        };
+        let mut next = Some(first);
+        for _ in 0..MOST_DETOURS {
+            let Some(timeline) = next else { break };
+            next = retire(&timeline);
+        }
+        retire(self);
+        total
+    }
+
+    /// Retires only this queue. If another has to be retired first, that becomes `awaited`.
+    #[inline(always)]
+    fn retire_alone(
+        &self,
+        retirer: Option<MutexGuard<'_, Retirer>>,
+        most_copied: usize,
         wake: impl FnOnce(Wakeups),
+        awaited: &mut Option<Arc<Self>>,
     ) -> Retired {
         let Some(mut retirer) = retirer else {
             return Retired::default();
@@ -65,6 +116,9 @@ impl Timeline {
         let (retired, wakeups) = match contain(|| self.advance(&mut retirer, most_copied)) {
             Ok(Ok(advanced)) => {
                 retirer.strikes = 0;
+                if advanced.0.is_partial {
+                    *awaited = retirer.awaited.take();
+                }
                 drop(retirer);
                 advanced
             }
@@ -79,9 +133,7 @@ impl Timeline {
             }
         };
         let woke = !wakeups.is_empty();
-        if woke {
-            wake(wakeups);
-        }
+        wake(wakeups);
         Retired { woke, ..retired }
     }
 
@@ -95,15 +147,26 @@ impl Timeline {
         let (old, mut retired) = (self.passed(), Retired::default());
         // SAFETY: only the retirer calls on the event of a position in flight. Nobody resets that
         // event, because the position's own reference is released only below.
-        let query = |position| unsafe { event(position).query() };
-        let mut new = last_signalled(old, self.submitted(), query)?;
+        let poll = |position| unsafe { event(position).poll() };
+        let mut new = last_signalled(old, self.submitted(), poll)?;
         if new == old {
             return Ok(Default::default());
         }
-        // SAFETY: as above. The call is needed (C7: a query flushes no cache and checks no assertion).
-        unsafe { event(new).synchronize() }?;
+        let mut late = retirer.late.as_ref();
         for position in old + 1..new + 1 {
-            if self.window_at(position).load(Relaxed) & HAS_RESOURCES == 0 {
+            let flags = self.window_at(position).load(Relaxed) & FLAGS;
+            if flags == 0 {
+                continue;
+            }
+            if flags & IS_PROVISIONAL != 0
+                && let Some((stop, other)) = late.take().and_then(|late| late.decide(new))
+            {
+                (new, retired.is_partial, retirer.awaited) = (stop - 1, true, Some(other));
+            }
+            if position > new {
+                break;
+            }
+            if flags & HAS_RESOURCES == 0 {
                 continue;
             }
             let allowance = most_copied - retired.copied;
@@ -139,17 +202,19 @@ impl Timeline {
         assert_eq!(oldest, Some(position), "positions retire in order");
         let (_, in_flight) = all.pop_front_if(|(_, in_flight)| in_flight.copied <= most_copied)?;
         drop(all);
-        let in_flight = in_flight.release(Some(Idle(())))?;
+        let mut in_flight = in_flight.release(Some(Idle(())))?;
         if in_flight.prints
             // SAFETY: the caller's promise.
-            && let Err(error) = unsafe { event.of_command().synchronize() }
+            && let Err(error) = unsafe { event.of_command().poll() }
         {
             log!(warn, "a kernel's output may be lost: {error}");
         }
-        let _under_lock = NoUserCode::enter();
-        for hook in in_flight.hooks {
-            self.health.failpoints.pass("retire hook");
-            hook(event);
+        if !in_flight.hooks.is_empty() {
+            let _under_lock = NoUserCode::enter();
+            for hook in in_flight.hooks.drain(..) {
+                self.health.failpoints.pass("retire hook");
+                hook(event);
+            }
         }
         Some(in_flight.copied)
     }
@@ -157,7 +222,7 @@ impl Timeline {
 
 /// Finds the last signalled position in `passed..=submitted`. Both ends are tried first, since they
 /// are the usual answers.
-#[inline]
+#[inline(always)]
 fn last_signalled(
     passed: u64,
     submitted: u64,

@@ -11,12 +11,12 @@ const MICROS: Nanos = 1_000;
 pub(crate) const LONGEST_SLEEP: Nanos = 25_000 * MICROS;
 /// A shorter sleep would cost as much processor time as spinning through it.
 const SHORTEST_SLEEP: Nanos = 40 * MICROS;
-/// Waking costs a virtual machine tens of microseconds, which is a small share of a sleep this long.
-const CHEAP_SLEEP: Nanos = 120 * MICROS;
+/// Waking costs a virtual machine tens of microseconds, so sleeps this long take about a seventh of a core.
+const CHEAP_SLEEP: Nanos = 80 * MICROS;
 /// How long after the expected end spinning goes on.
 pub(crate) const SPIN: Nanos = 40 * MICROS;
 /// A long overdue wait sleeps for this fraction of the time that it is overdue.
-const BACK_OFF: Nanos = 16;
+const BACK_OFF: Nanos = 32;
 /// How many durations are kept for one key, and for how many keys.
 const RECENT: usize = 8;
 const KINDS: usize = 32;
@@ -99,7 +99,7 @@ impl Durations {
 
         if longest - earliest > 2 * lead {
             // The wider the scatter, the likelier a new shortest.
-            let margin = (longest - shortest).min(earliest / 2);
+            let margin = (longest - shortest).min(earliest / 4 * 3);
             return WaitPlan::backing_off(start + earliest - margin);
         }
         let sleep = earliest.saturating_sub(lead);
@@ -228,7 +228,7 @@ mod tests {
 
     #[test]
     fn unknown_work_of_two_milliseconds_takes_few_sleeps() {
-        assert_eq!(play(&mut History::default(), 2_000 * MICROS).sleeps, 11);
+        assert_eq!(play(&mut History::default(), 2_000 * MICROS).sleeps, 13);
     }
 
     #[test]
@@ -254,10 +254,10 @@ mod tests {
     fn random_durations_are_late_by_little_more_than_a_wake_up() {
         let (mut history, mut random) = (History::default(), fastrand::Rng::with_seed(1));
         let mut late = || play(&mut history, random.u64(300..3_000) * MICROS).late;
-        // About 0.8% end before the first look, so a small sample has more than 1% of those.
         let mut all: Vec<_> = (0..20_000).map(|_| late()).collect();
-        let p99 = *all.select_nth_unstable(19_800).1;
-        assert!(p99 <= 3_000 * MICROS / BACK_OFF + WAKE, "{p99}");
+        // Those that end long before the first look are well under 1%.
+        let rare = *all.select_nth_unstable(19_940).1;
+        assert!(rare <= 3_000 * MICROS / BACK_OFF + WAKE, "{rare}");
     }
 
     #[test]

@@ -7,6 +7,8 @@
 use std::collections::BTreeMap;
 use std::task::Waker;
 
+use smallvec::SmallVec;
+
 use crate::error::catch_panic;
 use crate::log::log;
 use crate::process;
@@ -37,7 +39,7 @@ pub(crate) struct WaiterKey {
 /// Wakers to call once every lock is released.
 #[derive(Default)]
 #[must_use]
-pub(crate) struct Wakeups(Vec<Waker>);
+pub(crate) struct Wakeups(SmallVec<[Waker; 1]>);
 
 impl Wakeups {
     pub fn is_empty(&self) -> bool {
@@ -49,9 +51,12 @@ impl Wakeups {
         self
     }
 
+    #[inline]
     pub fn wake(self) {
-        if !self.is_empty() {
-            self.wake_each()
+        match self.is_empty() {
+            // An empty list has never allocated.
+            true => std::mem::forget(self),
+            false => self.wake_each(),
         }
     }
 
@@ -80,6 +85,7 @@ impl Progress {
 
     /// Moves the counter, which only one thread may do at a time. The store is followed by a
     /// `SeqCst` fence, which callers rely on for hand-overs of their own.
+    #[inline]
     pub fn set(&self, value: u64) -> Wakeups {
         self.value.store(value, Release);
         fence(SeqCst);

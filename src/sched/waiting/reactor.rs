@@ -65,7 +65,9 @@ impl Reactor {
     /// Has the reactor call these wakers, for a thread that may not run users' code.
     #[cold]
     pub fn wake_for_others(&self, wakeups: Wakeups) {
-        self.watch_at_once(Arc::new(Mutex::new(wakeups)));
+        if !wakeups.is_empty() {
+            self.watch_at_once(Arc::new(Mutex::new(wakeups)));
+        }
     }
 
     /// Makes sure that the reactor wakes no later than `deadline`.

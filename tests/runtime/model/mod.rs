@@ -1,6 +1,8 @@
 //! Random programs over several devices and queues give what running them one by one would.
 //! With odd seeds, some commands are refused or cancelled, and some failures awaited or dismissed.
+//! With every other pair of seeds most kernels are checked, and fault where the others are refused.
 
+mod composition;
 mod marks;
 mod ops;
 
@@ -10,8 +12,9 @@ use async_ze::testing::DriverExtension;
 use async_ze::{CommandBuffer, Context, Event, Step, Submission};
 use fastrand::Rng;
 
+use self::composition::Parameterised;
 use self::marks::{Marks, Origins};
-use self::ops::{BUFFERS, LEN, Launch, Op, Span};
+use self::ops::{BUFFERS, LEN, Launch, Op, Span, Value};
 use crate::common::*;
 
 #[derive(Clone)]
@@ -26,10 +29,14 @@ struct Program<'a> {
     devices: &'a [Device],
     queues: Vec<Queue>,
     buffers: Vec<Buffer<u32>>,
-    memory: Vec<Vec<u32>>,
+    memory: Vec<Vec<Value>>,
     has_failures: bool,
+    /// The checked forms of the kernels that mix and flip, if the program uses those.
+    checked: Option<&'a [Kernel<Mix>; 2]>,
+    /// The origins that are faults.
+    faults: Origins,
     marks: Marks,
-    /// The events of the refused commands and the failing gates.
+    /// The events of the refused commands, the faults and the failing gates.
     origins: Vec<Event>,
     /// Each closed gate, and its number among the origins if it is going to fail.
     gates: Vec<(Gate, Option<usize>)>,
@@ -37,11 +44,12 @@ struct Program<'a> {
     events: Vec<(Event, Option<usize>)>,
     failed: Vec<Failed>,
     recordings: Vec<Recorded>,
+    parameterised: Option<Parameterised>,
     reads: Vec<Read>,
 }
 
 /// A read, and its result unless it fails.
-type Read = (Submission<Vec<u32>>, Option<Vec<u32>>);
+type Read = (Submission<Vec<u32>>, Option<Vec<Value>>);
 
 /// A command that fails, and has not been awaited yet.
 struct Failed {
@@ -64,16 +72,29 @@ fn decide((gate, origin): (Gate, Option<usize>)) {
     }
 }
 
+#[track_caller]
+fn assert_matches(values: &[u32], expected: &[Value]) {
+    let known = (values.iter().zip(expected)).map(|(value, expected)| expected.map(|_| *value));
+    assert_eq!(
+        (values.len(), &Vec::from_iter(known)[..]),
+        (expected.len(), expected)
+    );
+}
+
 impl Program<'_> {
+    fn op(&mut self) -> Op {
+        Op::random(&mut self.random, self.checked.is_some())
+    }
+
     fn slice(&self, span: &Span) -> Buffer<u32> {
         self.buffers[span.buffer].slice(span.range.clone()).unwrap()
     }
 
     fn kernel(&self, launch: &Launch) -> &Kernel<Mix> {
-        if launch.flips {
-            &self.bench.flip
-        } else {
-            &self.bench.mix
+        match (self.checked.filter(|_| launch.is_checked), launch.flips) {
+            (Some(checked), flips) => &checked[usize::from(flips)],
+            (None, true) => &self.bench.flip,
+            (None, false) => &self.bench.mix,
         }
     }
 
@@ -120,6 +141,21 @@ impl Program<'_> {
             self.marks.succeed(steps);
             return self.events.push((submission.event(), None));
         }
+        self.fails(steps, origins, target, submission);
+    }
+
+    fn fails(
+        &mut self,
+        steps: &[&Op],
+        origins: Origins,
+        target: &Target,
+        submission: Submission<()>,
+    ) {
+        if !origins.is_disjoint(&self.faults) {
+            for to in steps.iter().filter_map(|op| op.touches().1) {
+                self.memory[to.buffer][to.range.clone()].fill(None);
+            }
+        }
         if origins.len() == 1 {
             self.events
                 .push((submission.event(), origins.first().copied()));
@@ -127,6 +163,18 @@ impl Program<'_> {
         let failure = self.marks.fail(steps, origins);
         let lifts = (target.is_gate && target.origin.is_some()).then_some(failure);
         self.failed.push(Failed { submission, lifts });
+    }
+
+    /// Notes a command with a checked launch that has an element too many.
+    fn faults(&mut self, steps: &[&Op], target: &Target, submission: Submission<()>) {
+        let mut origins = self.marks.inherited_by(steps);
+        origins.extend(target.origin);
+        if origins.is_empty() {
+            origins.insert(self.origins.len());
+            self.faults.insert(self.origins.len());
+            self.origins.push(submission.event());
+        }
+        self.fails(steps, origins, target, submission);
     }
 
     /// Notes a refused command, which is awaited at once half of the time.
@@ -155,13 +203,17 @@ impl Program<'_> {
     fn dismiss(&mut self) {
         let origin = self.origins.len().saturating_sub(self.random.usize(1..5));
         (self.gates.extract_if(.., |(_, own)| *own == Some(origin))).for_each(decide);
+        if self.faults.contains(&origin) && !self.origins[origin].is_complete() {
+            self.gates.drain(..).for_each(decide);
+        }
         self.origins[origin].wait().unwrap_err().dismiss();
         self.marks.dismiss(origin);
     }
 
     /// Enqueues a write or a launch that has one element too many.
     fn refuse(&mut self) {
-        let (op, queue) = (Op::random(&mut self.random), self.queue(self.devices).queue);
+        let (mut op, target) = (self.op(), self.queue(self.devices));
+        let queue = &target.queue;
         let submission = match &op {
             Op::Write(to, _) | Op::Fill(to, _) | Op::Copy(_, to) => {
                 queue.write(&self.slice(to), vec![0; to.range.len() + 1])
@@ -172,7 +224,13 @@ impl Program<'_> {
                 (it.k, &self.slice(&it.from), &self.slice(&it.to)),
             ),
         };
-        self.refused(&[&op], submission);
+        match &mut op {
+            Op::Launch(it) if it.is_checked => {
+                it.items.end += 1;
+                self.faults(&[&op], &target, submission)
+            }
+            _ => self.refused(&[&op], submission),
+        }
     }
 
     /// Replays a version in which one launch has an element too many.
@@ -181,13 +239,17 @@ impl Program<'_> {
             return;
         };
         it.items = 0..it.to.range.len() + 1;
-        let queue = self.queue(&buffer.devices()).queue;
-        let submission = queue.replay(&buffer.with_grid(step, it.grid()));
-        self.refused(&Vec::from_iter(ops.iter().map(|(op, _)| op)), submission);
+        let (target, is_checked) = (self.queue(&buffer.devices()), it.is_checked);
+        let submission = target.queue.replay(&buffer.with_grid(step, it.grid()));
+        let steps = Vec::from_iter(ops.iter().map(|(op, _)| op));
+        match is_checked {
+            true => self.faults(&steps, &target, submission),
+            false => self.refused(&steps, submission),
+        }
     }
 
     fn enqueue(&mut self) {
-        let (op, target) = (Op::random(&mut self.random), self.queue(self.devices));
+        let (op, target) = (self.op(), self.queue(self.devices));
         let queue = &target.queue;
         let submission = match &op {
             Op::Write(to, values) => queue.write(&self.slice(to), values.clone()),
@@ -225,7 +287,7 @@ impl Program<'_> {
                 ops.extend(inner.ops.iter().map(|(op, _)| (op.clone(), None)));
                 continue;
             }
-            let (op, mut step) = (Op::random(&mut self.random), None);
+            let (op, mut step) = (self.op(), None);
             match &op {
                 Op::Write(to, values) => _ = recorder.write(&self.slice(to), values.clone()),
                 Op::Fill(to, value) => _ = recorder.fill(&self.slice(to), *value),
@@ -265,6 +327,7 @@ impl Program<'_> {
             }
             1 => {
                 it.flips ^= true;
+                it.is_checked ^= self.checked.is_some() && self.random.bool();
                 buffer = buffer.with_kernel(step, self.kernel(it));
             }
             choice => {
@@ -316,7 +379,7 @@ impl Program<'_> {
             wait(mapping).unwrap(),
             &mut self.memory[span.buffer][span.range.clone()],
         );
-        assert_eq!(*guard, *expected);
+        assert_matches(&guard, expected);
         guard.reverse();
         expected.reverse();
     }
@@ -327,7 +390,7 @@ impl Program<'_> {
             Span::random(&mut self.random, len),
             self.random.choice(&self.recordings).cloned(),
         );
-        match (self.random.u8(0..48), recorded) {
+        match (self.random.u8(0..58), recorded) {
             (0..3, _) => self.record(),
             (3..9, Some(recorded)) => self.replay(recorded),
             (9..16, Some(recorded)) => self.update(recorded),
@@ -339,13 +402,15 @@ impl Program<'_> {
                 self.gates
                     .swap_remove(self.random.usize(..self.gates.len())),
             ),
-            (27..29, _) if self.has_failures => self.refuse(),
+            (27..29 | 39..41, _) if self.has_failures => self.refuse(),
             (29, Some(recorded)) if self.has_failures => self.refuse_replay(recorded),
             (30..32, _) if !self.failed.is_empty() => {
                 let index = self.random.usize(..self.failed.len());
                 self.await_failure(index)
             }
             (32..39, _) if !self.origins.is_empty() => self.dismiss(),
+            (48..52, _) => self.group(),
+            (52..58, _) => self.set_parameters(),
             _ => self.enqueue(),
         }
     }
@@ -364,7 +429,8 @@ impl Program<'_> {
         for (read, expected) in self.reads {
             match (read.wait(), expected) {
                 (Err(error), Some(_)) => panic!("{error}"),
-                (result, expected) => assert_eq!(result.ok(), expected),
+                (Ok(values), Some(expected)) => assert_matches(&values, &expected),
+                (result, None) => _ = result.unwrap_err(),
             }
         }
         for Failed { submission, .. } in self.failed {
@@ -381,6 +447,13 @@ impl Program<'_> {
 
 fn check(devices: &[Device], seeds: Range<u64>) {
     let bench = Bench::on(&devices[0]);
+    let bind = |spirv: &'static [u8], name| wait(devices[0].checked_module(spirv))?.kernel(name);
+    // One can fault in every launch, and the host can tell that the other does not.
+    let checked = [
+        bind(spirv!("checked"), "mix_or_trap"),
+        bind(spirv!("basic"), "flip"),
+    ]
+    .map(Result::unwrap);
     for seed in seeds {
         eprintln!("seed {seed}");
         let mut random = Rng::with_seed(seed);
@@ -397,7 +470,7 @@ fn check(devices: &[Device], seeds: Range<u64>) {
             .map(|device| device.queue().unwrap())
             .collect();
         let (memory, (origins, gates, events, failed, recordings, reads)) =
-            (vec![vec![0; LEN]; BUFFERS], Default::default());
+            (vec![vec![Some(0); LEN]; BUFFERS], Default::default());
         let mut program = Program {
             random,
             bench: &bench,
@@ -406,12 +479,15 @@ fn check(devices: &[Device], seeds: Range<u64>) {
             buffers,
             memory,
             has_failures: seed % 2 == 1,
+            checked: (seed % 4 >= 2).then_some(&checked),
+            faults: Origins::new(),
             marks: Marks::new(),
             origins,
             gates,
             events,
             failed,
             recordings,
+            parameterised: None,
             reads,
         };
         (0..150).for_each(|_| program.step());

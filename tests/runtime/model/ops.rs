@@ -8,6 +8,9 @@ use fastrand::Rng;
 pub const BUFFERS: usize = 4;
 pub const LEN: usize = 48;
 
+/// An element. It is unknown once a command that failed after its submission should have written it.
+pub type Value = Option<u32>;
+
 #[derive(Clone)]
 pub struct Span {
     pub buffer: usize,
@@ -25,6 +28,7 @@ pub enum Op {
 #[derive(Clone)]
 pub struct Launch {
     pub flips: bool,
+    pub is_checked: bool,
     pub k: u32,
     pub from: Span,
     pub to: Span,
@@ -46,16 +50,17 @@ impl Span {
         }
     }
 
+    pub fn is_apart(&self, other: &Self) -> bool {
+        self.buffer != other.buffer
+            || self.range.end <= other.range.start
+            || other.range.end <= self.range.start
+    }
+
     /// Two of one length that are apart.
     pub fn pair(random: &mut Rng, len: usize) -> (Self, Self) {
         let from = Self::random(random, len);
-        let is_apart = |to: &Self| {
-            to.buffer != from.buffer
-                || to.range.end <= from.range.start
-                || from.range.end <= to.range.start
-        };
         let to = std::iter::repeat_with(|| Self::random(random, len))
-            .find(is_apart)
+            .find(|to| from.is_apart(to))
             .unwrap();
         (from, to)
     }
@@ -68,12 +73,16 @@ impl Launch {
 }
 
 impl Op {
-    pub fn random(random: &mut Rng) -> Self {
+    pub fn random(random: &mut Rng, has_checks: bool) -> Self {
         let len = if random.bool() {
             LEN
         } else {
             random.usize(0..=LEN)
         };
+        Self::of_len(random, len, has_checks)
+    }
+
+    pub fn of_len(random: &mut Rng, len: usize, has_checks: bool) -> Self {
         let (from, to) = Span::pair(random, len);
         match random.u8(0..7) {
             0 => Self::Write(to, (0..len).map(|_| random.u32(..)).collect()),
@@ -81,6 +90,7 @@ impl Op {
             2 => Self::Copy(from, to),
             _ => Self::Launch(Launch {
                 flips: random.bool(),
+                is_checked: has_checks && random.u8(0..4) > 0,
                 k: random.u32(..),
                 from,
                 to,
@@ -99,11 +109,11 @@ impl Op {
         }
     }
 
-    pub fn apply(&self, memory: &mut [Vec<u32>]) {
+    pub fn apply(&self, memory: &mut [Vec<Value>]) {
         let get = |span: &Span| memory[span.buffer][span.range.clone()].to_vec();
         let (to, values) = match self {
-            Self::Write(to, values) => (to, values.clone()),
-            Self::Fill(to, value) => (to, vec![*value; to.range.len()]),
+            Self::Write(to, values) => (to, values.iter().copied().map(Some).collect()),
+            Self::Fill(to, value) => (to, vec![Some(*value); to.range.len()]),
             Self::Copy(from, to) => (to, get(from)),
             Self::Launch(Launch {
                 flips,
@@ -111,18 +121,14 @@ impl Op {
                 from,
                 to,
                 items,
+                ..
             }) => {
                 let (from, mut values) = (get(from), get(to));
                 for i in items.clone() {
-                    let mixed = values[i]
-                        .wrapping_mul(31)
-                        .wrapping_add(from[i])
-                        .wrapping_add(*k);
-                    values[i] = if *flips {
-                        !values[i] ^ from[i].wrapping_mul(*k)
-                    } else {
-                        mixed
-                    };
+                    values[i] = values[i].zip(from[i]).map(|(old, from)| match flips {
+                        true => !old ^ from.wrapping_mul(*k),
+                        false => old.wrapping_mul(31).wrapping_add(from).wrapping_add(*k),
+                    });
                 }
                 (to, values)
             }

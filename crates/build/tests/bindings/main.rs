@@ -208,6 +208,7 @@ fn parameters_have_the_sources_names_and_types() {
         &[
             "pub mod r#type { pub type Args = ( i32, In<f64>, InOut<[i16; 2]>, In<u8>, Local<[f32; 4]>, Image, Sampler, InOut<u8>, InOut<i32>, );",
             "module.kernel(\"type\")",
+            "generated_bind!(\"type\", Kernel)",
             "(r#in, r#fn, self_, größe, l, image, s, v, parameter_8,)",
         ],
     );
@@ -226,6 +227,7 @@ fn structs_have_their_padding_as_fields() {
             "#[repr(C)] pub struct Wide { pub a: u8, pub padding_1: [u8; 15], pub v: [f32; 4], pub b: [[i64; 3]; 2], \
          pub u: [u8; 4], pub z: u8, pub t: Tight, pub padding_90: [u8; 6], }",
             "size_of::<Wide>() == 96",
+            "generated_pod!(Tight { c, i })",
             "( super::Tight, In<super::Wide>, )",
         ],
     );

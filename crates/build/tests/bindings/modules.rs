@@ -5,20 +5,101 @@ use std::process::Command;
 use async_ze_build::Kernels;
 use async_ze_spirv::Module;
 
-/// Builds a source, and has `spirv-val`, or the program that `SPIRV_VAL` names, check its module.
-#[track_caller]
-fn valid_module(source: &str, flags: &[&str]) -> Module {
+fn built(source: &str, flags: &[&str]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("k.cl");
     std::fs::write(&path, source).unwrap();
     let kernels = flags.iter().fold(Kernels::new(&path), Kernels::flag);
     kernels.write_to(&folder).unwrap();
+    std::fs::read(path.with_extension("spv")).unwrap()
+}
+
+/// Builds a source, and has `spirv-val`, or the program that `SPIRV_VAL` names, check its module.
+#[track_caller]
+fn valid_module(source: &str, flags: &[&str]) -> Module {
+    let (bytes, file) = (
+        built(source, flags),
+        tempfile::NamedTempFile::new().unwrap(),
+    );
+    std::fs::write(&file, &bytes).unwrap();
     let validator = std::env::var_os("SPIRV_VAL").unwrap_or("spirv-val".into());
-    let path = path.with_extension("spv");
-    let output = Command::new(validator).arg(&path).output().unwrap();
+    let output = Command::new(validator).arg(file.path()).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{source}\n{said}");
-    Module::parse(&std::fs::read(path).unwrap()).unwrap()
+    Module::parse(&bytes).unwrap()
+}
+
+const OP_NAME: u32 = 5;
+const OP_STRING: u32 = 7;
+const OP_LINE: u32 = 8;
+const OP_EXT_INST_IMPORT: u32 = 11;
+const OP_FUNCTION_CALL: u32 = 57;
+
+/// The opcode and the operands of each instruction.
+fn instructions(module: &[u8]) -> Vec<(u32, Vec<u32>)> {
+    let mut words = (module.as_chunks().0.iter().skip(5)).map(|word| u32::from_ne_bytes(*word));
+    let next = || {
+        let first = words.next()?;
+        let operands = words.by_ref().take((first as usize >> 16) - 1);
+        Some((first & 0xffff, operands.collect()))
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// The id and the text of each instruction with this opcode.
+fn texts(module: &[u8], opcode: u32) -> Vec<(u32, String)> {
+    let text = |words: &[u32]| {
+        let bytes = words.iter().flat_map(|word| word.to_le_bytes());
+        String::from_utf8(bytes.take_while(|byte| *byte != 0).collect()).unwrap()
+    };
+    (instructions(module).iter())
+        .filter(|(op, _)| *op == opcode)
+        .map(|(_, operands)| (operands[0], text(&operands[1..])))
+        .collect()
+}
+
+const TRAPS: &str = "inline uint half_of(uint x) { if (x % 2 == 0) return x / 2;
+    __builtin_trap(); }
+#line 7 \"some/folder/größe.h\"
+    kernel void k(global uint *x) { x[0] = half_of(x[1]);
+    if (x[2]) __builtin_trap(); }";
+
+#[test]
+#[ignore = "needs clang, llvm-spirv and a recent spirv-val"]
+fn a_trap_is_a_call_with_its_file_and_line() {
+    let module = built(TRAPS, &["-Werror"]);
+    let (names, strings) = (texts(&module, OP_NAME), texts(&module, OP_STRING));
+    let (mut place, mut traps) = (String::new(), Vec::new());
+    for (op, operands) in instructions(&module) {
+        if op == OP_LINE {
+            let (_, file) = strings.iter().find(|(id, _)| *id == operands[0]).unwrap();
+            place = format!("{file}:{}", operands[1]);
+        } else if op == OP_FUNCTION_CALL && names.contains(&(operands[2], "__async_ze_trap".into()))
+        {
+            traps.push(place.clone());
+        }
+    }
+    assert_eq!(traps, ["k.cl:2", "größe.h:8"]);
+    let module = valid_module(TRAPS, &[]);
+    assert_eq!(module.imports(), [""; 0]);
+    assert_eq!(module.exports(), ["k"]);
+}
+
+#[test]
+#[ignore = "needs clang, llvm-spirv and a recent spirv-val"]
+fn a_module_is_the_same_from_any_folder() {
+    assert!(built(TRAPS, &[]) == built(TRAPS, &[]));
+}
+
+#[test]
+#[ignore = "needs clang, llvm-spirv and a recent spirv-val"]
+fn only_a_flag_adds_debug_instructions_or_removes_the_lines() {
+    for (flags, sets, has_lines) in [(&[][..], 1, true), (&["-g"], 2, true), (&["-g0"], 1, false)] {
+        let module = built(&kernel("x[0] = 1"), flags);
+        let lines = instructions(&module).iter().any(|(op, _)| *op == OP_LINE);
+        let found = (texts(&module, OP_EXT_INST_IMPORT).len(), lines);
+        assert_eq!(found, (sets, has_lines), "{flags:?}");
+    }
 }
 
 fn kernel(body: &str) -> String {

@@ -29,6 +29,8 @@ const SCRATCH: (usize, usize) = (1 << 30, 4 << 20);
 #[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum Operation {
     Launch(KernelLaunch),
+    /// A launch that is dispatched once its group counts are known.
+    Indirect(Box<Launch>, Address),
     Transfer(Transfer),
     Nothing,
 }
@@ -54,6 +56,11 @@ impl Operation {
                 dispatch.scratch_bytes, SCRATCH.0
             )));
         }
+        if let Some(groups_at) = launch.groups_at {
+            let mut launch = Box::new(launch.clone());
+            launch.groups_at = None;
+            return Ok(Self::Indirect(launch, groups_at));
+        }
         let function = launch.function.clone();
         Ok(Self::Launch(KernelLaunch {
             function,
@@ -70,6 +77,8 @@ impl Operation {
             // SAFETY: the caller's promise.
             Self::Launch(kernel) => unsafe { kernel.run(pool) },
             // SAFETY: the caller's promise.
+            Self::Indirect(launch, groups_at) => unsafe { run_indirect(launch, *groups_at, pool) },
+            // SAFETY: the caller's promise.
             Self::Transfer(transfer) => unsafe { run_transfer(transfer, pool) },
             Self::Nothing => {}
         }
@@ -84,7 +93,6 @@ impl KernelLaunch {
         let function = downcast::<CpuFunction>(&*self.function);
         let CpuDispatch {
             units,
-            items_per_unit,
             scratch_bytes,
         } = self.dispatch;
         let body = |units: Range<u64>| {
@@ -98,7 +106,12 @@ impl KernelLaunch {
             return body(0..units);
         }
         // Threads take whole vectors of work-items, if there are enough vectors for all cores.
-        let vector = 64u64.div_ceil(items_per_unit.into());
+        // A vector never spans groups that the kernel can tell apart.
+        let vector = if function.entry.is_regroupable() {
+            64
+        } else {
+            1
+        };
         let grain = if units >= vector * pool.cores as u64 {
             vector
         } else {
@@ -120,6 +133,23 @@ impl KernelLaunch {
         }
         let own_time = parallel::run(pool, done..units, grain, &body);
         function.was_long.store(own_time > LONG / 2, Relaxed);
+    }
+}
+
+/// # Safety
+///
+/// The launch is [valid](crate::engine#safety) with the group counts at `groups_at`.
+#[inline(never)]
+unsafe fn run_indirect(launch: &Launch, groups_at: Address, pool: &'static ThreadPool) {
+    let mut launch = launch.clone();
+    // SAFETY: the caller's promise.
+    launch.shape.group_count = unsafe { groups_at.pointer::<[u32; 3]>().read() };
+    // The append has checked all else, so this fails only for 2^63 work-items, which would never end.
+    if !launch.shape.group_count.contains(&0)
+        && let Ok(operation) = Operation::launch(&launch)
+    {
+        // SAFETY: the caller's promise.
+        unsafe { operation.run(pool) }
     }
 }
 

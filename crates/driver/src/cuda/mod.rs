@@ -65,7 +65,7 @@ pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
     let engine = Cuda {
         infos: infos.collect::<Result<_>>().map_err(failed)?,
         gpus: devices.into_iter().map(LazyGpu::new).collect(),
-        nvrtc,
+        nvrtc: Arc::new(nvrtc),
         shared,
     };
     crate::exit::register_hook();
@@ -75,7 +75,7 @@ pub(crate) fn open() -> Result<Box<dyn Engine>, OpenError> {
 struct Cuda {
     infos: Vec<DeviceInfo>,
     gpus: Vec<LazyGpu>,
-    nvrtc: Nvrtc,
+    nvrtc: Arc<Nvrtc>,
     /// The kind of memory that is allocated when the caller asks for shared memory.
     shared: MemoryKind,
 }

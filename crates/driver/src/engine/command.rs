@@ -7,6 +7,8 @@ use std::sync::Arc;
 use async_ze_spirv::translate;
 use smallvec::SmallVec;
 
+use super::error::Result;
+
 /// An address in the space that the host and all devices share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address(pub usize);
@@ -44,6 +46,9 @@ pub struct Launch {
     pub arguments: ArgumentBlock,
     /// The grid, and the addresses of the program's variables and `printf` buffer.
     pub shape: translate::Launch,
+    /// For an indirect launch, the three `u32`s that take the place of the shape's group counts. They
+    /// are read when the launch runs, and a zero among them skips it.
+    pub groups_at: Option<Address>,
 }
 
 /// An argument block, which needs no heap unless it is unusually large.
@@ -135,4 +140,9 @@ pub struct Node {
 pub trait KernelFunction: Any + Send + Sync {
     /// The most work-items in a group, which may be fewer than the device allows.
     fn max_group_size(&self) -> u32;
+
+    /// Makes what an indirect launch needs. The first call may take as long as a build.
+    fn prepare_indirect(&self) -> Result<()> {
+        Ok(())
+    }
 }

@@ -146,6 +146,7 @@ impl UsageRecord {
 pub struct UsedObjects(Vec<Arc<UsageRecord>>);
 
 impl UsedObjects {
+    #[inline]
     pub fn add(&mut self, usage: &Usage) {
         if let Some(record) = &usage.0 {
             self.0.push(record.clone());

@@ -152,6 +152,41 @@ fn an_indirect_launch_reads_its_groups_when_it_runs() {
 }
 
 #[test]
+fn an_indirect_launch_waits_for_nothing_and_each_run_of_its_list_reads_the_groups_anew() {
+    let rig = Rig::new();
+    let (list, recorded) = (rig.immediate(), rig.regular());
+    let (data, count, flags) = (
+        rig.host(&[0u32; 4]),
+        rig.host(&[1u32; 3]),
+        rig.host(&[0u32; 2]),
+    );
+    let (adder, spin) = (rig.adder(data, 1), rig.kernel(c"spin"));
+    let indirect = |list| {
+        ok(append!(
+            zeCommandListAppendLaunchKernelIndirect(list, adder, count.cast()),
+            PLAIN
+        ))
+    };
+    indirect(recorded);
+    close(recorded);
+    ok(set(spin, 0, flags));
+    ok(launch(list, spin, 1, PLAIN));
+    for groups in [3u32, 0] {
+        ok(fill(list, count, groups, 4, PLAIN));
+        indirect(list);
+    }
+    ok(fill(list, count, 2u32, 4, PLAIN));
+    ok(replay(list, recorded, PLAIN));
+    write(flags, &[1u32]);
+    finish(list);
+    assert_eq!(words(data), [2, 2, 1, 0]);
+    write(count, &[4u32]);
+    ok(replay(list, recorded, PLAIN));
+    finish(list);
+    assert_eq!(words(data), [3, 3, 2, 1]);
+}
+
+#[test]
 fn a_cooperative_launch_has_as_many_groups_as_are_suggested() {
     let rig = Rig::new();
     let (list, data) = (rig.immediate(), rig.host(&[0u32; 2]));

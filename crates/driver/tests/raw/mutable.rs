@@ -211,3 +211,21 @@ fn a_null_event_lifts_a_wait_until_another_takes_its_place() {
     finish(immediate);
     assert_eq!(words(data), [2]);
 }
+
+#[test]
+fn outside_strict_mode_a_change_keeps_the_rest_of_what_was_recorded() {
+    let rig = Rig::with(|b| b.strictness(Strictness::Off));
+    let (data, other) = (rig.host(&[0_u32; 3]), rig.host(&[0_u32; 3]));
+    let kernel = rig.adder(data, 5);
+    let (list, id) = recorded(&rig, kernel, 0);
+    // The kernel's own arguments are no longer the launch's.
+    ok(set(kernel, 0, other));
+    ok(set(kernel, 1, 100_u32));
+    ok(update_groups(list, id, 2));
+    close(list);
+    run(&rig, list);
+    ok(update_argument(list, id, 1, 1_u32));
+    close(list);
+    run(&rig, list);
+    assert_eq!([words(data), words(other)], [[6, 6, 0], [0; 3]]);
+}

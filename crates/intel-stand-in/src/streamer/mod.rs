@@ -70,10 +70,15 @@ impl Streamer {
         &self.queue
     }
 
+    /// Whether a kernel or blit is running.
+    pub fn is_working(&self) -> bool {
+        self.worker.as_ref().is_some_and(Worker::is_busy)
+    }
+
     /// Executes the next command, if it can.
     pub fn step(&mut self) -> Status {
         // A worker bans the queue before it stops being busy, hence this order.
-        if self.worker.as_ref().is_some_and(Worker::is_busy) || self.queue.is_stopped() {
+        if self.is_working() || self.queue.is_stopped() {
             return Status::Idle;
         }
         let Some(position) = self.position.or_else(|| self.queue.next_start()) else {

@@ -59,7 +59,7 @@ pub struct Event {
 unsafe impl Sync for Event {}
 
 impl Event {
-    pub fn for_queue(_: &Context, _: &Device, count: u32, _: bool) -> Result<Vec<Self>> {
+    pub fn for_queue(_: &Context, _: &Device, count: u32, _: (bool, bool)) -> Result<Vec<Self>> {
         let create = |_| {
             let signal = Arc::<Signal>::default();
             SIGNALS.with_borrow_mut(|signals| signals.push(signal.clone()));
@@ -85,14 +85,8 @@ impl Event {
         self.signal.is_set.load(Acquire)
     }
 
-    pub unsafe fn query(&self) -> Result<bool> {
+    pub unsafe fn poll(&self) -> Result<bool> {
         self.calls.with_mut(|_| Ok(self.is_set()))
-    }
-
-    pub unsafe fn synchronize(&self) -> Result<()> {
-        let is_set = self.calls.with_mut(|_| self.is_set());
-        assert!(is_set, "a pending event is synchronized");
-        Ok(())
     }
 
     pub unsafe fn reset(&self) -> Result<()> {

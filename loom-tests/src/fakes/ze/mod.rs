@@ -19,3 +19,5 @@ pub struct Context;
 pub fn is_from_append(_: &Error) -> bool {
     true
 }
+
+pub struct Address;

@@ -49,6 +49,7 @@ pub(crate) struct Inspection {
 
 impl Inspection {
     /// Notes that a command on `queue` must follow `point`, unless that is already certain.
+    #[inline(always)]
     pub fn follow(
         &mut self,
         point: &SyncPoint,
@@ -58,7 +59,7 @@ impl Inspection {
         let in_order = queue.is_some_and(|queue| point.is_on(queue));
         let implied = match (in_order, propagates_failure) {
             (true, false) => true,
-            (true, true) => point.is_submitted() && point.failure().is_none(),
+            (true, true) => point.is_decided() && point.failure().is_none(),
             (false, false) => point.has_passed(),
             (false, true) => point.is_spent(),
         };

@@ -55,6 +55,8 @@ pub(crate) struct Hazards {
     mappings: Vec<Mapping>,
     /// How many runs the last compaction left.
     compacted: usize,
+    /// Why nobody may ever touch the bytes, if that is so.
+    refusal: Option<&'static str>,
 }
 
 impl Hazards {
@@ -64,6 +66,21 @@ impl Hazards {
         Self {
             runs: RangeMap::new(len, Run::new(place, previous)),
             ..Self::default()
+        }
+    }
+
+    /// The hazards of `len` bytes that refuse every command and mapping, for this `reason`.
+    pub fn refusing(len: usize, reason: &'static str) -> Self {
+        // The mapping sends every inspection to the cold path, where the refusal is.
+        let mapping = Mapping {
+            range: 0..len,
+            exclusive: true,
+            bars_devices: true,
+        };
+        Self {
+            mappings: vec![mapping],
+            refusal: Some(reason),
+            ..Self::new(len, Place::Initial, None)
         }
     }
 
@@ -238,6 +255,9 @@ impl Hazards {
 
     #[cold]
     fn check_unmapped(&self, range: &Range<usize>, touch: &Touch<'_>) -> Result<()> {
+        if let Some(reason) = self.refusal {
+            return Err(Error::invalid(reason));
+        }
         let conflicts = |mapping: &&Mapping| {
             let overlaps = mapping.range.start < range.end && range.start < mapping.range.end;
             overlaps && (touch.access.writes() || mapping.exclusive)

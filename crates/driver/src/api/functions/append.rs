@@ -20,6 +20,7 @@ macro_rules! with_events {
         /// # Safety
         ///
         /// The caller keeps to the specification, so the command is [valid](crate::engine#safety).
+        #[inline(always)]
         pub unsafe fn $name(
             $($parameter: $type,)*
             signal: Option<Live<Event>>,

@@ -87,8 +87,28 @@ impl RawValues {
 /// # Safety
 ///
 /// The value is what the parameter takes, and has at least `size` bytes.
-#[inline]
+#[inline(always)]
 pub unsafe fn set_argument(
+    state: &mut KernelState,
+    index: u32,
+    size: Option<usize>,
+    value: RawValue,
+) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let bytes = |len| std::slice::from_raw_parts(value.0.cast(), len);
+        if !value.0.is_null() && state.set_plain(index, size, bytes) {
+            return Ok(());
+        }
+        set_any_argument(state, index, size, value)
+    }
+}
+
+/// # Safety
+///
+/// As for [`set_argument`].
+#[inline(never)]
+unsafe fn set_any_argument(
     state: &mut KernelState,
     index: u32,
     size: Option<usize>,
@@ -182,8 +202,11 @@ pub unsafe fn zeKernelSetArgumentValue(
     size: usize,
     value: RawValue,
 ) -> Result {
+    // SAFETY: the caller has the kernel to itself (C4: one thread at a time sets its state). Every
+    // other call that touches the state claims the kernel too, so strict mode has refused an overlap.
+    let state = unsafe { &mut *kernel.state.data_ptr() };
     // SAFETY: the caller's promise.
-    unsafe { set_argument(&mut kernel.state.lock(), index, Some(size), value) }
+    unsafe { set_argument(state, index, Some(size), value) }
 }
 
 #[inline]
@@ -220,7 +243,7 @@ pub fn zeKernelSetIndirectAccess(kernel: Exclusive<Kernel>, flags: u32) -> Resul
     Ok(())
 }
 
-pub fn zeKernelGetIndirectAccess(kernel: Shared<Kernel>, flags: Out<u32>) -> Result {
+pub fn zeKernelGetIndirectAccess(kernel: Reading<Kernel>, flags: Out<u32>) -> Result {
     flags.set(kernel.state.lock().indirect)
 }
 
@@ -263,7 +286,7 @@ pub fn zeKernelGetProperties(
         requiredGroupSizeZ: z,
         requiredSubgroupSize: required_sub_group.unwrap_or(0),
         maxSubgroupSize: sub_group,
-        maxNumSubgroups: code.max_group_size / sub_group,
+        maxNumSubgroups: code.max_group_size.div_ceil(sub_group),
         localMemSize: signature.local_bytes.try_into().unwrap_or(u32::MAX),
         privateMemSize: entry.private_bytes().try_into().unwrap_or(u32::MAX),
         uuid: ze_kernel_uuid_t {

@@ -3,7 +3,7 @@
 pub use level_zero_sys::*;
 
 pub use crate::api::arguments::handle::{
-    Destroying, Exclusive, Handles, Live, Object, Shared, publish,
+    Destroying, Exclusive, Handles, Live, Object, Reading, Shared, publish,
 };
 pub use crate::api::arguments::items::{Capacity, Items};
 pub use crate::api::arguments::tagged::{Chain, Desc, Properties};

@@ -108,6 +108,7 @@ fn launch(name: &str, items: u32, values: &[usize]) -> Launch {
         function,
         arguments,
         shape,
+        groups_at: None,
     }
 }
 

@@ -134,6 +134,7 @@ impl Device {
     }
 
     /// Checks the groups of a launch, and says whether there are any.
+    #[inline]
     pub fn check_group_count(&self, count: [u32; 3]) -> Result<bool> {
         let most = self.info().max_group_count;
         require!((0..3).all(|axis| count[axis] <= most[axis]); C35: INVALID_ARGUMENT,

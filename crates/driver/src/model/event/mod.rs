@@ -167,6 +167,7 @@ impl Event {
 
     /// The signal that a command signals, if it is appended now. A counter-based event gets a new
     /// one.
+    #[inline]
     pub fn next(&self) -> Cow<'_, Arc<Signal>> {
         if let EventSignal::Counter(signal) = &self.signal {
             Signal::renew(&mut signal.lock());

@@ -54,10 +54,17 @@ pub unsafe fn execute(
         // SAFETY: the action touches no memory.
         unsafe { submitter.stream.submit(&packet, &UsedObjects::default()) }?;
     }
-    for list in lists {
+    let mut signal = signal.as_deref();
+    for (at, list) in lists.iter().enumerate() {
+        let recording = list.recording()?;
+        // The last graph can take the signal along, unless that ends a span or has its use tracked.
+        let is_last = at + 1 == lists.len() && timed.is_none() && uses.is_empty();
+        let own = signal.take_if(|_| is_last && recording.is_graph());
         // SAFETY: the caller's promise.
-        unsafe { list.recording()?.run(submitter) }?;
+        unsafe { recording.run(submitter, own) }?;
     }
-    submitter.stream.submit_signal(signal.as_deref(), &uses)?;
+    if signal.is_some() || !uses.is_empty() {
+        submitter.stream.submit_signal(signal, &uses)?;
+    }
     submitter.finish_if_synchronous()
 }

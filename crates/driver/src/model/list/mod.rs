@@ -216,9 +216,15 @@ impl List {
     ) -> Result {
         let mut uses = self.check_kernel(kernel)?;
         self.access(groups, size_of::<ze_group_count_t>(), &mut uses)?;
-        let action = Action::Blocking(Arc::new(Blocking::Indirect(kernel.launch.clone(), groups)));
+        require!(groups.0.is_multiple_of(align_of::<ze_group_count_t>()); C44: INVALID_ARGUMENT,
+            "the group counts at {:#x} are not aligned", groups.0);
+        kernel.launch.function.prepare_indirect()?;
+        let mut launch = Box::new(kernel.launch.clone());
+        (launch.shape.group_count, launch.groups_at) = ([1; 3], Some(groups));
+        let mut command = Command::new(Action::Launch(LaunchRef::Owned(launch)), uses);
+        command.kernel = Some(kernel);
         // SAFETY: the caller's promise.
-        unsafe { self.append(Command::new(action, uses), events) }
+        unsafe { self.append(command, events) }
     }
 
     /// # Safety

@@ -11,7 +11,7 @@ use super::executable::{Executable, Step};
 use crate::model::event::Event;
 use crate::model::instance::{Instance, Kind};
 use crate::model::program::{KernelCode, KernelState};
-use crate::model::stream::Action;
+use crate::model::stream::{Action, Packet, Role, Signal};
 use crate::model::submit::{Command, Events, Submitter};
 use crate::model::usage::Usage;
 use crate::model::{Result, error, require};
@@ -37,9 +37,11 @@ pub struct MutableLaunch {
     flags: ze_mutable_command_exp_flags_t,
     /// The kernels that may replace the launch's own.
     kernels: Vec<Arc<KernelCode>>,
-    /// The position of the launch's step, and its arguments and sizes. It is `None` until the
-    /// launch is appended.
-    appended: Option<(usize, Box<KernelState>)>,
+    /// The position of the launch's step. It is `None` until the launch is appended.
+    step: Option<usize>,
+    /// The launch's arguments and sizes. Most launches never change, so this is `None` for as long
+    /// as the step has all of them.
+    kernel: Option<Box<KernelState>>,
     /// For each event that the launch first waited for, whether that event is counter-based.
     wait_kinds: Vec<bool>,
 }
@@ -84,14 +86,19 @@ impl Recording {
 
     pub fn push(&mut self, command: &Command<'_>, events: Events<'_>) -> Result {
         self.require_open()?;
+        let is_indirect = matches!(&command.action, Action::Launch(it) if it.groups_at.is_some());
         if let (Some(kernel), Some(launch)) = (command.kernel, self.launches.last_mut())
-            && launch.appended.is_none()
+            && launch.step.is_none()
+            && !is_indirect
         {
             // Intel's compiler inlines no call in such a module, so its kernels need implicit
             // arguments.
             require!(!(self.instance.strict() && kernel.code.module.spec.options.build.unoptimised);
                 INVALID_KERNEL_ATTRIBUTE_VALUE, "a kernel that is not optimised cannot be mutable (C39)");
-            launch.appended = Some((self.steps.len(), Box::new(kernel.clone())));
+            let is_in_step =
+                matches!(command.action, Action::Launch(_)) && kernel.is_only_a_launch();
+            launch.step = Some(self.steps.len());
+            launch.kernel = (!is_in_step).then(|| Box::new(kernel.clone()));
             launch.wait_kinds = events.waits.iter().map(|e| e.is_counter_based()).collect();
         }
         self.executable = None;
@@ -124,7 +131,7 @@ impl Recording {
     /// Brings a changed launch's step up to date. The graph is updated in place if possible, and is
     /// otherwise dropped to be built again.
     fn refresh(&mut self, list: &List, id: usize) -> Result {
-        let Some((at, kernel)) = &self.launches[id].appended else {
+        let (Some(at), Some(kernel)) = (&self.launches[id].step, &self.launches[id].kernel) else {
             return Ok(());
         };
         let mut command = list.launch(kernel)?;
@@ -153,16 +160,28 @@ impl Recording {
         executable.uses.check_alive()
     }
 
+    /// Whether the closed list runs as one command.
+    pub fn is_graph(&self) -> bool {
+        (self.executable.as_ref()).is_some_and(|executable| executable.replay.is_some())
+    }
+
+    /// Runs the list. Only one that [is a graph](Self::is_graph) takes a `signal`.
+    ///
     /// # Safety
     ///
     /// The list's commands are [valid](crate::engine#safety).
-    pub unsafe fn run(&self, submitter: &Submitter) -> Result {
+    pub unsafe fn run(&self, submitter: &Submitter, signal: Option<&Arc<Signal>>) -> Result {
         let executable = self.executable()?;
         executable.note_run()?;
         if let Some(replay) = &executable.replay {
-            let action = Action::Replay(Cow::Borrowed(replay));
+            let packet = Packet {
+                action: &Action::Replay(Cow::Borrowed(replay)),
+                waits: &[],
+                signal,
+                role: Role::Command,
+            };
             // SAFETY: the caller's promise.
-            return unsafe { submitter.submit(&action, Events::default(), &executable.uses) };
+            return unsafe { submitter.stream.submit(&packet, &executable.uses) };
         }
         for (at, step) in self.steps.iter().enumerate() {
             let mut uses = step.uses.clone();
@@ -194,7 +213,8 @@ impl Recording {
         self.launches.push(MutableLaunch {
             flags,
             kernels,
-            appended: None,
+            step: None,
+            kernel: None,
             wait_kinds: Vec::new(),
         });
         Ok(self.launches.len() as u64)
@@ -207,7 +227,8 @@ impl Recording {
         let Some(MutableLaunch {
             flags,
             kernels,
-            appended: Some((step, kernel)),
+            step: Some(step),
+            kernel,
             wait_kinds,
         }) = self.launches.get_mut(at)
         else {
@@ -221,7 +242,12 @@ impl Recording {
         self.closed = false;
         let in_place = flag < ZE_MUTABLE_COMMAND_EXP_FLAG_SIGNAL_EVENT;
         self.executable = self.executable.take().filter(|_| in_place);
-        Ok((&mut self.steps[*step], kernel, kernels, wait_kinds))
+        let step = &mut self.steps[*step];
+        let kernel = kernel.get_or_insert_with(|| match (&step.action, &step.code) {
+            (Action::Launch(launch), Some(code)) => Box::new(KernelState::of_launch(code, launch)),
+            _ => unreachable!("a launch keeps its own state unless its step has it"),
+        });
+        Ok((step, kernel, kernels, wait_kinds))
     }
 
     /// The arguments and sizes of a launch, for a change of the kind that `flag` names.

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use async_ze_spirv::ParameterKind;
 use async_ze_spirv::translate::{self, Entry, Slot};
+use async_ze_spirv::{AddressSpace, ParameterKind};
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
@@ -29,6 +29,8 @@ pub struct KernelCode {
     pub module: Arc<Module>,
     linked: Arc<LinkedProgram>,
     index: usize,
+    /// Outside strict mode, the slot of each parameter that takes its value's bytes as they are.
+    plain_slots: Box<[Option<Slot>]>,
     pub max_group_size: u32,
     pub printer: Option<Arc<Printer>>,
     usage: Usage,
@@ -66,7 +68,18 @@ impl Kernel {
         let printer = (entry.kernel().prints).then(|| Printer::new(&module.device, format));
         let printer = printer.transpose()?;
         printer.iter().for_each(|p| module.context.printers.add(p));
+        let is_plain = |kind| match kind {
+            ParameterKind::Value(_) => !instance.strict(),
+            ParameterKind::Pointer { space, .. } => {
+                !instance.strict() && space != AddressSpace::Local
+            }
+            ParameterKind::Image(_) | ParameterKind::Sampler => false,
+        };
+        let slots = entry.kernel().parameters.iter().zip(entry.layout().slots());
         let code = Arc::new(KernelCode {
+            plain_slots: slots
+                .map(|(parameter, slot)| is_plain(parameter.kind).then_some(*slot))
+                .collect(),
             module: module.clone(),
             max_group_size: (function.max_group_size()).min(module.device.info().max_group_size),
             linked,
@@ -143,10 +156,49 @@ impl KernelState {
                     printf: code.printer.as_ref().map_or(0, |p| p.address().0 as u64),
                     ..Default::default()
                 },
+                groups_at: None,
             },
             indirect: 0,
             bound: vec![None; if strict { kernel.parameters.len() } else { 0 }],
         }
+    }
+
+    /// Whether [`of_launch`](Self::of_launch) can make this state again from its launch.
+    pub fn is_only_a_launch(&self) -> bool {
+        self.indirect == 0 && self.bound.is_empty()
+    }
+
+    pub fn of_launch(code: &Arc<KernelCode>, launch: &Launch) -> Self {
+        Self {
+            code: code.clone(),
+            launch: launch.clone(),
+            indirect: 0,
+            bound: Vec::new(),
+        }
+    }
+
+    /// Sets an argument that takes no check, unless a `size` is given that is not its own. Returns
+    /// whether so. `read` gives that many bytes of the value.
+    #[inline(always)]
+    pub fn set_plain<'a>(
+        &mut self,
+        index: u32,
+        size: Option<usize>,
+        read: impl FnOnce(usize) -> &'a [u8],
+    ) -> bool {
+        let slot = self.code.plain_slots.get(index as usize).copied().flatten();
+        let Some(slot) = slot.filter(|slot| size.is_none_or(|size| size == slot.size)) else {
+            return false;
+        };
+        let value = read(slot.size);
+        let bytes = &mut self.launch.arguments[slot.offset..][..slot.size];
+        // The usual sizes are copied without a call.
+        match slot.size {
+            4 => bytes[..4].copy_from_slice(&value[..4]),
+            8 => bytes[..8].copy_from_slice(&value[..8]),
+            _ => bytes.copy_from_slice(value),
+        }
+        true
     }
 
     /// Sets an argument of the kind that [`KernelCode::parameter`] gave.

@@ -45,14 +45,11 @@ impl Deref for LaunchRef<'_> {
 
 /// An action that needs the results of earlier commands. The host waits for them, and then works
 /// out what to give the engine.
-#[expect(clippy::large_enum_variant, reason = "it is rare, and shared")]
 pub enum Blocking {
     /// Writes the device timer's reading.
     Timestamp(Address),
     /// Writes the timestamps of the signals' commands.
     KernelTimestamps(Vec<(Arc<Signal>, Address)>),
-    /// Launches with the group counts that are found at the address.
-    Indirect(Launch, Address),
 }
 
 /// A closed list as one graph.
@@ -146,22 +143,6 @@ impl Blocking {
                     for (at, value) in fields.into_iter().enumerate() {
                         write(to.offset(at * size_of::<u64>()), value)?;
                     }
-                }
-            }
-            Self::Indirect(launch, from) => {
-                let mut launch = launch.clone();
-                // SAFETY: the source is the caller's promise, and `launch` outlasts the drain.
-                unsafe {
-                    stream.transfer(&Transfer::Copy {
-                        to: (&raw mut launch.shape.group_count).into(),
-                        from: *from,
-                        len: size_of_val(&launch.shape.group_count),
-                    })
-                }?;
-                device.drain(stream)?;
-                if device.check_group_count(launch.shape.group_count)? {
-                    // SAFETY: the caller's promise.
-                    unsafe { stream.launch(&launch) }?;
                 }
             }
         }

@@ -7,6 +7,8 @@
 //!
 //! A stream's lock is taken before a signal's.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -55,8 +57,11 @@ impl WakeList {
 
 pub struct Signal {
     timing: Timestamps,
+    /// While this is set, nothing is going to set the signal, and its phase means nothing. It is
+    /// cleared only under the lock. A reset sets it without the lock.
+    is_reset: AtomicBool,
     state: Mutex<State>,
-    /// Notified when the phase leaves [`Phase::Reset`].
+    /// Notified when `is_reset` is cleared.
     changed: Condvar,
 }
 
@@ -70,7 +75,6 @@ struct State {
 }
 
 enum Phase {
-    Reset,
     /// The signal is set once this stream passes `own`.
     Recorded(StreamId),
     /// The signal is set once this engine event is passed. All signals of a graph share one.
@@ -83,7 +87,7 @@ impl State {
         match &self.phase {
             Phase::Recorded(_) => self.own.as_ref().map(|(_, engine_event)| engine_event),
             Phase::Following(engine_event) => Some(engine_event),
-            Phase::Reset | Phase::Signalled => None,
+            Phase::Signalled => None,
         }
     }
 
@@ -114,11 +118,9 @@ impl Signal {
     pub fn new(timing: Timestamps, signalled: bool) -> Arc<Self> {
         Arc::new(Self {
             timing,
+            is_reset: AtomicBool::new(!signalled),
             state: Mutex::new(State {
-                phase: match signalled {
-                    true => Phase::Signalled,
-                    false => Phase::Reset,
-                },
+                phase: Phase::Signalled,
                 own: None,
                 timed_by: None,
                 waiters: Vec::new(),
@@ -140,14 +142,23 @@ impl Signal {
         self.timing == Timestamps::On
     }
 
-    pub fn is_signalled(&self) -> Result<bool> {
-        self.state.lock().is_signalled()
+    fn is_reset(&self) -> bool {
+        self.is_reset.load(Acquire)
     }
 
-    pub fn reset(&self) {
+    #[inline]
+    pub fn is_signalled(&self) -> Result<bool> {
         let mut state = self.state.lock();
-        state.phase = Phase::Reset;
-        state.timed_by = None;
+        Ok(!self.is_reset() && state.is_signalled()?)
+    }
+
+    #[inline]
+    pub fn reset(&self) {
+        let timed = self.is_timed().then(|| self.state.lock());
+        self.is_reset.store(true, Release);
+        if let Some(mut state) = timed {
+            state.timed_by = None;
+        }
     }
 
     pub fn set(&self, wakes: &mut WakeList) {
@@ -185,6 +196,7 @@ impl Signal {
 
     fn enter(&self, state: &mut State, phase: Phase, wakes: &mut WakeList) {
         state.phase = phase;
+        self.is_reset.store(false, Release);
         if !state.waiters.is_empty() {
             wakes.0.append(&mut state.waiters);
         }
@@ -200,7 +212,7 @@ impl Signal {
         waiter: impl FnOnce() -> Weak<dyn Waiter>,
     ) -> Result<bool> {
         let mut state = self.state.lock();
-        if let Phase::Reset = state.phase {
+        if self.is_reset() {
             let waiter = waiter();
             if !state.waiters.iter().any(|known| known.ptr_eq(&waiter)) {
                 state.waiters.push(waiter);
@@ -231,7 +243,8 @@ impl Signal {
         loop {
             let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
             let mut state = self.state.lock();
-            if state.is_signalled()? {
+            let is_reset = self.is_reset();
+            if !is_reset && state.is_signalled()? {
                 return Ok(true);
             } else if left == Some(Duration::ZERO) {
                 return Ok(false);
@@ -240,7 +253,8 @@ impl Signal {
             if left == Some(Duration::ZERO) {
                 drop(state);
                 std::hint::spin_loop();
-            } else if let Some(engine_event) = state.pending_event().cloned() {
+            } else if let Some(engine_event) = state.pending_event().filter(|_| !is_reset).cloned()
+            {
                 // This wait need not look for a hang. The engine passes every event in the end, and
                 // only a command that never starts can hang.
                 drop(state);
