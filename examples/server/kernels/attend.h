@@ -12,6 +12,11 @@
 #define ATTEND_PARAMETERS \
     uint width, global const uint4 *tokens, global const float *projected, global float *out
 
+// The bound on the row lets the host settle the checks of a key and its value.
+static global const float4 *key_of(global const float4 *heads, size_t fours, uint row) {
+    return heads + (min(row, (uint)get_global_size(0) - 1) * 3ul + 1) * fours;
+}
+
 // Walks the rows `from..to`, and attends to those of its own sentence.
 static void attend_within(uint from, uint to, ATTEND_PARAMETERS) {
     const size_t row = get_global_id(0), head = get_group_id(1) * HEAD / 4, fours = width / 4;
@@ -26,12 +31,11 @@ static void attend_within(uint from, uint to, ATTEND_PARAMETERS) {
     }
     float most = -FLT_MAX, total = 0;
     for (uint base = from; base < to; base += KEYS) {
-        global const float4 *key[KEYS];
         float score[KEYS], before = most;
         UNROLLED for (uint k = 0; k < KEYS; k++) {
-            key[k] = heads + (min(base + k, to - 1) * 3ul + 1) * fours;
+            global const float4 *key = key_of(heads, fours, min(base + k, to - 1));
             float4 products = 0;
-            UNROLLED for (uint i = 0; i < HEAD / 4; i++) products = mad(query[i], key[k][i], products);
+            UNROLLED for (uint i = 0; i < HEAD / 4; i++) products = mad(query[i], key[i], products);
             const float mask = base + k - first < end - first ? 0 : -INFINITY;
             score[k] = (products.x + products.y) + (products.z + products.w) + mask;
             most = score[k] > most ? score[k] : most;
@@ -41,8 +45,9 @@ static void attend_within(uint from, uint to, ATTEND_PARAMETERS) {
         UNROLLED for (uint i = 0; i < HEAD / 4; i++) sums[i] *= kept;
         UNROLLED for (uint k = 0; k < KEYS; k++) {
             const float weight = decay(score[k] - most);
+            global const float4 *value = key_of(heads, fours, min(base + k, to - 1)) + fours;
             total += weight;
-            UNROLLED for (uint i = 0; i < HEAD / 4; i++) sums[i] = mad((float4)weight, key[k][fours + i], sums[i]);
+            UNROLLED for (uint i = 0; i < HEAD / 4; i++) sums[i] = mad((float4)weight, value[i], sums[i]);
         }
     }
     // The greatest score weighs 1, so only padding has less.

@@ -23,7 +23,8 @@ kernel void NAME(LINEAR_PARAMETERS) {
                    "the work-items share the loads evenly");
     local float4 shared[2 * STAGE > PARTS ? 2 * STAGE : PARTS];
     const uint item = get_local_id(0), top = get_group_id(1) * ROWS, side = get_group_id(0) * COLUMNS;
-    const uint x = item % WIDE, y = item / WIDE % HIGH, slice = item / (WIDE * HIGH);
+    // A sub-group of 32 is 8 wide, and so reads the least of local memory.
+    const uint x = item % 8 + item / (8 * HIGH) % (WIDE / 8) * 8, y = item / 8 % HIGH, slice = item / (WIDE * HIGH);
     if (is_padding(tokens, top)) return;
 
     // Where this work-item's first load of each step comes from, and where it goes.

@@ -3,9 +3,10 @@
 //! A request goes from `http`, which checks and tokenises it, to the `batcher`, which packs the
 //! sentences of many requests for a worker of the `network`. `model` reads the files.
 
+#![forbid(unsafe_code)]
+
 mod batcher;
 mod http;
-mod json;
 mod model;
 mod network;
 mod options;
@@ -13,6 +14,6 @@ mod server;
 mod status;
 
 pub use model::{Model, locate};
-pub use network::Tuning;
+pub use network::{Tuning, Worker};
 pub use options::Options;
 pub use server::Server;

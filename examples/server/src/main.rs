@@ -1,5 +1,7 @@
 //! The command line and the signals.
 
+#![forbid(unsafe_code)]
+
 #[macro_use]
 #[path = "../../common/output.rs"]
 mod output;

@@ -45,6 +45,11 @@ impl Server {
         })
     }
 
+    /// Its workers, for a caller that makes the batches itself.
+    pub fn into_workers(self) -> Vec<Worker> {
+        self.workers
+    }
+
     /// Serves until `stop`, and then answers the requests that are open. It needs tokio's
     /// multi-threaded runtime.
     ///

@@ -1,10 +1,9 @@
 //! The body of `POST /embed`.
 
+use model_files::json;
 use serde::Deserialize;
 use serde::de::Error;
 use serde_json::Value;
-
-use crate::json;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

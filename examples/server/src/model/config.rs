@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use model_files::{file, json};
 use serde::Deserialize;
 use serde_json::Value;
-
-use super::file;
-use crate::json;
 
 /// The size of an attention head, as in `attend.h`.
 pub const HEAD: usize = 32;

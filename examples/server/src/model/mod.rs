@@ -1,18 +1,15 @@
 //! A BERT model of sentence-transformers, read from its folder into the host's memory.
 
 mod config;
-#[cfg(feature = "hub")]
-mod hub;
-mod source;
 mod tokenizer;
 mod weights;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use model_files::file;
 
 pub use config::{Config, HEAD, PANEL};
-pub use source::locate;
 pub use tokenizer::Tokenizer;
 pub use weights::{Layer, Linear, Weights};
 
@@ -46,12 +43,20 @@ impl Model {
     }
 }
 
-/// Parses a file of the model, and names it in any error.
-fn file<T>(folder: &Path, name: &str, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    let bytes = std::fs::read(folder.join(name)).with_context(|| format!("can't read {name}"))?;
-    anyhow::ensure!(
-        !bytes.starts_with(b"version https://git-lfs"),
-        "{name} is only a pointer of Git LFS; run `git lfs pull`"
-    );
-    parse(&bytes).with_context(|| format!("in {name}"))
+/// `model` if that is a folder, and otherwise the cached copy of the hub's model of that name.
+///
+/// # Errors
+///
+/// If it is neither, or the download fails.
+pub async fn locate(model: &Path) -> Result<PathBuf> {
+    let files = [
+        "config.json",
+        "modules.json",
+        "1_Pooling/config.json",
+        "sentence_bert_config.json",
+        "tokenizer_config.json",
+        "tokenizer.json",
+        "model.safetensors",
+    ];
+    model_files::locate(model, &files).await
 }

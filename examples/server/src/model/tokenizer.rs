@@ -1,10 +1,9 @@
 //! Text to tokens.
 
 use anyhow::{Error, Result, ensure};
-use tokenizers::TruncationParams;
+use model_files::tokenizers::{self, TruncationParams};
 
 use super::Config;
-use crate::json;
 
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
@@ -20,31 +19,16 @@ pub struct Sentence {
 
 impl Tokenizer {
     pub fn parse(bytes: &[u8], config: &Config) -> Result<Self> {
-        let mut inner = tokenizers::Tokenizer::from_bytes(json::without_mark(bytes))
-            .map_err(Error::from_boxed)?;
-        // The file's own padding and length are not what sentence-transformers uses.
-        inner
-            .with_padding(None)
-            .with_truncation(None)
-            .map_err(Error::from_boxed)?;
+        let mut inner = model_files::tokenizer(bytes, config.vocabulary)?;
         let marks = inner.encode_fast("", true).map_err(Error::from_boxed)?;
         ensure!(
             marks.len() == 2,
             "it must mark both ends of a sentence, as BERT's does"
         );
-        let (most_tokens, vocabulary) = (config.most_tokens, config.vocabulary);
+        let most_tokens = config.most_tokens;
         ensure!(
             most_tokens > 2,
             "a length of {most_tokens} tokens leaves no room for text"
-        );
-        let ids = inner
-            .get_vocab(true)
-            .into_values()
-            .chain(marks.get_ids().iter().copied());
-        let last = ids.max().unwrap_or(0);
-        ensure!(
-            (last as usize) < vocabulary,
-            "it has a token {last}, and the model only {vocabulary} words"
         );
 
         // One token more than fits shows that a sentence is too long.

@@ -1,7 +1,7 @@
 //! A model's tensors, laid out as the kernels read them.
 
-use anyhow::{Context, Result, ensure};
-use safetensors::{Dtype, SafeTensors};
+use anyhow::Result;
+use model_files::Tensors;
 
 use super::{Config, PANEL};
 
@@ -32,10 +32,10 @@ pub struct Linear<T> {
 
 impl Weights<Vec<f32>> {
     pub fn parse(bytes: &[u8], config: &Config) -> Result<Self> {
-        let file = File(SafeTensors::deserialize(bytes).context("it is damaged or cut short")?);
+        let file = File(Tensors::parse(bytes)?);
         let (width, inner) = (config.width, config.inner_width);
         let table = |name, rows| {
-            file.tensor(
+            file.0.get(
                 &format!("embeddings.{name}_embeddings.weight"),
                 &[rows, width],
             )
@@ -67,30 +67,11 @@ impl Weights<Vec<f32>> {
     }
 }
 
-struct File<'a>(SafeTensors<'a>);
+struct File<'a>(Tensors<'a>);
 
 impl File<'_> {
-    fn tensor(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        let tensor = self.0.tensor(name)?;
-        let (kind, found) = (tensor.dtype(), tensor.shape());
-        ensure!(
-            kind == Dtype::F32,
-            "{name} is {kind}, and only F32 is supported"
-        );
-        ensure!(
-            found == shape,
-            "{name} has the shape {found:?}, but config.json implies {shape:?}"
-        );
-        let values: Vec<f32> = bytemuck::pod_collect_to_vec(tensor.data());
-        ensure!(
-            values.iter().all(|value| value.is_finite()),
-            "{name} has a value that is not finite"
-        );
-        Ok(values)
-    }
-
     fn normalisation(&self, name: &str, width: usize) -> Result<Vec<f32>> {
-        let part = |part| self.tensor(&format!("{name}.LayerNorm.{part}"), &[width]);
+        let part = |part| self.0.get(&format!("{name}.LayerNorm.{part}"), &[width]);
         Ok([part("weight")?, part("bias")?].concat())
     }
 
@@ -98,13 +79,13 @@ impl File<'_> {
     fn linear(&self, names: &[String], inputs: usize, outputs: usize) -> Result<Linear<Vec<f32>>> {
         let (mut weights, mut bias) = (Vec::new(), Vec::new());
         for name in names {
-            let rows = self.tensor(&format!("{name}.weight"), &[outputs, inputs])?;
+            let rows = self.0.get(&format!("{name}.weight"), &[outputs, inputs])?;
             for panel in rows.chunks(PANEL * inputs) {
                 for input in 0..inputs {
                     weights.extend(panel[input..].iter().step_by(inputs));
                 }
             }
-            bias.extend(self.tensor(&format!("{name}.bias"), &[outputs])?);
+            bias.extend(self.0.get(&format!("{name}.bias"), &[outputs])?);
         }
         Ok(Linear { weights, bias })
     }

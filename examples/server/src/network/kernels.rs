@@ -1,12 +1,8 @@
-//! The kernels, each bound with the check that keeps it inside its buffers.
-//!
-//! What a kernel reads from the tokens it clamps to its grid or to an argument, so no check depends
-//! on a buffer's contents.
+//! The kernels, which are checked: one that strays fails its batch, and touches nothing else.
 
-use async_ze::{Device, DeviceKind, LaunchView, Result};
+use async_ze::{Device, DeviceKind, Result};
 
 use super::tiles::Tile;
-use crate::model::{HEAD, PANEL};
 
 mod cpu {
     include!("../../kernels/cpu.rs");
@@ -57,108 +53,30 @@ impl Kernels {
             Tuning::Cpu => cpu::SPIRV,
             Tuning::Gpu => gpu::SPIRV,
         };
-        let (light, heavy) = tokio::try_join!(device.module(rows::SPIRV), device.module(heavy))?;
-        // SAFETY: each kernel gets the check below that has its name, which bounds every index that
-        // its source forms. They write only through pointers that are not `const`.
-        unsafe {
-            let (attend, linear) = match tuning {
-                Tuning::Cpu => (
-                    cpu::attend::bind(&heavy)?,
-                    vec![(Tile::CPU, cpu::linear::bind(&heavy)?)],
-                ),
-                Tuning::Gpu => (
-                    gpu::attend::bind(&heavy)?,
-                    vec![
-                        (Tile::SMALL, gpu::linear_small::bind(&heavy)?),
-                        (Tile::MEDIUM, gpu::linear_medium::bind(&heavy)?),
-                        (Tile::LARGE, gpu::linear_large::bind(&heavy)?),
-                    ],
-                ),
-            };
-            let checked = |(tile, kernel): (Tile, linear::Kernel)| {
-                (
-                    tile,
-                    kernel.only_if(move |launch| linear_fits(tile, launch)),
-                )
-            };
-            Ok(Self {
-                embed: embed::bind(&light)?.only_if(embed_fits),
-                normalise: normalise::bind(&light)?.only_if(normalise_fits),
-                pool: pool::bind(&light)?.only_if(pool_fits),
-                attend: attend.only_if(attend_fits),
-                linear: linear.into_iter().map(checked).collect(),
-            })
-        }
+        let (light, heavy) = tokio::try_join!(
+            device.checked_module(rows::SPIRV),
+            device.checked_module(heavy)
+        )?;
+        let (attend, linear) = match tuning {
+            Tuning::Cpu => (
+                cpu::attend::bind_checked(&heavy)?,
+                vec![(Tile::CPU, cpu::linear::bind_checked(&heavy)?)],
+            ),
+            Tuning::Gpu => (
+                gpu::attend::bind_checked(&heavy)?,
+                vec![
+                    (Tile::SMALL, gpu::linear_small::bind_checked(&heavy)?),
+                    (Tile::MEDIUM, gpu::linear_medium::bind_checked(&heavy)?),
+                    (Tile::LARGE, gpu::linear_large::bind_checked(&heavy)?),
+                ],
+            ),
+        };
+        Ok(Self {
+            embed: embed::bind_checked(&light)?,
+            normalise: normalise::bind_checked(&light)?,
+            pool: pool::bind_checked(&light)?,
+            attend,
+            linear,
+        })
     }
-}
-
-fn embed_fits(launch: &LaunchView<'_>) -> bool {
-    use embed::index as at;
-    let (rows, width) = (launch.grid().end()[1], size(launch, at::width));
-    width.is_multiple_of(ROW_GROUP)
-        && holds(launch, at::tokens, rows, 1)
-        && holds(launch, at::words, size(launch, at::last_word) + 1, width)
-        && holds(
-            launch,
-            at::positions,
-            size(launch, at::last_position) + 1,
-            width,
-        )
-        && holds(launch, at::affine, 2, width)
-        && holds(launch, at::state, rows, width)
-}
-
-fn normalise_fits(launch: &LaunchView<'_>) -> bool {
-    use normalise::index as at;
-    let (rows, width) = (launch.grid().end()[1], size(launch, at::width));
-    width.is_multiple_of(ROW_GROUP)
-        && holds(launch, at::tokens, rows, 1)
-        && holds(launch, at::affine, 2, width)
-        && holds(launch, at::state, rows, width)
-}
-
-fn pool_fits(launch: &LaunchView<'_>) -> bool {
-    use pool::index as at;
-    let (rows, width) = (launch.grid().end()[1], size(launch, at::width));
-    width.is_multiple_of(ROW_GROUP)
-        && holds(launch, at::tokens, rows, 1)
-        && holds(launch, at::state, rows, width)
-        && holds(
-            launch,
-            at::embeddings,
-            size(launch, at::last_sentence) + 1,
-            width,
-        )
-}
-
-fn attend_fits(launch: &LaunchView<'_>) -> bool {
-    use attend::index as at;
-    let ([rows, heads, _], width) = (launch.grid().end(), size(launch, at::width));
-    heads * HEAD == width
-        && holds(launch, at::tokens, rows, 1)
-        && holds(launch, at::projected, rows, 3 * width)
-        && holds(launch, at::out, rows, width)
-}
-
-fn linear_fits(tile: Tile, launch: &LaunchView<'_>) -> bool {
-    use linear::index as at;
-    let (depth, width) = (size(launch, at::depth), size(launch, at::width));
-    let rows = launch.grid().end()[1] * tile.rows;
-    depth > 0
-        && depth.is_multiple_of(PANEL)
-        && width.is_multiple_of(PANEL)
-        && launch.end() == width / tile.columns * tile.items
-        && holds(launch, at::tokens, rows, 1)
-        && holds(launch, at::r#in, rows, depth)
-        && holds(launch, at::weights, depth, width)
-        && holds(launch, at::bias, 1, width)
-        && holds(launch, at::out, rows, width)
-}
-
-fn size(launch: &LaunchView<'_>, argument: usize) -> usize {
-    launch.value::<u32>(argument) as usize
-}
-
-fn holds(launch: &LaunchView<'_>, argument: usize, rows: usize, width: usize) -> bool {
-    rows.saturating_mul(width) <= launch.len(argument)
 }

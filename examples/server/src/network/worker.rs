@@ -23,7 +23,11 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub async fn new(network: Arc<Network>, number: usize, options: &Options) -> Result<Self> {
+    pub(crate) async fn new(
+        network: Arc<Network>,
+        number: usize,
+        options: &Options,
+    ) -> Result<Self> {
         let most_rows = shape(options.batch_tokens.max(network.config.most_tokens));
         let queue = network
             .device

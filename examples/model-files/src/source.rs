@@ -8,11 +8,12 @@ use anyhow::{Context, Result, bail};
 use super::hub::download;
 
 /// `model` if that is a folder, and otherwise the cached copy of the hub's model of that name.
+/// A download fetches `files`, and shows its progress on standard error.
 ///
 /// # Errors
 ///
 /// If it is neither, or the download fails.
-pub async fn locate(model: &Path) -> Result<PathBuf> {
+pub async fn locate(model: &Path, files: &[&str]) -> Result<PathBuf> {
     if model.is_dir() {
         return Ok(model.to_owned());
     }
@@ -25,7 +26,7 @@ pub async fn locate(model: &Path) -> Result<PathBuf> {
         .with_context(|| {
             format!("{model:?} is neither a folder nor a name on the hub, such as owner/model")
         })?;
-    download(name)
+    download(name, files)
         .await
         .with_context(|| format!("{name:?} is no folder, and can't be fetched from the hub"))
 }
@@ -42,6 +43,6 @@ fn is_hub_name(name: &str) -> bool {
 }
 
 #[cfg(not(feature = "hub"))]
-async fn download(_: &str) -> Result<PathBuf> {
-    bail!("the server was built without the feature `hub`")
+async fn download(_: &str, _: &[&str]) -> Result<PathBuf> {
+    bail!("this program was built without the feature `hub`")
 }
