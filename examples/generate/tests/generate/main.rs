@@ -1,0 +1,6 @@
+//! The tests run on the device that `ASYNC_ZE_DEVICE` selects.
+
+mod program;
+mod reference;
+mod sessions;
+mod tiny;
