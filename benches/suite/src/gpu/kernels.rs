@@ -9,7 +9,7 @@ use cudarc::nvrtc;
 use super::Gpu;
 use crate::common::cuda::{Cuda, argument, cu};
 use crate::common::table::{Table, Target};
-use crate::workloads::{CLASSICS, Loaded, Value, Workload};
+use crate::workloads::{CLASSICS, Loaded, Route, Value, Workload};
 
 /// Buffers of 144 MiB, which no GPU's cache holds.
 const SIDE: usize = 6144;
@@ -25,8 +25,9 @@ pub fn run(table: &mut Table) {
             [(&name, "CUDA C", Target::RatioAtLeast(0.95))],
             |gpu| {
                 let workload = recipe(SIDE);
-                let peer = peer.map(|(cuda, module)| Launch::new(cuda, module, &workload));
-                [workload.race(gpu.rig, "CUDA C", peer)]
+                let peer =
+                    peer.map(|(cuda, module)| Box::new(Launch::new(cuda, module, &workload)) as _);
+                [workload.race(gpu.rig, Route::Unchecked, "CUDA C", peer)]
             },
         );
     }
@@ -73,6 +74,7 @@ impl Launch {
                 cuda.synchronize(cuda.streams[0]);
                 address
             },
+            Value::Image(..) => unreachable!("no kernel of classic.cu takes an image"),
         };
         Self {
             cuda,

@@ -18,11 +18,11 @@ pub fn run(table: &mut Table) {
     table.measure(
         gpu,
         [
-            ("Enqueue with its future, µs", raw, RatioAtMost(1.15)),
+            ("Enqueue with its future, µs", raw, RatioAtMost(1.1)),
             (
                 "The same for 5000 launches, until the last ends, µs",
                 raw,
-                RatioAtMost(1.15),
+                RatioAtMost(1.1),
             ),
         ],
         |gpu| [enqueue(gpu), sustain(gpu)],
@@ -30,7 +30,7 @@ pub fn run(table: &mut Table) {
     table.measure(
         gpu,
         [
-            ("Await an empty kernel, µs", "cuda-async", RatioAtMost(1.0)),
+            ("Await an empty kernel, µs", "cuda-async", RatioAtMost(0.97)),
             (
                 "Await an empty kernel, µs",
                 "raw stream synchronize",
@@ -53,7 +53,7 @@ pub fn run(table: &mut Table) {
         [(
             "Dependency between two queues, µs a hop",
             "raw CUDA events",
-            RatioAtMost(1.15),
+            RatioAtMost(1.1),
         )],
         hops,
     );

@@ -93,7 +93,8 @@ fn longest_stall(rig: &Rig, name: &str, work: impl Future<Output = ()>) -> f64 {
     longest
 }
 
-/// Each kernel has a task of its own, and one task is started in each turn of the executor.
+/// Each kernel has a task of its own, and one task is started in each turn of the executor. Ours is
+/// the worst of ten runs.
 fn flood(
     (
         Gpu {
@@ -118,7 +119,8 @@ fn flood(
             .await
             .unwrap()
     };
-    let ours = longest_stall(rig, "ours", spawn_all(ours));
+    let runs = (0..10).map(|_| longest_stall(rig, "ours", spawn_all(ours)));
+    let ours = runs.fold(0.0, f64::max);
     let peer = cuda_async.zip(paces.cuda).map_or(f64::NAN, |(peer, pace)| {
         let rounds = pace.rounds(1e3);
         let task = || peer.run(move |stream| peer.cuda.spin(stream, rounds));

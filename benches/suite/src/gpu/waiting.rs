@@ -57,7 +57,7 @@ pub fn run(table: &mut Table) {
                 peer,
                 RatioAtMost(1.0),
             ),
-            ("The same, 99th percentile, µs", peer, RatioAtMost(1.0)),
+            ("The same, 99th percentile, µs", peer, RatioAtMost(0.8)),
             ("CPU use meanwhile, % of a core", peer, AtMost(20.0)),
         ],
         |gpu| {

@@ -33,7 +33,7 @@ pub fn run(table: &mut Table) {
             (
                 "Host cost of a launch, each awaited, ns",
                 PEER,
-                RatioAtMost(1.0),
+                RatioAtMost(0.8),
             ),
             (
                 "Host cost of a launch, the last of 200 awaited, ns",

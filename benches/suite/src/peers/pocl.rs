@@ -6,10 +6,12 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, Device};
 use opencl3::kernel::Kernel;
-use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, ClMem};
+use opencl3::memory::{
+    Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNORM_INT8, ClMem, Image,
+};
 use opencl3::platform::get_platforms;
 use opencl3::program::Program;
-use opencl3::types::CL_BLOCKING;
+use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
 use crate::workloads::{Loaded, Value, Workload};
 
@@ -38,7 +40,7 @@ impl Pocl {
         let source = workload.program.source;
         let program = Program::create_and_build_from_source(&self.context, source, "-cl-std=CL3.0");
         let kernel = Kernel::create(&program.unwrap(), workload.kernel).unwrap();
-        let mut buffers = Vec::new();
+        let (mut buffers, mut images) = (Vec::new(), Vec::new());
         for (index, value) in (0..).zip(&workload.values) {
             // SAFETY: the workload's values are its kernel's, and OpenCL only copies from them.
             unsafe {
@@ -51,6 +53,11 @@ impl Pocl {
                         kernel.set_arg(index, &buffer.get()).unwrap();
                         buffers.push(buffer);
                     }
+                    Value::Image(side, pixels) => {
+                        let image = self.image(*side, pixels);
+                        kernel.set_arg(index, &image.get()).unwrap();
+                        images.push(image);
+                    }
                 }
             }
         }
@@ -59,9 +66,29 @@ impl Pocl {
             queue,
             kernel,
             buffers,
+            _images: images,
             grid,
             group,
         }
+    }
+
+    fn image(&self, side: usize, pixels: &[u8]) -> Image {
+        assert_eq!(pixels.len(), 4 * side * side);
+        let format = cl_image_format {
+            image_channel_order: CL_RGBA,
+            image_channel_data_type: CL_UNORM_INT8,
+        };
+        let shape = cl_image_desc {
+            image_type: CL_MEM_OBJECT_IMAGE2D,
+            image_width: side,
+            image_height: side,
+            // SAFETY: the other fields are numbers and a pointer, for which zero is the default.
+            ..unsafe { std::mem::zeroed() }
+        };
+        let data = pixels.as_ptr().cast_mut().cast();
+        // SAFETY: the pixels fill that shape, and OpenCL only copies from them.
+        unsafe { Image::create(&self.context, CL_MEM_COPY_HOST_PTR, &format, &shape, data) }
+            .unwrap()
     }
 }
 
@@ -69,6 +96,7 @@ struct Launch<'a> {
     queue: &'a CommandQueue,
     kernel: Kernel,
     buffers: Vec<Buffer<u8>>,
+    _images: Vec<Image>,
     grid: [usize; 2],
     group: Option<[usize; 2]>,
 }
