@@ -151,6 +151,15 @@ kernel void pack_wide(uint count, global const float16 *rows, global float16 *wi
     wide[row] = squares, narrow[row] = sums;
 }
 
+// All that a lone work-item computes is uniform, and it still gets vectors.
+__attribute__((reqd_work_group_size(1, 1, 1)))
+kernel void pack_alone(uint count, global const half *rows, global const float16 *x, global float16 *out) {
+    size_t row = get_group_id(0);
+    float16 sums = 1;
+    for (uint k = 0; k < count; k++) sums = fma(vload_half16(row * count + k, rows), x[k], sums);
+    out[row] = sums;
+}
+
 __attribute__((reqd_work_group_size(1, 1, 1)))
 kernel void fetch_ahead(global const uint *words, global uint *out) {
     prefetch(words + get_global_id(0) + 1, 1);

@@ -18,6 +18,7 @@ on_both_engines!(
         constants_stay_in_an_index_that_wraps,
         packed_lanes_keep_their_places,
         packs_of_16_keep_their_places,
+        a_lone_work_items_packs_round_once,
     ]
 );
 
@@ -200,6 +201,29 @@ fn packs_of_16_keep_their_places(module: &Module<'_>) {
     assert_eq!((wide, narrow), (squares, sums));
 }
 
+fn a_lone_work_items_packs_round_once(module: &Module<'_>) {
+    const ROWS: usize = 3;
+    const COUNT: usize = 7;
+    let numbers = random_words(16 * (ROWS + 1) * COUNT).into_iter();
+    let numbers: Vec<f32> = numbers.map(|word| word as i32 as f32 / 1e9).collect();
+    let (x, rows) = numbers.split_at(16 * COUNT);
+    let rows: Vec<f16> = rows.iter().copied().map(f16::from_f32).collect();
+    let mut out = [[0f32; 16]; ROWS];
+    let arguments = [
+        value(COUNT as u32),
+        input(&rows),
+        input(x),
+        output(&mut out),
+    ];
+    module.run("pack_alone", Grid::grouped(ROWS, 1), arguments);
+    let mut expected = [[1.0; 16]; ROWS];
+    for (at, half) in rows.into_iter().enumerate() {
+        let sum = &mut expected[at / x.len()][at % 16];
+        *sum = half.to_f32().mul_add(x[at % x.len()], *sum);
+    }
+    assert_eq!(out, expected);
+}
+
 #[test]
 fn a_work_items_own_loop_gets_vectors() {
     let module = async_ze_spirv::Module::parse(BUILDS[0].1).unwrap();
@@ -207,11 +231,12 @@ fn a_work_items_own_loop_gets_vectors() {
     for statement in ["w; ZE_FROM_HALVES(", "w; ZE_MADS(", "w; __builtin_memcpy("] {
         assert!(program.source().contains(statement), "{statement}");
     }
+    assert!(program.source().contains("MADS(fma, w"), "a lone work-item");
     #[cfg(target_arch = "x86_64")]
-    assert_eq!(
-        program.source().contains("w; ZE_WIDE_MADS("),
-        is_x86_feature_detected!("avx512f")
-    );
+    for statement in ["w; ZE_WIDE_MADS(mad", "w; ZE_WIDE_FROM_HALVES("] {
+        let is_wide = is_x86_feature_detected!("avx512f");
+        assert_eq!(program.source().contains(statement), is_wide, "{statement}");
+    }
     assert!(
         program.source().contains("f32x8 w; w = "),
         "the sum of 8 keeps its packs"

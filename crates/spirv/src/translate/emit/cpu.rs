@@ -43,7 +43,7 @@ pub(in crate::translate) fn kernel(
     entry: &Entry,
     budget: &Budget,
 ) -> Result<usize> {
-    let schedule = Schedule::plan(&mut function, entry.regroupable, budget)?;
+    let schedule = Schedule::plan(&mut function, entry, budget)?;
     let privates = private_layout(&function)?.0.into_iter().collect();
     let printer = Printer {
         function: &function,

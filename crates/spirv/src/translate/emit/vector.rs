@@ -35,20 +35,17 @@ pub(super) fn statement(
             .collect();
         format!("({})", gather(function, &args, &name))
     };
+    let wide = if lanes.len() > 8 { "WIDE_" } else { "" };
     let code = match first.op {
         Op::Load(_) => format!("__builtin_memcpy(&w, {}, sizeof w)", name(first.args[0])),
         Op::Pure("from_half") => {
             // Clang has no register for four halves, so zeros fill them up to eight.
             let halves = operand(0).replace("u16x4", "u16x8");
-            format!("ZE_FROM_HALVES(w, {halves})")
+            format!("ZE_{wide}FROM_HALVES(w, {halves})")
         }
-        Op::Pure(_) => {
-            let mads = if lanes.len() > 8 {
-                "ZE_WIDE_MADS"
-            } else {
-                "ZE_MADS"
-            };
-            format!("{mads}(w, {}, {}, {})", operand(0), operand(1), operand(2))
+        Op::Pure(helper) => {
+            let [a, b, c] = [0, 1, 2].map(operand);
+            format!("ZE_{wide}MADS({helper}, w, {a}, {b}, {c})")
         }
         Op::Binary(Binary::FAdd) => format!("w = {} + {}", operand(0), operand(1)),
         Op::Binary(Binary::FSub) => format!("w = {} - {}", operand(0), operand(1)),

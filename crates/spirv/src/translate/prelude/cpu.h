@@ -136,13 +136,23 @@ typedef f32 f32x8 __attribute__((vector_size(32)));
 typedef f32 f32x16 __attribute__((vector_size(64)));
 typedef u16 u16x4 __attribute__((vector_size(8)));
 typedef u16 u16x8 __attribute__((vector_size(16)));
+typedef u16 u16x16 __attribute__((vector_size(32)));
 #define ZE_LANES(w) for (u32 i = 0; i < sizeof w / 4; i++) w[i] =
+#define ZE_FROM_EACH_HALF(w, halves) ZE_LANES(w) ze_from_half_u16(halves[i])
+#define ZE_EACH_MAD(helper, w, a, b, c) ZE_LANES(w) ze_##helper##_f32(a[i], b[i], c[i])
 #if defined __x86_64__ && defined __FMA__ && defined __F16C__
-#define ZE_FROM_HALVES(w, halves) __asm__("vcvtph2ps %1, %0" : "=x"(w) : "x"(halves))
-#define ZE_MADS(w, a, b, c) __asm__("vfmadd231ps %2, %1, %0" : "=v"(w) : "v"(a), "v"(b), "0"(c))
+#define ZE_FROM_HALVES(w, halves) __asm__("vcvtph2ps %1, %0" : "=v"(w) : "v"(halves))
+#define ZE_MADS(helper, w, a, b, c) __asm__("vfmadd231ps %2, %1, %0" : "=v"(w) : "v"(a), "v"(b), "0"(c))
 #else
-#define ZE_FROM_HALVES(w, halves) ZE_LANES(w) ze_from_half_u16(halves[i])
-#define ZE_MADS(w, a, b, c) ZE_LANES(w) ze_mad_f32(a[i], b[i], c[i])
+#define ZE_FROM_HALVES ZE_FROM_EACH_HALF
+#define ZE_MADS ZE_EACH_MAD
+#endif
+#ifdef __AVX512F__
+#define ZE_WIDE_FROM_HALVES ZE_FROM_HALVES
+#define ZE_WIDE_MADS ZE_MADS
+#else
+#define ZE_WIDE_FROM_HALVES ZE_FROM_EACH_HALF
+#define ZE_WIDE_MADS ZE_EACH_MAD
 #endif
 // In a loop that is not vectorised, one lane of that conversion is quicker than the arithmetic.
 HELPER f32 ze_from_lone_half_u16(u16 half) {
@@ -155,11 +165,6 @@ HELPER f32 ze_from_lone_half_u16(u16 half) {
     return ze_from_half_u16(half);
 #endif
 }
-#ifdef __AVX512F__
-#define ZE_WIDE_MADS ZE_MADS
-#else
-#define ZE_WIDE_MADS(w, a, b, c) ZE_LANES(w) ze_mad_f32(a[i], b[i], c[i])
-#endif
 
 // The reentrant form leaves libm's global sign alone.
 f64 lgamma_r(f64, int*);

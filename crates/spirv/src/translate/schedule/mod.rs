@@ -21,6 +21,7 @@ use self::pack::Packs;
 use self::regions::Regions;
 use self::shape::Shape;
 use self::stride::Class;
+use super::abi::Entry;
 use super::ir::{Area, BlockId, ENTRY, Exit, Function, Op, Position, Value};
 use crate::error::Result;
 use crate::limits::Budget;
@@ -76,18 +77,23 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub fn plan(function: &mut Function, regroupable: bool, budget: &Budget) -> Result<Self> {
+    pub fn plan(function: &mut Function, entry: &Entry, budget: &Budget) -> Result<Self> {
         let is_private = |&leaf: &Value| matches!(function[leaf].op, Op::Address(Area::Private(_)));
         let shares_private_memory =
             !function.has_barrier() && function.used_leaves().iter().any(is_private);
         quick::choose_helpers(function);
         bulk::split_at_calls(function);
         split_at_loads(function);
-        let mut regions = Regions::find(function, shares_private_memory, budget)?;
+        // What a work-item computes alone is uniform, and would be scalar code. In a region it has packs.
+        let is_one_region = shares_private_memory
+            || runs_alone(function, entry)
+                && (Regions::find(function, true, budget)?.packs(function, budget)?)
+                    .carry_vectors();
+        let mut regions = Regions::find(function, is_one_region, budget)?;
         let joined;
         (*function, joined) = interleave::join_fields(std::mem::take(function), &regions.classes);
         if joined {
-            regions = Regions::find(function, shares_private_memory, budget)?;
+            regions = Regions::find(function, is_one_region, budget)?;
         }
         let mut schedule = Self {
             classes: regions.classes.clone(),
@@ -108,7 +114,7 @@ impl Schedule {
         let predecessors = schedule.predecessors(function);
         schedule.find_live_values(function, &predecessors, budget)?;
         schedule.choose_storage(function, &predecessors, budget)?;
-        schedule.shapes = shape::choose(function, &schedule, regroupable);
+        schedule.shapes = shape::choose(function, &schedule, entry.regroupable);
         Ok(schedule)
     }
 
@@ -286,6 +292,14 @@ impl Schedule {
         debug_assert_eq!(self.segments[0].blocks[0], ENTRY);
         Ok(())
     }
+}
+
+/// Whether a work-item is written to have no neighbours along x, and waits for nobody.
+fn runs_alone(function: &Function, entry: &Entry) -> bool {
+    let moves_along_x = |&leaf: &Value| stride::of_leaf(function[leaf].op) == Class::Affine(1);
+    let has_rows_of_one = matches!(entry.kernel.required_group_size, Some([1, ..]));
+    !function.has_barrier()
+        && (has_rows_of_one || !function.used_leaves().iter().any(moves_along_x))
 }
 
 /// Starts a new block at each load that follows a write, so that a segment can start there.

@@ -30,6 +30,11 @@ enum Operand {
 }
 
 impl Packs {
+    /// Whether any loop carries a vector from one iteration to the next.
+    pub(super) fn carry_vectors(&self) -> bool {
+        self.parameters.values().any(|packs| !packs.is_empty())
+    }
+
     /// Adds those of a loop that has no other within it.
     pub(super) fn add(&mut self, function: &Function, classes: &[Class], cycle: &Loop) {
         let mut finder = Finder::run(function, classes, cycle, 8);
@@ -124,18 +129,7 @@ impl<'a> Finder<'a> {
                 place(b) == Some((ty, (base, offset.wrapping_add(ty.bytes()))))
             })
         };
-        // Halves are converted eight at a time.
-        let width = |series: &[Value]| {
-            if function[series[0]].ty == Ty::F32 {
-                most
-            } else {
-                8
-            }
-        };
-        for lanes in insts
-            .chunk_by(follows)
-            .flat_map(|series| series.chunks(width(series)))
-        {
+        for lanes in (insts.chunk_by(follows)).flat_map(|series| series.chunks(most)) {
             if let 4 | 8 | 16 = lanes.len() {
                 self.add(lanes[lanes.len() - 1], lanes.to_vec());
             }
@@ -149,7 +143,7 @@ impl<'a> Finder<'a> {
             let has_vector_form = matches!(
                 inst.op,
                 Op::Binary(Binary::FAdd | Binary::FSub | Binary::FMul)
-                    | Op::Pure("mad" | "from_half")
+                    | Op::Pure("mad" | "fma" | "from_half")
             );
             let source = inst.args.iter().find_map(|arg| self.lanes.get(arg));
             let (true, Ty::F32, Some(&(pack, lane))) = (has_vector_form, inst.ty, source) else {
