@@ -45,6 +45,13 @@ impl ImmediateList {
     ) -> Result<(Self, TicketCounter)> {
         let events = EventAllocator::new();
         let (timeline, tickets) = Timeline::new(events.events(), health, rt::reactor()?)?;
+        // Without the thread, the reactor polls.
+        if config.device.is_processor()
+            && let Ok(blocker) = rt::blocker()
+        {
+            // SAFETY: that has just been tested.
+            unsafe { timeline.block_with(blocker) };
+        }
         let list = list();
         let raw = list.raw();
         let state = ListState {

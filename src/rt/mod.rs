@@ -18,6 +18,6 @@ pub(crate) use host_closure::{is_held_up_by_this_thread, poll_for_user, run_host
 pub(crate) use id::unique_id;
 pub(crate) use notify::Notify;
 pub(crate) use pool::{BoxFuture, RUNTIME, TASKS, USER};
-pub(crate) use reactor_thread::{reactor, reactor_turns, stop_threads, unless_stopped};
+pub(crate) use reactor_thread::{blocker, reactor, reactor_turns, stop_threads, unless_stopped};
 pub(crate) use user_data::{UserData, discard};
 pub(crate) use wait_group::{Member, WaitGroup};

@@ -1,4 +1,4 @@
-//! The reactor's thread, from its first use to the process's exit.
+//! The threads of the reactor and its blocker, from their first use to the process's exit.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -11,11 +11,12 @@ use super::wait_group::{Member, WaitGroup};
 use crate::error::{Error, ErrorKind, Result};
 use crate::panics::contain;
 use crate::process;
-use crate::sched::Reactor;
+use crate::sched::{Blocker, Reactor};
 use crate::sync::{Mutex, NoUserCode};
 
 pub(super) static REACTOR: LazyLock<Arc<Reactor>> = LazyLock::new(|| Arc::new(Reactor::new()));
-/// The threads that may be inside a driver: the reactor, and the runtime's workers during a poll.
+static BLOCKER: LazyLock<Arc<Blocker>> = LazyLock::new(Arc::default);
+/// The threads that may be inside a driver: the reactor, the blocker in a call, and the runtime's workers during a poll.
 pub(super) static AT_WORK: LazyLock<WaitGroup> = LazyLock::new(WaitGroup::default);
 static TURNS: AtomicU64 = AtomicU64::new(0);
 static LAST_JOB: OnceLock<fn()> = OnceLock::new();
@@ -24,15 +25,32 @@ static STOPPED: LazyLock<Notify> = LazyLock::new(Notify::default);
 /// Returns the reactor, whose thread starts on first use. A start that fails is tried again at the next.
 pub(crate) fn reactor() -> Result<Arc<Reactor>> {
     static IS_STARTED: LazyLock<Mutex<bool>> = LazyLock::new(Mutex::default);
+    start_once(&IS_STARTED, "async-ze-react", react).map(|()| REACTOR.clone())
+}
+
+/// Returns the blocker, likewise.
+pub(crate) fn blocker() -> Result<Arc<Blocker>> {
+    static IS_STARTED: LazyLock<Mutex<bool>> = LazyLock::new(Mutex::default);
+    start_once(&IS_STARTED, "async-ze-block", block).map(|()| BLOCKER.clone())
+}
+
+fn start_once(is_started: &Mutex<bool>, name: &str, run: fn()) -> Result<()> {
     process::check()?;
-    let mut is_started = IS_STARTED.lock();
+    let mut is_started = is_started.lock();
     if !*is_started {
-        let thread = std::thread::Builder::new().name("async-ze-react".into());
+        let thread = std::thread::Builder::new().name(name.into());
         let refused = |error| Error::new(ErrorKind::OutOfMemory, error);
-        (thread.spawn(react)).map_err(|error| refused(error).during("starting the reactor"))?;
+        (thread.spawn(run)).map_err(|error| refused(error).during("starting the reactor"))?;
         *is_started = true;
     }
-    Ok(REACTOR.clone())
+    Ok(())
+}
+
+fn block() {
+    let _ours = NoUserCode::enter();
+    loop {
+        _ = contain(|| BLOCKER.turn(|| Member::of(&*AT_WORK)));
+    }
 }
 
 fn react() {

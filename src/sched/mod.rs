@@ -1,6 +1,6 @@
 //! Scheduling: order, completion and waiting.
 //!
-//! All that this layer knows of Level Zero is an event that can be polled and reset,
+//! All that this layer knows of Level Zero is an event that can be polled, waited for and reset,
 //! so `loom-tests` compiles these very files against a fake one.
 
 mod bytes;
@@ -30,7 +30,8 @@ pub(crate) use reuse::list_pool::ListPool;
 pub(crate) use reuse::scratch::Scratch;
 pub(crate) use sync_point::{Failure, HostSignal, Outcome, Profile, Promise, SyncPoint, Wait};
 pub(crate) use timeline::{
-    InFlight, LateFailures, MOST_PER_HOOK, Ticket, TicketCell, TicketCounter, Timeline, WINDOW,
+    Blocker, InFlight, LateFailures, MOST_PER_HOOK, Ticket, TicketCell, TicketCounter, Timeline,
+    WINDOW,
 };
 pub(crate) use waiting::policy::{DurationKey, History, LONGEST_SLEEP, SPIN, Sample, WaitPlan};
 pub(crate) use waiting::progress::{Progress, WaiterKey, Wakeups};

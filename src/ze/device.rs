@@ -45,6 +45,11 @@ unsafe fn extended<T: Default>(driver: &Driver, raw: ze_device_handle_t) -> Resu
 }
 
 impl Device {
+    /// Whether its kernels run on the host's own cores.
+    pub fn is_processor(&self) -> bool {
+        self.info.kind() == DeviceKind::Cpu
+    }
+
     /// # Safety
     ///
     /// `raw` is a device of `driver`.

@@ -168,6 +168,16 @@ impl Event {
         }
     }
 
+    /// Blocks for up to `nanoseconds`, and returns whether the event is signalled.
+    ///
+    /// # Safety
+    ///
+    /// Nobody resets the event meanwhile. If another thread may poll it, it is not a GPU's (C4).
+    pub unsafe fn wait(&self, nanoseconds: u64) -> Result<bool> {
+        // SAFETY: the event is live, and the caller vouches for the rest.
+        unsafe { (self.handle.table).zeEventHostSynchronize(self.raw(), nanoseconds) }.ready()
+    }
+
     /// Makes the event fit for another command.
     ///
     /// # Safety

@@ -12,7 +12,7 @@ use std::task::Context;
 pub(crate) use notify::Notify;
 
 use crate::error::Result;
-use crate::sched::Reactor;
+use crate::sched::{Blocker, Reactor};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -22,6 +22,7 @@ loom::thread_local! {
 
 loom::lazy_static! {
     static ref REACTOR: Arc<Reactor> = Arc::new(Reactor::new());
+    static ref BLOCKER: Arc<Blocker> = Arc::default();
 }
 
 pub struct Spawned;
@@ -52,4 +53,9 @@ pub fn poll_tasks(context: &mut Context<'_>) -> bool {
 /// The reactor, which turns only in the models that give it a thread.
 pub fn reactor() -> Result<Arc<Reactor>> {
     Ok(REACTOR.clone())
+}
+
+/// The blocker, likewise.
+pub fn blocker() -> Result<Arc<Blocker>> {
+    Ok(BLOCKER.clone())
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::fakes::sync::skip;
 use crate::harness::{Queue, Task, TestCommand, model, slow_device, spawn};
-use crate::rt::reactor;
-use crate::sched::Source;
-use crate::sync::{AtomicU64, Nanos};
+use crate::rt::{blocker, reactor};
+use crate::sched::{LONGEST_SLEEP, Source};
+use crate::sync::{AtomicU64, Nanos, now};
 
 /// Runs the reactor beside `work`, and then shuts it down.
 fn with_reactor(work: impl FnOnce()) {
@@ -47,7 +48,7 @@ model! {
         let queue = Queue::new();
         queue.run();
         assert!(queue.timeline.tend(0).is_some());
-        crate::fakes::sync::skip(crate::sched::LONGEST_SLEEP);
+        skip(LONGEST_SLEEP);
         with_reactor(|| run_unpolled(&queue));
     }
 }
@@ -63,6 +64,23 @@ model! {
             task.sleep();
             assert!(task.poll(&mut wait));
         });
+    }
+}
+
+model! {
+    /// Fails if the reactor leaves nothing to the blocker, or the blocker doesn't have it look.
+    fn the_blocker_has_the_reactor_look_when_the_work_ends() {
+        let (queue, task) = (Queue::on(&slow_device()), Task::new());
+        let mut wait = queue.run().passed();
+        assert!(!task.poll(&mut wait));
+        skip(LONGEST_SLEEP);
+        let time = now();
+        assert_eq!(queue.timeline.tend(time), Some(time + LONGEST_SLEEP));
+        let thread = spawn(|| blocker().unwrap().turn(|| ()));
+        queue.device.ze.end_next();
+        thread.join().unwrap();
+        queue.timeline.tend(time);
+        assert_eq!(queue.timeline.passed(), 1);
     }
 }
 

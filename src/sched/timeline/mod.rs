@@ -7,6 +7,7 @@
 //!
 //! This file submits positions. Its neighbours retire them, and tend the timeline for the reactor.
 
+mod blocker;
 mod in_flight;
 mod provisional;
 mod retire;
@@ -17,6 +18,8 @@ mod ticket;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
 
+pub(crate) use self::blocker::Blocker;
+use self::blocker::Blocking;
 pub(crate) use self::in_flight::{InFlight, MOST_PER_HOOK};
 pub(crate) use self::provisional::LateFailures;
 use self::retire::Retirer;
@@ -27,7 +30,8 @@ use crate::sched::{
     Wakeups,
 };
 use crate::sync::{
-    AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, Relaxed, Release,
+    AcqRel, Acquire, AtomicBool, AtomicU32, AtomicU64, Mutex, MutexGuard, OnceLock, Relaxed,
+    Release,
 };
 
 /// The most positions in flight. A driver blocks the appending thread at about a thousand.
@@ -58,6 +62,8 @@ pub(crate) struct Timeline {
     lost: AtomicBool,
     health: Arc<Health>,
     reactor: Arc<Reactor>,
+    /// This is set if the device is the processor.
+    blocking: OnceLock<Blocking>,
     /// Whether the reactor has this timeline among its sources.
     watched: AtomicBool,
     /// When the reactor must look next. Waiters lower it, and the reactor resets it before it looks.
@@ -93,6 +99,7 @@ impl Timeline {
             lost: AtomicBool::new(false),
             health,
             reactor,
+            blocking: OnceLock::new(),
             watched: AtomicBool::new(false),
             due: AtomicU64::new(0),
             seen: AtomicU64::new(0),

@@ -12,6 +12,10 @@ impl Timeline {
         self.reactor.wake_by(deadline);
     }
 
+    fn leaves_to_blocker(&self, position: u64) -> bool {
+        (self.blocking.get()).is_some_and(|blocking| blocking.covers(position))
+    }
+
     /// Returns whether the reactor may stop watching: all has passed, and nothing was submitted
     /// since its last look. Waiting for that look spares a stream of short commands from waking the
     /// reactor for each.
@@ -56,6 +60,11 @@ impl Source for Timeline {
                 self.passed.release_up_to(target).wake();
                 // The task may have lost interest, and others may be waiting behind it.
                 plan.after_spinning()
+            }
+            Some((target, plan))
+                if !retired.woke && plan.backs_off(now) && self.leaves_to_blocker(target) =>
+            {
+                latest
             }
             Some((_, plan)) => plan.next_look(now),
             None => latest,

@@ -42,6 +42,11 @@ impl WaitPlan {
         (self.spin_from..self.spin_until).contains(&now)
     }
 
+    /// Whether the plan has no guess left at `now` of when the work will end.
+    pub fn backs_off(&self, now: Nanos) -> bool {
+        now >= self.spin_until
+    }
+
     /// When the reactor should look again after handing the wait to its task.
     pub fn after_spinning(&self) -> Nanos {
         self.next_look(self.spin_until)

@@ -38,6 +38,11 @@ pub struct Device {
 }
 
 impl Device {
+    /// A slow device is one, so that its queues have a blocker.
+    pub fn is_processor(&self) -> bool {
+        self.is_slow.load(Relaxed)
+    }
+
     pub fn new() -> Self {
         Self {
             driver: Driver,

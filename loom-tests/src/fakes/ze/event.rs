@@ -89,6 +89,11 @@ impl Event {
         self.calls.with_mut(|_| Ok(self.is_set()))
     }
 
+    pub unsafe fn wait(&self, _nanoseconds: u64) -> Result<bool> {
+        loom::thread::yield_now();
+        Ok(self.is_set())
+    }
+
     pub unsafe fn reset(&self) -> Result<()> {
         let was_set = (self.calls).with_mut(|_| self.signal.is_set.swap(false, Relaxed));
         assert!(was_set, "a pending event is reset");
