@@ -111,6 +111,8 @@ pub struct Device {
     handle: ze_device_handle_t,
     context: ze_context_handle_t,
     list: ze_command_list_handle_t,
+    /// The options of each build.
+    pub flags: &'static CStr,
 }
 
 impl Device {
@@ -128,6 +130,7 @@ impl Device {
             handle,
             context,
             list,
+            flags: c"",
         }
     }
 
@@ -141,6 +144,7 @@ impl Device {
         let description = ze_module_desc_t {
             inputSize: spirv.len(),
             pInputModule: spirv.as_ptr(),
+            pBuildFlags: self.flags.as_ptr(),
             pConstants: &ze_module_constants_t {
                 numConstants: ids.len() as u32,
                 pConstantIds: ids.as_ptr(),

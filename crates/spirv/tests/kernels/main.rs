@@ -100,7 +100,11 @@ fn on_each_build(
 
 /// Runs all tests of a source on one checked build, since that takes the compiler three times as long.
 fn on_each_checked_build(engine: Engine, builds: &[(&str, &[u8])], tests: &[fn(&Module<'_>)]) {
-    let device = Device::open(engine);
+    let mut device = Device::open(engine);
+    // GCC takes minutes to optimise these. The tests in `tests/checked` do have it optimise.
+    if engine == Engine::Cpu {
+        device.flags = c"-ze-opt-disable";
+    }
     for (name, spirv) in builds {
         let checked = device
             .build_checked(spirv)
