@@ -1,4 +1,4 @@
-//! Solves A x = b by conjugate gradients, with the iteration replayed and then launched one by one.
+//! Solves A x = b by conjugate gradients, with the iterations replayed and then launched one by one.
 //!
 //! ```text
 //! cargo run --release --example solver -- [MATRIX.mtx] [--tolerance 1e-8] [--deadline SECONDS]

@@ -88,12 +88,18 @@ impl<T: Real> State<T> {
         to.launch(&self.kernels.turn, n, (next_rz, rz, z, p));
         to.copy(next_rz, rz);
     }
+
+    /// The iterations up to the next look, and the square of the residual's norm.
+    fn stride(&self, to: &mut impl Commands) {
+        (0..STRIDE).for_each(|_| self.iterate(to));
+        self.dot(to, [&self.r, &self.r], &self.rr);
+    }
 }
 
 pub struct Solver<T: Real> {
     queue: Queue,
     state: State<T>,
-    iteration: CommandBuffer,
+    stride: CommandBuffer,
     /// The power of two that both sides of the system are multiplied by, to keep them within the
     /// range of `T`. It changes neither the solution nor any rounding.
     scale: f64,
@@ -128,12 +134,12 @@ impl<T: Real> Solver<T> {
             rr: device.alloc(1).await?,
         };
         let mut recorder = device.record();
-        state.iterate(&mut recorder);
-        let iteration = recorder.await?;
+        state.stride(&mut recorder);
+        let stride = recorder.await?;
         Ok(Self {
             queue,
             state,
-            iteration,
+            stride,
             scale,
             inverse_diagonal,
             iterations: 0,
@@ -162,14 +168,11 @@ impl<T: Real> Solver<T> {
         let (queue, s) = (&self.queue, &self.state);
         let goal = (goal * self.scale).max(T::SMALLEST_NORM);
         loop {
-            for _ in 0..STRIDE {
-                match mode {
-                    Mode::Replayed => queue.replay(&self.iteration).detach(),
-                    Mode::OneByOne => s.iterate(&mut &self.queue),
-                }
+            match mode {
+                Mode::Replayed => queue.replay(&self.stride).detach(),
+                Mode::OneByOne => s.stride(&mut &self.queue),
             }
             self.iterations += STRIDE;
-            s.dot(&mut &self.queue, [&s.r, &s.r], &s.rr);
             let (rr, pq) = tokio::try_join!(queue.read(&s.rr), queue.read(&s.pq))?;
             let (rr, pq): (f64, f64) = (rr[0].into(), pq[0].into());
             if rr.sqrt() <= goal {
