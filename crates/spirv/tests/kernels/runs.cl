@@ -50,3 +50,20 @@ kernel void halves(uint count, global const half *in, global float2 *out) {
     for (uint k = 0; k < count; k++) across += vload_half(i * count + k, in);
     out[i] = (float2)(down, across);
 }
+
+// The run splits at `first`, and then carries many values of each width round a loop.
+kernel void many_arrays(uint first, uint rounds, global const uint *in, global ulong *out) {
+    size_t i = get_global_id(0);
+    if (i < first) return;
+    uchar4 a = (uchar4)(in[i]) + (uchar4)(0, 1, 2, 3);
+    ushort4 b = 1;
+    uint4 c = 2;
+    ulong4 d = 3;
+    for (uint k = 0; k < rounds; k++) {
+        a += a.yzwx;
+        b += convert_ushort4(a);
+        c += convert_uint4(b);
+        d += convert_ulong4(c);
+    }
+    vstore4(d, i, out);
+}

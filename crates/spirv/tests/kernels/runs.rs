@@ -15,6 +15,7 @@ on_both_engines!(
         strips_cover_a_launch_of_any_size,
         an_unrolled_gather_covers_its_whole_run,
         every_half_is_widened_in_both_kinds_of_loop,
+        the_rest_of_a_split_run_finds_its_own_elements_in_many_arrays,
     ]
 );
 
@@ -102,6 +103,28 @@ fn every_half_is_widened_in_both_kinds_of_loop(module: &Module<'_>) {
     }
 }
 
+fn the_rest_of_a_split_run_finds_its_own_elements_in_many_arrays(module: &Module<'_>) {
+    const FIRST: usize = 37;
+    const ROUNDS: u32 = 5;
+    let (words, mut out) = (random_words(300), [[0u64; 4]; 300]);
+    let scalars = [value(FIRST as u32), value(ROUNDS)];
+    let buffers = [input(&words), output(&mut out)];
+    module.run("many_arrays", 300, scalars.into_iter().chain(buffers));
+    for (word, got) in words.into_iter().zip(out).skip(FIRST) {
+        let mut a = [0, 1, 2, 3].map(|lane| (word as u8).wrapping_add(lane));
+        let (mut b, mut c, mut d) = ([1; 4], [2; 4], [3; 4]);
+        for _ in 0..ROUNDS {
+            a = [0, 1, 2, 3].map(|lane| a[lane].wrapping_add(a[(lane + 1) % 4]));
+            for lane in 0..4 {
+                b[lane] += u64::from(a[lane]);
+                c[lane] += b[lane];
+                d[lane] += c[lane];
+            }
+        }
+        assert_eq!(got, d);
+    }
+}
+
 #[test]
 fn powers_that_are_floats_are_exact_on_the_cpu() {
     let device = Device::open(Engine::Cpu);
@@ -125,6 +148,7 @@ fn each_loop_gets_its_shape() {
         ("rejoin", "before->n += n", 2),
         ("stream", "ze_prefetch_strip(", 3),
         ("look_up", "ZE_STAY_SCALAR", 1),
+        ("many_arrays", "ZE_FIND_OWN", 2),
         ("halves", "while (ze_never())", 1),
         ("halves", "ze_from_lone_half_u16(", 1),
     ] {

@@ -25,6 +25,8 @@ const PIECE: (u64, u64) = (128, 512);
 const CACHED_BYTES: u64 = 24 << 10;
 /// Elements added to each array, so that they don't all compete for the same cache sets.
 const PADDING: u32 = 16;
+/// A loop that uses more arrays than this lacks a register for the address of each.
+const FEW_ARRAYS: usize = 12;
 
 struct Printer<'a> {
     function: &'a Function,
@@ -605,10 +607,25 @@ impl Printer<'_> {
             .copied()
             .filter(|&v| self.is_varying(v))
             .collect();
+        let mut borrowed: Vec<Value> = blocks().flat_map(|(id, _)| function.uses(id)).collect();
+        borrowed.retain(|&v| {
+            self.is_varying(v) && self.schedule.home[v.index()].is_some_and(|home| home != index)
+        });
+        borrowed.sort_unstable();
+        borrowed.dedup();
+        let storage = |value: &&Value| self.schedule.storage[value.index()];
+        let incoming = || own.iter().filter(|value| storage(value).incoming);
+        let outgoing = || own.iter().filter(|value| storage(value).outgoing);
+        let arrays = borrowed.len() + incoming().count() + outgoing().count();
+        let is_rebased = arrays > FEW_ARRAYS && self.is_independent(segment);
+        let element = |array: &str, value: Value| match is_rebased {
+            true => format!("ZE_OWN({array}{})", value.0),
+            false => format!("{array}{}[item + x]", value.0),
+        };
         let hand_over = |edge: &Edge| -> String {
             let varying = bindings(function, edge).filter(|&(param, _)| self.is_varying(param));
             varying
-                .map(|(param, arg)| format!("in{}[item + x] = {}; ", param.0, name(arg)))
+                .map(|(param, arg)| format!("{} = {}; ", element("in", param), name(arg)))
                 .collect()
         };
         let handed: String = match segment.ending {
@@ -622,22 +639,19 @@ impl Printer<'_> {
         {
             return;
         }
+        put!(out, "{{{}", if is_rebased { " ZE_FIND_OWN" } else { "" });
         let closing = self.open_loop(out, index);
-        let mut borrowed: Vec<Value> = blocks().flat_map(|(id, _)| function.uses(id)).collect();
-        borrowed.retain(|&v| {
-            self.is_varying(v) && self.schedule.home[v.index()].is_some_and(|home| home != index)
-        });
-        borrowed.sort_unstable();
-        borrowed.dedup();
         declare(out, function, own.iter().chain(&borrowed).copied());
-        for &value in &borrowed {
-            put!(out, "v{} = {}[item + x];", value.0, self.array(value));
+        for value in &borrowed {
+            let array = if storage(&value).outgoing {
+                "out"
+            } else {
+                "in"
+            };
+            put!(out, "v{} = {};", value.0, element(array, *value));
         }
-        for value in own
-            .iter()
-            .filter(|value| self.schedule.storage[value.index()].incoming)
-        {
-            put!(out, "v{0} = in{0}[item + x];", value.0);
+        for &value in incoming() {
+            put!(out, "v{} = {};", value.0, element("in", value));
         }
         let packs = &self.schedule.packs;
         let carried = |block| packs.parameters.get(&block).into_iter().flatten();
@@ -679,13 +693,10 @@ impl Printer<'_> {
             });
         }
         put!(out, "e{index}:;");
-        for value in own
-            .iter()
-            .filter(|value| self.schedule.storage[value.index()].outgoing)
-        {
-            put!(out, "out{0}[item + x] = v{0};", value.0);
+        for &value in outgoing() {
+            put!(out, "{} = v{};", element("out", value), value.0);
         }
-        put!(out, "{closing}");
+        put!(out, "{closing}\n}}");
     }
 
     /// Opens the loop over the work-items of a run, and returns what closes it.

@@ -35,6 +35,18 @@ HELPER bool ze_never(void) {
     return __builtin_expect(zero, 0);
 }
 
+// A work-item's element of an array, by way of one address for each width of element. GCC must not
+// see how those are made, or it keeps an address for each array. These use the kernel's names.
+HELPER char* ze_opaque(char* at) {
+    __asm__("" : "+r"(at));
+    return at;
+}
+#define ZE_FIND_OWN \
+    char *const own_1 = ze_opaque(scratch + item), *const own_2 = ze_opaque(scratch + 2 * item); \
+    char *const own_4 = ze_opaque(scratch + 4 * item), *const own_8 = ze_opaque(scratch + 8 * item);
+#define ZE_OWN_OF(size) (size == 1 ? own_1 : size == 2 ? own_2 : size == 4 ? own_4 : own_8)
+#define ZE_OWN(array) ((__typeof__(array))(ZE_OWN_OF(sizeof *array) + ((char*)array - scratch)))[x]
+
 // A launch that outgrows a core's caches runs its streaming loops in strips of work-items. Before
 // each strip, it asks for as many cache lines as that takes, from one page further on.
 #define ZE_LARGE_LAUNCH (1 << 18)
