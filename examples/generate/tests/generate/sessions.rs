@@ -93,7 +93,16 @@ fn greedy_tokens_are_the_references_for_prompts_around_a_block_and_the_context()
 
 #[test]
 fn halves_are_near_the_reference_in_a_gpus_kernels() {
-    let mut session = session_of(&network_with(Precision::Half, Some(Tuning::Gpu), None));
+    halves_are_near_the_reference(Tuning::Gpu);
+}
+
+#[test]
+fn halves_are_near_the_reference_in_a_processors_kernels() {
+    halves_are_near_the_reference(Tuning::Processor);
+}
+
+fn halves_are_near_the_reference(tuning: Tuning) {
+    let mut session = session_of(&network_with(Precision::Half, Some(tuning), None));
     let request = Request {
         temperature: 5.0,
         top_k: 1,
