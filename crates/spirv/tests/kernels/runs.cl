@@ -67,3 +67,10 @@ kernel void many_arrays(uint first, uint rounds, global const uint *in, global u
     }
     vstore4(d, i, out);
 }
+
+// A fused multiply-add has no branch, so its loop needs no wrapping.
+kernel void fused(uint count, global const float *in, global float *out) {
+    float sum = 0;
+    for (uint k = 0; k < count; k++) sum = fma(sum, 0.5f, in[k * get_global_size(0) + get_global_id(0)]);
+    out[get_global_id(0)] = sum;
+}

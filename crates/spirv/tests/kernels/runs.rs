@@ -149,6 +149,7 @@ fn each_loop_gets_its_shape() {
         ("stream", "ze_prefetch_strip(", 3),
         ("look_up", "ZE_STAY_SCALAR", 1),
         ("many_arrays", "ZE_FIND_OWN", 2),
+        ("fused", "while (ze_never())", 0),
         ("halves", "while (ze_never())", 1),
         ("halves", "ze_from_lone_half_u16(", 1),
     ] {

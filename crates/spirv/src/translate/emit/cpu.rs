@@ -618,10 +618,11 @@ impl Printer<'_> {
         let outgoing = || own.iter().filter(|value| storage(value).outgoing);
         let arrays = borrowed.len() + incoming().count() + outgoing().count();
         let is_rebased = arrays > FEW_ARRAYS && self.is_independent(segment);
-        let element = |array: &str, value: Value| match is_rebased {
-            true => format!("ZE_OWN({array}{})", value.0),
-            false => format!("{array}{}[item + x]", value.0),
-        };
+        let element =
+            |array: &str, value: Value| match is_rebased && function[value].ty.bytes() <= 8 {
+                true => format!("ZE_OWN({array}{})", value.0),
+                false => format!("{array}{}[item + x]", value.0),
+            };
         let hand_over = |edge: &Edge| -> String {
             let varying = bindings(function, edge).filter(|&(param, _)| self.is_varying(param));
             varying

@@ -73,7 +73,7 @@ fn has_branches(function: &Function, segment: &Segment, insts: &[Value]) -> bool
     };
     segment.blocks.iter().any(is_inner_branch)
         || insts.iter().any(|&value| match function[value].op {
-            Op::Pure(name) => name != "mad",
+            Op::Pure(name) => !matches!(name, "mad" | "fma"),
             Op::Binary(op) => matches!(op, UDiv | SDiv | URem | SRem | UMin | UMax | SMin | SMax),
             op => op == Op::Select,
         })
