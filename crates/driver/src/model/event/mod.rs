@@ -5,7 +5,8 @@ mod strict;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use level_zero_sys::*;
@@ -211,9 +212,14 @@ impl Event {
         self.prints.store(true, Relaxed);
     }
 
-    fn take_printer(&self) -> Option<Arc<Printer>> {
-        self.prints.store(false, Relaxed);
-        self.printer.lock().take()?.upgrade()
+    /// Hands the printer to `finish`, and forgets it. A wait on another thread ends only after that.
+    #[inline(never)]
+    fn release_printer(&self, finish: impl FnOnce(&Printer)) {
+        let mut slot = self.printer.lock();
+        if let Some(printer) = slot.take().and_then(|printer| printer.upgrade()) {
+            finish(&printer);
+        }
+        self.prints.store(false, Release);
     }
 
     fn check_host_access(&self) -> Result {
@@ -239,11 +245,8 @@ impl Event {
         if signalled && self.header.instance.strict() {
             self.strict.detach()?;
         }
-        if signalled
-            && self.prints.load(Relaxed)
-            && let Some(printer) = self.take_printer()
-        {
-            printer.flush();
+        if signalled && self.prints.load(Acquire) {
+            self.release_printer(Printer::flush);
         }
         Ok(signalled)
     }
@@ -267,7 +270,7 @@ impl Event {
             self.strict.host_reset(&self.usage)?;
         }
         if self.prints.load(Relaxed) {
-            self.take_printer();
+            self.release_printer(|_| ());
         }
         signal.reset();
         Ok(())

@@ -26,6 +26,8 @@ const HANG_CHECK: Duration = Duration::from_millis(500);
 /// A wait polls during this last part of its timeout, because a sleep overruns by up to about this
 /// much.
 const LAST_STRETCH: Duration = Duration::from_micros(300);
+/// A timeout this long is not spun for, since the overrun is a small part of it.
+const LONG_TIMEOUT: Duration = Duration::from_millis(20);
 
 /// A stream that holds back commands until something is going to signal their waits.
 pub trait Waiter: Send + Sync {
@@ -240,6 +242,10 @@ impl Signal {
     #[inline(never)]
     fn block(&self, timeout: Option<Duration>, health: &Health) -> Result<bool> {
         let start = Instant::now();
+        let stretch = match timeout {
+            Some(timeout) if timeout < LONG_TIMEOUT => LAST_STRETCH,
+            _ => Duration::ZERO,
+        };
         loop {
             let left = timeout.map(|timeout| timeout.saturating_sub(start.elapsed()));
             let mut state = self.state.lock();
@@ -249,7 +255,7 @@ impl Signal {
             } else if left == Some(Duration::ZERO) {
                 return Ok(false);
             }
-            let left = left.map(|left| left.saturating_sub(LAST_STRETCH));
+            let left = left.map(|left| left.saturating_sub(stretch));
             if left == Some(Duration::ZERO) {
                 drop(state);
                 std::hint::spin_loop();
