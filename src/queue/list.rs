@@ -46,10 +46,10 @@ impl ImmediateList {
         let events = EventAllocator::new();
         let (timeline, tickets) = Timeline::new(events.events(), health, rt::reactor()?)?;
         // Without the thread, the reactor polls.
-        if config.device.is_processor()
+        if config.device.prefers_blocking()
             && let Ok(blocker) = rt::blocker()
         {
-            // SAFETY: that has just been tested.
+            // SAFETY: only the processor prefers that.
             unsafe { timeline.block_with(blocker) };
         }
         let list = list();

@@ -33,7 +33,7 @@ pub(crate) type LossHook = Arc<dyn Fn(&Error) + Send + Sync>;
 pub(crate) struct Table {
     pub api: &'static Api,
     trace: bool,
-    serialize: bool,
+    pub(super) serialize: bool,
     /// The driver that describes its errors, if it is new enough to.
     pub describer: Option<ze_driver_handle_t>,
     pub(super) on_loss: Option<LossHook>,

@@ -45,9 +45,10 @@ unsafe fn extended<T: Default>(driver: &Driver, raw: ze_device_handle_t) -> Resu
 }
 
 impl Device {
-    /// Whether its kernels run on the host's own cores.
-    pub fn is_processor(&self) -> bool {
-        self.info.kind() == DeviceKind::Cpu
+    /// Whether a thread should block for its events, because polling takes a core from its kernels.
+    /// A wait must not if calls are serialised, as it would hold up all others.
+    pub fn prefers_blocking(&self) -> bool {
+        self.info.kind() == DeviceKind::Cpu && !self.driver.serialize
     }
 
     /// # Safety

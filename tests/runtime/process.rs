@@ -28,6 +28,33 @@ fn calls_are_traced_one_to_a_line_with_their_results() {
     );
 }
 
+/// Whether the process has the thread that blocks for the processor's events, after a launch there.
+#[cfg(target_os = "linux")]
+fn has_blocker_after_a_launch() -> bool {
+    let rig = Rig::with(|driver| driver.engine(async_ze::testing::EngineKind::Cpu));
+    let bench = rig.bench();
+    bench.queue.launch(&bench.nothing, 1, ()).wait().unwrap();
+    let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+    threads
+        .filter_map(|thread| std::fs::read_to_string(thread.path().join("comm")).ok())
+        .any(|name| name.trim() == "async-ze-block")
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_thread_blocks_for_the_processors_events() {
+    // A new thread takes a moment to name itself.
+    assert!((0..1_000).any(|_| has_blocker_after_a_launch()));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_wait_blocks_in_the_driver_while_calls_are_serialised() {
+    in_child(&[("ASYNC_ZE_SERIALIZE", "on")], || {
+        assert!(!has_blocker_after_a_launch());
+    });
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn serialised_calls_never_overlap() {

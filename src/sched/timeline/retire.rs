@@ -145,7 +145,7 @@ impl Timeline {
         self.health.check()?;
         let event = |position| events.event(self.event_id(position));
         let (old, mut retired) = (self.passed(), Retired::default());
-        // SAFETY: only the retirer calls on the event of a position in flight. Nobody resets that
+        // SAFETY: only the retirer polls the event of a position in flight. Nobody resets that
         // event, because the position's own reference is released only below.
         let poll = |position| unsafe { event(position).poll() };
         let mut new = last_signalled(old, self.submitted(), poll)?;
@@ -194,7 +194,7 @@ impl Timeline {
     ///
     /// # Safety
     ///
-    /// `event` is the position's, is signalled, and is used by no other thread.
+    /// `event` is the position's, is signalled, and no other thread polls or resets it.
     #[inline(never)]
     unsafe fn run_hooks(&self, position: u64, event: &Event, most_copied: usize) -> Option<usize> {
         let mut all = self.in_flight.lock();

@@ -38,8 +38,8 @@ pub struct Device {
 }
 
 impl Device {
-    /// A slow device is one, so that its queues have a blocker.
-    pub fn is_processor(&self) -> bool {
+    /// A slow device's queues have a blocker.
+    pub fn prefers_blocking(&self) -> bool {
         self.is_slow.load(Relaxed)
     }
 
