@@ -238,10 +238,11 @@ fn a_hang_of_a_tiles_copy_engine_is_found() {
     rig.hold(0);
     let launched = bench.queue.launch(&bench.nothing, 1, ());
     rig.hang_copy_engine(0);
+    // Only a tile's status shows the hang, but after that any call may be the first to report it.
     assert_error(
         launched.wait(),
         ErrorKind::DeviceLost,
-        &["zeDeviceGetStatus"],
+        &["a test stopped it"],
     );
 }
 
