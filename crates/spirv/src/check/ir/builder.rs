@@ -110,19 +110,7 @@ impl Function {
             (WorkgroupSize | EnqueuedWorkgroupSize, Some(size)) => {
                 self.constant(Ty::U64, size[usize::from(axis)].into())
             }
-            (
-                GlobalInvocationId
-                | LocalInvocationId
-                | WorkgroupId
-                | GlobalSize
-                | GlobalOffset
-                | NumWorkgroups
-                | WorkgroupSize
-                | EnqueuedWorkgroupSize
-                | LocalInvocationIndex
-                | GlobalLinearId,
-                _,
-            ) => self.leaf(Op::BuiltIn(built_in, axis), Ty::U64),
+            _ if describes_grid(built_in) => self.leaf(Op::BuiltIn(built_in, axis), Ty::U64),
             _ => self.leaf(Op::BuiltIn(built_in, axis), Ty::U32),
         }
     }
@@ -241,4 +229,22 @@ impl Function {
         self.end(Exit::Jump, vec![Edge::with(header, vec![next])]);
         self.at = after;
     }
+}
+
+/// Whether a built-in is a size of the grid or a position in it. Those have 64 bits.
+pub(in crate::check) fn describes_grid(built_in: BuiltIn) -> bool {
+    use BuiltIn::*;
+    matches!(
+        built_in,
+        GlobalInvocationId
+            | LocalInvocationId
+            | WorkgroupId
+            | GlobalSize
+            | GlobalOffset
+            | NumWorkgroups
+            | WorkgroupSize
+            | EnqueuedWorkgroupSize
+            | LocalInvocationIndex
+            | GlobalLinearId
+    )
 }

@@ -189,24 +189,7 @@ impl From<&Shape> for Grid {
 }
 
 impl Grid {
-    /// Whether [`built_in`](Self::built_in) knows anything of this one.
-    pub fn describes(built_in: BuiltIn) -> bool {
-        use BuiltIn::*;
-        matches!(
-            built_in,
-            GlobalInvocationId
-                | LocalInvocationId
-                | WorkgroupId
-                | GlobalSize
-                | GlobalOffset
-                | NumWorkgroups
-                | WorkgroupSize
-                | EnqueuedWorkgroupSize
-                | LocalInvocationIndex
-                | GlobalLinearId
-        )
-    }
-
+    /// The range of a built-in that [describes the grid](crate::check::ir::describes_grid).
     pub fn built_in(&self, built_in: BuiltIn, axis: u8) -> Range {
         let axis = usize::from(axis);
         let below = |count: Range| Range::new(0, count.high - 1, 0);

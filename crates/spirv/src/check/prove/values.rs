@@ -6,10 +6,10 @@ use spirv::{BuiltIn, Op as Spv, OpenclStd100Op as Cl};
 
 use super::facts::{Context, Fact, Facts};
 use super::range::{Range, Relation, View};
-use super::term::{Grid, Input, Operation, Term, TermId};
+use super::term::{Input, Operation, Term, TermId};
 use super::terms::Terms;
 use crate::check::Extent;
-use crate::check::ir::{BlockId, Flow, Function, Op, Value};
+use crate::check::ir::{BlockId, Flow, Function, Op, Value, describes_grid};
 use crate::graph::Loops;
 
 /// The values that one question may look at, and how deep it may go. Past either, a value can be
@@ -190,7 +190,7 @@ impl Prover<'_> {
     }
 
     fn built_in(&mut self, built_in: BuiltIn, axis: u8) -> Option<TermId> {
-        if Grid::describes(built_in) {
+        if describes_grid(built_in) {
             return Some(
                 self.terms
                     .add(Term::Input(Input::BuiltIn(built_in, axis), 64)),

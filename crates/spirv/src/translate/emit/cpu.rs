@@ -619,14 +619,16 @@ impl Printer<'_> {
         let arrays = borrowed.len() + incoming().count() + outgoing().count();
         let is_rebased = arrays > FEW_ARRAYS && self.is_independent(segment);
         let element =
-            |array: &str, value: Value| match is_rebased && function[value].ty.bytes() <= 8 {
-                true => format!("ZE_OWN({array}{})", value.0),
-                false => format!("{array}{}[item + x]", value.0),
+            |array: String, value: Value| match is_rebased && function[value].ty.bytes() <= 8 {
+                true => format!("ZE_OWN({array})"),
+                false => format!("{array}[item + x]"),
             };
+        let own_element =
+            |prefix: &str, value: Value| element(format!("{prefix}{}", value.0), value);
         let hand_over = |edge: &Edge| -> String {
             let varying = bindings(function, edge).filter(|&(param, _)| self.is_varying(param));
             varying
-                .map(|(param, arg)| format!("{} = {}; ", element("in", param), name(arg)))
+                .map(|(param, arg)| format!("{} = {}; ", own_element("in", param), name(arg)))
                 .collect()
         };
         let handed: String = match segment.ending {
@@ -643,16 +645,11 @@ impl Printer<'_> {
         put!(out, "{{{}", if is_rebased { " ZE_FIND_OWN" } else { "" });
         let closing = self.open_loop(out, index);
         declare(out, function, own.iter().chain(&borrowed).copied());
-        for value in &borrowed {
-            let array = if storage(&value).outgoing {
-                "out"
-            } else {
-                "in"
-            };
-            put!(out, "v{} = {};", value.0, element(array, *value));
+        for &value in &borrowed {
+            put!(out, "v{} = {};", value.0, element(self.array(value), value));
         }
         for &value in incoming() {
-            put!(out, "v{} = {};", value.0, element("in", value));
+            put!(out, "v{} = {};", value.0, own_element("in", value));
         }
         let packs = &self.schedule.packs;
         let carried = |block| packs.parameters.get(&block).into_iter().flatten();
@@ -695,7 +692,7 @@ impl Printer<'_> {
         }
         put!(out, "e{index}:;");
         for &value in outgoing() {
-            put!(out, "{} = v{};", element("out", value), value.0);
+            put!(out, "{} = v{};", own_element("out", value), value.0);
         }
         put!(out, "{closing}\n}}");
     }
