@@ -6,6 +6,7 @@ use super::device::Device;
 use super::library::Handle;
 use super::memory::Allocator;
 use super::module::Module;
+use super::overlap::Overlap;
 use super::sys::CUfunction;
 use crate::engine::Result;
 use crate::exit;
@@ -26,6 +27,7 @@ pub(super) struct Gpu {
     pub context: Context,
     pub allocator: Allocator,
     pub transfer_kernels: TransferKernels,
+    pub overlap: Overlap,
     /// Whether the GPU has a link to any other. Without one, no transfer needs peer access.
     pub has_peers: bool,
     _transfer_code: Module,
@@ -39,14 +41,14 @@ impl Gpu {
         let context = Context::retain(device)?;
         // SAFETY: NVRTC made the image.
         let code = unsafe { Module::load(context, &image) }?;
+        let (fill, copy) = (code.function("fill")?, code.function("copy")?);
+        let _entered = context.enter()?;
         Ok(Self {
             device,
             context,
             allocator: Allocator::new(context, device)?,
-            transfer_kernels: TransferKernels {
-                fill: code.function("fill")?,
-                copy: code.function("copy")?,
-            },
+            transfer_kernels: TransferKernels { fill, copy },
+            overlap: Overlap::of(fill)?,
             has_peers: (Device::all()?.into_iter())
                 .any(|peer| peer != device && device.can_access(peer)),
             _transfer_code: code,

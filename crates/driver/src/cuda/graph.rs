@@ -25,12 +25,18 @@ pub(super) struct CudaGraph {
 
 struct Step {
     /// The CUDA node with which the step ends. A join without dependencies has none.
-    last: Option<Handle<CUgraphNode>>,
+    last: Option<CudaNode>,
     /// Keeps a launch's code loaded.
     _function: Option<Arc<dyn KernelFunction>>,
 }
 
-type Dependencies = SmallVec<[CUgraphNode; 4]>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct CudaNode {
+    handle: Handle<CUgraphNode>,
+    is_kernel: bool,
+}
+
+type Dependencies = SmallVec<[CudaNode; 4]>;
 
 impl CudaGraph {
     pub fn new(gpu: &'static Gpu, nodes: &[Node]) -> Result<Self> {
@@ -52,11 +58,11 @@ impl CudaGraph {
 
     fn push(&mut self, node: &Node) -> Result<()> {
         let mut after: Dependencies = (node.after.iter())
-            .filter_map(|&earlier| Some(self.steps[earlier].last?.0))
+            .filter_map(|&earlier| self.steps[earlier].last)
             .collect();
         // Two steps end with the same node where a join was left out. CUDA refuses a repeated
         // dependency.
-        after.sort_unstable();
+        after.sort_unstable_by_key(|node| node.handle.0);
         after.dedup();
         let mut function = None;
         match &node.command {
@@ -75,34 +81,29 @@ impl CudaGraph {
             // none.
             NodeKind::Join if after.len() <= 1 => {}
             NodeKind::Join => {
-                let (graph, count) = (self.template.0, after.len());
                 // SAFETY: the dependencies are nodes of this graph.
-                let join = unsafe { ask!(cuGraphAddEmptyNode(_, graph, after.as_ptr(), count)) }?;
-                after = smallvec![join];
+                let join = self.add_after(&after, |graph, after, count| unsafe {
+                    ask!(cuGraphAddEmptyNode(_, graph, after, count))
+                });
+                after = smallvec![join?];
             }
         }
         self.steps.push(Step {
-            last: after.first().copied().map(Handle),
+            last: after.first().copied(),
             _function: function,
         });
         Ok(())
     }
 
-    fn add(&self, after: &[CUgraphNode], operation: Operation<'_>) -> Result<CUgraphNode> {
-        let (graph, context) = (self.template.0, self.gpu.context.raw());
-        let (after, count) = (after.as_ptr(), after.len());
+    fn add(&self, after: &[CudaNode], operation: Operation<'_>) -> Result<CudaNode> {
         let region = match operation {
-            Operation::Kernel(kernel) => {
-                // SAFETY: the dependencies are nodes of this graph, and CUDA copies the parameters.
-                return with_node_parameters(&kernel, |node| unsafe {
-                    ask!(cuGraphAddKernelNode_v2(_, graph, after, count, node))
-                });
-            }
+            Operation::Kernel(kernel) => return self.add_kernel(after, &kernel),
             Operation::Copy { to, from, len } => operation::single_row(to, from, len),
             Operation::Region(region) => region,
         };
-        // SAFETY: as for a kernel. No address is followed until the graph is launched.
-        unsafe {
+        let context = self.gpu.context.raw();
+        // SAFETY: the dependencies are nodes of this graph. No address is followed until the graph is launched.
+        self.add_after(after, |graph, after, count| unsafe {
             ask!(cuGraphAddMemcpyNode(
                 _,
                 graph,
@@ -111,7 +112,41 @@ impl CudaGraph {
                 &region,
                 context
             ))
+        })
+    }
+
+    /// A kernel that follows only one other kernel [overlaps](super::overlap) with it.
+    fn add_kernel(&self, after: &[CudaNode], kernel: &KernelCall<'_>) -> Result<CudaNode> {
+        let linker =
+            (self.gpu.overlap.linker()).filter(|_| matches!(after, [only] if only.is_kernel));
+        let ordinary = if linker.is_some() { &[] } else { after };
+        let CudaNode { handle, .. } = self.add_after(ordinary, |graph, after, count| {
+            // SAFETY: the dependencies are nodes of this graph, and CUDA copies the parameters.
+            with_node_parameters(kernel, |node| unsafe {
+                ask!(cuGraphAddKernelNode_v2(_, graph, after, count, node))
+            })
+        })?;
+        if let Some(linker) = linker {
+            // SAFETY: both are kernels of this graph.
+            unsafe { linker.link(self.template.0, after[0].handle.0, handle.0) }?;
         }
+        Ok(CudaNode {
+            handle,
+            is_kernel: true,
+        })
+    }
+
+    /// Calls `add` with the graph and the dependencies, as CUDA takes them.
+    fn add_after(
+        &self,
+        after: &[CudaNode],
+        add: impl FnOnce(CUgraph, *const CUgraphNode, usize) -> Result<CUgraphNode>,
+    ) -> Result<CudaNode> {
+        let after: SmallVec<[_; 4]> = after.iter().map(|node| node.handle.0).collect();
+        Ok(CudaNode {
+            handle: Handle(add(self.template.0, after.as_ptr(), after.len())?),
+            is_kernel: false,
+        })
     }
 
     /// # Safety
@@ -129,7 +164,7 @@ impl Graph for CudaGraph {
         let step = &mut self.steps[node];
         let (executable, node) = (
             self.executable.0,
-            step.last.map_or(null_mut(), |last| last.0),
+            step.last.map_or(null_mut(), |last| last.handle.0),
         );
         let _entered = self.gpu.context.enter()?;
         program::dispatch(launch, |kernel| {

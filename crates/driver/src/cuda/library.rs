@@ -18,11 +18,15 @@ const NAMES: &[&str] = if cfg!(windows) {
 };
 
 macro_rules! functions {
-    ($($name:ident($($type:ty),*);)*) => {
+    (
+        $($name:ident($($type:ty),*);)*
+        ..newer { $($newer:ident($($newer_type:ty),*);)* }
+    ) => {
         #[allow(non_snake_case)]
         #[derive(Clone)]
         pub(super) struct Library {
             $(pub $name: unsafe extern "C" fn($($type),*) -> CUresult,)*
+            $(pub $newer: Option<unsafe extern "C" fn($($newer_type),*) -> CUresult>,)*
         }
 
         /// In this module the same names mean `cudarc`'s types.
@@ -33,6 +37,7 @@ macro_rules! functions {
             use cudarc::driver::sys::*;
 
             $(const _: unsafe fn($($type),*) -> CUresult = $name;)*
+            $(const _: unsafe fn($($newer_type),*) -> CUresult = $newer;)*
         }
 
         /// Fails with the name of the first function that the library lacks.
@@ -45,6 +50,8 @@ macro_rules! functions {
                 // SAFETY: the signature is that of `cuda.h`, and the library is never closed.
                 $($name: *unsafe { library.get(stringify!($name)) }
                     .map_err(|_| stringify!($name))?,)*
+                // SAFETY: likewise.
+                $($newer: unsafe { library.get(stringify!($newer)) }.ok().map(|function| *function),)*
             })
         }
     };
@@ -121,6 +128,13 @@ functions! {
     cuGraphExecKernelNodeSetParams_v2(CUgraphExec, CUgraphNode, *const CUDA_KERNEL_NODE_PARAMS);
     cuGraphExecDestroy(CUgraphExec);
     cuGraphLaunch(CUgraphExec, CUstream);
+
+    // A driver before CUDA 12.3 lacks these, and the engine does without them.
+    ..newer {
+        cuGraphAddDependencies_v2(
+            CUgraph, *const CUgraphNode, *const CUgraphNode, *const CUgraphEdgeData, usize
+        );
+    }
 }
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();

@@ -17,6 +17,7 @@ mod library;
 mod memory;
 mod module;
 mod operation;
+mod overlap;
 mod program;
 mod stream;
 mod sys;

@@ -33,6 +33,7 @@ impl CudaStream {
     /// [valid](crate::engine#safety).
     #[inline]
     unsafe fn run(&self, kernel: &KernelCall<'_>) -> Result<()> {
+        let attributes = self.gpu.overlap.attributes();
         let config = CUlaunchConfig {
             gridDimX: kernel.groups[0],
             gridDimY: kernel.groups[1],
@@ -42,12 +43,12 @@ impl CudaStream {
             blockDimZ: kernel.group_size[2],
             sharedMemBytes: kernel.dynamic_local,
             hStream: self.stream.inner.raw(),
-            attrs: null_mut(),
-            numAttrs: 0,
+            attrs: attributes.as_ptr().cast_mut(),
+            numAttrs: attributes.len() as u32,
         };
         let mut parameters = kernel.parameters();
         let (function, parameters) = (kernel.function, parameters.as_mut_ptr());
-        // SAFETY: the caller's promise. CUDA copies the parameters.
+        // SAFETY: the caller's promise. CUDA copies the parameters, and only reads the attributes.
         unsafe { call!(cuLaunchKernelEx(&config, function, parameters, null_mut())) }
     }
 }

@@ -1,4 +1,4 @@
-//! The types and constants of CUDA 12.0's driver API that the engine uses, under NVIDIA's names.
+//! The types and constants of CUDA 12.3's driver API that the engine uses, under NVIDIA's names.
 //!
 //! They are declared here because Cargo unifies features: a crate of bindings would have to be
 //! built with our CUDA version and way of linking, and with those of the user's other libraries
@@ -65,6 +65,7 @@ macro_rules! structures {
 pub type CUdevice = c_int;
 pub type CUdeviceptr = u64;
 
+pub const CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC: c_uint = 1;
 pub const CU_MEMHOSTALLOC_PORTABLE: c_uint = 1;
 pub const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
 
@@ -72,6 +73,9 @@ pub const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
 const _: () = {
     assert!(size_of::<CUdevice>() == size_of::<reference::CUdevice>());
     assert!(size_of::<CUdeviceptr>() == size_of::<reference::CUdeviceptr>());
+    assert!(
+        CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC == reference::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
+    );
     assert!(CU_MEMHOSTALLOC_PORTABLE == reference::CU_MEMHOSTALLOC_PORTABLE);
     assert!(CU_MEMHOSTALLOC_DEVICEMAP == reference::CU_MEMHOSTALLOC_DEVICEMAP);
 };
@@ -143,7 +147,14 @@ enumerations! {
     CUfunction_attribute {
         CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0,
         CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1,
+        CU_FUNC_ATTRIBUTE_PTX_VERSION = 5,
         CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+    }
+    CUgraphDependencyType {
+        CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC = 1,
+    }
+    CUlaunchAttributeID {
+        CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
     }
     CUmemAccess_flags {
         CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3,
@@ -199,7 +210,19 @@ structures! {
         handleTypes: CUmemAllocationHandleType,
         location: CUmemLocation,
         win32SecurityAttributes: *mut c_void,
-        reserved: [u8; 64],
+        maxSize: usize,
+        reserved: [u8; 56],
+    }
+    CUgraphEdgeData {
+        from_port: u8,
+        to_port: u8,
+        type_: u8,
+        reserved: [u8; 5],
+    }
+    CUlaunchAttribute {
+        id: CUlaunchAttributeID,
+        pad: [c_char; 4],
+        value: [u64; 8],
     }
     CUlaunchConfig {
         gridDimX: c_uint,
@@ -210,7 +233,7 @@ structures! {
         blockDimZ: c_uint,
         sharedMemBytes: c_uint,
         hStream: CUstream,
-        attrs: *mut c_void,
+        attrs: *mut CUlaunchAttribute,
         numAttrs: c_uint,
     }
     CUDA_KERNEL_NODE_PARAMS {

@@ -17,9 +17,17 @@ struct Pattern {
     for (u64 at = (span.to & ~15ull) + 16 * ((u64)blockIdx.x * blockDim.x + threadIdx.x); \
          at < span.to + span.len; at += 16ull * gridDim.x * blockDim.x)
 
+// The kernel before this one may not have ended yet (see `overlap.rs`).
+static __device__ void ze_await_earlier() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 static __device__ bool inside(Span span, u64 at) { return at - span.to < span.len; }
 
 extern "C" __global__ void fill(const Span span, const Pattern pattern) {
+    ze_await_earlier();
     // The stride is a multiple of 128, so a thread meets the same chunk of the pattern throughout.
     const uint4 value = pattern.chunks[(span.to / 16 + threadIdx.x) % 8];
     const unsigned words[4] = {value.x, value.y, value.z, value.w};
@@ -35,6 +43,7 @@ extern "C" __global__ void fill(const Span span, const Pattern pattern) {
 }
 
 extern "C" __global__ void copy(const Span span) {
+    ze_await_earlier();
     const u64 distance = span.from - span.to;
     FOR_EACH_CHUNK(at, span) {
         if (distance % 16 == 0 && inside(span, at) && inside(span, at + 15)) {

@@ -143,7 +143,8 @@ fn pool(context: Context, device: Device) -> Result<Handle<CUmemoryPool>> {
         handleTypes: CU_MEM_HANDLE_TYPE_NONE,
         location: device.location(),
         win32SecurityAttributes: null_mut(),
-        reserved: [0; 64],
+        maxSize: 0,
+        reserved: [0; 56],
     };
     // The pool keeps this many free bytes. With CUDA's default of none, every synchronize would
     // unmap what was just freed.

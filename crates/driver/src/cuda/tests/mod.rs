@@ -4,6 +4,7 @@ mod capture;
 #[cfg(target_os = "linux")]
 mod compilers;
 pub(super) mod mock;
+mod overlap;
 mod peers;
 mod printing;
 mod shared;

@@ -45,6 +45,7 @@ fn begin_entry(out: &mut String, entry: &Entry, bounds: &str, symbol: &str) {
         cuda_arguments(entry.layout.size()).len(),
         header::BYTES
     );
+    put!(out, "ze_await_earlier();");
 }
 
 /// The entry point whose blocks read the group counts, complete a copy of the header, and take turns

@@ -26,6 +26,13 @@ template <class T, int LANES> struct alignas(sizeof(T) * LANES) Wide { T lane[LA
 extern __shared__ __align__(128) char ze_local[];
 static __shared__ u64 ze_exchange[32];
 
+// Every entry point begins with this, so that it may be launched before the kernels that it follows have ended.
+HELPER void ze_await_earlier() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 // The group that this block stands for in a folded grid, given the launch's work-items.
 struct Place { u32 x, y, z; bool beyond; };
 HELPER Place ze_unfold(u64 width, u64 height, u64 depth) {
