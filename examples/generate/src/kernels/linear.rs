@@ -23,10 +23,8 @@ pub struct Product {
     pub tokens: usize,
     pub context: usize,
     pub finish: Finish,
-    /// The units that share a row of weights: one, or a plane.
+    /// The units of a group, which share a row of weights: one, or a plane.
     pub team: usize,
-    /// The teams of a group.
-    pub teams: usize,
     /// A team makes `passes` over the input, with `rows` of weights in each.
     pub passes: usize,
     pub rows: usize,
@@ -38,7 +36,7 @@ impl Product {
     }
 }
 
-#[kernel(group = [product.team, product.teams])]
+#[kernel(group = product.team)]
 pub fn linear<W: Float, N: Size>(
     epsilon: f32,
     progress: &[u32],
@@ -52,19 +50,11 @@ pub fn linear<W: Float, N: Size>(
     let lanes = N::value();
     let vectors = comptime!(product.inputs / lanes);
     let position = first_position(progress, tokens, product.context);
-
-    let mut scales = Array::<f32>::new(tokens);
-    #[unroll]
-    for token in 0..tokens {
-        scales[token] = 1.0;
-        if comptime!(product.finish != Finish::Add) {
-            scales[token] = (variance::<N>(x, token, vectors, team) + epsilon).inverse_sqrt();
-        }
-    }
     if has_ended(progress) {
         terminate!();
     }
 
+    let mut scales = Array::<f32>::new(tokens);
     for pass in 0..product.passes {
         let first = (ABSOLUTE_POS_Y as usize * product.passes + pass) * rows;
         // What the sums are added to is loaded now, while the weights are on their way too.
@@ -93,6 +83,18 @@ pub fn linear<W: Float, N: Size>(
                         let each = row * tokens + token;
                         sums[each] = fma(weight, x[token * vectors + at], sums[each]);
                     }
+                }
+            }
+        }
+
+        // These come after the sums, so that a GPU asks for the weights without waiting for them.
+        if pass == 0 {
+            #[unroll]
+            for token in 0..tokens {
+                scales[token] = 1.0;
+                if comptime!(product.finish != Finish::Add) {
+                    scales[token] =
+                        (variance::<N>(x, token, vectors, team) + epsilon).inverse_sqrt();
                 }
             }
         }

@@ -76,17 +76,11 @@ fn best_above(
 ) -> usize {
     let mut best = f32::NEG_INFINITY.runtime();
     let mut winner = words.runtime();
-    // A GPU has the loads of a whole batch under way together. The last batch may repeat a word.
-    let steps = comptime!(words / units);
-    let batch = comptime!(if units > 1 { steps.min(20) } else { 1 });
-    for round in 0..comptime!(steps.div_ceil(batch)) {
-        #[unroll]
-        for step in 0..batch {
-            let word = min(round * batch + step, steps - 1) * units + UNIT_POS_X as usize;
-            let score = select(logits[word] > floor, scores[word], f32::NEG_INFINITY);
-            winner = select(score > best, word, winner);
-            best = max(best, score);
-        }
+    for step in 0..words / units {
+        let word = step * units + UNIT_POS_X as usize;
+        let score = select(logits[word] > floor, scores[word], f32::NEG_INFINITY);
+        winner = select(score > best, word, winner);
+        best = max(best, score);
     }
     let winner = select(best == across(best, Reduction::Max, units), winner, words);
     // A float holds the number of any word exactly.

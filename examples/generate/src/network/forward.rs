@@ -4,7 +4,7 @@ use async_ze::{Buffer, CommandBuffer, Parameter, Recorder, Result};
 use async_ze_cubecl::prelude::Const;
 use half::f16;
 
-use super::{Linear, Network, Rows, Tuning};
+use super::{Linear, Network, Precision, Rows, Tuning};
 use crate::kernels::{Attention, BLOCK, Finish, HEAD, attend, choose, embed, linear, perturb};
 
 /// What lasts from one replay to the next.
@@ -178,8 +178,12 @@ impl Pass<'_> {
         y: &Buffer<f32>,
     ) {
         let (Network { config, tuning, .. }, Linear { rows, bias }) = (self.network, layer);
+        let precision = match rows {
+            Rows::Single(_) => Precision::Single,
+            Rows::Half(_) => Precision::Half,
+        };
         let sizes = [x.len() / self.tokens, bias.len()];
-        let product = tuning.product(sizes, self.tokens, config.context, finish);
+        let product = tuning.product(sizes, self.tokens, config.context, finish, precision);
         let (grid, epsilon, progress) = (product.grid(), config.epsilon, &self.memory.progress);
         match rows {
             Rows::Single(rows) => {

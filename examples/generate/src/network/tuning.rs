@@ -2,6 +2,7 @@
 
 use async_ze::{Device, DeviceKind};
 
+use super::Precision;
 use crate::kernels::{Finish, PLANE, Product, WIDE_GROUP};
 
 /// A way to share out the work. Either is right on any device.
@@ -36,14 +37,16 @@ impl Tuning {
         tokens: usize,
         context: usize,
         finish: Finish,
+        precision: Precision,
     ) -> Product {
-        let (team, teams, passes, rows) = match self {
+        let (team, passes, rows) = match self {
             // The sums of a pass fit the processor's registers.
-            Self::Processor if tokens == 1 => (1, 1, 8, 4),
-            Self::Processor => (1, 1, 16, 2),
-            // Only the logits have rows to spare, once every multiprocessor is busy.
-            Self::Gpu if finish == Finish::Store => (PLANE, 4, 1, 4),
-            Self::Gpu => (PLANE, 2, 1, 1),
+            Self::Processor if tokens == 1 => (1, 8, 4),
+            Self::Processor => (1, 16, 2),
+            // Only the wider layers have rows to spare, once every multiprocessor is busy.
+            Self::Gpu if finish == Finish::Store => (PLANE, 1, 4),
+            Self::Gpu if finish != Finish::Add && precision == Precision::Half => (PLANE, 1, 2),
+            Self::Gpu => (PLANE, 1, 1),
         };
         Product {
             inputs,
@@ -52,7 +55,6 @@ impl Tuning {
             context,
             finish,
             team,
-            teams,
             passes,
             rows,
         }
