@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::memory::{Condition, Labels, Migrations, Use, Uses, leak};
 use crate::panics::contain;
 use crate::process;
-use crate::sched::lease::lock;
+use crate::sched::lease::{Loans, lock};
 use crate::sched::{
     Dependency, Displaced, Hazards, Holder, HostSignal, Inspection, LeaseTable, Outcome, Promise,
     QueueState, SyncPoint, Touch,
@@ -188,10 +188,11 @@ impl QueueInner {
         let (list, timeline) = (self.list(), &self.list().timeline);
         // These are declared before the lock is taken, so that they start after it is released.
         let (mut found, mut migrations) = (Inspection::default(), Migrations::default());
-        let mut table = lock(
-            &self.table,
+        let (wanted, mut loans) = (
             uses.iter().map(|used| &used.allocation.hazards),
+            Loans::default(),
         );
+        let mut table = lock(&self.table, wanted, &mut loans);
         let has_turn = timeline.submitted() == table.state.tickets.issued();
         if !has_turn && part != Part::Second {
             self.submitter.load.check(cost.host_bytes)?;
