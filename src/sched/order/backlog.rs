@@ -7,13 +7,10 @@
 //! after moving the queue, each with a fence between, so a command is never left without a feeder.
 
 use std::borrow::Borrow;
-use std::collections::VecDeque;
 
+use super::block_deque::BlockDeque;
 use crate::sched::{Ticket, Timeline};
 use crate::sync::{AtomicU64, Mutex, Relaxed, SeqCst, fence};
-
-/// A drained backlog keeps room for this many commands.
-const KEPT_CAPACITY: usize = 1024;
 
 pub(crate) struct Backlog<J> {
     /// The length of `jobs`. It is written only while `state` is locked.
@@ -23,7 +20,7 @@ pub(crate) struct Backlog<J> {
 
 struct State<J> {
     /// The commands, in the order of their tickets.
-    jobs: VecDeque<J>,
+    jobs: BlockDeque<J>,
     feeding: bool,
 }
 
@@ -46,7 +43,7 @@ impl<J: Borrow<Ticket>> Backlog<J> {
         Self {
             len: AtomicU64::new(0),
             state: Mutex::new(State {
-                jobs: VecDeque::new(),
+                jobs: BlockDeque::default(),
                 feeding: false,
             }),
         }
@@ -55,10 +52,7 @@ impl<J: Borrow<Ticket>> Backlog<J> {
     #[must_use = "true means that the caller must start a feeder"]
     pub fn push(&self, job: J, timeline: &Timeline) -> bool {
         let mut state = self.state.lock();
-        let is_earlier = |other: &J| other.borrow().next() <= job.borrow().next();
-        let last_earlier = state.jobs.iter().rposition(is_earlier);
-        let index = last_earlier.map_or(0, |index| index + 1);
-        state.jobs.insert(index, job);
+        (state.jobs).insert_sorted(job, |job| job.borrow().next());
         self.len.store(state.jobs.len() as u64, Relaxed);
         fence(SeqCst);
         state.appoint(timeline)
@@ -77,7 +71,6 @@ impl<J: Borrow<Ticket>> Backlog<J> {
         let mut state = self.state.lock();
         if !state.is_up(timeline) {
             state.feeding = false;
-            state.jobs.shrink_to(KEPT_CAPACITY);
             return None;
         }
         let job = state.jobs.pop_front()?;
