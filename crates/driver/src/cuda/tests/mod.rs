@@ -21,6 +21,8 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::engine::*;
 
 const GPU: DeviceIndex = DeviceIndex(0);
+/// The nanoseconds of CUDA's resolution, and of the latency of noticing an event.
+const SLACK: u64 = 20_000;
 
 static ENGINE: LazyLock<Box<dyn Engine>> = LazyLock::new(|| super::open().unwrap());
 

@@ -31,6 +31,7 @@ fn an_event_does_not_wait_for_the_kernel_after_it() {
     let mut rig = Rig::new();
     let [number, flag] =
         [MemoryKind::Device, MemoryKind::Host].map(|kind| rig.holding(kind, &[0; 4]));
+    let unused = rig.holding(MemoryKind::Device, &[0; 4]);
     let digit = |digit| launch("append_digit", 1, &[number.address().0, digit]);
     let mut other = ENGINE.stream(GPU, Priority::Normal).unwrap();
     let gate = Gate::before(&mut rig);
@@ -40,6 +41,9 @@ fn an_event_does_not_wait_for_the_kernel_after_it() {
         let between = rig.event();
         rig.stream
             .launch(&launch("hold", 1, &[flag.address().0]))
+            .unwrap();
+        other
+            .launch(&launch("add_ids", 1, &[unused.address().0]))
             .unwrap();
         other.wait(&*between).unwrap();
         other.launch(&digit(2)).unwrap();
@@ -57,6 +61,29 @@ fn an_event_does_not_wait_for_the_kernel_after_it() {
     drop(last_gate);
     rig.stream = held;
     assert_eq!(rig.read_number(&*number), 12);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_span_covers_its_own_kernel_and_not_the_one_before() {
+    let mut rig = Rig::new();
+    let flag = rig.holding(MemoryKind::Host, &[0; 4]);
+    let event = ENGINE.event(GPU, Timestamps::On).unwrap();
+    let earlier = Gate::before(&mut rig);
+    rig.stream.begin(&*event).unwrap();
+    // SAFETY: the test keeps the memory until the stream has finished.
+    unsafe { rig.stream.launch(&launch("hold", 1, &[flag.address().0])) }.unwrap();
+    rig.stream.record(&*event).unwrap();
+    let opened = [earlier, Gate(flag.address())].map(|gate| {
+        assert!(!event.wait(Some(Duration::from_millis(30))).unwrap());
+        let time = ENGINE.now(GPU).unwrap();
+        drop(gate);
+        time - SLACK
+    });
+    event.wait(None).unwrap();
+    let span = event.span().unwrap();
+    let times = [opened[0], span.start, opened[1], span.end];
+    assert!(times.is_sorted(), "{times:?}");
 }
 
 thread_local! {
@@ -78,11 +105,12 @@ unsafe extern "C" fn count_link(
 #[test]
 #[ignore = "needs an NVIDIA GPU of compute capability 9.0, and CUDA 12.3"]
 fn a_graphs_kernels_overlap_along_chains_if_the_driver_can_and_keep_their_order() {
-    for (is_new_driver, links) in [(true, 2), (false, 0)] {
+    for (is_new_driver, links) in [(true, 4), (false, 0)] {
         let mut rig = Rig::new();
         let number = rig.holding(MemoryKind::Device, &[0; 4]);
         let digit =
             |digit| NodeKind::Launch(launch("append_digit", 1, &[number.address().0, digit]));
+        let add_ids = || NodeKind::Launch(launch("add_ids", 4, &[number.address().0]));
         let nodes = [
             node(digit(1), &[]),
             node(digit(2), &[0]),
@@ -90,6 +118,8 @@ fn a_graphs_kernels_overlap_along_chains_if_the_driver_can_and_keep_their_order(
             node(NodeKind::Join, &[1, 2]),
             node(digit(4), &[3]),
             node(digit(5), &[4]),
+            node(add_ids(), &[5]),
+            node(add_ids(), &[5]),
         ];
         let _mock = MockLibrary::new(|library| {
             library.cuGraphAddDependencies_v2 = is_new_driver.then_some(count_link);
@@ -97,7 +127,10 @@ fn a_graphs_kernels_overlap_along_chains_if_the_driver_can_and_keep_their_order(
         let graph = ENGINE.graph(GPU, &nodes).unwrap();
         // SAFETY: the test keeps the memory until the stream has finished.
         unsafe { rig.stream.replay(&*graph) }.unwrap();
-        assert_eq!((rig.read_number(&*number), LINKS.take()), (12_345, links));
+        assert_eq!(
+            (rig.read_number(&*number), LINKS.take()),
+            (12_345 + 6 + 6, links)
+        );
     }
 }
 

@@ -51,8 +51,6 @@ fn nothing_but_a_wait_waits_for_a_running_kernel() {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn spans_are_in_order_and_on_the_engines_clock() {
-    // CUDA's resolution, and the latency of noticing an event.
-    const SLACK: u64 = 20_000;
     let mut rig = Rig::new();
     let event = ENGINE.event(GPU, Timestamps::On).unwrap();
     let (first, mut last) = (ENGINE.now(GPU).unwrap(), TimeSpan::default());
