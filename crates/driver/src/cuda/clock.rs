@@ -38,6 +38,39 @@ struct Anchor {
     /// Becomes `event` at the next renewal.
     spare: RawEvent,
     renew_at: u64,
+    last_end: LastEnd,
+}
+
+/// The latest end among the spans so far. It keeps them in order when a renewal sets the clock back.
+#[derive(Default)]
+struct LastEnd {
+    /// By the present anchor.
+    measured: u64,
+    reported: u64,
+}
+
+impl LastEnd {
+    /// CUDA's resolution, in nanoseconds.
+    const RESOLUTION: u64 = 1_000;
+
+    /// Delays a span that began after this end, if it would otherwise seem to have begun before it.
+    fn place(&mut self, measured: u64, duration: u64) -> TimeSpan {
+        let follows = measured + Self::RESOLUTION >= self.measured;
+        let start = if follows {
+            measured.max(self.reported)
+        } else {
+            measured
+        };
+        let end = start + duration;
+        if measured + duration >= self.measured {
+            (self.measured, self.reported) = (measured + duration, end.max(self.reported));
+        }
+        TimeSpan { start, end }
+    }
+
+    fn correct(&mut self, from: u64, to: u64) {
+        self.measured = (self.measured + to).saturating_sub(from);
+    }
 }
 
 impl Clock {
@@ -51,6 +84,7 @@ impl Clock {
             time: now(),
             spare: RawEvent::new(context, Timestamps::On)?,
             renew_at: 0,
+            last_end: LastEnd::default(),
         };
         // The anchor's first time is only an upper bound. Each renewal can tighten it.
         for _ in 0..8 {
@@ -77,10 +111,9 @@ impl Clock {
             anchor.renew(&self.stream)?;
             began = anchor.time_of(start)?;
         }
-        Ok(TimeSpan {
-            start: began,
-            end: began + end.since(start)?.max(0) as u64,
-        })
+        Ok(anchor
+            .last_end
+            .place(began, end.since(start)?.max(0) as u64))
     }
 }
 
@@ -101,9 +134,31 @@ impl Anchor {
         }
         let after = now();
         // The new time is measured from the old anchor, and corrected only as far as the host's
-        // readings prove it wrong. That keeps spans from before and after a renewal in order.
-        self.time = self.time_of(&self.spare)?.clamp(before, after);
+        // readings prove it wrong.
+        let measured = self.time_of(&self.spare)?;
+        self.time = measured.clamp(before, after);
+        self.last_end.correct(measured, self.time);
         std::mem::swap(&mut self.event, &mut self.spare);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LastEnd;
+
+    #[test]
+    fn spans_keep_their_order_and_length_when_the_clock_is_set_back() {
+        let mut last = LastEnd::default();
+        let place = |last: &mut LastEnd, [start, duration]: [u64; 2]| {
+            let span = last.place(start * 1000, duration * 1000);
+            [span.start / 1000, span.end / 1000]
+        };
+        assert_eq!(place(&mut last, [100, 10]), [100, 110]);
+        last.correct(120_000, 100_000);
+        // The third is an older span, and the gap before the last has made up for the correction.
+        let measured = [[92, 3], [96, 2], [50, 5], [130, 4]];
+        let placed = measured.map(|span| place(&mut last, span));
+        assert_eq!(placed, [[110, 113], [113, 115], [50, 55], [130, 134]]);
     }
 }
