@@ -249,6 +249,23 @@ fn program() -> Program {
     translate(&[(&module).into()], Dialect::Cuda).unwrap()
 }
 
+#[test]
+fn a_plain_launch_takes_only_as_much_of_the_header_as_it_reads() {
+    let headers = |spirv: &[u8], name: &str| {
+        let module = async_ze_spirv::Module::parse(spirv).unwrap();
+        let program = translate(&[(&module).into()], Dialect::Cuda).unwrap();
+        let entry = program.entry(name).unwrap();
+        [&entry.plain_symbol(), entry.symbol()].map(|symbol| {
+            let (_, rest) = program.source().split_once(&format!(" {symbol}(")).unwrap();
+            let (before, _) = rest.split_once("> header)").unwrap();
+            before.rsplit('<').next().unwrap().parse::<usize>().unwrap()
+        })
+    };
+    assert_eq!(headers(BUILDS[0].1, "thread"), [8, 80]);
+    // This one reads the number of dimensions, which is near the end.
+    assert_eq!(headers(builds!("language.spv")[0].1, "positions"), [80, 80]);
+}
+
 /// The statements of a kernel, from its first block on.
 fn code(name: &str) -> String {
     let program = program();

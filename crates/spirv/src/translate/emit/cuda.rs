@@ -26,7 +26,12 @@ pub(in crate::translate) fn kernel(
     });
     put!(out, "#ifndef ZE_INDIRECT");
     for (symbol, plain) in [(entry.symbol.clone(), false), (entry.plain_symbol(), true)] {
-        begin_entry(out, entry, &bounds, &symbol);
+        let header_bytes = if plain {
+            plain_header_bytes(function)
+        } else {
+            header::BYTES
+        };
+        begin_entry(out, entry, &bounds, &symbol, header_bytes);
         put!(
             out,
             "{}_body<{plain}>(arguments.bytes, header.bytes, blockIdx.x, blockIdx.y, blockIdx.z);\n}}",
@@ -38,12 +43,30 @@ pub(in crate::translate) fn kernel(
     put!(out, "#endif");
 }
 
-fn begin_entry(out: &mut String, entry: &Entry, bounds: &str, symbol: &str) {
+/// How much of the header's start a plain launch reads. CUDA takes no more than that, and each byte of
+/// a parameter costs the host time.
+fn plain_header_bytes(function: &Function) -> usize {
+    let is_read = |offset: u32| {
+        (offset as usize) < header::BYTES
+            && !(header::GLOBAL_OFFSET..header::GROUP_SIZE).contains(&offset)
+    };
+    let ends = function
+        .used_leaves()
+        .into_iter()
+        .filter_map(|leaf| match function[leaf].op {
+            Op::Argument(offset) if is_read(offset) => {
+                Some(offset as usize + function[leaf].ty.bytes() as usize)
+            }
+            _ => None,
+        });
+    ends.fold(1, usize::max).next_multiple_of(8)
+}
+
+fn begin_entry(out: &mut String, entry: &Entry, bounds: &str, symbol: &str, header_bytes: usize) {
     put!(
         out,
-        "extern \"C\" __global__ void {bounds}{symbol}(const IN_PLACE Block<{}> arguments, const IN_PLACE Block<{}> header) {{",
+        "extern \"C\" __global__ void {bounds}{symbol}(const IN_PLACE Block<{}> arguments, const IN_PLACE Block<{header_bytes}> header) {{",
         cuda_arguments(entry.layout.size()).len(),
-        header::BYTES
     );
     put!(out, "ze_await_earlier();");
 }
@@ -57,6 +80,7 @@ fn indirect(out: &mut String, entry: &Entry, last_level: Option<usize>) {
         entry,
         "__launch_bounds__(ZE_INDIRECT) ",
         &entry.indirect_symbol(),
+        header::BYTES,
     );
     let own = |ty, offset| part_field("own.bytes", ty, offset);
     let given = |ty, offset| part_field("header.bytes", ty, offset);
