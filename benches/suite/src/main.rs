@@ -10,6 +10,7 @@ mod host;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod intel;
 mod peers;
+mod server;
 mod workloads;
 
 use std::process::ExitCode;
@@ -41,6 +42,7 @@ const PARTS: &[Part] = &[
     Part::dry("growth", host::growth::run),
     Part::new("idle", host::idle::run),
     Part::new("algorithms", algorithms::run),
+    Part::new("server", server::run),
 ];
 
 fn main() -> anyhow::Result<ExitCode> {

@@ -14,15 +14,16 @@ import transformers
 
 TURNS = 6
 
+on_gpu = torch.cuda.is_available()
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
 parser.add_argument("--sentences", type=int, default=128, help="in a batch")
 parser.add_argument("--tokens", type=int, default=21, help="in a sentence")
-parser.add_argument("--batches", type=int, default=100, help="in a turn")
+parser.add_argument("--batches", type=int, default=100 if on_gpu else 2, help="in a turn")
+parser.add_argument("--json", action="store_true", help="print only the two rates, as scripts/bench takes them")
 parser.add_argument("command", nargs="+", help="what runs benches/batches.rs, given the model")
 arguments = parser.parse_args()
 
-on_gpu = torch.cuda.is_available()
 model = transformers.AutoModel.from_pretrained(arguments.model, dtype=torch.float32, add_pooling_layer=False)
 model = model.to("cuda" if on_gpu else "cpu").eval()
 torch.manual_seed(0)
@@ -79,6 +80,9 @@ with torch.inference_mode(), subprocess.Popen([*arguments.command, arguments.mod
     rounds = [[turn() for turn in turns.values()] for _ in range(TURNS)][1:]
 
 rates = [arguments.sentences * arguments.batches / statistics.median(times) for times in zip(*rounds)]
+if arguments.json:
+    print(json.dumps({"ours": rates[0], "baseline": max(rates[1:]), "on_gpu": on_gpu}))
+    sys.exit()
 for name, rate in zip(turns, rates):
     print(f"{name}: {rate:,.0f} sentences/s")
 print(f"ratio to the faster: {rates[0] / max(rates[1:]):.2f}, with PyTorch {torch.__version__} on {model.device}")
