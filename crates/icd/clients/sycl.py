@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 WORDS, GROUP = 4096, 64
 
 
-def check(properties, memory_type):
+def check(properties: tuple[str, ...], memory_type: type) -> None:
     queue = dpctl.SyclQueue("level_zero:gpu:0", property=properties)
     program = dpctl.program.create_program_from_spirv(queue, pathlib.Path(sys.argv[1]).read_bytes())
     add, reverse_groups = map(program.get_sycl_kernel, ["add", "reverse_groups"])

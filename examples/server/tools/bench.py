@@ -12,15 +12,15 @@ import time
 from pathlib import Path
 
 import sentences
-from running import running
+from running import Server, running
 
 
-def processor_seconds(pid):
+def processor_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(server, bodies, clients, seconds):
+def measure(server: Server, bodies: str, clients: int, seconds: int) -> str:
     script = Path(__file__).with_name("load.lua")
     command = ["wrk", f"-t{min(clients, 2)}", f"-c{clients}", f"-d{seconds}", "--timeout=60", f"-s{script}"]
     before, used, start = server.call("/status"), processor_seconds(server.pid), time.monotonic()

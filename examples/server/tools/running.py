@@ -6,10 +6,12 @@ import re
 import subprocess
 import sys
 import urllib.request
+from collections.abc import Iterator
+from typing import Any
 
 
 class Server:
-    def __init__(self, process):
+    def __init__(self, process: subprocess.Popen[str]) -> None:
         line = process.stdout.readline()
         started = re.fullmatch(r"Listening on (\S+) with (.*)\n", line)
         if not started:
@@ -17,7 +19,7 @@ class Server:
         self.url, self.device = started.groups()
         self.pid = process.pid
 
-    def call(self, route, body=None):
+    def call(self, route: str, body: object = None) -> Any:
         data = body and json.dumps(body, ensure_ascii=False).encode()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(self.url + route, data) as answer:
@@ -25,7 +27,7 @@ class Server:
 
 
 @contextlib.contextmanager
-def running(program, model, *options):
+def running(program: str, model: str, *options: str) -> Iterator[Server]:
     command = [program, "--model", model, "--port", "0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

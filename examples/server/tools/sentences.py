@@ -61,14 +61,14 @@ SPECIAL = [
 ]
 
 
-def plain(count, shortest, longest):
+def plain(count: int, shortest: int, longest: int) -> list[str]:
     """Sentences whose numbers of words are spread evenly between two bounds."""
     pick = random.Random(longest)
     lengths = (pick.randint(shortest, longest) for _ in range(count))
     return [" ".join(pick.choices(WORDS, k=length)).capitalize() + "." for length in lengths]
 
 
-def varied():
+def varied() -> list[str]:
     """200 sentences: other scripts, code and edge cases, then plain ones of up to 2,000 words."""
     longer = plain(30, 30, 250) + plain(10, 250, 2000)
     return SPECIAL + longer + plain(200 - len(SPECIAL) - len(longer), 1, 30)
