@@ -262,6 +262,11 @@ fn a_plain_launch_takes_only_as_much_of_the_header_as_it_reads() {
         })
     };
     assert_eq!(headers(BUILDS[0].1, "thread"), [8, 80]);
+    assert_eq!(
+        headers(builds!("runs.spv")[0].1, "fused"),
+        [8, 80],
+        "it reads the grid's size"
+    );
     // This one reads the number of dimensions, which is near the end.
     assert_eq!(headers(builds!("language.spv")[0].1, "positions"), [80, 80]);
 }

@@ -46,10 +46,7 @@ pub(in crate::translate) fn kernel(
 /// How much of the header's start a plain launch reads. CUDA takes no more than that, and each byte of
 /// a parameter costs the host time.
 fn plain_header_bytes(function: &Function) -> usize {
-    let is_read = |offset: u32| {
-        (offset as usize) < header::BYTES
-            && !(header::GLOBAL_OFFSET..header::GROUP_SIZE).contains(&offset)
-    };
+    let is_read = |offset: u32| (offset as usize) < header::BYTES && plain_field(offset).is_none();
     let ends = function
         .used_leaves()
         .into_iter()
@@ -287,7 +284,7 @@ fn global_id(entry: &Entry, axis: usize) -> String {
     format!("(u64)group_{name} * {size} + threadIdx.{name}")
 }
 
-/// An id or a size along an axis. In a plain launch, only those along x can need more than 32 bits.
+/// An id along an axis. In a plain launch, only those along x can need more than 32 bits.
 fn narrowed(value: &str, axis: usize) -> String {
     match axis {
         0 => value.into(),
@@ -295,18 +292,34 @@ fn narrowed(value: &str, axis: usize) -> String {
     }
 }
 
+/// What a plain launch has in place of a field of the header. Its grid fits exactly, and is the launch's
+/// own if the kernel reads the groups' size or count.
+fn plain_field(offset: u32) -> Option<String> {
+    let at = |start: u32, size: u32| {
+        (0..)
+            .zip(AXES)
+            .find(|(axis, _)| offset == start + size * axis)
+    };
+    if let Some((axis, name)) = at(header::GLOBAL_SIZE, 8) {
+        // Only the size along x can need more than 32 bits.
+        let widen = if axis == 0 { "(u64)" } else { "" };
+        Some(format!("{widen}gridDim.{name} * blockDim.{name}"))
+    } else if let Some((_, name)) = at(header::GROUP_SIZE, 4) {
+        Some(format!("blockDim.{name}"))
+    } else if let Some((_, name)) = at(header::GROUP_COUNT, 4) {
+        Some(format!("gridDim.{name}"))
+    } else {
+        at(header::GLOBAL_OFFSET, 4).map(|_| "0".into())
+    }
+}
+
 /// A field of the block, with what a plain launch knows of it.
 fn argument(entry: &Entry, ty: Ty, offset: u32) -> String {
     let value = field(ty, offset);
-    let axis_in = |start: u32, size: u32| (0..3_u32).position(|axis| offset == start + size * axis);
-    if entry.mode_at == Some(offset as usize) {
-        format!("{value} | PLAIN")
-    } else if axis_in(header::GLOBAL_OFFSET, 4).is_some() {
-        format!("(PLAIN ? 0 : {value})")
-    } else if let Some(axis) = axis_in(header::GLOBAL_SIZE, 8) {
-        narrowed(&value, axis)
-    } else {
-        value
+    match plain_field(offset) {
+        Some(plain) => format!("(PLAIN ? {plain} : {value})"),
+        None if entry.mode_at == Some(offset as usize) => format!("{value} | PLAIN"),
+        None => value,
     }
 }
 
