@@ -14,14 +14,30 @@ use crate::check::ir::{BlockId, Edge, Exit, Kind, Ty};
 use crate::error::{Result, invalid};
 use crate::limits;
 use crate::link::Symbol;
+use crate::read::Blocks;
 
 /// A block of the function being inlined.
-#[derive(Default)]
 struct Source<'a> {
     code: Vec<Instruction<'a>>,
     /// The type and the result of each phi, and its value for each predecessor.
     phis: Vec<(Id, Id, HashMap<Id, Id>)>,
     lowered: Option<BlockId>,
+}
+
+impl<'a> Source<'a> {
+    fn new(code: Vec<Instruction<'a>>) -> Result<Self> {
+        let phi = |inst: &Instruction<'_>| {
+            let pairs = inst.rest(2).as_chunks().0.iter();
+            let values = pairs.map(|&[value, from]| (from, value)).collect();
+            Ok((inst.word(0)?, inst.word(1)?, values))
+        };
+        let phis = code.iter().filter(|inst| inst.op() == Ok(Spv::Phi));
+        Ok(Self {
+            phis: phis.map(phi).collect::<Result<_>>()?,
+            code,
+            lowered: None,
+        })
+    }
 }
 
 /// The state of one inlined call.
@@ -108,27 +124,15 @@ impl<'a> Lowerer<'a> {
         let module = self.module;
         let function = module.function(function)?;
         self.budget.spend(64 + 4 * function.body.len())?;
+        let Blocks { first, code } = module.blocks(function)?;
+        let sources = code
+            .into_iter()
+            .map(|(label, code)| Ok((label, Source::new(code)?)));
         let mut call = Call {
-            blocks: HashMap::new(),
+            blocks: sources.collect::<Result<_>>()?,
             pending: Vec::new(),
             after,
         };
-        let (mut first, mut label) = (None, 0);
-        for inst in module.body(function) {
-            if inst.op() == Ok(Spv::Label) {
-                label = inst.word(0)?;
-                first.get_or_insert(label);
-                continue;
-            }
-            let source = call.blocks.entry(label).or_default();
-            source.code.push(inst);
-            if inst.op() == Ok(Spv::Phi) {
-                let pairs = inst.rest(2).as_chunks().0.iter();
-                let values = pairs.map(|&[value, from]| (from, value)).collect();
-                source.phis.push((inst.word(0)?, inst.word(1)?, values));
-            }
-        }
-        let first = first.ok_or_else(|| invalid!("the function has no body"))?;
         let edge = self.edge(&mut call, 0, first)?;
         self.f.end(Exit::Jump, vec![edge]);
         while let Some((label, block)) = call.pending.pop() {

@@ -10,7 +10,6 @@ use crate::binary::{Id, Instruction};
 use crate::check::ir::{Op, Ty, Value};
 use crate::error::{Result, invalid, unsupported};
 use crate::limits;
-use crate::read::InstructionSet;
 
 /// The number of operands of a function that takes and returns one type, and the test for that type.
 fn rule(op: Cl) -> Option<(usize, TypeTest)> {
@@ -45,19 +44,10 @@ fn rule(op: Cl) -> Option<(usize, TypeTest)> {
 
 impl Lowerer<'_> {
     pub(super) fn extended(&mut self, inst: Instruction<'_>) -> Result<Parts> {
-        let (ty, number) = (inst.word(0)?, inst.word(3)?);
-        match self.module.instruction_sets.get(&inst.word(2)?) {
-            Some(InstructionSet::OpenCl) => {}
-            Some(InstructionSet::Ignored) => return self.zeros(ty),
-            Some(InstructionSet::Other(name)) => {
-                return Err(unsupported!(
-                    "the instruction set {name:?} can't be checked"
-                ));
-            }
-            None => return Err(invalid!("its instruction set was not imported")),
-        }
-        let op = Cl::from_u32(number);
-        let op = op.ok_or_else(|| unsupported!("OpenCL.std has no instruction {number}"))?;
+        let ty = inst.word(0)?;
+        let Some(op) = self.module.extended(inst)? else {
+            return self.zeros(ty);
+        };
         let parts = match (op, inst.rest(4)) {
             (Cl::prefetch, _) => Ok(Vec::new()),
             (Cl::printf, ids) => self.print(ids).map(|value| vec![value]),

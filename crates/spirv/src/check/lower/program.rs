@@ -8,10 +8,11 @@ use spirv::{ExecutionMode, Op as Spv, StorageClass};
 use super::Lowerer;
 use crate::binary::{HEADER_WORDS, Id, Instruction};
 use crate::check::ir::{Kind, Object, Part};
-use crate::error::{Result, invalid, unsupported};
+use crate::error::{Result, unsupported};
 use crate::limits::{self, Budget};
 use crate::link::{Definitions, Symbol, symbols};
 use crate::read::Declarations;
+use crate::read::Member;
 
 /// The largest alignment that any type has.
 pub(super) const MAX_ALIGN: u64 = 128;
@@ -180,20 +181,12 @@ impl Lowerer<'_> {
         depth: usize,
     ) -> Result<()> {
         self.budget.spend(8)?;
-        if let Some(constant) = self.module.constants.get(&id) {
-            let inst = Instruction::at(&self.module.words, constant.position)?;
-            match inst.op()? {
-                Spv::ConstantNull | Spv::Undef => return Ok(()),
-                Spv::ConstantComposite | Spv::SpecConstantComposite if depth <= limits::NESTING => {
-                    for (index, &part) in (0..).zip(inst.rest(2)) {
-                        let (member, offset) = (self.module.types.member(ty, index)?)
-                            .ok_or_else(|| invalid!("{inst} has too many members"))?;
-                        self.initialize(part, member, at + offset, content, depth + 1)?;
-                    }
-                    return Ok(());
-                }
-                _ => {}
-            }
+        if let Some(members) = self.module.members(id, ty, depth)? {
+            return members
+                .into_iter()
+                .try_for_each(|Member { id, ty, offset }| {
+                    self.initialize(id, ty, at + offset, content, depth + 1)
+                });
         }
         let parts = self.operand(id)?.parts;
         let parts = self.typed(ty, parts)?.parts;

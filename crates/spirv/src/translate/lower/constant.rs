@@ -9,6 +9,7 @@ use super::{Lanes, Lowerer};
 use crate::binary::{Id, Instruction};
 use crate::error::{Result, invalid, unsupported};
 use crate::limits::{self, Budget};
+use crate::read::Member;
 use crate::translate::Dialect;
 use crate::translate::abi::header;
 use crate::translate::globals::Globals;
@@ -130,23 +131,12 @@ impl Lowerer<'_> {
         depth: usize,
     ) -> Result<()> {
         self.budget.spend(8)?;
-        if let Some(constant) = self.module.constants.get(&id) {
-            let inst = Instruction::at(&self.module.words, constant.position)?;
-            match inst.op()? {
-                Spv::ConstantNull | Spv::Undef => return Ok(()),
-                Spv::ConstantComposite | Spv::SpecConstantComposite if depth <= limits::NESTING => {
-                    for (index, &part) in (0..).zip(inst.rest(2)) {
-                        let (member, offset) = self
-                            .module
-                            .types
-                            .member(ty, index)?
-                            .ok_or_else(|| invalid!("{inst} has too many members"))?;
-                        self.initialize(part, member, at + offset, image, depth + 1)?;
-                    }
-                    return Ok(());
-                }
-                _ => {}
-            }
+        if let Some(members) = self.module.members(id, ty, depth)? {
+            return members
+                .into_iter()
+                .try_for_each(|Member { id, ty, offset }| {
+                    self.initialize(id, ty, at + offset, image, depth + 1)
+                });
         }
         let lanes = self.lanes(id)?;
         let lanes = self.typed(ty, lanes)?.lanes;

@@ -13,6 +13,7 @@ use crate::binary::{Id, Instruction};
 use crate::check::FaultRecord;
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::limits;
+use crate::read::Blocks;
 use crate::read::intrinsic::Intrinsic;
 use crate::read::mangled::Mangled;
 use crate::translate::ir::{Access, BlockId, Edge, Exit, Op, Ty, Unroll, Value};
@@ -164,22 +165,13 @@ impl<'a> Lowerer<'a> {
         let module = self.module;
         let function = module.function(function)?;
         self.budget.spend(64 + 4 * function.body.len())?;
+        let Blocks { first, code } = module.blocks(function)?;
         let mut frame = Frame {
-            code: HashMap::new(),
+            code,
             blocks: HashMap::new(),
             pending: Vec::new(),
             after,
         };
-        let (mut first, mut label) = (None, 0);
-        for inst in module.body(function) {
-            if inst.op() == Ok(Spv::Label) {
-                label = inst.word(0)?;
-                first.get_or_insert(label);
-            } else {
-                frame.code.entry(label).or_default().push(inst);
-            }
-        }
-        let first = first.ok_or_else(|| invalid!("the function has no body"))?;
         let edge = self.edge(&mut frame, 0, first)?;
         self.b.end(Exit::Jump, vec![edge]);
         while let Some(label) = frame.pending.pop() {

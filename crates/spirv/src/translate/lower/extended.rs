@@ -9,7 +9,6 @@ use super::{Lanes, Lowerer};
 use crate::Scalar;
 use crate::binary::{Id, Instruction};
 use crate::error::{Result, invalid, unsupported};
-use crate::read::InstructionSet;
 use crate::translate::Dialect;
 use crate::translate::abi::header;
 use crate::translate::ir::{Access, Binary, Builder, Op, Ty, Value};
@@ -50,19 +49,10 @@ helpers!(integer_of_three: s_mad_hi u_mad_hi s_mad_sat u_mad_sat);
 
 impl Lowerer<'_> {
     pub(super) fn extended(&mut self, inst: Instruction<'_>) -> Result<Lanes> {
-        let (ty, number) = (inst.word(0)?, inst.word(3)?);
-        match self.module.instruction_sets.get(&inst.word(2)?) {
-            Some(InstructionSet::OpenCl) => {}
-            Some(InstructionSet::Ignored) => return self.zeros(ty),
-            Some(InstructionSet::Other(name)) => {
-                return Err(unsupported!(
-                    "the instruction set {name:?} is not supported"
-                ));
-            }
-            None => return Err(invalid!("its instruction set was not imported")),
-        }
-        let op = Cl::from_u32(number)
-            .ok_or_else(|| unsupported!("OpenCL.std has no instruction {number}"))?;
+        let ty = inst.word(0)?;
+        let Some(op) = self.module.extended(inst)? else {
+            return self.zeros(ty);
+        };
         self.opencl(op, ty, inst.rest(4))
     }
 
