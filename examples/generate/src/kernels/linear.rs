@@ -55,6 +55,9 @@ pub fn linear<W: Float, N: Size>(
     }
 
     let mut scales = Array::<f32>::new(tokens);
+    if comptime!(team == 1) {
+        find_scales::<N>(&mut scales, x, epsilon, product);
+    }
     for pass in 0..product.passes {
         let first = (ABSOLUTE_POS_Y as usize * product.passes + pass) * rows;
         // What the sums are added to is loaded now, while the weights are on their way too.
@@ -87,16 +90,9 @@ pub fn linear<W: Float, N: Size>(
             }
         }
 
-        // These come after the sums, so that a GPU asks for the weights without waiting for them.
-        if pass == 0 {
-            #[unroll]
-            for token in 0..tokens {
-                scales[token] = 1.0;
-                if comptime!(product.finish != Finish::Add) {
-                    scales[token] =
-                        (variance::<N>(x, token, vectors, team) + epsilon).inverse_sqrt();
-                }
-            }
+        // A GPU makes one pass, and asks for the weights without waiting for the scales.
+        if comptime!(team > 1) {
+            find_scales::<N>(&mut scales, x, epsilon, product);
         }
 
         #[unroll]
@@ -114,6 +110,26 @@ pub fn linear<W: Float, N: Size>(
             if UNIT_POS_X == 0 {
                 y[at] = value;
             }
+        }
+    }
+}
+
+/// What the normalisation multiplies each token's sums by.
+#[cube]
+fn find_scales<N: Size>(
+    scales: &mut Array<f32>,
+    x: &[Vector<f32, N>],
+    epsilon: f32,
+    #[comptime] product: Product,
+) {
+    let lanes = N::value();
+    let vectors = comptime!(product.inputs / lanes);
+    #[unroll]
+    for token in 0..product.tokens {
+        scales[token] = 1.0;
+        if comptime!(product.finish != Finish::Add) {
+            scales[token] =
+                (variance::<N>(x, token, vectors, product.team) + epsilon).inverse_sqrt();
         }
     }
 }
