@@ -223,7 +223,9 @@ impl ThreadPool {
             }
             // One core is left to the host's thread, which is about to append or to poll.
             let has_room = state.busy + state.looking() < self.cores || state.looking() == 1;
-            let may_spin = has_room && !state.caller.is_this();
+            // While a stream runs, the host is mostly asleep, and the stream's next job will want help.
+            let awaits_job = state.busy > 0 && state.busy + state.looking() <= self.cores;
+            let may_spin = awaits_job || has_room && !state.caller.is_this();
             let spin = || self.spin_until(None, || self.has_task.0.load(Relaxed));
             let saw_task = may_spin && MutexGuard::unlocked(&mut state, spin);
             if !saw_task && state.ready.is_empty() {
