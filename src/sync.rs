@@ -13,12 +13,12 @@ pub(crate) use std::sync::{
 };
 
 #[cfg(loom)]
+use crate::fakes::locks;
+#[cfg(loom)]
 pub(crate) use crate::fakes::{
     atomic::{AtomicBool, AtomicU32, AtomicU64},
     sync::{OnceLock, Parker, now},
 };
-#[cfg(loom)]
-use loom::sync as locks;
 #[cfg(loom)]
 pub(crate) use loom::{cell::UnsafeCell, sync::atomic::fence};
 #[cfg(not(loom))]

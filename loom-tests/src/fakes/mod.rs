@@ -5,6 +5,7 @@ pub mod atomic;
 pub mod device;
 pub mod diag;
 pub mod encode;
+pub mod locks;
 pub mod memory;
 pub mod panics;
 pub mod program;

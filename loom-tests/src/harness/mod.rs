@@ -41,9 +41,9 @@ pub fn check(body: fn()) {
         fakes::ze::forget_events();
         // The stack of loom's first thread is small, and can't be set.
         let model = threads::spawn_without_tasks(move || {
-            loom::explore();
+            fakes::locks::set_exploring(true);
             body();
-            loom::stop_exploring();
+            fakes::locks::set_exploring(false);
             run_tasks();
             queue::forget_all();
             empty_reactor();
