@@ -234,6 +234,12 @@ impl Function {
 /// Whether a built-in is a size of the grid or a position in it. Those have 64 bits.
 pub(in crate::check) fn describes_grid(built_in: BuiltIn) -> bool {
     use BuiltIn::*;
+    has_three_axes(built_in) || matches!(built_in, LocalInvocationIndex | GlobalLinearId)
+}
+
+/// Whether a built-in has a value for each axis of the grid.
+pub(in crate::check) fn has_three_axes(built_in: BuiltIn) -> bool {
+    use BuiltIn::*;
     matches!(
         built_in,
         GlobalInvocationId
@@ -244,7 +250,5 @@ pub(in crate::check) fn describes_grid(built_in: BuiltIn) -> bool {
             | NumWorkgroups
             | WorkgroupSize
             | EnqueuedWorkgroupSize
-            | LocalInvocationIndex
-            | GlobalLinearId
     )
 }

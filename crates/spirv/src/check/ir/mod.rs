@@ -14,7 +14,7 @@ mod op;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
-pub(super) use self::builder::describes_grid;
+pub(super) use self::builder::{describes_grid, has_three_axes};
 pub(super) use self::flow::Flow;
 pub(super) use self::object::{Kind, NULL, Object, ObjectId, RECORD, Sampler};
 pub(super) use self::op::{Access, Action, Group, ImageUse, Op, Part, Proof, Ty};

@@ -11,8 +11,7 @@ use crate::check::ir::{Kind, Object, Part};
 use crate::error::{Result, unsupported};
 use crate::limits::{self, Budget};
 use crate::link::{Definitions, Symbol, symbols};
-use crate::read::Declarations;
-use crate::read::Member;
+use crate::read::{Declarations, Member};
 
 /// The largest alignment that any type has.
 pub(super) const MAX_ALIGN: u64 = 128;

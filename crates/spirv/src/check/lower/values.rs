@@ -7,7 +7,7 @@ use spirv::{BuiltIn, Op as Spv, StorageClass};
 use super::memory::{Pointer, describe};
 use super::{Lowerer, Parts};
 use crate::binary::{Id, Instruction};
-use crate::check::ir::{ENTRY, Kind, Object, Part, Sampler, Ty, Value};
+use crate::check::ir::{ENTRY, Kind, Object, Part, Sampler, Ty, Value, has_three_axes};
 use crate::error::{Result, invalid, unsupported};
 use crate::limits;
 use crate::read::Constant;
@@ -252,14 +252,7 @@ impl Lowerer<'_> {
         let built_in = BuiltIn::from_u32(number);
         let built_in = built_in.ok_or_else(|| unsupported!("built-in {number} is unknown"))?;
         let axes = match built_in {
-            GlobalInvocationId
-            | LocalInvocationId
-            | WorkgroupId
-            | GlobalSize
-            | GlobalOffset
-            | NumWorkgroups
-            | WorkgroupSize
-            | EnqueuedWorkgroupSize => 3,
+            _ if has_three_axes(built_in) => 3,
             SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask => 4,
             LocalInvocationIndex
             | GlobalLinearId
