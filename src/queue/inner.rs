@@ -188,10 +188,8 @@ impl QueueInner {
         let (list, timeline) = (self.list(), &self.list().timeline);
         // These are declared before the lock is taken, so that they start after it is released.
         let (mut found, mut migrations) = (Inspection::default(), Migrations::default());
-        let (wanted, mut loans) = (
-            uses.iter().map(|used| &used.allocation.hazards),
-            Loans::default(),
-        );
+        let wanted = uses.iter().map(|used| &used.allocation.hazards);
+        let mut loans = Loans::default();
         let mut table = lock(&self.table, wanted, &mut loans);
         let has_turn = timeline.submitted() == table.state.tickets.issued();
         if !has_turn && part != Part::Second {

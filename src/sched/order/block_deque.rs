@@ -39,14 +39,12 @@ impl<T> BlockDeque<T> {
         match self.blocks.back() {
             None => self.blocks.push_back(VecDeque::new()),
             Some(last) if last.len() >= Self::BLOCK && last.back().is_some_and(is_earlier) => {
-                self.len += 1;
-                let mut block = VecDeque::with_capacity(Self::BLOCK);
-                block.push_back(item);
-                return self.blocks.push_back(block);
+                self.blocks.push_back(VecDeque::with_capacity(Self::BLOCK));
             }
             Some(_) => {}
         }
-        let begins_earlier = |block: &VecDeque<T>| block.front().is_some_and(is_earlier);
+        // An empty block is the last one, and is there for this item.
+        let begins_earlier = |block: &VecDeque<T>| block.front().is_none_or(is_earlier);
         let block = self.blocks.iter().rposition(begins_earlier).unwrap_or(0);
         let block = &mut self.blocks[block];
         let last_earlier = block.iter().rposition(is_earlier);
