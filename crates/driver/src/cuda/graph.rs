@@ -9,8 +9,8 @@ use super::context::RawStream;
 use super::gpu::Gpu;
 use super::library::{Handle, ask, call};
 use super::operation::{self, KernelCall, Operation};
-use super::program;
 use super::sys::{CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode};
+use super::{overlap, program};
 use crate::engine::{Graph, KernelFunction, Launch, Node, NodeKind, Result};
 
 pub(super) struct CudaGraph {
@@ -115,20 +115,19 @@ impl CudaGraph {
         })
     }
 
-    /// A kernel that follows only one other kernel [overlaps](super::overlap) with it.
+    /// A kernel that follows only one other kernel [overlaps](overlap) with it.
     fn add_kernel(&self, after: &[CudaNode], kernel: &KernelCall<'_>) -> Result<CudaNode> {
-        let linker =
-            (self.gpu.overlap.linker()).filter(|_| matches!(after, [only] if only.is_kernel));
-        let ordinary = if linker.is_some() { &[] } else { after };
+        let overlaps = self.gpu.overlap.in_graphs() && matches!(after, [only] if only.is_kernel);
+        let ordinary = if overlaps { &[] } else { after };
         let CudaNode { handle, .. } = self.add_after(ordinary, |graph, after, count| {
             // SAFETY: the dependencies are nodes of this graph, and CUDA copies the parameters.
             with_node_parameters(kernel, |node| unsafe {
                 ask!(cuGraphAddKernelNode_v2(_, graph, after, count, node))
             })
         })?;
-        if let Some(linker) = linker {
-            // SAFETY: both are kernels of this graph.
-            unsafe { linker.link(self.template.0, after[0].handle.0, handle.0) }?;
+        if overlaps {
+            // SAFETY: both are kernels of this graph, and they can overlap.
+            unsafe { overlap::link(self.template.0, after[0].handle.0, handle.0) }?;
         }
         Ok(CudaNode {
             handle,

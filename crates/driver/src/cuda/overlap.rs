@@ -55,37 +55,20 @@ impl Overlap {
         }
     }
 
-    /// What makes one kernel of a graph follow another in this way, if the GPU and its driver can.
-    pub fn linker(self) -> Option<Linker> {
-        library::get()
-            .cuGraphAddDependencies_v2
-            .filter(|_| self.0)
-            .map(Linker)
+    /// Whether the kernels of a graph can overlap too, which takes a newer driver.
+    pub fn in_graphs(self) -> bool {
+        self.0 && library::get().cuGraphAddDependencies_v2.is_some()
     }
 }
 
-pub(super) struct Linker(
-    unsafe extern "C" fn(
-        CUgraph,
-        *const CUgraphNode,
-        *const CUgraphNode,
-        *const CUgraphEdgeData,
-        usize,
-    ) -> CUresult,
-);
-
-impl Linker {
-    /// # Safety
-    ///
-    /// Both nodes are kernels of `graph`.
-    pub unsafe fn link(
-        &self,
-        graph: CUgraph,
-        earlier: CUgraphNode,
-        later: CUgraphNode,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        let code = unsafe { self.0(graph, &earlier, &later, &EDGE, 1) };
-        library::check(code, "cuGraphAddDependencies")
-    }
+/// Makes one kernel of a graph follow another, and overlap with it.
+///
+/// # Safety
+///
+/// Both nodes are kernels of `graph`, whose GPU has overlap [in graphs](Overlap::in_graphs).
+pub(super) unsafe fn link(graph: CUgraph, earlier: CUgraphNode, later: CUgraphNode) -> Result<()> {
+    let add = (library::get().cuGraphAddDependencies_v2).expect("the caller has looked");
+    // SAFETY: the caller's promise.
+    let code = unsafe { add(graph, &earlier, &later, &EDGE, 1) };
+    library::check(code, "cuGraphAddDependencies")
 }

@@ -119,12 +119,22 @@ fn launch(name: &str, items: u32, values: &[usize]) -> Launch {
 struct Gate(Address);
 
 impl Gate {
-    fn before(rig: &mut Rig) -> Self {
+    /// A gate that holds nothing yet. Making one waits for the stream.
+    fn new(rig: &mut Rig) -> Self {
         // Leaked, since the kernel reads it for a moment after the gate has gone.
-        let flag = Box::leak(rig.holding(MemoryKind::Host, &[0; 4])).address();
-        // SAFETY: the test keeps the memory until the stream has finished.
-        unsafe { rig.stream.launch(&launch("hold", 1, &[flag.0])) }.unwrap();
-        Self(flag)
+        Self(Box::leak(rig.holding(MemoryKind::Host, &[0; 4])).address())
+    }
+
+    /// Holds all that the stream is given from now on.
+    fn hold(&self, rig: &mut Rig) {
+        // SAFETY: the flag is never freed.
+        unsafe { rig.stream.launch(&launch("hold", 1, &[self.0.0])) }.unwrap();
+    }
+
+    fn before(rig: &mut Rig) -> Self {
+        let gate = Self::new(rig);
+        gate.hold(rig);
+        gate
     }
 }
 

@@ -29,25 +29,22 @@ fn every_entry_point_first_waits_for_earlier_kernels() {
 #[ignore = "needs an NVIDIA GPU"]
 fn an_event_does_not_wait_for_the_kernel_after_it() {
     let mut rig = Rig::new();
-    let [number, flag] =
-        [MemoryKind::Device, MemoryKind::Host].map(|kind| rig.holding(kind, &[0; 4]));
-    let unused = rig.holding(MemoryKind::Device, &[0; 4]);
+    let [number, unused] = [(); 2].map(|()| rig.holding(MemoryKind::Device, &[0; 4]));
     let digit = |digit| launch("append_digit", 1, &[number.address().0, digit]);
     let mut other = ENGINE.stream(GPU, Priority::Normal).unwrap();
+    let last_gate = Gate::new(&mut rig);
     let gate = Gate::before(&mut rig);
     // SAFETY: the test keeps the memory until both streams have finished.
-    let (between, last_gate) = unsafe {
+    let between = unsafe {
         rig.stream.launch(&digit(1)).unwrap();
         let between = rig.event();
-        rig.stream
-            .launch(&launch("hold", 1, &[flag.address().0]))
-            .unwrap();
+        last_gate.hold(&mut rig);
         other
             .launch(&launch("add_ids", 1, &[unused.address().0]))
             .unwrap();
         other.wait(&*between).unwrap();
         other.launch(&digit(2)).unwrap();
-        (between, Gate(flag.address()))
+        between
     };
     let held = std::mem::replace(&mut rig.stream, other);
     let followed = rig.event();
@@ -67,14 +64,13 @@ fn an_event_does_not_wait_for_the_kernel_after_it() {
 #[ignore = "needs an NVIDIA GPU"]
 fn a_span_covers_its_own_kernel_and_not_the_one_before() {
     let mut rig = Rig::new();
-    let flag = rig.holding(MemoryKind::Host, &[0; 4]);
+    let timed = Gate::new(&mut rig);
     let event = ENGINE.event(GPU, Timestamps::On).unwrap();
     let earlier = Gate::before(&mut rig);
     rig.stream.begin(&*event).unwrap();
-    // SAFETY: the test keeps the memory until the stream has finished.
-    unsafe { rig.stream.launch(&launch("hold", 1, &[flag.address().0])) }.unwrap();
+    timed.hold(&mut rig);
     rig.stream.record(&*event).unwrap();
-    let opened = [earlier, Gate(flag.address())].map(|gate| {
+    let opened = [earlier, timed].map(|gate| {
         assert!(!event.wait(Some(Duration::from_millis(30))).unwrap());
         let time = ENGINE.now(GPU).unwrap();
         drop(gate);
@@ -149,5 +145,5 @@ fn kernels_for_an_older_target_never_start_early() {
     let _turn = Rig::new();
     let _mock = MockLibrary::new(|library| library.cuFuncGetAttribute = of_ada);
     let overlap = Overlap::of(Handle(std::ptr::null_mut())).unwrap();
-    assert!(overlap.attributes().is_empty() && overlap.linker().is_none());
+    assert!(overlap.attributes().is_empty() && !overlap.in_graphs());
 }
