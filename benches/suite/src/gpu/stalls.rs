@@ -1,8 +1,9 @@
 //! The longest that an executor's thread is held, as a task that only yields sees it.
 
-use std::pin::pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use async_ze::Memory;
@@ -24,11 +25,18 @@ pub fn run(table: &mut Table) {
     let raw = "the CUDA call";
     table.measure(
         gpu,
-        [(
-            "Longest stall with 6000 kernels of 1 ms in flight, ms",
-            "cuda-async",
-            TARGET,
-        )],
+        [
+            (
+                "Longest stall with 6000 kernels of 1 ms in flight, ms",
+                "cuda-async",
+                TARGET,
+            ),
+            (
+                "Longest enqueue, poll or drop in those runs, ms",
+                "longest stall of a thread that only reads the clock",
+                Target::None,
+            ),
+        ],
         flood,
     );
     table.measure(
@@ -93,6 +101,35 @@ fn longest_stall(rig: &Rig, name: &str, work: impl Future<Output = ()>) -> f64 {
     longest
 }
 
+/// The nanoseconds of the longest of some calls.
+struct LongestCall(AtomicU64);
+
+impl LongestCall {
+    fn time<T>(&self, call: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let answer = call();
+        (self.0).fetch_max(began.elapsed().as_nanos() as u64, Relaxed);
+        answer
+    }
+}
+
+/// Runs `work`, and also returns the milliseconds of the longest stall that the machine itself causes
+/// on another thread meanwhile.
+fn beside_clock_reader<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let is_done = Arc::new(AtomicBool::new(false));
+    let stop = is_done.clone();
+    let reader = std::thread::spawn(move || {
+        let (mut last, mut longest) = (Instant::now(), 0f64);
+        while !stop.load(Relaxed) {
+            longest = longest.max(since(std::mem::replace(&mut last, Instant::now())));
+        }
+        longest / 1e3
+    });
+    let answer = work();
+    is_done.store(true, Relaxed);
+    (answer, reader.join().unwrap())
+}
+
 /// Each kernel has a task of its own, and one task is started in each turn of the executor. Ours is
 /// the worst of ten runs.
 fn flood(
@@ -102,7 +139,8 @@ fn flood(
         },
         paces,
     ): (Gpu, Paces),
-) -> [Pair; 1] {
+) -> [Pair; 2] {
+    static CALLS: LongestCall = LongestCall(AtomicU64::new(0));
     async fn spawn_all<F: Future<Output = ()> + Send + 'static>(task: impl Fn() -> F) {
         let mut tasks = JoinSet::new();
         for _ in 0..6000 {
@@ -114,20 +152,20 @@ fn flood(
     eprintln!("Stall with 6000 kernels of 1 ms in flight, ms");
     let rounds = paces.ours.rounds(1e3);
     let ours = || async move {
-        rig.queue
-            .launch(&rig.spin, 1, (rounds, &rig.to))
-            .await
-            .unwrap()
+        let mut launch = CALLS.time(|| rig.queue.launch(&rig.spin, 1, (rounds, &rig.to)));
+        let result = poll_fn(|cx| CALLS.time(|| Pin::new(&mut launch).poll(cx))).await;
+        CALLS.time(|| drop(launch));
+        result.unwrap();
     };
     let runs = (0..10).map(|_| longest_stall(rig, "ours", spawn_all(ours)));
-    let ours = runs.fold(0.0, f64::max);
+    let (ours, machine) = beside_clock_reader(|| runs.fold(0.0, f64::max));
     let peer = cuda_async.zip(paces.cuda).map_or(f64::NAN, |(peer, pace)| {
         let rounds = pace.rounds(1e3);
         let task = || peer.run(move |stream| peer.cuda.spin(stream, rounds));
         rig.tokio.block_on(task());
         longest_stall(rig, "cuda-async", spawn_all(task))
     });
-    [[ours, peer]]
+    [[ours, peer], [CALLS.0.load(Relaxed) as f64 / 1e6, machine]]
 }
 
 /// The microseconds of the kernel beside which a disturbance happens.
