@@ -1,5 +1,8 @@
 //! Events, timers, and the output that waiting flushes.
 
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use crate::rig::*;
 
 #[test]
@@ -45,6 +48,34 @@ fn c7_c37_only_waiting_for_the_launchs_own_event_prints() {
     assert_eq!(rig.driver.take_printed(), "");
     ok(ze!(zeEventHostSynchronize(own, 0)));
     assert_eq!(rig.driver.take_printed(), "hello 42\nhello 42\n");
+}
+
+#[test]
+fn c37_neither_of_two_waits_for_a_launch_ends_before_its_output_is_out() {
+    let rig = Rig::new();
+    let (list, kernel, driver) = (rig.immediate(), rig.kernel(c"greet"), &rig.driver);
+    ok(set(kernel, 0, 1));
+    for _ in 0..200 {
+        let (own, later) = (rig.event(), rig.event());
+        ok(launch(list, kernel, 1, signals(own)));
+        ok(barrier(list, signals(later)));
+        wait(later);
+        let (arrived, seen) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        let look = || {
+            // Threads that leave a `Barrier` are too far apart to meet in the wait.
+            arrived.fetch_add(1, Relaxed);
+            while arrived.load(Relaxed) < 2 {
+                std::thread::yield_now();
+            }
+            wait(own);
+            seen.lock().unwrap().push(driver.take_printed());
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(look);
+            look();
+        });
+        assert_eq!(seen.into_inner().unwrap(), ["hello 1\n", ""]);
+    }
 }
 
 #[test]
