@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -19,6 +19,12 @@ use crate::rt::unique_id;
 
 /// The most subtrees that a tree has. The leaves are the steps, in order.
 const PARTS: usize = 8;
+
+/// A tree's first step, and how many steps it has room for.
+type Extent = (usize, usize);
+/// The version of each of a tree's subtrees.
+type PartVersions = [u64; PARTS];
+const AS_RECORDED: PartVersions = [0; PARTS];
 
 #[derive(Clone)]
 pub(super) struct Script {
@@ -78,9 +84,8 @@ impl Tree {
         }
     }
 
-    /// A copy of this tree, which starts at the step `first` and has room for `width`, with `changes`.
-    /// Those are in order, and are of this tree's steps.
-    fn with(&self, (first, width): (usize, usize), mut changes: &[Change], version: u64) -> Self {
+    /// A copy of this tree with `changes`, which are in order and are of its steps.
+    fn with(&self, (first, width): Extent, mut changes: &[Change], version: u64) -> Self {
         let (refusal, content) = match (&self.content, changes) {
             (_, []) => return self.clone(),
             (Content::Step(_), [(_, entry, refusal), ..]) => {
@@ -106,24 +111,28 @@ impl Tree {
         }
     }
 
-    /// Calls `enter` with the first step, the width and the version of each subtree that has some of
-    /// `steps`. If `enter` returns `false`, that subtree's parts are skipped.
-    fn walk(
+    /// Calls `differs` with each of `steps` that another version has otherwise, in order, until it
+    /// breaks. `other` is given each tree on the way with the versions of its parts, and returns those
+    /// of the other version.
+    fn compare(
         &self,
-        (first, width): (usize, usize),
+        (first, width): Extent,
         steps: &Range<usize>,
-        enter: &mut impl FnMut((usize, usize), u64) -> bool,
-    ) {
-        let overlaps = first < steps.end && steps.start < first + width;
-        if overlaps
-            && enter((first, width), self.version)
-            && let Content::Parts(parts) = &self.content
-        {
-            let width = width / PARTS;
-            for (index, part) in parts.iter().enumerate() {
-                part.walk((first + index * width, width), steps, enter);
+        other: &mut impl FnMut(Extent, PartVersions) -> PartVersions,
+        differs: &mut impl FnMut(usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let Content::Parts(parts) = &self.content else {
+            return differs(first);
+        };
+        let own = std::array::from_fn(|index| parts.get(index).map_or(0, |part| part.version));
+        let (others, width) = (other((first, width), own), width / PARTS);
+        for (index, part) in parts.iter().enumerate() {
+            let first = first + index * width;
+            if part.version != others[index] && first < steps.end && steps.start < first + width {
+                part.compare((first, width), steps, other, differs)?;
             }
         }
+        ControlFlow::Continue(())
     }
 }
 
@@ -214,8 +223,8 @@ impl Script {
 pub(super) struct HeldVersion {
     steps: Range<usize>,
     version: u64,
-    /// The version of each tree, by its first step and its width, where that is not 0.
-    trees: FxHashMap<(usize, usize), u64>,
+    /// The trees whose parts are not as they were recorded.
+    trees: FxHashMap<Extent, PartVersions>,
 }
 
 impl HeldVersion {
@@ -236,25 +245,29 @@ impl HeldVersion {
     /// Notes that the list now holds `script`.
     pub fn set(&mut self, script: &Script) {
         self.version = script.root.version;
-        (script.root).walk((0, script.width), &self.steps, &mut |tree, version| {
-            let before = match version {
-                0 => self.trees.remove(&tree),
-                _ => self.trees.insert(tree, version),
+        let mut replace = |tree, versions| {
+            let before = match versions {
+                AS_RECORDED => self.trees.remove(&tree),
+                _ => self.trees.insert(tree, versions),
             };
-            before.unwrap_or(0) != version
-        });
+            before.unwrap_or(AS_RECORDED)
+        };
+        let mut go_on = |_| ControlFlow::Continue(());
+        _ = (script.root).compare((0, script.width), &self.steps, &mut replace, &mut go_on);
     }
 
     /// The steps at which `script` differs, in order. The search stops once it has over `most`.
     pub fn differences(&self, script: &Script, most: usize) -> Vec<usize> {
         let mut steps = Vec::new();
-        (script.root).walk((0, script.width), &self.steps, &mut |tree, version| {
-            let differs = steps.len() <= most && *self.trees.get(&tree).unwrap_or(&0) != version;
-            if let (true, (step, 1)) = (differs, tree) {
-                steps.push(step);
+        let mut held = |tree, _| *self.trees.get(&tree).unwrap_or(&AS_RECORDED);
+        let mut note = |step| {
+            steps.push(step);
+            match steps.len() > most {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
             }
-            differs
-        });
+        };
+        _ = (script.root).compare((0, script.width), &self.steps, &mut held, &mut note);
         steps
     }
 }
