@@ -9,7 +9,7 @@ use super::capture::Relaxed;
 use super::device::Device;
 use super::library::{self, Handle, ask, call};
 use super::sys::*;
-use crate::engine::{Priority, Result, Timestamps};
+use crate::engine::{Address, Priority, Result, Timestamps};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Context(Handle<CUcontext>);
@@ -93,6 +93,17 @@ impl RawStream {
 
     pub fn raw(&self) -> CUstream {
         self.handle.0
+    }
+
+    /// Appends the write of a word, which the host sees only after all that the stream wrote before.
+    ///
+    /// # Safety
+    ///
+    /// `to` is an aligned word of pinned memory, which stays allocated until the write.
+    pub unsafe fn write(&self, to: Address, value: u64) -> Result<()> {
+        let _entered = self.context.enter()?;
+        // SAFETY: the stream is live, and the rest is the caller's promise.
+        unsafe { call!(cuStreamWriteValue64_v2(self.raw(), to.0 as u64, value, 0)) }
     }
 
     /// Whether all of the stream's work has ended. The query fails once the GPU has faulted.

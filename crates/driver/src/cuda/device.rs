@@ -55,6 +55,13 @@ impl Device {
         )
     }
 
+    /// Whether a stream can write [completion flags](super::flags), and starts its work without being
+    /// queried. Windows and WSL may hold work back until a query, and share no managed memory either.
+    pub fn writes_flags(self) -> bool {
+        let can_write = self.attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS);
+        matches!(can_write, Ok(1)) && self.shares_managed_memory()
+    }
+
     /// Whether this GPU can map `peer`'s memory. Access is granted through a pool, so `peer` must
     /// have pools.
     pub fn can_access(self, peer: Self) -> bool {

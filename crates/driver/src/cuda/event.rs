@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::clock::Clock;
-use super::context::{Context, RawEvent, RawStream};
+use super::context::{RawEvent, RawStream};
+use super::flags::{Flags, Habit, Recording};
+use super::gpu::Gpu;
 use super::sys::CUevent;
 use crate::engine::{EngineEvent, Error, Result, TimeSpan, Timestamps};
 
@@ -16,6 +18,8 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 pub(super) struct CudaEvent {
     event: RawEvent,
     timer: Option<Timer>,
+    flags: &'static Flags,
+    recording: Recording,
 }
 
 struct Timer {
@@ -28,7 +32,8 @@ struct Timer {
 
 impl CudaEvent {
     /// Makes an event, which is timed if it is given a clock.
-    pub fn new(context: Context, clock: Option<&'static Clock>) -> Result<Self> {
+    pub fn new(gpu: &'static Gpu, clock: Option<&'static Clock>) -> Result<Self> {
+        let context = gpu.context;
         let timer = |clock| {
             RawEvent::new(context, Timestamps::On).map(|start| Timer {
                 start,
@@ -39,10 +44,14 @@ impl CudaEvent {
         Ok(Self {
             event: RawEvent::new(context, clock.map_or(Timestamps::Off, |_| Timestamps::On))?,
             timer: clock.map(timer).transpose()?,
+            flags: &gpu.flags,
+            recording: Recording::default(),
         })
     }
 
-    pub fn raw(&self) -> CUevent {
+    /// The handle for a stream to wait for.
+    pub fn awaited_by_stream(&self) -> CUevent {
+        self.recording.forgo_flag();
         self.event.raw()
     }
 
@@ -55,12 +64,16 @@ impl CudaEvent {
         self.timer()?.start.record(stream)
     }
 
-    pub fn record(&self, stream: &RawStream) -> Result<()> {
-        let Some(timer) = &self.timer else {
-            return self.event.record(stream);
-        };
-        let mut span = timer.span.lock();
+    /// `habit` is the stream's.
+    pub fn record(&self, stream: &RawStream, habit: &mut Habit) -> Result<()> {
+        let span = self.timer.as_ref().map(|timer| timer.span.lock());
         self.event.record(stream)?;
+        // SAFETY: flags are pinned memory that is never freed.
+        let write = |flag, value| unsafe { stream.write(flag, value) };
+        self.flags.note(habit, &self.recording, write);
+        let Some((timer, mut span)) = self.timer.as_ref().zip(span) else {
+            return Ok(());
+        };
         *span = None;
         drop(span);
         // A failure is ignored, because the event is already recorded. A fault shows when the event
@@ -72,13 +85,14 @@ impl CudaEvent {
 
 impl EngineEvent for CudaEvent {
     fn passed(&self) -> Result<bool> {
-        self.event.query()
+        self.flags.poll(&self.recording, || self.event.query())
     }
 
     fn wait(&self, timeout: Option<Duration>) -> Result<bool> {
         let mut began = None;
         while !self.passed()? {
             match timeout {
+                None if self.flags.is_expected(&self.recording) => std::hint::spin_loop(),
                 None => self.event.synchronize()?,
                 Some(Duration::ZERO) => return Ok(false),
                 Some(timeout) => {

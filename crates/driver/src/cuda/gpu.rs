@@ -3,6 +3,7 @@
 use super::compiler::Nvrtc;
 use super::context::Context;
 use super::device::Device;
+use super::flags::Flags;
 use super::library::Handle;
 use super::memory::Allocator;
 use super::module::Module;
@@ -28,6 +29,7 @@ pub(super) struct Gpu {
     pub allocator: Allocator,
     pub transfer_kernels: TransferKernels,
     pub overlap: Overlap,
+    pub flags: Flags,
     /// Whether the GPU has a link to any other. Without one, no transfer needs peer access.
     pub has_peers: bool,
     _transfer_code: Module,
@@ -49,6 +51,7 @@ impl Gpu {
             allocator: Allocator::new(context, device)?,
             transfer_kernels: TransferKernels { fill, copy },
             overlap: Overlap::of(fill)?,
+            flags: Flags::new(device)?,
             has_peers: (Device::all()?.into_iter())
                 .any(|peer| peer != device && device.can_access(peer)),
             _transfer_code: code,

@@ -81,6 +81,7 @@ functions! {
     cuStreamQuery(CUstream);
     cuStreamSynchronize(CUstream);
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
+    cuStreamWriteValue64_v2(CUstream, CUdeviceptr, u64, c_uint);
 
     cuEventCreate(*mut CUevent, c_uint);
     cuEventDestroy_v2(CUevent);

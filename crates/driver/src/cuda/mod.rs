@@ -11,6 +11,7 @@ mod compiler;
 mod context;
 mod device;
 mod event;
+mod flags;
 mod gpu;
 mod graph;
 mod library;
@@ -188,16 +189,16 @@ impl Engine for Cuda {
     }
 
     fn event(&self, device: DeviceIndex, timing: Timestamps) -> Result<Arc<dyn EngineEvent>> {
-        let context = self.gpu(device)?.context;
+        let gpu = self.gpu(device)?;
         let clock = match timing {
             Timestamps::Off => None,
             Timestamps::On => Some(
                 self.gpus[device.0]
                     .clock
-                    .get_or_make(|| Clock::new(context))?,
+                    .get_or_make(|| Clock::new(gpu.context))?,
             ),
         };
-        Ok(Arc::new(CudaEvent::new(context, clock)?))
+        Ok(Arc::new(CudaEvent::new(gpu, clock)?))
     }
 
     fn graph(&self, device: DeviceIndex, nodes: &[Node]) -> Result<Box<dyn Graph>> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::activity::WatchedStream;
 use super::context::RawStream;
 use super::event::CudaEvent;
+use super::flags::Habit;
 use super::gpu::Gpu;
 use super::graph::CudaGraph;
 use super::library::call;
@@ -17,6 +18,7 @@ use crate::engine::{EngineEvent, Graph, Launch, Priority, Result, Stream, Transf
 pub(super) struct CudaStream {
     gpu: &'static Gpu,
     stream: Arc<WatchedStream>,
+    habit: Habit,
 }
 
 impl CudaStream {
@@ -24,6 +26,7 @@ impl CudaStream {
         Ok(Self {
             gpu,
             stream: WatchedStream::new(RawStream::new(gpu.context, priority)?),
+            habit: gpu.flags.habit(),
         })
     }
 
@@ -87,7 +90,7 @@ impl Stream for CudaStream {
     }
 
     fn wait(&mut self, event: &dyn EngineEvent) -> Result<()> {
-        let event = downcast::<CudaEvent>(event).raw();
+        let event = downcast::<CudaEvent>(event).awaited_by_stream();
         let _entered = self.gpu.context.enter_to_submit()?;
         // SAFETY: both handles are live.
         unsafe { call!(cuStreamWaitEvent(self.stream.inner.raw(), event, 0)) }
@@ -98,6 +101,6 @@ impl Stream for CudaStream {
     }
 
     fn record(&mut self, event: &dyn EngineEvent) -> Result<()> {
-        downcast::<CudaEvent>(event).record(&self.stream.inner)
+        downcast::<CudaEvent>(event).record(&self.stream.inner, &mut self.habit)
     }
 }

@@ -50,7 +50,7 @@ fn the_engine_and_a_global_capture_leave_each_other_alone() {
     };
 
     type Work<'a> = &'a (dyn Fn(&mut dyn Stream) -> Result<()> + Sync);
-    let works: [(&str, Work<'_>); 13] = [
+    let works: [(&str, Work<'_>); 14] = [
         // SAFETY: the test keeps the memory until the stream has finished.
         ("launch", &|stream| unsafe { stream.launch(&digit) }),
         // SAFETY: the test keeps the memory until the stream has finished.
@@ -60,6 +60,13 @@ fn the_engine_and_a_global_capture_leave_each_other_alone() {
             stream.wait(&*event)
         }),
         ("poll", &|_| event.passed().map(drop)),
+        ("flag", &|stream| {
+            (0..3).try_for_each(|_| {
+                stream
+                    .record(&*event)
+                    .and_then(|()| event.wait(None).map(drop))
+            })
+        }),
         ("status", &|_| ENGINE.status(GPU)),
         ("read", &|stream| {
             let mut bytes = [0_u8; 4];

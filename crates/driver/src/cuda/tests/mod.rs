@@ -3,6 +3,7 @@
 mod capture;
 #[cfg(target_os = "linux")]
 mod compilers;
+mod flags;
 pub(super) mod mock;
 mod overlap;
 mod peers;
@@ -50,6 +51,11 @@ impl Rig {
 
     fn finish(&mut self) {
         assert!(self.event().wait(None).unwrap());
+    }
+
+    /// Awaits events one by one, so that the next gets a completion flag.
+    fn await_one_by_one(&mut self) {
+        (0..2).for_each(|_| self.finish());
     }
 
     fn copy(&mut self, to: Address, from: Address, len: usize) {

@@ -156,6 +156,7 @@ fn a_fault_loses_the_device_for_good_and_says_to_restart() {
         );
     }
     let mut rig = Rig::new();
+    rig.await_one_by_one();
     let gate = Gate::before(&mut rig);
     // SAFETY: the kernel faults on purpose, which ends nothing but this process's use of CUDA.
     unsafe { rig.stream.launch(&launch("append_digit", 1, &[8, 0])) }.unwrap();
