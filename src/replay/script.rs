@@ -111,7 +111,7 @@ impl Tree {
         }
     }
 
-    /// Calls `differs` with each of `steps` that another version has otherwise, in order, until it
+    /// Calls `differs` with each of `steps` at which another version differs, in order, until it
     /// breaks. `other` is given each tree on the way with the versions of its parts, and returns those
     /// of the other version.
     fn compare(

@@ -9,11 +9,12 @@ use std::time::Duration;
 use parking_lot::{RwLock, RwLockReadGuard};
 
 use crate::engine::{Error, Result};
+use crate::lifetime;
 
 /// Exit goes on after this long, even if a call has not returned.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Every long call holds a read lock on this.
+/// Every long call holds a read lock on this, and so does each read of CUDA's pinned memory.
 static CALLS: RwLock<()> = RwLock::new(());
 static EXITING: AtomicBool = AtomicBool::new(false);
 
@@ -28,11 +29,35 @@ pub fn postpone() -> Result<RwLockReadGuard<'static, ()>> {
 
 /// Makes exit wait for long calls before it runs any destructor that has been registered so far.
 pub fn register_hook() {
-    extern "C" fn wait() {
-        if !EXITING.swap(true, Ordering::AcqRel) {
-            drop(CALLS.try_write_for(PATIENCE));
-        }
-    }
     // SAFETY: the handler touches only statics that have no destructor.
-    unsafe { libc::atexit(wait) };
+    unsafe { libc::atexit(wait_for_calls) };
+}
+
+extern "C" fn wait_for_calls() {
+    // The child of a fork has the locks of its parent's calls, but not the threads that make them.
+    if !EXITING.swap(true, Ordering::AcqRel) && !lifetime::is_forked() {
+        drop(CALLS.try_write_for(PATIENCE));
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_forked_child_does_not_wait_for_its_parents_calls() {
+        lifetime::end_at_fork();
+        let (_call, mut status) = (postpone().unwrap(), -1);
+        // SAFETY: the child only touches atomics before it ends. If it waits, the alarm ends it.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(PATIENCE.as_secs() as u32 - 1);
+                wait_for_calls();
+                libc::_exit(0);
+            }
+            assert_eq!(libc::waitpid(child, &mut status, 0), child);
+        }
+        assert_eq!(status, 0);
+    }
 }

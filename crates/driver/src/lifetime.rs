@@ -23,6 +23,10 @@ pub fn check() -> Result {
     }
 }
 
+pub fn is_forked() -> bool {
+    STATE.load(Relaxed) == FORKED
+}
+
 /// Makes every call fail in a child that is forked from now on.
 pub fn end_at_fork() {
     #[cfg(unix)]

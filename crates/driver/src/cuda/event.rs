@@ -51,6 +51,7 @@ impl CudaEvent {
 
     /// The handle for a stream to wait for.
     pub fn awaited_by_stream(&self) -> CUevent {
+        // That stream's work may end before the flag comes.
         self.recording.forgo_flag();
         self.event.raw()
     }
@@ -68,8 +69,10 @@ impl CudaEvent {
     pub fn record(&self, stream: &RawStream, habit: &mut Habit) -> Result<()> {
         let span = self.timer.as_ref().map(|timer| timer.span.lock());
         self.event.record(stream)?;
+        // A span can be read only after CUDA itself has seen the event pass. Any event works without
+        // a flag, so a write that CUDA refuses is no failure.
         // SAFETY: flags are pinned memory that is never freed.
-        let write = |flag, value| unsafe { stream.write(flag, value) };
+        let write = |flag, value| span.is_none() && unsafe { stream.write(flag, value) }.is_ok();
         self.flags.note(habit, &self.recording, write);
         let Some((timer, mut span)) = self.timer.as_ref().zip(span) else {
             return Ok(());

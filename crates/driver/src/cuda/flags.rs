@@ -8,7 +8,7 @@
 //! A flag is only a short cut. CUDA is asked if it has not come soon, and as soon as later work could
 //! be seen to end before it.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::clock;
@@ -18,7 +18,7 @@ use super::sys::*;
 use crate::engine::{Address, Result};
 use crate::exit;
 
-/// Streams beyond this many share flags, which then help less often.
+/// The streams take these in rotation. Those that share one are helped by its flag less often.
 const SLOTS: usize = 64;
 /// The bytes from one flag to the next, so that each has a cache line.
 const STRIDE: usize = 128;
@@ -50,6 +50,8 @@ struct Slot {
 #[derive(Default)]
 pub(super) struct Recording {
     serial: AtomicU64,
+    /// The serial that was last seen passed. Its flag may have been written over since.
+    passed: AtomicU64,
     /// Until this time a poll relies on the flag. It is zero if there is none.
     patient_until: AtomicU64,
 }
@@ -103,14 +105,14 @@ impl Flags {
         Some(self.words?.offset(serial as usize % SLOTS * STRIDE))
     }
 
-    /// Notes an event that a stream has just recorded. If it is to have a flag, `write` must append
-    /// the write of that value to that address.
+    /// Notes an event that a stream has just recorded. If it is to have a flag, `write` is asked to
+    /// append the write of that value to that address, and says whether it has.
     #[inline]
     pub fn note(
         &self,
         habit: &mut Habit,
         recording: &Recording,
-        write: impl FnOnce(Address, u64) -> Result<()>,
+        write: impl FnOnce(Address, u64) -> bool,
     ) {
         let slot = self.slot(habit.previous);
         let streak = match slot.seen.load(Relaxed) == habit.previous {
@@ -119,9 +121,8 @@ impl Flags {
         };
         let serial = slot.recorded.fetch_add(SLOTS as Serial, Relaxed) + SLOTS as Serial;
         (habit.previous, habit.streak) = (serial, streak);
-        // The event works without its flag, so a write that CUDA refuses is no failure.
         let has_flag =
-            streak == STREAK && (self.word(serial)).is_some_and(|word| write(word, serial).is_ok());
+            streak == STREAK && (self.word(serial)).is_some_and(|word| write(word, serial));
         let patient_until = if has_flag { clock::now() + PATIENCE } else { 0 };
         recording.serial.store(serial, Relaxed);
         recording.patient_until.store(patient_until, Relaxed);
@@ -135,7 +136,10 @@ impl Flags {
         query: impl FnOnce() -> Result<bool>,
     ) -> Result<bool> {
         let serial = recording.serial.load(Relaxed);
-        let passed = if recording.patient_until.load(Relaxed) != 0 && self.has_come(serial)? {
+        if recording.passed.load(Acquire) == serial {
+            return Ok(true);
+        }
+        let passed = if self.has_come(recording, serial) {
             true
         } else if self.is_expected(recording) {
             library::healthy()?;
@@ -144,17 +148,25 @@ impl Flags {
             query()?
         };
         if passed {
+            recording.passed.store(serial, Release);
             self.slot(serial).seen.store(serial, Relaxed);
         }
         Ok(passed)
     }
 
-    fn has_come(&self, serial: Serial) -> Result<bool> {
-        // CUDA unmaps pinned memory when the process exits.
-        let _exit = exit::postpone()?;
-        // SAFETY: the flags are aligned, and stay mapped until then.
+    #[inline]
+    fn has_come(&self, recording: &Recording, serial: Serial) -> bool {
+        if recording.patient_until.load(Relaxed) == 0 {
+            return false;
+        }
+        // CUDA unmaps pinned memory when the process exits, and answers queries until then.
+        let Ok(_exit) = exit::postpone() else {
+            recording.forgo_flag();
+            return false;
+        };
+        // SAFETY: the flags are aligned, and the guard keeps them mapped.
         let read = |word: Address| unsafe { AtomicU64::from_ptr(word.pointer()) }.load(Acquire);
-        Ok(self.word(serial).map(read) == Some(serial))
+        self.word(serial).map(read) == Some(serial)
     }
 
     /// Whether polls still rely on the event's flag alone.
@@ -170,7 +182,7 @@ impl Flags {
 }
 
 impl Recording {
-    /// Makes polls ask CUDA, since another stream that waits for the event may get ahead of the flag.
+    /// Makes polls ask CUDA.
     #[inline]
     pub fn forgo_flag(&self) {
         self.patient_until.store(0, Relaxed);
@@ -180,7 +192,6 @@ impl Recording {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::Error;
 
     /// Flags in ordinary memory, which the test writes in place of a GPU.
     fn flags() -> Flags {
@@ -193,7 +204,7 @@ mod tests {
         let mut written = None;
         flags.note(habit, event, |word, value| {
             written = Some((word, value));
-            Ok(())
+            true
         });
         let (word, value) = written?;
         assert_ne!(event.patient_until.swap(u64::MAX, Relaxed), 0);
@@ -267,6 +278,17 @@ mod tests {
     }
 
     #[test]
+    fn an_event_stays_passed_when_an_older_flag_is_written_over_its_own() {
+        let (flags, slow, quick) = (flags(), Recording::default(), Recording::default());
+        let write_slow = record(&flags, &mut awaited_one_by_one(&flags), &slow).unwrap();
+        flags.streams.store(SLOTS, Relaxed);
+        record(&flags, &mut awaited_one_by_one(&flags), &quick).unwrap()();
+        assert_eq!(poll(&flags, &quick), Some(true));
+        write_slow();
+        assert_eq!(poll(&flags, &quick), Some(true));
+    }
+
+    #[test]
     fn cuda_is_asked_once_a_flag_is_overdue_or_later_work_could_end_before_it() {
         type Cause = fn(&Flags, &mut Habit, &Recording);
         let causes: [Cause; 3] = [
@@ -287,8 +309,7 @@ mod tests {
     #[test]
     fn no_poll_relies_on_a_flag_that_cuda_has_refused() {
         let (flags, event) = (flags(), Recording::default());
-        let refuse = |_, _| Err(Error::Unsupported("no flags".into()));
-        flags.note(&mut awaited_one_by_one(&flags), &event, refuse);
+        flags.note(&mut awaited_one_by_one(&flags), &event, |_, _| false);
         assert_eq!(event.patient_until.load(Relaxed), 0);
     }
 }

@@ -54,11 +54,11 @@ fn a_flag_tells_of_its_event_without_a_query_and_never_before_the_data() {
         };
         assert_eq!(last, round);
     }
-    // The flag may have come a moment after CUDA knew.
     let _mock = MockLibrary::new(|library| library.cuEventQuery = count_query);
+    // A busy GPU may take so long that CUDA is asked too.
     let needs_no_query = |_| {
-        std::thread::sleep(Duration::from_millis(1));
-        event.passed().unwrap() && QUERIES.take() == 0
+        rig.stream.record(&*event).unwrap();
+        event.wait(Some(Duration::from_secs(10))).unwrap() && QUERIES.take() == 0
     };
     assert!((0..1000).any(needs_no_query));
 }
