@@ -17,15 +17,19 @@ kernel void product(PRODUCT_PARAMETERS) {
     const ulong across = (n + columns - 1) / columns, batch = get_group_id(0) / across;
     const ulong column = get_group_id(0) % across * columns + own;
 
-#define TERM(depth, sum) \
-    mad(a[offset_of(a_along, a_layout, batch, 0, depth)], b[offset_of(b_along, b_layout, batch, column, depth)], sum)
+#define A(depth) a[offset_of(a_along, a_layout, batch, 0, depth)]
+#define B(depth) b[offset_of(b_along, b_layout, batch, column, depth)]
     float sum = 0;
     if (column < n) {
         ulong start = 0;
-        for (; start + BATCH * slices <= k; start += BATCH * slices)
-            UNROLLED for (size_t i = 0; i < BATCH; i++) sum = TERM(start + i * slices + slice, sum);
+        for (; start + BATCH * slices <= k; start += BATCH * slices) {
+            // With the loads among the sums, NVIDIA's compiler has only two of b on their way at a time.
+            float loaded[BATCH];
+            UNROLLED for (size_t i = 0; i < BATCH; i++) loaded[i] = B(start + i * slices + slice);
+            UNROLLED for (size_t i = 0; i < BATCH; i++) sum = mad(A(start + i * slices + slice), loaded[i], sum);
+        }
         for (; start < k; start += slices)
-            if (start + slice < k) sum = TERM(start + slice, sum);
+            if (start + slice < k) sum = mad(A(start + slice), B(start + slice), sum);
     }
     parts[slice * columns + own] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
