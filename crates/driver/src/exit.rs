@@ -9,7 +9,6 @@ use std::time::Duration;
 use parking_lot::{RwLock, RwLockReadGuard};
 
 use crate::engine::{Error, Result};
-use crate::lifetime;
 
 /// Exit goes on after this long, even if a call has not returned.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -33,9 +32,15 @@ pub fn register_hook() {
     unsafe { libc::atexit(wait_for_calls) };
 }
 
+/// Keeps the child of a fork from waiting. It has the locks of its parent's calls, but not the threads
+/// that make them.
+#[cfg(unix)]
+pub fn forget_calls() {
+    EXITING.store(true, Ordering::Release);
+}
+
 extern "C" fn wait_for_calls() {
-    // The child of a fork has the locks of its parent's calls, but not the threads that make them.
-    if !EXITING.swap(true, Ordering::AcqRel) && !lifetime::is_forked() {
+    if !EXITING.swap(true, Ordering::AcqRel) {
         drop(CALLS.try_write_for(PATIENCE));
     }
 }
@@ -46,7 +51,7 @@ mod tests {
 
     #[test]
     fn a_forked_child_does_not_wait_for_its_parents_calls() {
-        lifetime::end_at_fork();
+        crate::lifetime::end_at_fork();
         let (_call, mut status) = (postpone().unwrap(), -1);
         // SAFETY: the child only touches atomics before it ends. If it waits, the alarm ends it.
         unsafe {

@@ -23,18 +23,15 @@ pub fn check() -> Result {
     }
 }
 
-pub fn is_forked() -> bool {
-    STATE.load(Relaxed) == FORKED
-}
-
 /// Makes every call fail in a child that is forked from now on.
 pub fn end_at_fork() {
     #[cfg(unix)]
     {
         extern "C" fn in_child() {
             STATE.store(FORKED, Relaxed);
+            crate::exit::forget_calls();
         }
-        // SAFETY: the handler only stores to an atomic.
+        // SAFETY: the handler only stores to atomics.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     }
 }
