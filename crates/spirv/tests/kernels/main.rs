@@ -7,6 +7,7 @@ mod assembler;
 mod device;
 
 use async_ze_spirv::rewrite::{Target, fit};
+use async_ze_spirv::translate::Program;
 use device::{Device, Engine, Module};
 
 /// The SPIR-V files of one source, each with its name.
@@ -61,6 +62,7 @@ mod groups;
 mod images;
 mod integers;
 mod intrinsics;
+mod jam;
 mod language;
 mod maths;
 mod non_uniform;
@@ -115,6 +117,13 @@ fn on_each_checked_build(engine: Engine, builds: &[(&str, &[u8])], tests: &[fn(&
             tests.iter().for_each(|test| test(&checked));
         }
     }
+}
+
+/// The C function of one kernel.
+fn code_of<'a>(program: &'a Program, kernel: &str) -> &'a str {
+    let start = format!("void {}(", program.entry(kernel).unwrap().symbol());
+    let (_, rest) = program.source().split_once(&start).unwrap();
+    rest.split("\nvoid ").next().unwrap()
 }
 
 fn random_words(count: usize) -> Vec<u32> {

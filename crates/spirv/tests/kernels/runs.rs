@@ -151,11 +151,9 @@ fn each_loop_gets_its_shape() {
         ("many_arrays", "ZE_FIND_OWN", 2),
         ("fused", "while (ze_never())", 0),
         ("halves", "while (ze_never())", 1),
-        ("halves", "ze_from_lone_half_u16(", 1),
+        ("halves", "ze_from_lone_half_u16(", 5),
     ] {
-        let start = format!("void {}(", program.entry(kernel).unwrap().symbol());
-        let (_, rest) = program.source().split_once(&start).unwrap();
-        let code = rest.split("\nvoid ").next().unwrap();
+        let code = crate::code_of(&program, kernel);
         assert_eq!(code.matches(text).count(), count, "{text} in {code}");
     }
 }

@@ -106,7 +106,7 @@ fn declare(out: &mut String, function: &Function, values: impl IntoIterator<Item
     }
 }
 
-/// The statement that runs an instruction, with its arguments spelt by `name`.
+/// The statement that runs an instruction, with its result and its arguments spelt by `name`.
 fn statement(function: &Function, value: Value, name: impl Fn(Value) -> String) -> String {
     let inst = &function[value];
     let args: Vec<String> = inst.args.iter().map(|&arg| name(arg)).collect();
@@ -156,7 +156,7 @@ fn statement(function: &Function, value: Value, name: impl Fn(Value) -> String) 
     if inst.ty == Ty::Void {
         format!("{expression};")
     } else {
-        format!("v{} = {expression};", value.0)
+        format!("{} = {expression};", name(value))
     }
 }
 
@@ -232,7 +232,7 @@ fn assign(
             param.0,
             name(arg)
         );
-        writes += &format!("v{0} = t{0}; ", param.0);
+        writes += &format!("{} = t{}; ", name(param), param.0);
     }
     reads + &writes
 }

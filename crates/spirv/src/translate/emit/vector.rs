@@ -16,8 +16,8 @@ fn gather(function: &Function, lanes: &[Value], name: impl Fn(Value) -> String) 
     format!("({}){{{}}}", vector_type(function, lanes), names.join(", "))
 }
 
-fn scatter(lanes: &[Value], vector: &str) -> String {
-    let each = |(index, lane): (usize, &Value)| format!("v{} = {vector}[{index}]; ", lane.0);
+fn scatter(lanes: &[Value], vector: &str, name: impl Fn(Value) -> String) -> String {
+    let each = |(index, &lane)| format!("{} = {vector}[{index}]; ", name(lane));
     lanes.iter().enumerate().map(each).collect()
 }
 
@@ -51,21 +51,41 @@ pub(super) fn statement(
         Op::Binary(Binary::FSub) => format!("w = {} - {}", operand(0), operand(1)),
         _ => format!("w = {} * {}", operand(0), operand(1)),
     };
-    format!("{{ {ty} w; {code}; {}}}", scatter(lanes, "w"))
+    format!("{{ {ty} w; {code}; {}}}", scatter(lanes, "w", name))
 }
 
-/// Declares the vector that carries a pack of parameters round their loop.
-pub(super) fn declare(function: &Function, params: &[Value]) -> String {
-    format!("{} w{};", vector_type(function, params), params[0].0)
+/// The vector that carries a pack of parameters round their loop.
+fn carrier(params: &[Value], name: impl Fn(Value) -> String) -> String {
+    format!("{}_pack", name(params[0]))
 }
 
-/// Fills that vector, on the way into the header.
-pub(super) fn enter(function: &Function, params: &[Value]) -> String {
-    let vector = gather(function, params, |param| format!("v{}", param.0));
-    format!("w{} = {vector}; ", params[0].0)
+/// Declares that vector.
+pub(super) fn declare(
+    function: &Function,
+    params: &[Value],
+    name: impl Fn(Value) -> String,
+) -> String {
+    format!(
+        "{} {};",
+        vector_type(function, params),
+        carrier(params, name)
+    )
+}
+
+/// Fills it, on the way into the header.
+pub(super) fn enter(
+    function: &Function,
+    params: &[Value],
+    name: impl Fn(Value) -> String,
+) -> String {
+    format!(
+        "{} = {}; ",
+        carrier(params, &name),
+        gather(function, params, &name)
+    )
 }
 
 /// Takes it apart, at the start of the header.
-pub(super) fn receive(params: &[Value]) -> String {
-    scatter(params, &format!("w{}", params[0].0))
+pub(super) fn receive(params: &[Value], name: impl Fn(Value) -> String) -> String {
+    scatter(params, &carrier(params, &name), &name)
 }

@@ -11,6 +11,7 @@
 
 mod bulk;
 mod interleave;
+pub(super) mod jam;
 mod pack;
 mod quick;
 mod regions;
@@ -114,7 +115,7 @@ impl Schedule {
         let predecessors = schedule.predecessors(function);
         schedule.find_live_values(function, &predecessors, budget)?;
         schedule.choose_storage(function, &predecessors, budget)?;
-        schedule.shapes = shape::choose(function, &schedule, entry.regroupable);
+        schedule.shapes = shape::choose(function, &schedule, entry);
         Ok(schedule)
     }
 

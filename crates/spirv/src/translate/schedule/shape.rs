@@ -1,7 +1,9 @@
 //! Chooses the shape of each loop over work-items, by how it uses memory.
 
+use super::jam::Jam;
 use super::stride::Class;
-use super::{Ending, Schedule, Segment};
+use super::{Ending, Schedule, Segment, runs_alone};
+use crate::translate::abi::Entry;
 use crate::translate::ir::{Binary, BlockId, Function, Op, Value};
 
 /// The largest step of a stream, in bytes, and the most streams that are prefetched for one loop.
@@ -24,10 +26,13 @@ pub(in crate::translate) enum Shape {
     /// Each work-item runs it once, and the next ones go on through memory from these addresses, by
     /// these strides. A large launch prefetches for them, as a processor stops at the end of a page.
     Streaming(Vec<(Value, i64)>),
+    /// Each work-item has a loop of its own in it, and several go through that side by side.
+    Jammed(Jam),
 }
 
 /// The shape of each segment. Work-items only follow each other through memory if they are regrouped.
-pub(super) fn choose(function: &Function, schedule: &Schedule, regroupable: bool) -> Vec<Shape> {
+pub(super) fn choose(function: &Function, schedule: &Schedule, entry: &Entry) -> Vec<Shape> {
+    let may_jam = !schedule.shares_private_memory && !runs_alone(function, entry);
     let mut shapes = Vec::new();
     // The segments are in reverse post-order, so a loop spans those from an edge back to its target.
     let mut loop_start = usize::MAX;
@@ -35,11 +40,14 @@ pub(super) fn choose(function: &Function, schedule: &Schedule, regroupable: bool
         let successors = schedule.successors(function, index).into_iter();
         loop_start = successors.fold(loop_start, usize::min);
         let insts = varying_instructions(function, schedule, segment);
-        shapes.push(if is_mostly_gathers(function, schedule, &insts) {
+        let jam = may_jam.then(|| Jam::find(function, schedule, segment));
+        shapes.push(if let Some(jam) = jam.flatten() {
+            Shape::Jammed(jam)
+        } else if is_mostly_gathers(function, schedule, &insts) {
             Shape::Scalar
         } else if index >= loop_start && has_branches(function, segment, &insts) {
             Shape::Wrapped
-        } else if index < loop_start && regroupable {
+        } else if index < loop_start && entry.regroupable {
             streams(function, schedule, &insts).map_or(Shape::Plain, Shape::Streaming)
         } else {
             Shape::Plain

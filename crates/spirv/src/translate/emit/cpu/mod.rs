@@ -4,18 +4,18 @@
 //! sweeps over the parked runs until all have ended. `runs[item]` describes the run that starts at
 //! that work-item, and `n` is the length of the one that is running.
 
+mod work_items;
+
 use std::collections::HashMap;
 
 use super::{
-    assign, bindings, branch, declare, literal, private_layout, put, statement, type_name,
-    variable, vector,
+    assign, bindings, branch, declare, literal, private_layout, put, statement, type_name, variable,
 };
 use crate::error::{Result, unsupported};
 use crate::limits::{self, Budget};
 use crate::translate::abi::{ALIGNMENT, Entry, MAX_GROUP_SIZE, header};
-use crate::translate::ir::{Area, Edge, Exit, Function, Op, Position, Scope, Ty, Value};
+use crate::translate::ir::{Area, Exit, Function, Op, Position, Scope, Ty, Value};
 use crate::translate::passes;
-use crate::translate::schedule::shape::Shape;
 use crate::translate::schedule::stride::{self, Class, Limit, Ramp};
 use crate::translate::schedule::{Ending, Schedule, Segment};
 
@@ -25,8 +25,6 @@ const PIECE: (u64, u64) = (128, 512);
 const CACHED_BYTES: u64 = 24 << 10;
 /// Elements added to each array, so that they don't all compete for the same cache sets.
 const PADDING: u32 = 16;
-/// A loop that uses more arrays than this lacks a register for the address of each.
-const FEW_ARRAYS: usize = 12;
 
 struct Printer<'a> {
     function: &'a Function,
@@ -386,20 +384,6 @@ impl Printer<'_> {
         }
     }
 
-    /// `value` within the loop over work-items.
-    fn in_loop(&self, value: Value) -> String {
-        match self.privates.get(&value) {
-            Some(offset) if self.schedule.shares_private_memory => format!("(private + {offset})"),
-            Some(offset) => format!(
-                "(private + (item + x) * {} + {offset})",
-                self.entry.private_bytes
-            ),
-            // A counter of their own width spares narrow values the shuffles that shorten `x`.
-            None if self.function[value].ty.bytes() < 8 => self.advanced(value, "narrow_x"),
-            None => self.advanced(value, "x"),
-        }
-    }
-
     /// The array that later segments find a varying value in.
     fn array(&self, value: Value) -> String {
         format!(
@@ -513,7 +497,7 @@ impl Printer<'_> {
         for &call in &segment.bulk_calls {
             self.bulk_call(out, call);
         }
-        self.work_item_loop(out, index);
+        work_items::print(out, self, index);
         let end = "run->n = n, run->waits_for = ZE_ENDED; goto next;";
         match (self.barrier(segment), segment.ending) {
             (Some((scope, next)), _) => {
@@ -596,179 +580,5 @@ impl Printer<'_> {
                 )
             }
         }
-    }
-
-    fn work_item_loop(&self, out: &mut String, index: usize) {
-        let (function, segment) = (self.function, &self.schedule.segments[index]);
-        let name = |value| self.in_loop(value);
-        let blocks = || segment.blocks.iter().map(|&id| (id, &function.blocks[id]));
-        let own: Vec<Value> = blocks()
-            .flat_map(|(_, b)| b.params.iter().chain(&b.insts))
-            .copied()
-            .filter(|&v| self.is_varying(v))
-            .collect();
-        let mut borrowed: Vec<Value> = blocks().flat_map(|(id, _)| function.uses(id)).collect();
-        borrowed.retain(|&v| {
-            self.is_varying(v) && self.schedule.home[v.index()].is_some_and(|home| home != index)
-        });
-        borrowed.sort_unstable();
-        borrowed.dedup();
-        let storage = |value: &&Value| self.schedule.storage[value.index()];
-        let incoming = || own.iter().filter(|value| storage(value).incoming);
-        let outgoing = || own.iter().filter(|value| storage(value).outgoing);
-        let arrays = borrowed.len() + incoming().count() + outgoing().count();
-        let is_rebased = arrays > FEW_ARRAYS && self.is_independent(segment);
-        let element =
-            |array: String, value: Value| match is_rebased && function[value].ty.bytes() <= 8 {
-                true => format!("ZE_OWN({array})"),
-                false => format!("{array}[item + x]"),
-            };
-        let own_element =
-            |prefix: &str, value: Value| element(format!("{prefix}{}", value.0), value);
-        let hand_over = |edge: &Edge| -> String {
-            let varying = bindings(function, edge).filter(|&(param, _)| self.is_varying(param));
-            varying
-                .map(|(param, arg)| format!("{} = {}; ", own_element("in", param), name(arg)))
-                .collect()
-        };
-        let handed: String = match segment.ending {
-            Ending::Exit(last) => function.blocks[last].edges.iter().map(hand_over).collect(),
-            _ => String::new(),
-        };
-        if own.is_empty()
-            && handed.is_empty()
-            && matches!(segment.ending, Ending::Exit(_))
-            && !blocks().any(|(id, b)| segment.ending != Ending::Exit(id) && b.selector().is_some())
-        {
-            return;
-        }
-        put!(out, "{{{}", if is_rebased { " ZE_FIND_OWN" } else { "" });
-        let closing = self.open_loop(out, index);
-        declare(out, function, own.iter().chain(&borrowed).copied());
-        for &value in &borrowed {
-            put!(out, "v{} = {};", value.0, element(self.array(value), value));
-        }
-        for &value in incoming() {
-            put!(out, "v{} = {};", value.0, own_element("in", value));
-        }
-        let packs = &self.schedule.packs;
-        let carried = |block| packs.parameters.get(&block).into_iter().flatten();
-        let enter = |block| -> String {
-            carried(block)
-                .map(|pack| vector::enter(function, pack))
-                .collect()
-        };
-        for pack in segment.blocks.iter().copied().flat_map(carried) {
-            put!(out, "{}", vector::declare(function, pack));
-        }
-        *out += &enter(segment.blocks[0]);
-        for (id, block) in blocks() {
-            put!(out, "b{id}:;");
-            out.extend(carried(id).map(|pack| vector::receive(pack)));
-            let is_due = |&&value: &&Value| {
-                self.is_varying(value) && !self.schedule.storage[value.index()].incoming
-            };
-            for &value in block.insts.iter().filter(is_due) {
-                put!(out, "{}", statement(function, value, name));
-                if let Some(lanes) = packs.instructions.get(&value) {
-                    put!(out, "{}", vector::statement(function, lanes, name));
-                }
-            }
-            if segment.ending == Ending::Exit(id) || block.exit == Exit::Return {
-                put!(out, "{handed}goto e{index};");
-                continue;
-            }
-            branch(out, block, name, |edge| {
-                if segment.ending == Ending::Join(edge.target) {
-                    return format!("{}goto e{index};", hand_over(edge));
-                }
-                format!(
-                    "{}{}goto b{};",
-                    assign(function, bindings(function, edge), name),
-                    enter(edge.target),
-                    edge.target
-                )
-            });
-        }
-        put!(out, "e{index}:;");
-        for &value in outgoing() {
-            put!(out, "{} = v{};", own_element("out", value), value.0);
-        }
-        put!(out, "{closing}\n}}");
-    }
-
-    /// Opens the loop over the work-items of a run, and returns what closes it.
-    fn open_loop(&self, out: &mut String, index: usize) -> &'static str {
-        let independent = match self.is_independent(&self.schedule.segments[index]) {
-            true => "ZE_INDEPENDENT ",
-            false => "",
-        };
-        let each = |end: &str| format!("for (; x < {end}; x++, narrow_x++) {{");
-        if !self.entry.regroupable && self.entry.kernel.required_group_size.is_some() {
-            // The compiler then takes vectors that are no longer than a row.
-            put!(out, "if (n > (s64)row) __builtin_unreachable();");
-        }
-        let start = "x = narrow_x = 0;";
-        match &self.schedule.shapes[index] {
-            Shape::Plain => {
-                put!(out, "{start}\n{independent}{}", each("n"));
-                "}"
-            }
-            Shape::Wrapped => {
-                put!(out, "do {{\n{start}\n{independent}{}", each("n"));
-                "}\n} while (ze_never());"
-            }
-            Shape::Scalar => {
-                put!(out, "{start}\nZE_UNROLLED {}\nZE_STAY_SCALAR;", each("n"));
-                "}"
-            }
-            Shape::Streaming(streams) => {
-                put!(out, "{start}\nwhile (x < n) {{\ns64 end = n;");
-                put!(
-                    out,
-                    "if (units_x * units_y * units_z >= ZE_LARGE_LAUNCH) {{"
-                );
-                put!(out, "end = ze_s_min_u64(n, x + ZE_STRIP);");
-                for &(address, stride) in streams {
-                    let address = self.advanced(address, "x");
-                    put!(out, "ze_prefetch_strip({address}, {stride});");
-                }
-                put!(out, "}}\n{independent}{}", each("end"));
-                "}\n}"
-            }
-        }
-    }
-
-    /// Whether the compiler may be told that no two accesses in the loop overlap.
-    ///
-    /// Work-items that meet in memory without a barrier are a data race, so only the order within
-    /// one matters. That is safe with loads before stores, or with accesses that are all plain
-    /// vectors; interleaved stores are moved past others, so they must have one base.
-    fn is_independent(&self, segment: &Segment) -> bool {
-        let (mut bases, mut in_order, mut contiguous, mut contiguous_stores) =
-            (Vec::new(), true, true, true);
-        for inst in self
-            .instructions(segment)
-            .filter(|&v| self.is_varying(v))
-            .map(|v| &self.function[v])
-        {
-            let ty = match inst.op {
-                Op::Load(access) if !access.volatile => inst.ty,
-                Op::Store(access) if !access.volatile => self.function[inst.args[1]].ty,
-                op if op.has_effect() => return false,
-                _ => continue,
-            };
-            let is_vector = self.schedule.class(inst.args[0]) == Class::Affine(ty.bytes() as i64);
-            contiguous &= is_vector;
-            if inst.ty == Ty::Void {
-                contiguous_stores &= is_vector;
-                bases.push(self.function.split_address(inst.args[0]).0);
-            } else {
-                in_order &= bases.is_empty();
-            }
-        }
-        bases.dedup();
-        !self.schedule.shares_private_memory
-            && (contiguous || in_order && (contiguous_stores || bases.len() == 1))
     }
 }
