@@ -65,6 +65,7 @@ mod intrinsics;
 mod jam;
 mod language;
 mod maths;
+mod narrowing;
 mod non_uniform;
 mod passes;
 mod pitfalls;

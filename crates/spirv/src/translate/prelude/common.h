@@ -17,9 +17,15 @@ HELPER s32 ze_rounding_step(s32 excess, bool negative, u32 mode) {
 #define SIGN_OF_DIFFERENCE(a, b) ((s32)((a) > (b)) - (s32)((a) < (b)))
 
 HELPER f64 ze_widen_f32(f32 x) { return x; }
+// GCC 11 and 12 drop the rounding from a vector of doubles that is narrowed and widened again, so a
+// result is narrowed here. The sum hides that, and changes only the sign of a zero, which is put back.
+#if !defined(__CUDACC__) && !defined(__clang__)
+HELPER f32 ze_narrow_f64(f64 x) { return __builtin_copysignf((f32)x + 0.0f, (f32)x); }
+#else
 HELPER f32 ze_narrow_f64(f64 x) { return (f32)x; }
+#endif
 HELPER f32 ze_round_f32_f64(f64 x, u32 mode) {
-    f32 nearest = (f32)x;
+    f32 nearest = ze_narrow_f64(x);
     return ze_as_f32(ze_bits_f32(nearest) + ze_rounding_step(SIGN_OF_DIFFERENCE(nearest, x), x < 0, mode));
 }
 HELPER u16 ze_to_half_f64(f64 x) {

@@ -8,11 +8,13 @@
 #define INFINITE ((F)ze_as_f32(0x7f800000u))
 #if BITS == 64
 #define M(name) LIBM(name)
+#define FROM_F64(x) (x)
 #define BELOW_ONE 0x1.fffffffffffffp-1
 #define HUGE_SCALE 0x1p600
 #define LARGE 0x1p400
 #else
 #define M(name) LIBM(name##f)
+#define FROM_F64(x) ze_narrow_f64(x)
 #define BELOW_ONE 0x1.fffffep-1f
 #define HUGE_SCALE 0x1p90f
 #define LARGE 0x1p40f
@@ -74,17 +76,17 @@ HELPER F FN(fract)(F x) {
 }
 HELPER F FN(half_fract)(F x) { return FN(fract)(x) > 0x1.ffcp-1f ? 0x1.ffcp-1f : FN(fract)(x); }
 
-HELPER F FN(acospi)(F x) { return (F)(LIBM(acos)((f64)x) / PI); }
-HELPER F FN(asinpi)(F x) { return (F)(LIBM(asin)((f64)x) / PI); }
-HELPER F FN(atanpi)(F x) { return (F)(LIBM(atan)((f64)x) / PI); }
-HELPER F FN(atan2pi)(F y, F x) { return (F)(LIBM(atan2)((f64)y, (f64)x) / PI); }
-HELPER F FN(exp10)(F x) { return (F)LIBM(pow)(10.0, (f64)x); }
-HELPER F FN(pown)(F x, u32 n) { return (F)LIBM(pow)((f64)x, (f64)(s32)n); }
+HELPER F FN(acospi)(F x) { return FROM_F64(LIBM(acos)((f64)x) / PI); }
+HELPER F FN(asinpi)(F x) { return FROM_F64(LIBM(asin)((f64)x) / PI); }
+HELPER F FN(atanpi)(F x) { return FROM_F64(LIBM(atan)((f64)x) / PI); }
+HELPER F FN(atan2pi)(F y, F x) { return FROM_F64(LIBM(atan2)((f64)y, (f64)x) / PI); }
+HELPER F FN(exp10)(F x) { return FROM_F64(LIBM(pow)(10.0, (f64)x)); }
+HELPER F FN(pown)(F x, u32 n) { return FROM_F64(LIBM(pow)((f64)x, (f64)(s32)n)); }
 HELPER F FN(powr)(F x, F y) {
     bool undefined = x < 0 || x != x || y != y || (y == 0 && (x == 0 || x == INFINITE)) || (x == 1 && M(fabs)(y) == INFINITE);
     return undefined ? NOT_A_NUMBER : M(pow)(M(fabs)(x), y);
 }
-HELPER F FN(lgamma)(F x) { return (F)ze_log_gamma(x); }
+HELPER F FN(lgamma)(F x) { return FROM_F64(ze_log_gamma(x)); }
 HELPER u32 FN(int_lgamma)(F x) {
     F whole = M(floor)(x);
     return x > 0 ? 1 : x == whole || x != x ? 0 : M(fmod)(whole, 2) == 0 ? 1 : -1;
@@ -125,11 +127,11 @@ LARGE_HELPER u32 FN(int_remquo)(F x, F y) {
 #define FAST(name, fast) HELPER F FN(native_##name)(F x) { return FN(name)(x); }
 HELPER F FN(native_divide)(F x, F y) { return x / y; }
 #else
-HELPER F FN(sinpi)(F x) { return (F)ze_sinpi_f64(x); }
-HELPER F FN(cospi)(F x) { return (F)ze_cospi_f64(x); }
-HELPER F FN(tanpi)(F x) { return (F)ze_tanpi_f64(x); }
+HELPER F FN(sinpi)(F x) { return FROM_F64(ze_sinpi_f64(x)); }
+HELPER F FN(cospi)(F x) { return FROM_F64(ze_cospi_f64(x)); }
+HELPER F FN(tanpi)(F x) { return FROM_F64(ze_tanpi_f64(x)); }
 HELPER F FN(cbrt)(F x) { return M(cbrt)(x); }
-HELPER F FN(rootn)(F x, u32 n) { return (F)ze_rootn_f64(x, n); }
+HELPER F FN(rootn)(F x, u32 n) { return FROM_F64(ze_rootn_f64(x, n)); }
 HELPER u32 FN(int_remquo)(F x, F y) { return ze_int_remquo_f64(x, y); }
 #define FAST(name, fast) HELPER F FN(native_##name)(F x) { return NATIVE(name, fast, x); }
 #ifdef __CUDACC__
@@ -164,6 +166,7 @@ SCANS(F)
 #undef F
 #undef FN
 #undef M
+#undef FROM_F64
 #undef BELOW_ONE
 #undef HUGE_SCALE
 #undef LARGE

@@ -40,10 +40,10 @@ HELPER u32 ze_decode(ptr at, u32 channel, u32 type) {
     switch (type) {
     case SNORM8: return ze_bits_f32(ze_fmax_f32(((s8*)at)[channel] / 127.0f, -1));
     case SNORM16: return ze_bits_f32(ze_fmax_f32(((s16*)at)[channel] / 32767.0f, -1));
-    case SNORM32: return ze_bits_f32((f32)(((s32*)at)[channel] / 2147483647.0));
+    case SNORM32: return ze_bits_f32(ze_narrow_f64(((s32*)at)[channel] / 2147483647.0));
     case UNORM8: return ze_bits_f32(((u8*)at)[channel] / 255.0f);
     case UNORM16: return ze_bits_f32(((u16*)at)[channel] / 65535.0f);
-    case UNORM32: return ze_bits_f32((f32)(((u32*)at)[channel] / 4294967295.0));
+    case UNORM32: return ze_bits_f32(ze_narrow_f64(((u32*)at)[channel] / 4294967295.0));
     case SINT8: return ((s8*)at)[channel];
     case SINT16: return ((s16*)at)[channel];
     case UINT8: return ((u8*)at)[channel];

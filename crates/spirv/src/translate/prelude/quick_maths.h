@@ -106,11 +106,11 @@ HELPER f32 ze_wide_exp2(f64 x) {
     f64 rest = ze_mad_f64(r, 0.0001535336166124052, 0.001339887585729122);
     rest = ze_mad_f64(square, rest, ze_mad_f64(r, 0.009618437370458203, 0.05550332467323278));
     rest = ze_mad_f64(square, rest, ze_mad_f64(r, 0.24022647913406533, 0.6931472028569761));
-    return (f32)(ze_mad_f64(r, rest, 1) * ze_as_f64((ze_bits_f64(rounded) + 1023) << 52));
+    return ze_narrow_f64(ze_mad_f64(r, rest, 1) * ze_as_f64((ze_bits_f64(rounded) + 1023) << 52));
 }
 
 HELPER f32 ze_quick_exp10_f32(f32 x) { return ze_wide_exp2(x * 3.321928094887362); }
-HELPER f32 ze_quick_log10_f32(f32 x) { return (f32)(ze_wide_log2(x) * 0.3010299956639812); }
+HELPER f32 ze_quick_log10_f32(f32 x) { return ze_narrow_f64(ze_wide_log2(x) * 0.3010299956639812); }
 
 // The cases that powr leaves undefined are those in which this product is a NaN.
 HELPER f32 ze_quick_powr_f32(f32 x, f32 y) { return ze_wide_exp2(y * ze_wide_log2(x)); }
